@@ -10,13 +10,13 @@
 #define __align__(n) __attribute__((aligned(n)))
 
 #define CALL_SITE (executor::Site(__COUNTER__) << executor::LINE_BITS | __LINE__)
-#define __syncthreads() executor::wait_for_block(CALL_SITE)
+#define __syncthreads() void(executor::wait_for_block(CALL_SITE))
 #define __syncwarp(...) executor::sync_warp(CALL_SITE __VA_OPT__(,) __VA_ARGS__)
 #define __shfl_sync(...) executor::shuffle<executor::from_lane>(CALL_SITE, __VA_ARGS__)
 #define __shfl_up_sync(...) executor::shuffle<executor::from_below>(CALL_SITE, __VA_ARGS__)
 #define __shfl_down_sync(...) executor::shuffle<executor::from_above>(CALL_SITE, __VA_ARGS__)
 #define __shfl_xor_sync(...) executor::shuffle<executor::from_partner>(CALL_SITE, __VA_ARGS__)
-#define __ballot_sync(...) executor::ballot(CALL_SITE, __VA_ARGS__)
+#define __ballot_sync(...) unsigned(executor::ballot(CALL_SITE, __VA_ARGS__))
 #define __any_sync(...) int(executor::ballot(CALL_SITE, __VA_ARGS__) != 0u)
 #define __all_sync(...) int(executor::ballot(CALL_SITE, __VA_ARGS__) == ~0u)
 #define __match_any_sync(...) executor::match(CALL_SITE, __VA_ARGS__)
@@ -46,30 +46,20 @@ inline unsigned from_partner(unsigned lane, unsigned flipped, unsigned width) {
     return partner <= (lane | (width - 1)) ? partner : lane;  // earlier groups may be read
 }
 
-template <unsigned (*source_lane)(unsigned, unsigned, unsigned)>
-__noinline__ unsigned long long shuffle_bits(Site site, unsigned mask, unsigned long long bits,
-                                             unsigned operand, int width) {
-    if (width < 1 || width > WARP_LANES || (width & (width - 1)))
-        fault("shuffle width %d at line %d", width, int(site));
-    unsigned source = source_lane(position.thread.x % WARP_LANES, operand, width);
-    return exchange(site, mask, bits)[source];
-}
-
 // Unary plus promotes narrow types, as CUDA's overloads do.
 template <unsigned (*source_lane)(unsigned, unsigned, unsigned), class T>
 inline auto shuffle(Site site, unsigned mask, T value, unsigned operand, int width = WARP_LANES) {
-    auto bits = bits_as<unsigned long long>(+value);
-    return bits_as<decltype(+value)>(shuffle_bits<source_lane>(site, mask, bits, operand, width));
+    if (width < 1 || width > WARP_LANES || (width & (width - 1)))
+        fault("shuffle width %d at line %d", width, int(site));
+    unsigned source = source_lane(position.thread.x % WARP_LANES, operand, width);
+    return bits_as<decltype(+value)>(read_lane(site, mask, bits_as<Bits>(+value), source));
 }
 
-inline void sync_warp(Site site, unsigned mask = ~0u) { exchange(site, mask, 0); }
-
-unsigned ballot(Site site, unsigned mask, int predicate);
-unsigned match_bits(Site site, unsigned mask, unsigned long long bits);
+inline void sync_warp(Site site, unsigned mask = ~0u) { read_lane(site, mask, 0, 0); }
 
 template <class T>
 inline unsigned match(Site site, unsigned mask, T value) {
-    return match_bits(site, mask, bits_as<unsigned long long>(+value));
+    return match_bits(site, mask, bits_as<Bits>(+value));
 }
 
 }  // namespace executor

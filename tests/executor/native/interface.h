@@ -23,10 +23,13 @@ using KernelBody = void (*)(const char* packed_arguments);
 extern Position position;
 extern unsigned char* dynamic_shared;
 
-void wait_for_block(Site site);
+using Bits = unsigned long long;
 
-// Waits for the warp. Returns what each lane offered, valid until this lane's next wait.
-const unsigned long long* exchange(Site site, unsigned mask, unsigned long long offer);
+// These switch fibers. Each returns Bits unchanged, so that the switch can be a tail call.
+Bits wait_for_block(Site site);
+Bits read_lane(Site site, unsigned mask, Bits offer, unsigned source_lane);
+Bits ballot(Site site, unsigned mask, int predicate);
+Bits match_bits(Site site, unsigned mask, Bits offer);
 
 // Poisons a static shared variable when a block first passes its declaration.
 void declare_shared(const volatile void* address, unsigned long n_bytes);

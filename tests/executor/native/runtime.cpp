@@ -87,24 +87,26 @@ void fault(const char* format, ...) {
     siglongjmp(launch_exit, 1);
 }
 
-void wait_for_block(Site site) { scheduler.wait(-site); }
+Bits wait_for_block(Site site) { return scheduler.wait(-site); }
 
-const unsigned long long* exchange(Site site, unsigned mask, unsigned long long offer) {
-    return scheduler.exchange(site, mask, offer);
+Bits read_lane(Site site, unsigned mask, Bits offer, unsigned source_lane) {
+    return scheduler.exchange(site, mask, offer, source_lane, nullptr);
 }
 
-static unsigned lanes_offering(const unsigned long long* offers, unsigned long long wanted) {
-    unsigned lanes = 0;
-    for (int lane = 0; lane < WARP_LANES; ++lane) lanes |= unsigned(offers[lane] == wanted) << lane;
-    return lanes;
+Bits ballot(Site site, unsigned mask, int predicate) {
+    return scheduler.exchange(site, mask, predicate != 0, 0, [](Bits* votes) {
+        for (int lane = 1; lane < WARP_LANES; ++lane) votes[0] |= votes[lane] << lane;
+    });
 }
 
-unsigned ballot(Site site, unsigned mask, int predicate) {
-    return lanes_offering(scheduler.exchange(site, mask, predicate != 0), 1);
-}
-
-unsigned match_bits(Site site, unsigned mask, unsigned long long bits) {
-    return lanes_offering(scheduler.exchange(site, mask, bits), bits);
+Bits match_bits(Site site, unsigned mask, Bits offer) {
+    return scheduler.exchange(site, mask, offer, position.thread.x % WARP_LANES, [](Bits* offers) {
+        Bits peers[WARP_LANES] = {};
+        for (int lane = 0; lane < WARP_LANES; ++lane)
+            for (int other = 0; other < WARP_LANES; ++other)
+                peers[lane] |= Bits(offers[lane] == offers[other]) << other;
+        std::copy_n(peers, WARP_LANES, offers);
+    });
 }
 
 void declare_shared(const volatile void* address, unsigned long n_bytes) {

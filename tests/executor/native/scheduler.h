@@ -20,8 +20,12 @@ struct Random {
     }
 };
 
+// Rewrites a warp's offers in place, once all are in.
+using Combine = void (*)(Bits* offers);
+
 class Scheduler {
     static constexpr Site EXITED = 0;
+    static constexpr Bits NO_RESULT = 0;
     static constexpr size_t STACK_BYTES = 256 << 10, GUARD_BYTES = 64 << 10;
     static constexpr unsigned LANE_ORDERS = 8;
 
@@ -40,7 +44,8 @@ class Scheduler {
     unsigned warp_start, warp_size;
     const unsigned *next_lane, *lanes_end;
     // Two sets: early lanes offer to the next exchange while late ones still read the last.
-    unsigned long long offers[2][WARP_LANES];
+    Bits offers[2][WARP_LANES];
+    Combine combine_offers;
     unsigned round = 0;
 
 public:
@@ -79,25 +84,25 @@ public:
         }
     }
 
-    // Lanes hand over to each other directly: half the switches, and predictable returns.
-    void wait(Site site) {
+    // Lanes hand over to each other directly, which halves the switches.
+    Bits wait(Site site, const Bits* result = &NO_RESULT) {
         running->site = site;
         while (next_lane != lanes_end) {
             unsigned lane = *next_lane++;
             if (lane >= warp_size) continue;
             position.thread.x = warp_start + lane;
-            return switch_to(fibers[warp_start + lane]);
+            return switch_to(fibers[warp_start + lane], result);
         }
-        switch_to(host);
+        return switch_to(host, result);
     }
 
-    const unsigned long long* exchange(Site site, unsigned mask, unsigned long long offer) {
+    Bits exchange(Site site, unsigned mask, Bits offer, unsigned source_lane, Combine combine) {
         if (mask != ~0u || warp_size != WARP_LANES)
             fault("warp operation at line %d needs a full mask and a full warp", line(site));
-        unsigned long long* offered = offers[round % 2];
+        Bits* offered = offers[round % 2];
         offered[position.thread.x % WARP_LANES] = offer;
-        wait(site);
-        return offered;
+        combine_offers = combine;
+        return wait(site, offered + source_lane);
     }
 
     bool in_thread() const { return running != &host; }
@@ -125,14 +130,14 @@ private:
         fiber.context.prepare((char*)fiber.stack.bottom, STACK_BYTES - stagger, entry);
     }
 
-    void switch_to(Fiber& next) {
+    Bits switch_to(Fiber& next, const Bits* result) {
         Fiber& previous = *running;
         [[maybe_unused]] sanitizer::Stack left = sanitizer::move_to(next.stack);
 #ifdef WITH_SANITIZER
         if (&previous == &host) host.stack = left;
 #endif
         running = &next;
-        previous.context.switch_to(next.context);
+        return previous.context.switch_to(next.context, result);
     }
 
     // Returns the barrier that stopped the warp, or EXITED.
@@ -148,6 +153,7 @@ private:
                 if (Site other = fibers[warp_start + lane].site; other != site)
                     report_divergence(warp, site, other);
             if (site <= EXITED) return site;
+            if (combine_offers) combine_offers(offers[round % 2]);
         }
     }
 

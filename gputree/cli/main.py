@@ -1,0 +1,45 @@
+"""The entry point: runs a command and turns its failures into one-line messages."""
+
+import importlib
+import io
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import gputree
+from gputree.cli.arguments import build_parser
+from gputree.cli.errors import CommandError
+
+
+def main() -> NoReturn:
+    # The system's default actions end the process at once and quietly, even inside native code.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    options = build_parser().parse_args(arguments)
+    try:
+        importlib.import_module(f"gputree.cli.{options.command}").run(options)
+    except ModuleNotFoundError as error:
+        _report("error", f"'{options.command}' needs the package {error.name}; install it with pip")
+    except MemoryError as error:
+        _report("error", str(error) or "out of memory")
+    except (CommandError, OSError, TypeError, ValueError, gputree.BackendUnavailableError) as error:
+        _report("error", str(error))
+    else:
+        return 0
+    return 1
+
+
+def _report(level: str, message: str) -> None:
+    print(f"gputree: {level}: {' '.join(message.splitlines())}", file=sys.stderr)

@@ -1,0 +1,79 @@
+"""What only a real process shows: start-up imports, signals and the output encoding."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+
+
+@pytest.fixture
+def start(pytestconfig):
+    def start_process(*arguments, prelude="pass", stdout=subprocess.PIPE, **environment):
+        script = f"import runpy, sys; {prelude}; runpy.run_module('gputree', run_name='__main__')"
+        return subprocess.Popen(
+            [sys.executable, "-c", script, *map(str, arguments)],
+            cwd=pytestconfig.rootpath,
+            env=os.environ | environment,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    return start_process
+
+
+def without(*modules):
+    return f"sys.modules.update(dict.fromkeys({modules!r}))"
+
+
+def test_help_needs_no_heavy_import(start):
+    out, err = start("train", "--help", prelude=without("numpy", "duckdb", "sklearn")).communicate()
+    assert err == ""
+    assert "--target COLUMN" in out
+
+
+def test_info_needs_no_duckdb(start):
+    process = start("info", prelude=without("duckdb"))
+    assert 'Backend "auto" takes' in process.communicate()[0]
+    assert process.returncode == 0
+
+
+def test_train_without_duckdb_names_it(start, iris):
+    process = start("train", iris, "--target", "species", prelude=without("duckdb"))
+    assert "needs the package duckdb" in process.communicate()[1]
+    assert process.returncode == 1
+
+
+def test_names_that_the_terminal_cannot_show(start, write):
+    path = write("größe,y\n1,a\n2,b\n")
+    out, err = start("train", path, "--target", "y", PYTHONIOENCODING="ascii").communicate()
+    assert err == ""
+    assert r"gr\xf6\xdfe" in out
+
+
+@posix_only
+def test_closed_pipe_ends_quietly(start, iris):
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = start("train", iris, "--target", "species", stdout=writer)
+    os.close(writer)
+    assert process.communicate()[1] == ""
+    assert process.returncode == -signal.SIGPIPE
+
+
+@posix_only
+def test_ctrl_c_during_a_fit_ends_quietly(start, iris):
+    endless_fit = (
+        # A test run started in the background inherits an ignored SIGINT.
+        "import gputree, signal, time; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "gputree.DecisionTreeClassifier.fit = lambda *_: time.sleep(60)"
+    )
+    process = start("train", iris, "--target", "species", prelude=endless_fit)
+    assert process.stdout.readline().startswith("Data:")
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=20)[1] == ""
+    assert process.returncode == -signal.SIGINT

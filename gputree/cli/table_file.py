@@ -73,6 +73,8 @@ class TableFile:
             query += f" WHERE coalesce({', '.join(aliases)}) IS NOT NULL"
         missing = ["", *(word.strip().lower() for word in self.spelling.missing_words)]
         with self._connect() as connection:
+            # There is nothing to optimise, and trying takes time quadratic in the column count.
+            connection.execute("PRAGMA disable_optimizer")
             connection.execute("SET VARIABLE missing = ?", [missing])
             arrays = connection.execute(query, self._parameters).fetchnumpy()
             if self._is_csv:

@@ -17,7 +17,7 @@ COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 Launcher = Callable[[int, int, int, tuple[Any, ...]], None]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class DeviceArray:
     """Typed device memory, valid while `owner` is referenced."""
 
@@ -26,6 +26,10 @@ class DeviceArray:
     dtype: np.dtype[Any]
     owner: object
     strides: tuple[int, ...] | None = None  # in elements; None is C order
+
+    def view(self, dtype: np.dtype[Any], *shape: int, offset: int = 0) -> "DeviceArray":
+        """The same memory, from `offset` bytes in, as a C-ordered array of another type."""
+        return DeviceArray(self.address + offset, shape, dtype, self.owner)
 
 
 class Device(Protocol):

@@ -1,0 +1,1 @@
+"""The primitives, once for NumPy and once for CUDA, and the switch between them."""

@@ -1,0 +1,1 @@
+"""The CUDA backend: every primitive as kernels, with rows and nodes on the device."""

@@ -1,0 +1,136 @@
+"""A real GPU, through CuPy. Nothing else in gputree imports CuPy."""
+
+import sys
+from functools import cache
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gputree.backends.cuda.device import COMPILE_OPTIONS, DeviceArray, Launcher
+
+runtime = cupy.cuda.runtime
+
+_MIN_COMPUTE_CAPABILITY = 70
+
+
+class CupyDevice:
+    """Works on CuPy's current stream, with memory from CuPy's current allocator."""
+
+    def __init__(self, number: int) -> None:
+        properties = runtime.getDeviceProperties(number)
+        self.number = number
+        self.name: str = properties["name"].decode()
+        self.multiprocessors: int = properties["multiProcessorCount"]
+        self.shared_bytes: int = properties["sharedMemPerBlockOptin"]
+
+    def free_bytes(self) -> int:
+        pool = cupy.get_default_memory_pool()
+        free = runtime.memGetInfo()[0] + pool.free_bytes()
+        limit = pool.get_limit()
+        return min(free, limit - pool.used_bytes()) if limit else free
+
+    def allocate(self, n_bytes: int) -> tuple[int, object]:
+        memory = cupy.cuda.alloc(n_bytes)
+        return memory.ptr, memory
+
+    def fill(self, address: int, byte: int, n_bytes: int) -> None:
+        runtime.memsetAsync(address, byte, n_bytes, _stream())
+
+    def copy_in(self, address: int, host: np.ndarray) -> None:
+        runtime.memcpyAsync(
+            address, host.ctypes.data, host.nbytes, runtime.memcpyHostToDevice, _stream()
+        )
+        if host.base is not None and host.nbytes > 1 << 16:
+            # Pageable memory is staged before the call returns, but a user's array may be pinned.
+            runtime.streamSynchronize(_stream())
+
+    def copy_out(self, host: np.ndarray, address: int) -> None:
+        stream = _stream()
+        runtime.memcpyAsync(
+            host.ctypes.data, address, host.nbytes, runtime.memcpyDeviceToHost, stream
+        )
+        runtime.streamSynchronize(stream)
+
+    def compile(self, source: str, kernel: str) -> Launcher:
+        compiled = cupy.RawKernel(source, kernel, options=COMPILE_OPTIONS)
+        compiled.max_dynamic_shared_size_bytes = self.shared_bytes - compiled.shared_size_bytes
+
+        def launch(blocks: int, threads: int, shared: int, arguments: tuple[Any, ...]) -> None:
+            compiled((blocks,), (threads,), arguments, shared_mem=shared)
+
+        return launch
+
+    def borrow(self, array: Any) -> DeviceArray:
+        if not isinstance(array, cupy.ndarray):
+            array = cupy.from_dlpack(array.detach() if hasattr(array, "detach") else array)
+        if array.device.id != self.number:
+            raise ValueError(
+                f"An array is on GPU {array.device.id}, but the current GPU is {self.number}; "
+                f"call inside `with cupy.cuda.Device({array.device.id}):`."
+            )
+        if array.dtype == np.float16:
+            array = array.astype(np.float32)
+        strides = tuple(step // array.itemsize for step in array.strides)
+        return DeviceArray(
+            array.data.ptr,
+            array.shape,
+            array.dtype,
+            array,
+            None if array.flags.c_contiguous else strides,
+        )
+
+    def lend(self, array: DeviceArray, like: Any) -> Any:
+        result = cupy.ndarray(array.shape, array.dtype, array.owner)
+        if isinstance(like, cupy.ndarray):
+            return result
+        if hasattr(like, "__array_namespace__"):
+            return like.__array_namespace__().from_dlpack(result)
+        library = sys.modules[type(like).__module__.partition(".")[0]]
+        return library.from_dlpack(result) if hasattr(library, "from_dlpack") else result
+
+
+def _stream() -> int:
+    return cupy.cuda.get_current_stream().ptr
+
+
+_device = cache(CupyDevice)
+
+
+def current_device() -> CupyDevice:
+    return _device(runtime.getDevice())
+
+
+def problem(install_hint: str) -> str | None:
+    """Why kernels cannot run here; None if they can."""
+    try:
+        runtime.getDeviceCount()
+        capability = int(cupy.cuda.Device().compute_capability)
+        runtime.free(0)  # creates the context, which fails in a forked child
+    except RuntimeError as error:
+        return (
+            f"CUDA found no GPU that it can use ({error}). Install an NVIDIA driver that matches "
+            "CuPy's CUDA version, and check that nvidia-smi lists a GPU."
+        )
+    if capability < _MIN_COMPUTE_CAPABILITY:
+        return f"The GPU has compute capability {capability / 10}; 7.0 or later is needed."
+    failure = _compiler_failure()
+    return failure and f"CuPy cannot compile kernels ({failure}). {install_hint}."
+
+
+@cache
+def _compiler_failure() -> str | None:
+    try:
+        cupy.RawKernel('extern "C" __global__ void probe() {}', "probe")((1,), (1,), ())
+    except Exception as error:  # CuPy raises many kinds for a missing or mismatched library
+        return " ".join(str(error).split())[:200]
+    return None
+
+
+def describe_devices() -> list[str]:
+    devices = map(runtime.getDeviceProperties, range(runtime.getDeviceCount()))
+    return [
+        f"{each['name'].decode()}, compute capability {each['major']}.{each['minor']}, "
+        f"{each['totalGlobalMem'] / 2**30:.0f} GiB"
+        for each in devices
+    ]

@@ -1,0 +1,102 @@
+"""Put a problem on the device, if it fits, and bin it."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gputree import tuning
+from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.backends.cuda.runtime import Runtime, blocks_for
+from gputree.backends.cuda.source import WARP_CELLS, Variant
+from gputree.backends.cuda.state import Training, table_shape
+from gputree.backends.protocol import N_BINS, Problem
+from gputree.schema import UnusableValueError
+
+ROW_BYTES = 32  # two row lists, and the cells of one feature if all of it is live
+BLOCKS_PER_MULTIPROCESSOR = 8
+NO_FEATURE = 0xFFFFFFFF
+
+
+def encode(device: Device, problem: Problem) -> Training:
+    criterion, (n_rows, n_features) = problem.criterion, problem.table.shape
+    classes = criterion.n_classes if criterion.n_classes in (0, 2) else 1
+    variant = Variant(
+        problem.table.dtype,
+        problem.targets.dtype,
+        classes,
+        entropy=criterion.name == "entropy",
+        weighted=criterion.weighted,
+    )
+    runtime = Runtime(device, variant)
+    code_stride = blocks_for(n_features, 16) * 16  # so that a row spans the fewest sectors
+    sizes = _fit_to_memory(runtime, problem, code_stride)
+
+    table = runtime.upload(problem.table)
+    shape = table_shape(
+        runtime,
+        table,
+        code_stride=code_stride,
+        n_classes=criterion.n_classes,
+        n_channels=criterion.n_channels,
+        min_leaf_rows=problem.limits.min_leaf_rows,
+    )
+    edges = runtime.empty("Key", n_features, N_BINS)
+    runtime.launch("choose_bins", n_features, table, shape, sizes.max_bins, edges)
+
+    codes = runtime.filled(0, "unsigned char", n_rows, code_stride)
+    first_unusable = runtime.filled(0xFF, "unsigned", 1)
+    n_groups = blocks_for(n_features, 32)
+    row_blocks = blocks_for(BLOCKS_PER_MULTIPROCESSOR * device.multiprocessors, n_groups)
+    rows_per_block = max(blocks_for(n_rows, row_blocks), 1024)
+    runtime.launch(
+        "encode",
+        n_groups * blocks_for(n_rows, rows_per_block),
+        *(table, shape, edges, rows_per_block, codes, first_unusable),
+        shared=32 * N_BINS * edges.dtype.itemsize,
+    )
+    targets = runtime.upload(problem.targets)
+    weights = None if problem.weights is None else runtime.upload(problem.weights)
+    refuse_unusable(runtime, first_unusable, table.dtype)
+    return Training(
+        runtime, table, shape, edges, codes, targets, weights, criterion, problem.limits, sizes
+    )
+
+
+def refuse_unusable(runtime: Runtime, first_unusable: DeviceArray, dtype: np.dtype[Any]) -> None:
+    feature = int(runtime.download(first_unusable)[0])
+    if feature != NO_FEATURE:
+        raise UnusableValueError(feature, dtype)
+
+
+def histogram_bytes(runtime: Runtime, n_features: int, n_channels: int) -> int:
+    """For one node: its sums, its bins' bounds, and a record and a candidate per feature."""
+    types = runtime.types
+    per_bin = n_channels * types["Sum"].itemsize + 4
+    return n_features * (N_BINS * per_bin + types["Line"].itemsize + types["Candidate"].itemsize)
+
+
+def _fit_to_memory(runtime: Runtime, problem: Problem, code_stride: int) -> tuning.Tuning:
+    """Shrink the budget to half of what the data leaves free; the rest is for the nodes."""
+    sizes, (n_rows, n_features) = tuning.current(tuning.CUDA), problem.table.shape
+    arrays = (problem.table, problem.targets, problem.weights)
+    data = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+    data += n_rows * (code_stride + ROW_BYTES)
+    needed = data + 6 * histogram_bytes(runtime, n_features, problem.criterion.n_channels)
+    free = runtime.device.free_bytes()
+    if needed > free:
+        raise MemoryError(
+            f"Training on {n_rows:,} x {n_features:,} cells needs {_megabytes(needed)} of GPU "
+            f"memory, but {runtime.device.name} has {_megabytes(free)} free. "
+            'Free some, or use backend="numpy".'
+        )
+    return replace(
+        sizes,
+        memory_budget=min(sizes.memory_budget, (free - data) // 2),
+        small_node_rows=min(sizes.small_node_rows, WARP_CELLS),
+    )
+
+
+def _megabytes(n_bytes: int) -> str:
+    return f"{math.ceil(n_bytes / 2**20):,} MiB"

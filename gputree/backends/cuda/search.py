@@ -1,0 +1,175 @@
+"""Launching the kernels that find splits: scan, collect, refine, small_nodes and reduce."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.cuda.device import DeviceArray
+from gputree.backends.cuda.histogram import Histograms, make_tiles
+from gputree.backends.cuda.runtime import blocks_for
+from gputree.backends.cuda.source import WARP_CELLS
+from gputree.backends.cuda.state import Candidates, Level, Training
+from gputree.backends.protocol import N_BINS, Batch
+
+WARPS_PER_MULTIPROCESSOR = 64  # enough small-node work in flight to fill the device
+COLLECT_TILE_ROWS = 4096
+_COUNTS = ("n_cells", "n_pieces", "n_crowded")
+
+
+class LiveBins(NamedTuple):
+    lines: DeviceArray
+    bounds: DeviceArray
+    counts: DeviceArray
+    candidates: DeviceArray  # the best of each line so far
+
+
+class Window(NamedTuple):
+    """Lines whose live cells are refined together."""
+
+    first_line: int
+    end_line: int
+    n_cells: int
+    n_pieces: int
+    n_crowded: int
+
+
+def scan(training: Training, level: Level, histograms: Histograms) -> LiveBins:
+    runtime, (sums, slots) = training.runtime, histograms
+    n_slots, n_features = sums.shape[:2]
+    n_lines, nodes = n_slots * n_features, level.nodes.records
+    live = LiveBins(
+        lines=runtime.filled(0, "Line", n_lines),
+        bounds=runtime.empty("float", n_lines, N_BINS),
+        counts=runtime.filled(0, "LiveCounts", 1),
+        candidates=runtime.empty("Candidate", n_slots, n_features),
+    )
+    runtime.launch_warps(
+        "scan",
+        n_lines,
+        *(sums, training.edges, slots, nodes, level.sums, training.shape, n_lines),
+        *(live.bounds, live.lines, live.candidates),
+    )
+    runtime.launch_warps(
+        "mark_live",
+        n_lines,
+        *(sums, live.bounds, slots, nodes, training.shape, n_lines, live.lines, live.counts),
+    )
+    return live
+
+
+def refine(
+    training: Training, level: Level, batch: Batch, histograms: Histograms, live: LiveBins
+) -> Candidates:
+    tiles = make_tiles(
+        training, batch, batch.nodes["start"], batch.nodes["count"], COLLECT_TILE_ROWS
+    )
+    for window in _windows(training, live):
+        if window.n_cells:
+            _refine_window(training, level, histograms, live, tiles, window)
+    return Candidates(live.candidates, histograms.slots)
+
+
+def _windows(training: Training, live: LiveBins) -> Iterator[Window]:
+    """Usually one; more where the live cells would not fit in their share of the budget."""
+    runtime, types = training.runtime, training.runtime.types
+    cell_bytes = 2 * (types["Key"].itemsize + 4)
+    cell_bytes += blocks_for(training.criterion.n_channels * types["Sum"].itemsize, WARP_CELLS)
+    piece_bytes = types["Piece"].itemsize + types["Candidate"].itemsize
+    budget = max(training.tuning.memory_budget // 3, 1)
+
+    n_cells, n_pieces, n_crowded = runtime.download(live.counts)[0].item()
+    if n_cells * cell_bytes + n_pieces * piece_bytes <= budget:
+        yield Window(0, live.lines.shape[0], n_cells, n_pieces, n_crowded)
+        return
+    lines = runtime.download(live.lines)
+    counts = np.stack([lines[name] for name in _COUNTS], axis=1, dtype=np.int64)
+    size = counts[:, 0] * cell_bytes + counts[:, 1] * piece_bytes
+    starts = np.flatnonzero(np.diff((size.cumsum() - size) // budget, prepend=-1))
+    ends = [*starts[1:].tolist(), len(lines)]
+    for first, end, sums in zip(
+        starts.tolist(), ends, np.add.reduceat(counts, starts), strict=True
+    ):
+        yield Window(first, end, *sums.tolist())
+
+
+def _refine_window(
+    training: Training,
+    level: Level,
+    histograms: Histograms,
+    live: LiveBins,
+    tiles: DeviceArray,
+    window: Window,
+) -> None:
+    runtime, shape, (sums, slots) = training.runtime, training.shape, histograms
+    first_line, end_line, n_cells, n_pieces, n_crowded = window
+    nodes, row_data = level.nodes.records, (training.targets, training.weights)
+    pieces, crowded = runtime.empty("Piece", n_pieces), runtime.empty("int", n_crowded)
+    cursors = live.bounds.view(runtime.types["int"], *live.bounds.shape)  # the bounds are spent
+    runtime.launch_warps(
+        "list_pieces",
+        end_line - first_line,
+        *(sums, shape, first_line, end_line, live.lines, runtime.filled(0, "LiveCounts", 1)),
+        *(cursors, pieces, crowded),
+    )
+    cells = runtime.empty("Key", n_cells), runtime.empty("int", n_cells)
+    runtime.launch(
+        "collect",
+        tiles.shape[0] * blocks_for(training.n_features, 32),
+        *(training.table, training.codes, level.nodes.rows, tiles, live.lines, shape),
+        *(first_line, end_line, cursors, *cells),
+    )
+    earlier_sums = None
+    if n_crowded:
+        earlier_sums = runtime.empty(
+            "Sum", n_cells // WARP_CELLS + 1, training.criterion.n_channels
+        )
+        spare = runtime.empty("Key", n_cells), runtime.empty("int", n_cells)
+        runtime.launch(
+            "sort_crowded",
+            n_crowded,
+            *(*row_data, pieces, crowded, slots, nodes, shape, *cells, *spare, earlier_sums),
+        )
+    found = runtime.empty("Candidate", n_pieces)
+    runtime.launch(
+        "refine",
+        n_pieces,
+        *(*row_data, sums, pieces, slots, nodes, level.sums, *cells, earlier_sums, shape, found),
+    )
+    runtime.launch_warps(
+        "reduce_pieces",
+        end_line - first_line,
+        found,
+        live.lines,
+        first_line,
+        end_line,
+        live.candidates,
+    )
+
+
+def small_nodes(training: Training, level: Level) -> Iterator[Candidates]:
+    runtime, n_small = training.runtime, level.small.shape[0]
+    if not n_small:
+        return
+    wanted = WARPS_PER_MULTIPROCESSOR * runtime.device.multiprocessors
+    n_shares = min(blocks_for(wanted, n_small), training.n_features)
+    found = runtime.empty("Candidate", n_small, n_shares)
+    runtime.launch(
+        "small_nodes",
+        n_small * n_shares,
+        *(training.table, training.targets, training.weights, level.nodes.rows),
+        *(level.nodes.records, level.sums, level.small, training.shape, n_shares, found),
+    )
+    yield Candidates(found, level.small)
+
+
+def reduce(training: Training, level: Level, root: DeviceArray, candidates: Candidates) -> None:
+    runtime, (splits, listed) = training.runtime, candidates
+    n_listed, per_node = splits.shape
+    stride = listed.dtype.itemsize // 4
+    runtime.launch_warps(
+        "reduce",
+        n_listed,
+        *(splits, per_node, listed.view(runtime.types["int"], n_listed, stride), stride, n_listed),
+        *(root, float(training.limits.min_gain), level.nodes.records),
+    )

@@ -1,0 +1,139 @@
+"""The kernels as text: assembling a file for one variant, and reading its C declarations."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree import tree
+from gputree.backends import protocol
+from gputree.schema import float_type
+
+_PACKAGE = Path(__file__).resolve().parents[2]
+KERNEL_DIR = (
+    _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
+)
+
+WARP_CELLS = 256  # the most cells that one warp sorts in its registers
+SPAN_ROWS = 1024
+
+_CONSTANTS = {
+    "WARP_CELLS": WARP_CELLS,
+    "SPAN_ROWS": SPAN_ROWS,
+    "LEAF": tree.LEAF,
+    "NONE_MISSING": tree.NONE_MISSING,
+    **{
+        name: getattr(protocol, name)
+        for name in ("N_BINS", "MISSING_BIN", "SUM_BITS", "REGRID_BITS", "MAX_SHIFT", "SCORE_STEPS")
+    },
+}
+_C_TYPES = {
+    "signed char": "i1",
+    "unsigned char": "u1",
+    "short": "i2",
+    "unsigned short": "u2",
+    "int": "i4",
+    "unsigned": "u4",
+    "long long": "i8",
+    "unsigned long long": "u8",
+    "float": "f4",
+    "double": "f8",
+}
+_C_NAMES = {np.dtype(code): name for name, code in _C_TYPES.items()}
+_KERNEL = re.compile(r"__global__ void __launch_bounds__\((\d+)[^)]*\)\s+(\w+)\(([^)]*)\)")
+_PARAMETER = re.compile(r"(?:const )?([\w ]+?)(\*?)(?: __restrict__)? (\w+)")
+
+
+class Parameter(NamedTuple):
+    type: str
+    is_pointer: bool
+    name: str
+
+
+class Signature(NamedTuple):
+    file: str
+    max_threads: int
+    parameters: tuple[Parameter, ...]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The types and switches that the kernels are compiled for; see kernels/types.cuh."""
+
+    cell: np.dtype[Any]
+    target: np.dtype[Any] = np.dtype(np.uint8)  # noqa: RUF009
+    classes: int = 2
+    entropy: bool = False
+    weighted: bool = False
+
+    @cached_property
+    def _aliases(self) -> dict[str, np.dtype[Any]]:
+        real = float_type(self.cell)
+        return {
+            "Cell": self.cell,
+            "Real": real,
+            "Key": np.dtype(f"u{real.itemsize}"),
+            "Target": self.target,
+            "Sum": np.dtype(np.int32 if self.classes and not self.weighted else np.int64),
+        }
+
+    @cached_property
+    def types(self) -> dict[str, np.dtype[Any]]:
+        """The NumPy type for each C type that a kernel can take, structs included."""
+        types = {name: np.dtype(code) for name, code in _C_TYPES.items()} | self._aliases
+        types |= {"i64": np.dtype(np.int64), "u64": np.dtype(np.uint64)}
+        for name, body in re.findall(r"struct (\w+) \{(.*?)\};", _code("types.cuh"), re.DOTALL):
+            fields = re.findall(r"(\w+) (\w+)(?:\[(\d+)\])?;", body)
+            types[name] = np.dtype(
+                [(field, types[kind], (int(n),) if n else ()) for kind, field, n in fields],
+                align=True,
+            )
+        return types
+
+    def source(self, file: str) -> str:
+        """One self-contained text, so that a cache keyed on it sees every change."""
+        switches = {"CLASSES": self.classes, "ENTROPY": +self.entropy, "WEIGHTED": +self.weighted}
+        body = _with_includes(file, set())
+        lines = [f"typedef {_C_NAMES[kind]} {name};" for name, kind in self._aliases.items()]
+        lines += [
+            f"constexpr auto {name} = {value};" for name, value in (_CONSTANTS | switches).items()
+        ]
+        return "\n".join([*lines, body])
+
+
+@cache
+def _text(file: str) -> str:
+    return (KERNEL_DIR / file).read_text(encoding="utf-8")
+
+
+def _code(file: str) -> str:
+    return re.sub(r"//.*", "", _text(file))
+
+
+def _with_includes(file: str, included: set[str]) -> str:
+    if file in included:
+        return ""
+    included.add(file)
+    text = _text(file).replace("#pragma once\n", "")
+    return re.sub(r'#include "(.+)"', lambda match: _with_includes(match[1], included), text)
+
+
+@cache
+def signatures() -> dict[str, Signature]:
+    """Every kernel, by name."""
+    found = {}
+    for path in sorted(KERNEL_DIR.glob("*.cu")):
+        for max_threads, name, declared in _KERNEL.findall(_code(path.name)):
+            parameters = tuple(_parameter(" ".join(text.split())) for text in declared.split(","))
+            found[name] = Signature(path.name, int(max_threads), parameters)
+    return found
+
+
+def _parameter(declaration: str) -> Parameter:
+    match = _PARAMETER.fullmatch(declaration)
+    if match is None:
+        raise ValueError(f"Cannot read the kernel parameter {declaration!r}.")
+    return Parameter(match[1], bool(match[2]), match[3])

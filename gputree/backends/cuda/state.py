@@ -1,0 +1,81 @@
+"""What the CUDA primitives share: the training data and a level of nodes, on the device."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.cuda.device import DeviceArray
+from gputree.backends.cuda.runtime import Runtime
+from gputree.backends.protocol import Criterion, Limits
+from gputree.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Training:
+    runtime: Runtime
+    table: DeviceArray
+    shape: np.ndarray  # the kernels' Shape
+    edges: DeviceArray
+    codes: DeviceArray
+    targets: DeviceArray
+    weights: DeviceArray | None
+    criterion: Criterion
+    limits: Limits
+    tuning: Tuning
+
+    @property
+    def n_features(self) -> int:
+        return self.table.shape[1]
+
+
+class Nodes(NamedTuple):
+    """A level's nodes and their rows; kernels/spans.cuh explains `owners`."""
+
+    records: DeviceArray
+    rows: DeviceArray
+    owners: DeviceArray
+
+    @property
+    def size(self) -> int:
+        return self.records.shape[0]
+
+    @property
+    def n_spans(self) -> int:
+        return self.size + self.owners.shape[0]
+
+    @property
+    def spans(self) -> tuple[DeviceArray, int, DeviceArray, int]:
+        """The arguments from which a kernel's warp finds its span."""
+        return self.records, self.size, self.owners, self.owners.shape[0]
+
+
+@dataclass(frozen=True)
+class Level:
+    depth: int
+    nodes: Nodes
+    sums: DeviceArray
+    statistics: DeviceArray
+    small: DeviceArray  # the numbers of the open small nodes
+    large: np.ndarray
+    open_rows: int
+
+
+class Candidates(NamedTuple):
+    """A row of `splits` for each node in `listed`, whose entries begin with a node's number."""
+
+    splits: DeviceArray
+    listed: DeviceArray
+
+
+def table_shape(runtime: Runtime, table: DeviceArray, **fields: int) -> np.ndarray:
+    n_rows, n_features = table.shape
+    row_stride, feature_stride = table.strides or (n_features, 1)
+    return runtime.struct(
+        "Shape",
+        row_stride=row_stride,
+        feature_stride=feature_stride,
+        n_rows=n_rows,
+        n_features=n_features,
+        **fields,
+    )

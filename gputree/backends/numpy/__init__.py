@@ -1,0 +1,1 @@
+"""The reference backend: every primitive in NumPy, on CPU threads."""

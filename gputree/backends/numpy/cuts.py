@@ -1,0 +1,161 @@
+"""Try every cut in segments of rows: whole small nodes, or the live bins of large ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.numpy import gain
+from gputree.backends.numpy.grid import row_values
+from gputree.backends.numpy.sorting import sort_in_segments
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.numpy.threads import offsets, slices
+
+
+class Cuts(NamedTuple):
+    """The cuts that may be their segment's best."""
+
+    segment: np.ndarray
+    line: np.ndarray
+    low: np.ndarray
+    score: np.ndarray
+
+
+class Segments:
+    """`count[i]` consecutive `rows` belong to node `nodes[i]`, and have `before[:, i]` to their left.
+
+    A position is a place in the sorted rows; its cut comes after it.
+    """
+
+    def __init__(
+        self,
+        training: Training,
+        level: Level,
+        nodes: np.ndarray,
+        count: np.ndarray,
+        rows: np.ndarray,
+        before: np.ndarray,
+    ) -> None:
+        self._criterion = criterion = training.criterion
+        self._block_cells = training.tuning.block_cells
+        self._count, self._starts = count, offsets(count)
+        self._segment = np.arange(len(count)).repeat(count)
+        self._weight, self._score_scale = level.weight[nodes], level.score_scale[nodes]
+        self._slack = gain.slack(self._weight, self._score_scale)
+
+        left_rows = np.arange(1, len(rows) + 1)
+        left_rows += (gain.rows_of(criterion, before) - self._starts).repeat(count)
+        min_rows = training.limits.min_leaf_rows
+        self._is_admissible = left_rows <= (level.count[nodes] - min_rows).repeat(count)
+        self._is_admissible &= left_rows >= min_rows
+
+        # `amounts` holds what each row adds to each term, and then to the weight if that varies.
+        values = row_values(training, level.grid, rows, nodes, count)
+        weight = values.weight.astype(np.int64 if criterion.weighted else np.int32)
+        self._total = gain.terms_of(criterion, level.sums[nodes].T)
+        base = gain.terms_of(criterion, before)
+        if not criterion.n_classes:
+            amounts = values.target[None]
+        elif criterion.n_classes == 2:
+            amounts = (values.target * weight)[None]
+        else:
+            amounts, base = self._by_present_class(values.target, weight, base)
+        shift = level.grid.weight_shift[nodes]
+        if criterion.weighted:
+            amounts = np.concatenate([amounts, weight[None]])
+            base = np.concatenate([base, gain.weight_of(criterion, before, shift)[None]])
+        elif not criterion.n_classes:
+            left_rows <<= shift.repeat(count)
+        self._amounts, self._plain_left_weight = amounts, left_rows
+
+        in_segment = np.add.reduceat(amounts, self._starts, axis=1)
+        correction = base - (in_segment.cumsum(axis=1) - in_segment)
+        self._correction = correction.astype(amounts.dtype).repeat(count, axis=1)[:, None]
+
+    def _by_present_class(
+        self, labels: np.ndarray, weight: np.ndarray, base: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Renumber each node's classes without the absent ones, whose terms are all zero."""
+        is_present = self._total > 0
+        rank = is_present.cumsum(axis=0) - 1
+        n_terms = rank[-1].max() + 1
+        present_first = np.argsort(~is_present, axis=0, kind="stable")[:n_terms]
+        self._total = np.take_along_axis(self._total, present_first, axis=0)
+        amounts = np.zeros((n_terms, len(labels)), weight.dtype)
+        amounts[rank[labels, self._segment], np.arange(len(labels))] = weight
+        return amounts, np.take_along_axis(base, present_first, axis=0)
+
+    def best_cuts(self, values: np.ndarray) -> Cuts:
+        """`values` has a line per feature, with no NaN; it is changed."""
+        values += 0  # -0.0 becomes 0.0
+        order, is_tied = sort_in_segments(values, self._count)
+        reached = np.zeros(len(self._count))
+        parts = []
+        for lines in slices(len(values), 2 * self._block_cells // self._amounts.size):
+            line, position, score = self._search(order[lines], is_tied[lines], reached)
+            line += lines.start
+            low = values[line, order[line, position]]
+            parts.append(Cuts(self._segment.take(position), line, low, score))
+        return parts[0] if len(parts) == 1 else Cuts(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _left_sums(self, order: np.ndarray) -> np.ndarray:
+        # One running sum over everything, corrected afterwards; wrapping round does no harm.
+        sums = self._amounts.take(order, axis=1)
+        np.cumsum(sums.ravel(), out=sums.ravel(), dtype=sums.dtype)
+        lines = sums.reshape(-1, sums.shape[-1])
+        lines[1:] -= lines[:-1, -1:].copy()
+        sums += self._correction
+        return sums
+
+    def _search(
+        self, order: np.ndarray, is_tied: np.ndarray, reached: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The line, position and score of cuts near the best gain `reached` so far."""
+        criterion, left = self._criterion, self._left_sums(order)
+        positions, segment = None, self._segment
+        is_admissible, left_weight = self._is_admissible, self._plain_left_weight
+        if criterion.weighted:
+            left, left_weight = left[:-1], left[-1]
+        elif len(left) == 1 and len(order) > 2:
+            positions = self._promising_positions(left[0], is_tied, reached)
+            left, is_tied = left.take(positions, axis=2), is_tied.take(positions, axis=1)
+            segment, left_weight = segment.take(positions), left_weight.take(positions)
+            is_admissible = is_admissible.take(positions)
+
+        total, weight = self._total.take(segment, axis=1), self._weight.take(segment)
+        gains = np.abs(gain.rough_gain(criterion, left, total[:, None], left_weight, weight))
+        is_near = self._near_best(gains, is_admissible & ~is_tied, segment, reached)
+        line, at = np.divmod(np.flatnonzero(is_near), len(segment))
+        score = gain.score(
+            criterion,
+            self._score_scale.take(segment.take(at)),
+            left[:, line, at],
+            total.take(at, axis=1),
+            left_weight[line, at] if criterion.weighted else left_weight.take(at),
+            weight.take(at),
+        )
+        return line, at if positions is None else positions.take(at), score
+
+    def _near_best(
+        self, gains: np.ndarray, is_valid: np.ndarray, segment: np.ndarray, reached: np.ndarray
+    ) -> np.ndarray:
+        np.copyto(gains, -1, where=~is_valid)
+        np.maximum.at(reached, segment, gains.max(axis=0))
+        return gains >= np.maximum(reached - self._slack, 0).take(segment)
+
+    def _promising_positions(
+        self, left: np.ndarray, is_tied: np.ndarray, reached: np.ndarray
+    ) -> np.ndarray:
+        """At one position the gain is convex in the left sum, so only the extremes need scoring."""
+        tied, limits = np.flatnonzero(is_tied), np.iinfo(left.dtype)
+        extremes = np.empty((1, 2, left.shape[1]), left.dtype)
+        left.ravel()[tied] = limits.max
+        left.min(axis=0, out=extremes[0, 0])
+        left.ravel()[tied] = limits.min
+        left.max(axis=0, out=extremes[0, 1])
+        total, weight = self._total.repeat(self._count, axis=1), self._weight.repeat(self._count)
+        gains = gain.rough_gain(
+            self._criterion, extremes, total[:, None], self._plain_left_weight, weight
+        )
+        is_valid = self._is_admissible & (extremes[0, 1] != limits.min)
+        is_near = self._near_best(np.abs(gains), is_valid, self._segment, reached)
+        return np.flatnonzero(is_near[0] | is_near[1])

@@ -1,0 +1,117 @@
+"""Collect the rows of the live bins, and try every cut among them."""
+
+import numpy as np
+
+from gputree.backends.numpy import gain
+from gputree.backends.numpy.cuts import Segments
+from gputree.backends.numpy.scan import LiveBins
+from gputree.backends.numpy.state import Candidates, Level, Training
+from gputree.backends.numpy.threads import Piece, cut_ranges, group_ranges
+from gputree.backends.protocol import MISSING_BIN, N_BINS, Batch
+
+BUDGET_PER_LIVE_CELL = 64  # a cell takes 16 bytes, of a quarter of the budget
+
+
+def refine(
+    training: Training, level: Level, batch: Batch, histograms: np.ndarray, live: LiveBins
+) -> Candidates:
+    criterion = training.criterion
+    # By feature of a node, then bin: the order in which their cells are collected.
+    line = live.slot * training.table.n_features + live.feature
+    order = np.argsort(line * N_BINS + live.bin)
+    live, line = LiveBins(*(column.take(order) for column in live)), line.take(order)
+    node = batch.nodes["node"][live.slot].astype(np.intp)
+
+    def running(bins: np.ndarray | int) -> np.ndarray:
+        return histograms[live.slot, live.feature, :, bins].T
+
+    missing_left = (running(MISSING_BIN) - running(MISSING_BIN - 1)) * ~live.missing_right
+    through = running(live.bin) + missing_left
+    before = running(live.bin - 1) * (live.bin > 0) + missing_left
+
+    # A bin of one value has only its upper edge to offer.
+    only_value = training.bins.only_value[live.feature, live.bin]
+    edges = np.flatnonzero(~np.isnan(only_value))
+    at, left = node[edges], through[:, edges]
+    score = gain.score(
+        criterion,
+        level.score_scale[at],
+        gain.terms_of(criterion, left),
+        gain.terms_of(criterion, level.sums[at].T),
+        gain.weight_of(criterion, left, level.grid.weight_shift[at]),
+        level.weight[at],
+    )
+    found = [
+        Candidates(at, score, live.feature[edges], only_value[edges], live.missing_right[edges])
+    ]
+
+    crowded = np.flatnonzero(np.isnan(only_value))
+    count = gain.rows_of(criterion, through - before)
+    max_cells = training.tuning.memory_budget // BUDGET_PER_LIVE_CELL
+    for group in group_ranges(count[crowded], max_cells):
+        chosen = crowded[group]
+        bins = LiveBins(*(column.take(chosen) for column in live))
+        rows, start = _collect(training, level, node[chosen], line[chosen], bins)
+        found += _search(
+            training, level, node[chosen], bins, rows, start, count[chosen], before[:, chosen]
+        )
+    return Candidates.join(found)
+
+
+def _collect(
+    training: Training,
+    level: Level,
+    node: np.ndarray,
+    line: np.ndarray,
+    bins: LiveBins,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the bins, and where each bin's begin. Both placements of a bin share them."""
+    _, first, line_number = np.unique(line, return_index=True, return_inverse=True)
+    place = line_number * N_BINS + bins.bin
+    is_live = np.zeros(len(first) * N_BINS, bool)
+    is_live[place] = True
+
+    codes, width = training.bins.codes, training.table.group_width
+    group, column = np.divmod(bins.feature[first], width)
+    codes_start = group * codes[0].size + column
+    places_start = np.arange(0, len(is_live), N_BINS)
+
+    def collect(piece: Piece) -> np.ndarray:
+        rows = piece.of(level.rows)
+        index = rows * width
+        index += piece.spread(codes_start)
+        places = piece.spread(places_start) + codes.take(index)
+        hits = np.flatnonzero(is_live.take(places))
+        return places.take(hits) << 32 | rows.take(hits)
+
+    nodes = node[first]
+    pieces = cut_ranges(level.start[nodes], level.count[nodes], training.tuning.block_cells)
+    cells = np.concatenate(training.threads.map(collect, pieces))
+    cells.sort()
+    start = cells.searchsorted(place << 32)
+    cells &= 0xFFFFFFFF
+    return cells, start
+
+
+def _search(
+    training: Training,
+    level: Level,
+    node: np.ndarray,
+    bins: LiveBins,
+    rows: np.ndarray,
+    start: np.ndarray,
+    count: np.ndarray,
+    before: np.ndarray,
+) -> list[Candidates]:
+    def search(group: slice) -> Candidates:
+        piece = Piece(group, start[group], count[group])
+        piece_rows = piece.of(rows)
+        segments = Segments(training, level, node[group], piece.count, piece_rows, before[:, group])
+        cuts = segments.best_cuts(
+            training.table.cells(piece_rows, piece.spread(bins.feature))[None]
+        )
+        at = cuts.segment + group.start
+        return Candidates(node[at], cuts.score, bins.feature[at], cuts.low, bins.missing_right[at])
+
+    cells_at_once = training.tuning.block_cells // training.criterion.n_channels // 2
+    return training.threads.map(search, group_ranges(count, cells_at_once))

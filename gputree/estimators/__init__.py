@@ -1,0 +1,1 @@
+"""scikit-learn estimators: check the input, configure the grower, hold the tree."""

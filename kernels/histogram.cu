@@ -1,0 +1,106 @@
+// Per slot, feature and channel: running sums over the bins, the missing bin last.
+#include "sums.cuh"
+
+// Shared memory has native atomics only for 32 bits, so a 64-bit sum is two words and a carry.
+__device__ __forceinline__ void add_shared(int* sum, int amount) { atomicAdd(sum, amount); }
+__device__ __forceinline__ void add_shared(i64* sum, i64 amount) {
+    unsigned* words = (unsigned*)sum;
+    const unsigned low = amount, before = atomicAdd(words, low);
+    const unsigned high = (unsigned)(amount >> 32) + (before + low < low);
+    if (high) atomicAdd(words + 1, high);
+}
+
+// A block sums one tile of rows, for as many features (in words of four) and channels as fit in
+// shared memory. A thread takes one word of one row, so a row's codes are read together.
+extern "C" __global__ void __launch_bounds__(1024)
+histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ targets,
+          const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
+          const Tile* tiles, Shape shape, int words_per_block, int channels_per_block, Sum* histograms) {
+    constexpr int ROWS = 4;  // loads in flight per thread
+    const int n_words = (shape.n_features + 3) / 4;
+    const int word_groups = (n_words + words_per_block - 1) / words_per_block;
+    const int channel_groups = (shape.n_channels + channels_per_block - 1) / channels_per_block;
+    const Tile tile = tiles[blockIdx.x / word_groups / channel_groups];
+    const int first_word = blockIdx.x % word_groups * words_per_block;
+    const int first_channel = blockIdx.x / word_groups % channel_groups * channels_per_block;
+    const int words = min(words_per_block, n_words - first_word);
+    const int channels = min(channels_per_block, shape.n_channels - first_channel);
+    const int features = min(4 * words, shape.n_features - 4 * first_word);
+
+    Sum* shared = (Sum*)dynamic_shared;
+    const int n_vectors = features * channels * N_BINS * sizeof(Sum) / sizeof(uint4);
+    for (int at = threadIdx.x; at < n_vectors; at += blockDim.x) ((uint4*)shared)[at] = {0, 0, 0, 0};
+    __syncthreads();
+
+    const Grid grid(nodes[tile.node]);
+    const int word = threadIdx.x % words, rows_at_once = blockDim.x / words;
+    const int own_features = min(4, features - 4 * word), own_row = threadIdx.x / words;
+    Sum* own_lines = shared + 4 * word * channels * N_BINS;
+    for (int first = own_row; first < tile.count && own_row < rows_at_once; first += ROWS * rows_at_once) {
+        unsigned packed[ROWS];
+        RowValue values[ROWS];
+#pragma unroll
+        for (int j = 0; j < ROWS; ++j) {
+            const int row = rows[tile.start + min(first + j * rows_at_once, tile.count - 1)];
+            packed[j] = ((const unsigned*)(codes + (i64)row * shape.code_stride))[first_word + word];
+            values[j] = row_value(targets, weights, row, grid);
+        }
+#pragma unroll
+        for (int j = 0; j < ROWS; ++j) {
+            if (first + j * rows_at_once >= tile.count) break;
+            auto add = [&](int channel, auto amount) {
+                channel -= first_channel;
+                if (channel < 0 || channel >= channels) return;
+#pragma unroll
+                for (int f = 0; f < 4; ++f) {
+                    Sum* sum = own_lines + (f * channels + channel) * N_BINS + (packed[j] >> 8 * f & 255);
+                    if (f < own_features) add_shared((decltype(amount)*)sum, amount);
+                }
+            };
+            if constexpr (CLASSES) {
+                add(values[j].target, values[j].weight);
+            } else {
+                add(TARGET, values[j].target);
+                add(SQUARES, (Sum)values[j].square());
+                if (WEIGHTED) add(WEIGHT, values[j].weight);
+            }
+            if (!COUNTS_ONLY) add(shape.n_channels - 1, 1);  // a count never leaves the low word
+        }
+    }
+    __syncthreads();
+
+    // Running sums of tiles add up to running sums of the node.
+    constexpr int LANE_BINS = N_BINS / 32;
+    struct __align__(16) LaneBins { Sum sums[LANE_BINS]; };
+    for (int line = threadIdx.x / 32; line < features * channels; line += blockDim.x / 32) {
+        LaneBins* own = (LaneBins*)(shared + line * N_BINS) + lane_id();
+        LaneBins bins = *own;
+#pragma unroll
+        for (int j = 1; j < LANE_BINS; ++j) bins.sums[j] += bins.sums[j - 1];
+        const Sum earlier = sum_of_lanes_below(bins.sums[LANE_BINS - 1]);
+#pragma unroll
+        for (int j = 0; j < LANE_BINS; ++j) bins.sums[j] += earlier;
+
+        const i64 feature = (i64)tile.slot * shape.n_features + 4 * first_word + line / channels;
+        Sum* out = histograms + (feature * shape.n_channels + first_channel + line % channels) * N_BINS;
+        if (tile.is_whole) {
+            ((LaneBins*)out)[lane_id()] = bins;
+        } else {
+            *own = bins;
+            __syncwarp();
+            for (int bin = lane_id(); bin < N_BINS; bin += 32) add_to(out + bin, shared[line * N_BINS + bin]);
+        }
+    }
+}
+
+// A block takes one feature of one slot.
+extern "C" __global__ void __launch_bounds__(256)
+subtract(const Sum* parents, const Slot* slots, const int* derived, Shape shape, Sum* histograms) {
+    const int slot = derived[blockIdx.x / shape.n_features], feature = blockIdx.x % shape.n_features;
+    const int size = shape.n_channels * N_BINS;
+    auto offset = [&](int of_slot) { return ((i64)of_slot * shape.n_features + feature) * size; };
+    const Sum* parent = parents + offset(slots[slot].parent_slot);
+    const Sum* sibling = histograms + offset(slots[slot].sibling_slot);
+    Sum* own = histograms + offset(slot);
+    for (int at = threadIdx.x; at < size; at += blockDim.x) own[at] = parent[at] - sibling[at];
+}

@@ -1,0 +1,36 @@
+// From many candidates to one split per node.
+#include "candidate.cuh"
+
+__device__ __forceinline__ Candidate best_in_lane(const Candidate* candidates, int count) {
+    Candidate best = no_candidate();
+    for (int at = lane_id(); at < count; at += 32) keep_better(best, candidates[at]);
+    return best;
+}
+
+// A warp folds the candidates of one line's pieces into the line's own.
+extern "C" __global__ void __launch_bounds__(128)
+reduce_pieces(const Candidate* of_pieces, const Line* lines, int first_line, int end_line,
+              Candidate* of_lines) {
+    const i64 line = first_line + warp_id();
+    if (line >= end_line || !lines[line].n_pieces) return;
+    const Candidate best = best_in_lane(of_pieces + lines[line].first_piece, lines[line].n_pieces);
+    if (holds_best(best)) keep_better(of_lines[line], best);
+}
+
+// A warp takes the `per_node` candidates of node listed[i * list_stride].
+extern "C" __global__ void __launch_bounds__(128)
+reduce(const Candidate* candidates, int per_node, const int* listed, int list_stride, int n_listed,
+       const Node* root, double min_gain, Node* nodes) {
+    const i64 number = warp_id();
+    if (number >= n_listed) return;
+    const Candidate best = best_in_lane(candidates + number * per_node, per_node);
+    if (!holds_best(best) || best.score < 0) return;
+    Node& node = nodes[listed[number * list_stride]];
+    const double gain = ldexp((best.score + 1) / node.score_scale / (double)root->weight,
+                              root->weight_shift - node.weight_shift - 2 * node.target_shift);
+    if (gain < min_gain) return;
+    node.feature = best.order >> 32;
+    node.missing_child = best.has_missing ? (int)(best.order & 1) : NONE_MISSING;
+    node.low = best.low;
+    node.left_count = best.left_count;
+}

@@ -1,0 +1,63 @@
+// Small nodes skip the histogram: every feature is sorted and every cut tried.
+#include "cuts.cuh"
+
+// Missing cells sort last. Sending them left puts their sums before the run.
+struct MissingCells {
+    const SortCell (&cells)[LANE_CELLS];
+    const RowValue (&values)[LANE_CELLS];
+    int lanes;
+
+    template <class Amount>
+    __device__ Sum sum(Amount amount) const {
+        Sum own = 0;
+        FOR_EACH_CELL(j) own += cells[j].key == MISSING_KEY ? amount(values[j]) : 0;
+        return team_sum(own, lanes);
+    }
+    __device__ Sum term(int channel, bool missing_left) const {
+        return missing_left ? sum([&](const RowValue& value) { return amount_in(value, channel); }) : 0;
+    }
+    __device__ Sum weight(bool missing_left) const {
+        return missing_left ? sum([](const RowValue& value) { return value.weight; }) : 0;
+    }
+};
+
+// A block is one warp, and takes one of `n_shares` shares of one node's features.
+extern "C" __global__ void __launch_bounds__(32)
+small_nodes(const Cell* __restrict__ table, const Target* __restrict__ targets,
+            const double* __restrict__ weights, const int* __restrict__ rows, const Node* __restrict__ nodes,
+            const Sum* __restrict__ node_sums, const int* __restrict__ small, Shape shape, int n_shares,
+            Candidate* __restrict__ candidates) {
+    __shared__ RowValue staged[WARP_CELLS];
+    const int at = small[blockIdx.x / n_shares];
+    const Node& node = nodes[at];
+    const Grid grid(node);
+    const int count = node.count, lanes = lanes_for(count), rank = threadIdx.x & (lanes - 1);
+    for (int tag = lane_id(); tag < lanes * LANE_CELLS; tag += 32) {
+        staged[tag] = tag < count ? row_value(targets, weights, rows[node.start + tag], grid) : RowValue{};
+    }
+    int own_rows[LANE_CELLS];
+    FOR_EACH_CELL(j) own_rows[j] = j * lanes + rank < count ? rows[node.start + j * lanes + rank] : -1;
+    __syncwarp();
+
+    const int n_teams = 32 / lanes, n_rounds = (shape.n_features + n_teams - 1) / n_teams;
+    const int share = blockIdx.x % n_shares, share_rounds = (n_rounds + n_shares - 1) / n_shares;
+    Candidate best = no_candidate();
+    for (int round = share * share_rounds; round < min((share + 1) * share_rounds, n_rounds); ++round) {
+        // Spare teams repeat the last feature.
+        const int feature = min(round * n_teams + lane_id() / lanes, shape.n_features - 1);
+        SortCell cells[LANE_CELLS];
+        int n_known = 0;
+        FOR_EACH_CELL(j) {
+            cells[j] = {own_rows[j] < 0 ? MISSING_KEY : key_at(table, shape, own_rows[j], feature), j * lanes + rank};
+            n_known += cells[j].key != MISSING_KEY;
+        }
+        n_known = team_sum(n_known, lanes);
+        sort_cells(cells, lanes);
+        RowValue values[LANE_CELLS];
+        FOR_EACH_CELL(j) values[j] = staged[cells[j].tag];
+        const Run run = {feature, n_known, 0, count - n_known, MISSING_KEY};
+        try_cuts(best, cells, values, lanes, run, MissingCells{cells, values, lanes}, node,
+                 node_sums + (i64)at * shape.n_channels, shape);
+    }
+    if (holds_best(best)) candidates[blockIdx.x] = best;
+}

@@ -1,0 +1,126 @@
+// The records that kernels and Python share. Python reads their layout from this file.
+//
+// Each problem is compiled with its own definitions of:
+//   Cell, Real, Key   a table cell, the float type it is compared in, and that float's bits
+//   Target, Sum       a class number or a float64 target, and one channel of a sum of rows
+//   CLASSES           0 for regression, 2 for two classes, 1 for any other number
+//   ENTROPY, WEIGHTED and the constants of gputree/backends/protocol.py
+#pragma once
+
+typedef long long i64;
+typedef unsigned long long u64;
+
+struct Shape {
+    i64 row_stride;
+    i64 feature_stride;
+    int n_rows;
+    int n_features;
+    int code_stride;  // bytes per row of bin codes
+    int n_classes;
+    int n_channels;
+    int min_leaf_rows;
+};
+
+struct Node {
+    double centre;
+    double weight_scale;
+    double target_scale;
+    double score_scale;
+    i64 weight;
+    i64 square_fractions;
+    i64 best_edge;  // the bits of a score, which order as the score does
+    u64 lowest;     // keys of the extremes of the targets and weights
+    u64 highest;
+    u64 heaviest;
+    u64 low;  // keys on either side of the cut
+    u64 high;
+    u64 cursors;  // rows placed so far: left in the low word, right in the high one
+    int start;
+    int count;
+    int parent;
+    int keeps_grid;
+    int weight_shift;
+    int target_shift;
+    int feature;  // LEAF until a split is chosen
+    int missing_child;
+    int left_count;
+    int first_child;
+};
+
+struct Candidate {
+    double score;  // negative for none
+    u64 order;     // among equal scores the lowest wins: feature, rows left, missing-right
+    u64 low;
+    int left_count;
+    int has_missing;
+};
+
+struct LargeNode {
+    int node;
+    int start;
+    int count;
+    int parent;
+    int keeps_grid;
+    int sibling_start;
+    int sibling_count;
+};
+
+struct LevelCounts {
+    int n_small;
+    int n_large;
+    int open_rows;
+};
+
+// One block's share of the rows of one histogram slot.
+struct Tile {
+    int slot;
+    int node;
+    int start;
+    int count;
+    int is_whole;
+};
+
+struct Slot {
+    int node;
+    int parent_slot;
+    int sibling_slot;
+};
+
+// One feature of one slot.
+struct Line {
+    unsigned live[8];  // a bit per bin
+    float top_bound;
+    int n_cells;
+    int n_pieces;
+    int n_crowded;
+    int first_piece;
+};
+
+struct LiveCounts {
+    u64 n_cells;
+    u64 n_pieces;
+    u64 n_crowded;
+};
+
+// At most WARP_CELLS consecutive cells of a live bin; a bin with more than that is "crowded".
+struct Piece {
+    int line;
+    int bin;
+    int bin_start;
+    int bin_count;
+    int offset;
+};
+
+struct Record {
+    Real low;
+    Real high;
+    int feature;
+    int missing_seen;
+    int n_rows;
+};
+
+struct Route {
+    Real threshold;
+    int feature;  // twice the feature, plus 1 if missing values go right; negative for a leaf
+    int first_child;
+};

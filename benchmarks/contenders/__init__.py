@@ -1,0 +1,27 @@
+"""Everything that is timed, by name. Each imports its library only when it runs."""
+
+from typing import Any
+
+from benchmarks import require
+from benchmarks.contenders.base import Contender
+from benchmarks.contenders.boosters import Lightgbm, Xgboost, XgboostGpu
+from benchmarks.contenders.command_line import GputreeCommandLine
+from benchmarks.contenders.estimators import GputreeCuda, GputreeNumpy, ScikitLearn
+
+
+class Numba(Contender):
+    def fit(self, X: Any, y: Any, classes: int | None) -> Any:
+        trees = require("benchmarks.contenders.numba_tree")
+        return trees.HistogramTree(self.setup.max_depth, self.setup.threads).fit(X, y, classes)
+
+
+CONTENDERS: dict[str, type[Contender]] = {
+    "gputree-numpy": GputreeNumpy,
+    "gputree-cuda": GputreeCuda,
+    "gputree-cli": GputreeCommandLine,
+    "scikit-learn": ScikitLearn,
+    "numba": Numba,
+    "xgboost": Xgboost,
+    "xgboost-gpu": XgboostGpu,
+    "lightgbm": Lightgbm,
+}

@@ -1,0 +1,36 @@
+"""What every contender is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.gpu import Gpu
+
+
+@dataclass(frozen=True)
+class Setup:
+    max_depth: int | None
+    threads: int
+    gpu: Gpu | None = None
+
+
+class Contender(ABC):
+    """Trains one tree. Raises UnavailableError, at any point, if it cannot take part."""
+
+    uses_gpu = False
+    in_process = True  # False: `fit` runs another program, and returns no model
+    warm_up_rows: int | None = 2_000  # enough to load and compile its code; None is all rows
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    @abstractmethod
+    def fit(self, X: Any, y: Any, classes: int | None) -> Any:
+        """Return a model. Includes any binning or conversion of the input."""
+
+    def predict(self, model: Any, X: Any) -> Any:
+        return model.predict(X)
+
+    def apply(self, model: Any, X: Any) -> Any:
+        """Return a small, non-negative number for each row's leaf."""
+        return model.apply(X)

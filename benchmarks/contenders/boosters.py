@@ -1,0 +1,101 @@
+"""One round of XGBoost or LightGBM, set up to grow what is nearly a CART tree.
+
+With squared error, no shrinkage and no regularisation, their gain is CART's: the drop in
+variance, which on 0/1 or one-hot labels is the drop in Gini impurity. Only the bins differ.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from benchmarks import UnavailableError, require
+from benchmarks.contenders.base import Contender
+
+
+def _predictions(leaf_means: Any, classes: int | None) -> Any:
+    if classes is None:
+        return leaf_means
+    return leaf_means > 0.5 if classes == 2 else leaf_means.argmax(axis=1)
+
+
+class Xgboost(Contender):
+    def fit(self, X: Any, y: Any, classes: int | None) -> Any:
+        xgboost = require("xgboost")
+        parameters = {
+            "objective": "reg:squarederror",
+            "tree_method": "hist",
+            "device": "cuda" if self.uses_gpu else "cpu",
+            "nthread": self.setup.threads,
+            "learning_rate": 1,
+            "reg_lambda": 0,
+            "min_child_weight": 1,
+            "base_score": 0,  # saves a pass over the targets
+            "max_depth": self.setup.max_depth or 0,
+            "max_leaves": 0 if self.setup.max_depth else len(X),  # one limit must be set
+        }
+        if classes and classes > 2:
+            parameters["multi_strategy"] = "multi_output_tree"
+            arrays = require("cupy") if hasattr(y, "__cuda_array_interface__") else np
+            y = arrays.eye(classes, dtype=np.float32)[arrays.asarray(y)]
+        matrix = xgboost.QuantileDMatrix(X, y, nthread=self.setup.threads)
+        return xgboost.train(parameters, matrix, num_boost_round=1), classes
+
+    def predict(self, model: Any, X: Any) -> Any:
+        booster, classes = model
+        return _predictions(booster.inplace_predict(X), classes)
+
+    def apply(self, model: Any, X: Any) -> Any:
+        booster, _ = model
+        return booster.predict(require("xgboost").DMatrix(X), pred_leaf=True)
+
+
+class XgboostGpu(Xgboost):
+    uses_gpu = True
+
+    def fit(self, X: Any, y: Any, classes: int | None) -> Any:
+        # Asked for a GPU that it cannot use, XGBoost only warns, and trains on the CPU.
+        if not (self.setup.gpu and self.setup.gpu.is_real):
+            raise UnavailableError("XGBoost needs a real GPU")
+        if not require("xgboost").build_info()["USE_CUDA"]:
+            raise UnavailableError("this XGBoost was built without CUDA")
+        # Given host arrays, it would find its bins on the CPU. Copying them first is faster.
+        return super().fit(self.setup.gpu.put(X), self.setup.gpu.put(y), classes)
+
+    def predict(self, model: Any, X: Any) -> Any:
+        assert self.setup.gpu is not None
+        predictions = super().predict(model, self.setup.gpu.put(X))
+        return predictions.get() if isinstance(X, np.ndarray) else predictions
+
+
+class Lightgbm(Contender):
+    def fit(self, X: Any, y: Any, classes: int | None) -> Any:
+        lightgbm = require("lightgbm")
+        if classes and classes > 2:
+            raise UnavailableError("LightGBM needs a tree per class")
+        if self.setup.max_depth is None:
+            raise UnavailableError("LightGBM needs a limit on its leaves")
+        parameters = {
+            "objective": "regression",
+            "num_threads": self.setup.threads,
+            "learning_rate": 1,
+            "max_depth": self.setup.max_depth,
+            "num_leaves": 2**self.setup.max_depth,
+            "min_data_in_leaf": 1,
+            "min_data_in_bin": 1,
+            # A row-wise copy and a search for sparse columns pay off only over many trees.
+            "force_col_wise": True,
+            "enable_bundle": False,
+            "metric": "None",
+            "verbosity": -1,
+        }
+        dataset = lightgbm.Dataset(X, y, params=parameters)
+        # Kept as trained, the model is not written to text and parsed again.
+        return lightgbm.train(parameters, dataset, 1, keep_training_booster=True), classes
+
+    def predict(self, model: Any, X: Any) -> Any:
+        booster, classes = model
+        return _predictions(booster.predict(X, num_threads=self.setup.threads), classes)
+
+    def apply(self, model: Any, X: Any) -> Any:
+        booster, _ = model
+        return booster.predict(X, pred_leaf=True, num_threads=self.setup.threads)

@@ -1,0 +1,88 @@
+"""A few small fits and predictions that between them run every kernel, checked against NumPy.
+
+This is the program that compute-sanitizer watches.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+import gputree
+from benchmarks import datasets, require
+from benchmarks.gpu import Gpu, open_gpu, to_host
+from benchmarks.gpu_check.timed_device import TimedDevice
+from gputree import tuning
+from gputree.backends.switch import use_device
+
+ROWS = 20_000
+REHEARSAL_ROWS = 1_500
+COLUMNS = 6
+MAX_DEPTH = 10  # reaches small nodes, yet stays quick under racecheck
+
+
+class Job(NamedTuple):
+    name: str
+    model: Any
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None = None
+    settings: AbstractContextManager[Any] = nullcontext()
+
+
+def jobs(rows: int) -> Iterator[Job]:
+    rng = np.random.default_rng(0)
+    binary = datasets.continuous(rows, COLUMNS)
+    gini = gputree.DecisionTreeClassifier(max_depth=MAX_DEPTH)
+    yield Job("gini", gini, binary.X, binary.y)
+    yield Job("four bins", gini, binary.X, binary.y, settings=tuning.override(max_bins=4))
+
+    five = datasets.many_classes(rows, COLUMNS, classes=5)
+    with_gaps = np.where(rng.random(five.X.shape) < 0.05, np.float32("nan"), five.X)
+    entropy = gputree.DecisionTreeClassifier(criterion="entropy", max_depth=MAX_DEPTH)
+    yield Job("weighted entropy, NaN", entropy, with_gaps, five.y, rng.uniform(0.5, 2, rows))
+
+    response = datasets.regression(rows, COLUMNS)
+    X = response.X + rng.normal(scale=1e-9, size=response.X.shape)  # fills all 64 bits
+    regressor = gputree.DecisionTreeRegressor(max_depth=MAX_DEPTH)
+    yield Job("float64 regression", regressor, X, response.y.astype(np.float64))
+
+
+def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
+    reference, model = (clone(job.model).set_params(backend=name) for name in ("numpy", "cuda"))
+    X = gpu.put(job.X)
+    with job.settings:
+        reference.fit(job.X, job.y, sample_weight=job.weights)
+        model.fit(X, gpu.put(job.y), sample_weight=job.weights)
+    return bool(
+        model.tree_ == reference.tree_
+        and np.array_equal(to_host(model.apply(X)), reference.apply(job.X))
+        and np.array_equal(to_host(model.predict(X)), reference.predict(job.X))
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rehearse", action="store_true")
+    rehearse = parser.parse_args().rehearse
+    gpu = open_gpu(rehearse)
+    if gpu.is_real:
+        # A pool rounds sizes up and reuses blocks, which hides overruns and uninitialised reads.
+        require("cupy").cuda.set_allocator(None)
+    device = TimedDevice(gpu)
+    all_agree = True
+    with use_device(device):
+        for job in jobs(REHEARSAL_ROWS if rehearse else ROWS):
+            agrees = agrees_with_numpy(job, gpu)
+            print(f"{job.name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
+            all_agree &= agrees
+    print("kernels run:", *sorted(device.launch_seconds()))
+    return 0 if all_agree else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

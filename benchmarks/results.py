@@ -1,0 +1,34 @@
+"""The figures that a run produces. `dataclasses.asdict` gives their JSON form."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Measurement:
+    fit_seconds: float
+    fit_runs: int
+    predict_seconds: float | None = None  # for all the training rows
+    host_bytes: int | None = None  # peak extra memory while fitting
+    device_bytes: int | None = None
+    model_bytes: int | None = None
+    impurity: float | None = None
+    held_out_score: float | None = None
+    leaves: int | None = None
+
+
+@dataclass
+class CaseResult:
+    case: str
+    rows: int
+    max_depth: int | None
+    form: str
+    columns: int | None = None
+    input_bytes: int | None = None
+    measured: dict[str, Measurement] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # contender: reason
+    failed: dict[str, str] = field(default_factory=dict)
+    identical_trees: bool | None = None  # where both of gputree's backends ran
+
+    @property
+    def passed(self) -> bool:
+        return not self.failed and self.identical_trees is not False

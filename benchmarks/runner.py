@@ -1,0 +1,104 @@
+"""Runs cases: every contender on the same table, one after another in one process."""
+
+import tempfile
+import traceback
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import nullcontext
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import UnavailableError, quality
+from benchmarks.cases import Case
+from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders.base import Contender, Setup
+from benchmarks.contenders.estimators import GputreeNumpy
+from benchmarks.datasets import TABLES, Table
+from benchmarks.forms import in_form
+from benchmarks.gpu import Gpu, to_host
+from benchmarks.memory import device_peak, host_peak
+from benchmarks.results import CaseResult, Measurement
+from benchmarks.timing import settled_seconds, timed
+from gputree.backends.switch import use_device
+
+
+def run_cases(
+    cases: Iterable[Case],
+    threads: int,
+    gpu: Gpu | None,
+    scale: float = 1,
+    contenders: Collection[str] = tuple(CONTENDERS),
+) -> Iterator[CaseResult]:
+    """Yield a result for each case that has one of `contenders`."""
+    for case in cases:
+        if names := [name for name in case.contenders if name in contenders]:
+            yield _run_case(case, names, case.scaled_rows(scale), threads, gpu)
+
+
+@lru_cache(maxsize=1)
+def _table(name: str, rows: int, columns: int | None) -> Table:
+    return TABLES[name](rows) if columns is None else TABLES[name](rows, columns)
+
+
+def _run_case(case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | None) -> CaseResult:
+    result = CaseResult(case.name, rows, case.max_depth, case.form)
+    trees = []
+    for name in names:
+        kind = CONTENDERS[name]
+        setup = Setup(case.max_depth, threads, gpu if kind.uses_gpu else None)
+        try:
+            if kind.uses_gpu and gpu is None:
+                raise UnavailableError("no GPU")
+            table = _table(case.table, rows, case.columns)
+            (result.rows, result.columns), result.input_bytes = table.X.shape, table.X.nbytes
+            on_device = use_device(setup.gpu.device) if setup.gpu else nullcontext()
+            with on_device, tempfile.TemporaryDirectory() as folder:
+                result.measured[name], model = _measure(kind(setup), case, table, Path(folder))
+            if issubclass(kind, GputreeNumpy):
+                result.measured[name].model_bytes = int(model.tree_.nbytes)
+                trees.append(model.tree_)
+            del model
+        except UnavailableError as reason:
+            result.skipped[name] = str(reason)
+        except Exception as error:  # one contender's failure must not cost the others' figures
+            traceback.print_exc()
+            result.failed[name] = f"{type(error).__name__}: {error}"
+    if len(trees) == 2:
+        result.identical_trees = bool(trees[0] == trees[1])
+    return result
+
+
+def _measure(
+    contender: Contender, case: Case, table: Table, folder: Path
+) -> tuple[Measurement, Any]:
+    gpu, classes = contender.setup.gpu, table.classes
+    if gpu:
+        gpu.release_cached_memory()  # or the input could pin a larger block, to be reused unseen
+    place = partial(in_form, case.form, gpu=gpu)
+    X, y = place(table.X, table.y, file_stem=folder / "train")
+    fit = partial(contender.fit, X, y, classes)
+    if few := contender.warm_up_rows:
+        contender.fit(*place(table.X[:few], table.y[:few], file_stem=folder / "warm-up"), classes)
+    else:
+        fit()
+
+    with host_peak() as host, device_peak(gpu) as device:
+        first_seconds, model = timed(fit, gpu)
+    figures = Measurement(*settled_seconds(fit, first_seconds, gpu))
+    if not contender.in_process:
+        return figures, model
+    figures.host_bytes, figures.device_bytes = host.extra_bytes, device.extra_bytes
+
+    # Scoring comes first, as the warm-up of `predict`.
+    X_test, _ = place(table.X_test, table.y_test, file_stem=folder / "test")
+    predictions = to_host(contender.predict(model, X_test))
+    figures.held_out_score = quality.score(predictions, table.y_test, classes)
+    predict = partial(contender.predict, model, X)
+    figures.predict_seconds, _ = settled_seconds(predict, timed(predict, gpu)[0], gpu)
+
+    leaves = to_host(contender.apply(model, X)).astype(np.intp).ravel()
+    figures.impurity = quality.leaf_impurity(leaves, table.y, classes)
+    figures.leaves = int(np.count_nonzero(np.bincount(leaves)))
+    return figures, model

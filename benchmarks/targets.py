@@ -1,0 +1,111 @@
+"""The project's speed and memory targets, each beside its measured figure."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from benchmarks.cases import ALL_CASES, MILLION
+from benchmarks.results import CaseResult
+from gputree import tuning
+
+TARGET_THREADS = 2
+TARGET_GPU = "H100"
+
+
+@dataclass(frozen=True)
+class Target:
+    case: str
+    contender: str
+    limit: float  # the least speed-up over the fastest of `peers`; with none, the most ms
+    peers: tuple[str, ...] = ()
+    action: Literal["fit", "predict"] = "fit"
+
+
+SPEED_TARGETS = (
+    Target("continuous-8", "gputree-numpy", 40, ("scikit-learn",)),
+    Target("continuous-8", "gputree-numpy", 2, ("xgboost", "lightgbm")),
+    Target("continuous-full", "gputree-numpy", 10, ("scikit-learn",)),
+    Target("regression-8", "gputree-numpy", 25, ("scikit-learn",)),
+    Target("regression-full", "gputree-numpy", 6, ("scikit-learn",)),
+    Target("flights-8", "gputree-numpy", 8, ("scikit-learn",)),
+    Target("flights-full", "gputree-numpy", 3, ("scikit-learn",)),
+    Target("continuous-8", "gputree-numpy", 2, ("scikit-learn",), "predict"),
+    Target("continuous-full", "gputree-numpy", 2, ("scikit-learn",), "predict"),
+    Target("tiny-full", "gputree-numpy", 15),
+    Target("gpu-continuous-8", "gputree-cuda", 25),
+    Target("gpu-continuous-8", "gputree-cuda", 2, ("xgboost-gpu",)),
+    Target("gpu-continuous-full", "gputree-cuda", 400),
+    Target("gpu-from-host-8", "gputree-cuda", 500, ("scikit-learn",)),
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    case: str
+    contender: str
+    target: str
+    measured: float | None
+    unit: str
+    outcome: str  # "met", "MISSED", or why it was not judged
+
+
+def judge(results: Sequence[CaseResult], environment: dict[str, Any]) -> list[Verdict]:
+    """Return a verdict for each target whose case and contender ran."""
+    speed = [
+        _speed_verdict(target, result, environment)
+        for target in SPEED_TARGETS
+        for result in results
+        if result.case == target.case and target.contender in result.measured
+    ]
+    return speed + [verdict for result in results for verdict in _memory_verdicts(result)]
+
+
+def _speed_verdict(target: Target, result: CaseResult, environment: dict[str, Any]) -> Verdict:
+    def seconds(contender: str) -> float:
+        return getattr(result.measured[contender], f"{target.action}_seconds")
+
+    if not target.peers:
+        wording, unit = f"{target.action} <= {target.limit:g} ms", "ms"
+        figure = 1000 * seconds(target.contender)
+        met = figure <= target.limit
+    else:
+        wording, unit = f"{target.action} >= {target.limit:g}x {' and '.join(target.peers)}", "x"
+        if not set(target.peers) <= set(result.measured):
+            return Verdict(target.case, target.contender, wording, None, unit, "a peer did not run")
+        figure = min(map(seconds, target.peers)) / seconds(target.contender)
+        met = figure >= target.limit
+    outcome = _unlike_target(target, result, environment) or _outcome(met)
+    return Verdict(target.case, target.contender, wording, figure, unit, outcome)
+
+
+def _unlike_target(target: Target, result: CaseResult, environment: dict[str, Any]) -> str | None:
+    """A target holds for one size on one kind of machine, and is judged nowhere else."""
+    rows = next(case.rows for case in ALL_CASES if case.name == target.case)
+    if result.rows != rows:
+        return f"set for {rows:,} rows"
+    if target.contender == "gputree-cuda":
+        return None if TARGET_GPU in environment["device"] else f"set for an {TARGET_GPU}"
+    return None if environment["threads"] == TARGET_THREADS else f"set for {TARGET_THREADS} threads"
+
+
+def _memory_verdicts(result: CaseResult) -> Iterator[Verdict]:
+    if result.rows < MILLION:
+        return
+    for name, settings in (("gputree-numpy", tuning.NUMPY), ("gputree-cuda", tuning.CUDA)):
+        if not (figures := result.measured.get(name)):
+            continue
+        bound = 1.5 * result.input_bytes + 48 * result.rows + settings.memory_budget
+        for place, peak, model_bytes in (
+            ("host", figures.host_bytes, figures.model_bytes),
+            ("device", figures.device_bytes, 0),
+        ):
+            if peak is not None:
+                extra = max(peak - model_bytes, 0)
+                wording = f"extra {place} memory <= {bound / 1e6:.0f} MB"
+                yield Verdict(
+                    result.case, name, wording, extra / 1e6, "MB", _outcome(extra <= bound)
+                )
+
+
+def _outcome(met: bool) -> str:
+    return "met" if met else "MISSED"

@@ -12,7 +12,7 @@ __device__ __forceinline__ void add_shared(i64* sum, i64 amount) {
 
 // A block sums one tile of rows, for as many features (in words of four) and channels as fit in
 // shared memory. A thread takes one word of one row, so a row's codes are read together.
-extern "C" __global__ void __launch_bounds__(1024)
+extern "C" __global__ void __launch_bounds__(512, 2)
 histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ targets,
           const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
           const Tile* tiles, Shape shape, int words_per_block, int channels_per_block, Sum* histograms) {

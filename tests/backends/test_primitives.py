@@ -8,8 +8,7 @@ import pytest
 
 from gputree import tuning
 from gputree.backends.cuda.backend import CudaBackend
-from gputree.backends.numpy.backend import NumpyBackend
-from gputree.backends.numpy.encode import Bins
+from gputree.backends.numpy.backend import NumpyBackend, NumpyWorkspace
 from gputree.backends.protocol import MISSING_BIN, Criterion, Limits, Problem
 from gputree.grower import plan_batch
 from tests.tables import KINDS, random_problem
@@ -39,8 +38,15 @@ def twins(request, device):
     ):
         get = cuda.training.runtime.download
         codes, own_bins = get(cuda.training.codes)[:, :N_FEATURES], numpy.training.bins
-        shared_bins = Bins(codes[None].copy(), np.full_like(own_bins.only_value, np.nan), True)
+        on_own_bins = NumpyWorkspace(numpy.training)
+        shared_bins = replace(
+            own_bins,
+            by_row=codes[None].copy(),
+            by_feature=codes.T.copy(),
+            only_value=np.full_like(own_bins.only_value, np.nan),
+        )
         numpy.training = replace(numpy.training, bins=shared_bins)
+        numpy.partition = on_own_bins.partition
         yield SimpleNamespace(
             X=problem.table, cuda=cuda, numpy=numpy, get=get, codes=codes, numpy_bins=own_bins
         )
@@ -57,7 +63,7 @@ def search_root(workspace):
 
 
 def test_encode_is_monotone_and_even(twins):
-    for codes in (twins.codes, twins.numpy_bins.codes[0]):
+    for codes in (twins.codes, twins.numpy_bins.by_row[0]):
         for values, bins in zip(twins.X.T, codes.T, strict=True):
             known = ~np.isnan(values)
             np.testing.assert_array_equal(bins == MISSING_BIN, ~known)

@@ -40,7 +40,6 @@ def histogram(
         tiles.shape[0] * blocks_per_tile,
         *(training.codes, training.targets, training.weights, level.nodes.rows),
         *(level.nodes.records, tiles, training.shape, words, channels, sums),
-        threads=512,
         shared=shared,
     )
     slots = runtime.upload(

@@ -129,7 +129,7 @@ class NumpyWorkspace:
             level.depth + 1,
             children.rows,
             children.start,
-            children.count,
+            children.n_rows,
             node.repeat(2),
             level.grid,
         )

@@ -138,24 +138,26 @@ class Segments:
     def _near_best(
         self, gains: np.ndarray, is_valid: np.ndarray, segment: np.ndarray, reached: np.ndarray
     ) -> np.ndarray:
-        np.copyto(gains, -1, where=~is_valid)
+        gains *= is_valid
         np.maximum.at(reached, segment, gains.max(axis=0))
-        return gains >= np.maximum(reached - self._slack, 0).take(segment)
+        return (gains >= (reached - self._slack).take(segment)) & is_valid
 
     def _promising_positions(
         self, left: np.ndarray, is_tied: np.ndarray, reached: np.ndarray
     ) -> np.ndarray:
         """At one position the gain is convex in the left sum, so only the extremes need scoring."""
-        tied, limits = np.flatnonzero(is_tied), np.iinfo(left.dtype)
+        lowest = np.iinfo(left.dtype).min
+        # Wraps round to the highest integer at a tie; arithmetic is far faster than a mask.
+        barrier = np.subtract(lowest, is_tied, dtype=left.dtype)
         extremes = np.empty((1, 2, left.shape[1]), left.dtype)
-        left.ravel()[tied] = limits.max
-        left.min(axis=0, out=extremes[0, 0])
-        left.ravel()[tied] = limits.min
-        left.max(axis=0, out=extremes[0, 1])
+        np.maximum(left, barrier).min(axis=0, out=extremes[0, 0])
+        np.minimum(left, np.invert(barrier, out=barrier), out=barrier).max(
+            axis=0, out=extremes[0, 1]
+        )
         total, weight = self._total.repeat(self._count, axis=1), self._weight.repeat(self._count)
         gains = gain.rough_gain(
             self._criterion, extremes, total[:, None], self._plain_left_weight, weight
         )
-        is_valid = self._is_admissible & (extremes[0, 1] != limits.min)
+        is_valid = self._is_admissible & (extremes[0, 1] != lowest)
         is_near = self._near_best(np.abs(gains), is_valid, self._segment, reached)
         return np.flatnonzero(is_near[0] | is_near[1])

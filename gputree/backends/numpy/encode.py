@@ -1,6 +1,6 @@
 """Give every cell a one-byte bin. Bins only need to be monotone and roughly even."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,47 +20,69 @@ INFINITE_RUNG = 0x7F80
 
 @dataclass(frozen=True)
 class Bins:
-    codes: np.ndarray  # (feature groups, rows, group width)
+    """The codes come in both layouts: a histogram reads whole rows, all else single features."""
+
+    by_row: np.ndarray  # (feature groups, rows, group width)
+    by_feature: np.ndarray  # (features, rows)
+    centre: np.ndarray  # per feature
+    last_rung: np.ndarray  # (features, bins)
     only_value: np.ndarray  # (features, bins): the one value in a bin, or NaN if it has several
-    has_missing: bool
+    has_missing: bool = False
+
+    @property
+    def exist(self) -> bool:
+        return self.by_feature.size > 0
+
+    def codes_of(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:
+        """`rows` holds `count[i]` rows to look up in `feature[i]`."""
+        if len(count) == 1:
+            return self.by_feature[feature[0]].take(rows)
+        index = (feature * self.by_feature.shape[1]).repeat(count)
+        index += rows
+        return self.by_feature.take(index)
+
+    def bin_of(self, feature: np.ndarray, value: np.ndarray) -> np.ndarray:
+        rung = _signed_rungs(value - self.centre[feature])
+        return (self.last_rung[feature] < rung[:, None]).sum(axis=1, dtype=np.uint8)
 
 
 def encode(table: Table, tuning: Tuning, threads: Threads) -> Bins:
-    only_value = np.full((table.n_features, N_BINS), np.nan, table.dtype)
-    if table.n_rows <= tuning.small_node_rows:
-        return Bins(np.empty((0, 0, 0), np.uint8), only_value, check_block(table.array))
-
-    codes = np.empty((len(table.groups), table.n_rows, table.group_width), np.uint8)
-    sample = np.random.default_rng(0).integers(table.n_rows, size=min(SAMPLE_ROWS, table.n_rows))
-    has_missing = False
-    for features, group_codes in zip(table.groups, codes, strict=True):
-        has_missing |= _encode_group(
-            table, features, sample, group_codes, only_value[features], tuning, threads
-        )
-    return Bins(codes, only_value, has_missing)
+    n_rows = table.n_rows if table.n_rows > tuning.small_node_rows else 0
+    bins = Bins(
+        np.empty((len(table.groups), n_rows, table.group_width), np.uint8),
+        np.empty((table.n_features, n_rows), np.uint8),
+        np.empty(table.n_features, table.dtype),
+        np.full((table.n_features, N_BINS), INFINITE_RUNG, np.int16),
+        np.full((table.n_features, N_BINS), np.nan, table.dtype),
+    )
+    if not bins.exist:
+        return replace(bins, has_missing=check_block(table.array))
+    sample = np.random.default_rng(0).integers(n_rows, size=min(SAMPLE_ROWS, n_rows))
+    gaps = [
+        _encode_group(table, at, sample, bins, tuning, threads) for at in range(len(table.groups))
+    ]
+    return replace(bins, has_missing=any(gaps))
 
 
 def _encode_group(
-    table: Table,
-    features: slice,
-    sample: np.ndarray,
-    codes: np.ndarray,
-    only_value: np.ndarray,
-    tuning: Tuning,
-    threads: Threads,
+    table: Table, group: int, sample: np.ndarray, bins: Bins, tuning: Tuning, threads: Threads
 ) -> bool:
+    features = table.groups[group]
+    only_value = bins.only_value[features]
     width = len(only_value)
     lookup = np.full((width, N_RUNGS), MISSING_BIN, np.uint8)
     with np.errstate(all="ignore"):
         lines = np.sort(table.lines(sample, features), axis=1)
-        centres = [
+        bins.centre[features] = [
             _choose_bins(line[np.isfinite(line)], tuning.max_bins, *outputs)
-            for line, *outputs in zip(lines, lookup, only_value, strict=True)
+            for line, *outputs in zip(
+                lines, lookup, bins.last_rung[features], only_value, strict=True
+            )
         ]
 
     # Tiled, because broadcasting along a short last axis is several times slower.
     blocks = slices(table.n_rows, tuning.block_cells // width)
-    centre = np.tile(np.array(centres, table.dtype), (blocks[0].stop, 1))
+    centre = np.tile(bins.centre[features], (blocks[0].stop, 1))
     column = np.tile(np.arange(width, dtype=np.uint32), (blocks[0].stop, 1))
     lookup_start, bins_start = column * N_RUNGS, column * N_BINS
     guessed = only_value.ravel()
@@ -71,11 +93,12 @@ def _encode_group(
         has_missing = check_block(block, features.start)
         index = _rungs(block - centre[: len(block)])
         index += lookup_start[: len(block)]
-        codes[rows, :width] = block_codes = lookup.take(index)
+        bins.by_row[group, rows, :width] = codes = lookup.take(index)
+        bins.by_feature[features, rows] = codes.T
         if must_verify:
-            bins = bins_start[: len(block)] + block_codes
-            guess = guessed.take(bins)
-            guessed[bins[(block < guess) | (block > guess)]] = np.nan
+            places = bins_start[: len(block)] + codes
+            guess = guessed.take(places)
+            guessed[places[(block < guess) | (block > guess)]] = np.nan
         return has_missing
 
     return any(threads.map(encode_block, blocks))
@@ -91,7 +114,11 @@ def _signed_rungs(centred: np.ndarray) -> np.ndarray:
 
 
 def _choose_bins(
-    sample: np.ndarray, max_bins: int, lookup: np.ndarray, only_value: np.ndarray
+    sample: np.ndarray,
+    max_bins: int,
+    lookup: np.ndarray,
+    last_rung: np.ndarray,
+    only_value: np.ndarray,
 ) -> float:
     """Fill one feature's lookup from its sorted sample, guess `only_value`, return the centre."""
     if not len(sample):
@@ -105,6 +132,7 @@ def _choose_bins(
         # A rung that fills several quantiles gets a bin to itself.
         repeated = np.append(edges[1:] == edges[:-1], False)
         edges = np.unique(np.maximum(edges - repeated, -INFINITE_RUNG))
+    last_rung[: len(edges)] = edges
     widths = np.diff(edges, prepend=-INFINITE_RUNG - 1, append=INFINITE_RUNG)
     by_rung = np.arange(len(widths), dtype=np.uint8).repeat(widths)
     lookup[: INFINITE_RUNG + 1] = by_rung[INFINITE_RUNG:]

@@ -53,7 +53,7 @@ def _add_rows(
 
     def add(piece: Piece) -> None:
         rows = piece.of(level.rows)
-        values = row_values(training, level.grid, rows, nodes[piece.ranges], piece.count)
+        values = row_values(training, level.grid, rows, nodes[piece.ranges], piece.length)
         row_start = np.broadcast_to(piece.spread(slot_start), len(rows))
         by_class = values.target.astype(np.intp) * N_BINS if criterion.n_classes else 0
         # What each channel adds per row; None counts it. Class channels come as one.
@@ -68,7 +68,7 @@ def _add_rows(
         if not criterion.counts_only:
             amounts[criterion.n_channels - 1] = None
 
-        for features, codes in zip(table.groups, training.bins.codes, strict=True):
+        for features, codes in zip(table.groups, training.bins.by_row, strict=True):
             width = features.stop - features.start
             index = (row_start + by_class).repeat(width).reshape(-1, width)
             index += feature_start[: len(rows), :width]

@@ -5,15 +5,78 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.numpy.state import Candidates, Level, Training
-from gputree.backends.numpy.threads import Piece, cut_ranges, offsets
+from gputree.backends.numpy.threads import Piece, cut_ranges, offsets, spread
+from gputree.backends.protocol import MISSING_BIN
 
 
 class Partition(NamedTuple):
     rows: np.ndarray
     start: np.ndarray  # per child
-    count: np.ndarray
+    n_rows: np.ndarray
     high: np.ndarray  # per split: the lowest value on the right, infinite if all are missing
     has_missing: np.ndarray
+
+
+class Sides(NamedTuple):
+    goes_right: np.ndarray
+    high: np.ndarray
+    has_missing: np.ndarray
+
+
+def _counts_within(positions: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """How many of the sorted positions fall in each consecutive range."""
+    through = positions.searchsorted(count.cumsum())
+    through[1:] -= through[:-1].copy()
+    return through
+
+
+def _sides_by_value(
+    training: Training, splits: Candidates, rows: np.ndarray, count: np.ndarray
+) -> Sides:
+    values = training.table.cells(rows, spread(splits.feature, count))
+    goes_right = values > spread(splits.low, count)
+    right = goes_right.nonzero()[0]
+    n_right = _counts_within(right, count)
+    high, filled = np.full(len(count), np.inf, values.dtype), n_right.nonzero()[0]
+    high[filled] = np.minimum.reduceat(values.take(right), offsets(n_right)[filled])
+    has_missing = np.zeros(len(count), bool)
+    if training.bins.has_missing:
+        is_missing = np.isnan(values)
+        has_missing = _counts_within(is_missing.nonzero()[0], count) > 0
+        goes_right |= is_missing & spread(splits.missing_right, count)
+    return Sides(goes_right, high, has_missing)
+
+
+def _sides_by_bin(
+    training: Training, splits: Candidates, rows: np.ndarray, count: np.ndarray
+) -> Sides:
+    """Codes stay in cache and values do not, so read values only in the bins beside the cut."""
+    bins, starts = training.bins, offsets(count)
+    codes = bins.codes_of(rows, splits.feature, count)
+    cut_bin = bins.bin_of(splits.feature, splits.low)
+    cut_codes = spread(cut_bin, count)
+    goes_right = codes > cut_codes
+    # Codes up to the cut wrap round, above those beyond it.
+    gap = np.minimum.reduceat(codes - (cut_codes + 1), starts)
+    next_bin = np.minimum(gap + 1 + cut_bin.astype(np.intp), MISSING_BIN).astype(np.uint8)
+    next_value = bins.only_value[splits.feature, next_bin]
+
+    is_unsure = np.zeros(len(rows), bool)
+    for unsure_bin, has_several in (
+        (cut_codes, np.isnan(bins.only_value[splits.feature, cut_bin])),
+        (spread(next_bin, count), np.isnan(next_value) & (next_bin < MISSING_BIN)),
+    ):
+        if has_several.any():
+            is_unsure |= (codes == unsure_bin) & spread(has_several, count)
+    unsure = is_unsure.nonzero()[0]
+    read = _sides_by_value(training, splits, rows.take(unsure), _counts_within(unsure, count))
+    goes_right[unsure] = read.goes_right
+
+    has_missing = np.zeros(len(count), bool)
+    if bins.has_missing:
+        has_missing = np.maximum.reduceat(codes, starts) == MISSING_BIN
+        goes_right &= (codes != MISSING_BIN) | spread(splits.missing_right, count)
+    return Sides(goes_right, np.fmin(read.high, next_value), has_missing)
 
 
 def partition(training: Training, level: Level, splits: Candidates) -> Partition:
@@ -21,21 +84,12 @@ def partition(training: Training, level: Level, splits: Candidates) -> Partition
     n_splits = len(count)
 
     def divide(piece: Piece) -> tuple[np.ndarray, ...]:
-        rows, starts = piece.of(level.rows), offsets(piece.count)
-        values = training.table.cells(rows, piece.spread(splits.feature))
-        goes_right = values > piece.spread(splits.low)
-        has_missing = np.zeros(len(starts), bool)
-        if training.bins.has_missing:
-            is_missing = np.isnan(values)
-            has_missing = np.logical_or.reduceat(is_missing, starts)
-            goes_right |= is_missing & piece.spread(splits.missing_right)
-        right = np.flatnonzero(goes_right)
-        right_starts = right.searchsorted(starts)
-        n_right = np.append(right_starts[1:], len(right)) - right_starts
-        high = np.full(len(starts), np.inf, values.dtype)
-        filled = np.flatnonzero(n_right)
-        high[filled] = np.fmin.reduceat(values.take(right), right_starts[filled])
-        return rows.compress(~goes_right), rows.take(right), n_right, high, has_missing
+        rows, own = piece.of(level.rows), Candidates(*(each[piece.ranges] for each in splits))
+        by_bins = training.bins.exist and piece.has_long_ranges
+        sides = (_sides_by_bin if by_bins else _sides_by_value)(training, own, rows, piece.length)
+        right = sides.goes_right.nonzero()[0]
+        n_right = _counts_within(right, piece.length)
+        return rows.compress(~sides.goes_right), rows.take(right), n_right, *sides[1:]
 
     pieces = cut_ranges(level.start[splits.node], count, training.tuning.block_cells // 2)
     lefts, rights, *per_piece = zip(*training.threads.map(divide, pieces), strict=True)

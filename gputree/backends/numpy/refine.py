@@ -71,18 +71,16 @@ def _collect(
     is_live = np.zeros(len(first) * N_BINS, bool)
     is_live[place] = True
 
-    codes, width = training.bins.codes, training.table.group_width
-    group, column = np.divmod(bins.feature[first], width)
-    codes_start = group * codes[0].size + column
+    feature = bins.feature[first]
     places_start = np.arange(0, len(is_live), N_BINS)
 
     def collect(piece: Piece) -> np.ndarray:
         rows = piece.of(level.rows)
-        index = rows * width
-        index += piece.spread(codes_start)
-        places = piece.spread(places_start) + codes.take(index)
+        places = piece.spread(places_start) + training.bins.codes_of(
+            rows, feature[piece.ranges], piece.length
+        )
         hits = np.flatnonzero(is_live.take(places))
-        return places.take(hits) << 32 | rows.take(hits)
+        return places.take(hits).astype(np.intp) << 32 | rows.take(hits)
 
     nodes = node[first]
     pieces = cut_ranges(level.start[nodes], level.count[nodes], training.tuning.block_cells)
@@ -106,7 +104,9 @@ def _search(
     def search(group: slice) -> Candidates:
         piece = Piece(group, start[group], count[group])
         piece_rows = piece.of(rows)
-        segments = Segments(training, level, node[group], piece.count, piece_rows, before[:, group])
+        segments = Segments(
+            training, level, node[group], piece.length, piece_rows, before[:, group]
+        )
         cuts = segments.best_cuts(
             training.table.cells(piece_rows, piece.spread(bins.feature))[None]
         )

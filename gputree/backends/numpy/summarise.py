@@ -77,7 +77,7 @@ def _extremes(
     """Each node's lowest and highest target (0 for classes), and its largest weight."""
 
     def measure(piece: Piece) -> np.ndarray:
-        piece_rows, starts = piece.of(rows), offsets(piece.count)
+        piece_rows, starts = piece.of(rows), offsets(piece.length)
         found = np.zeros((3, len(starts)))
         if not training.criterion.n_classes:
             targets = training.targets.take(piece_rows)
@@ -100,13 +100,13 @@ def _sums(
     width = criterion.n_channels + 1  # the last column is for the fractions of squares
 
     def add(piece: Piece) -> np.ndarray:
-        values = row_values(training, grid, piece.of(rows), piece.ranges, piece.count)
-        sums = np.zeros((len(piece.count), width), np.int64)
+        values = row_values(training, grid, piece.of(rows), piece.ranges, piece.length)
+        sums = np.zeros((len(piece.length), width), np.int64)
         if criterion.n_classes == 2 and criterion.counts_only:
-            sums[:, 1] = np.add.reduceat(values.target, offsets(piece.count), dtype=np.int32)
-            sums[:, 0] = piece.count - sums[:, 1]
+            sums[:, 1] = np.add.reduceat(values.target, offsets(piece.length), dtype=np.int32)
+            sums[:, 0] = piece.length - sums[:, 1]
         elif criterion.n_classes:
-            index = spread(np.arange(0, sums.size, width), piece.count) + values.target
+            index = spread(np.arange(0, sums.size, width), piece.length) + values.target
             weight = values.weight.astype(np.int64) if criterion.weighted else 1
             np.add.at(sums.ravel(), index, weight)
         else:
@@ -119,7 +119,7 @@ def _sums(
             }
             if criterion.weighted:
                 channels[gain.WEIGHT] = values.weight
-            starts = offsets(piece.count)
+            starts = offsets(piece.length)
             for channel, per_row in channels.items():
                 sums[:, channel] = np.add.reduceat(per_row.astype(np.int64, copy=False), starts)
         return sums

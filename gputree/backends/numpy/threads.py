@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from joblib import cpu_count
 
+LONG_RANGE = 400  # rows; from here a Python step per range costs less than an index per row
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -45,18 +47,25 @@ class Piece(NamedTuple):
 
     ranges: slice
     start: np.ndarray
-    count: np.ndarray
+    length: np.ndarray
+
+    @property
+    def has_long_ranges(self) -> bool:
+        return self.length.sum() > LONG_RANGE * len(self.length)
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """The entries of `values` that the piece covers."""
         if len(self.start) == 1:
-            return values[self.start[0] : self.start[0] + self.count[0]]
-        positions = np.repeat(self.start - offsets(self.count), self.count)
+            return values[self.start[0] : self.start[0] + self.length[0]]
+        if self.has_long_ranges:
+            bounds = zip(self.start.tolist(), (self.start + self.length).tolist(), strict=True)
+            return np.concatenate([values[start:stop] for start, stop in bounds])
+        positions = np.repeat(self.start - offsets(self.length), self.length)
         positions += np.arange(len(positions))
         return values.take(positions)
 
     def spread(self, per_range: np.ndarray) -> np.ndarray:
-        return spread(per_range[self.ranges], self.count)
+        return spread(per_range[self.ranges], self.length)
 
 
 def spread(per_range: np.ndarray, count: np.ndarray) -> np.ndarray:
@@ -85,8 +94,8 @@ def cut_ranges(start: np.ndarray, count: np.ndarray, size: int) -> list[Piece]:
         piece = Piece(ranges, start[ranges].copy(), count[ranges].copy())
         skipped = rows.start - (ends[first] - count[first])
         piece.start[0] += skipped
-        piece.count[0] -= skipped
-        piece.count[-1] -= ends[last] - rows.stop
+        piece.length[0] -= skipped
+        piece.length[-1] -= ends[last] - rows.stop
         pieces.append(piece)
     return pieces
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from benchmarks.gpu import Gpu
 
+BIN_SAMPLE_ROWS = 100_000  # ample for 256 bins, and quicker than LightGBM's default of twice that
+
 
 @dataclass(frozen=True)
 class Setup:

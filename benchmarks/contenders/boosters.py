@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import UnavailableError, require
-from benchmarks.contenders.base import Contender
+from benchmarks.contenders.base import BIN_SAMPLE_ROWS, Contender
 
 
 def _predictions(leaf_means: Any, classes: int | None) -> Any:
@@ -37,7 +37,9 @@ class Xgboost(Contender):
             parameters["multi_strategy"] = "multi_output_tree"
             arrays = require("cupy") if hasattr(y, "__cuda_array_interface__") else np
             y = arrays.eye(classes, dtype=np.float32)[arrays.asarray(y)]
-        matrix = xgboost.QuantileDMatrix(X, y, nthread=self.setup.threads)
+        # XGBoost advises QuantileDMatrix on a GPU. On a CPU, DMatrix gives one tree sooner.
+        kind = xgboost.QuantileDMatrix if self.uses_gpu else xgboost.DMatrix
+        matrix = kind(X, y, nthread=self.setup.threads)
         return xgboost.train(parameters, matrix, num_boost_round=1), classes
 
     def predict(self, model: Any, X: Any) -> Any:
@@ -82,6 +84,7 @@ class Lightgbm(Contender):
             "num_leaves": 2**self.setup.max_depth,
             "min_data_in_leaf": 1,
             "min_data_in_bin": 1,
+            "bin_construct_sample_cnt": BIN_SAMPLE_ROWS,
             # A row-wise copy and a search for sparse columns pay off only over many trees.
             "force_col_wise": True,
             "enable_bundle": False,

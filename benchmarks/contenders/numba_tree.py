@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.contenders import numba_loops as loops
+from benchmarks.contenders.base import BIN_SAMPLE_ROWS
 
-SAMPLE_ROWS = 100_000
 SUBTREES_PER_THREAD = 4  # several each, because they differ in size
 
 
@@ -30,7 +30,7 @@ class HistogramTree:
         self._pool = ThreadPoolExecutor(threads)
 
     def fit(self, X: np.ndarray, y: np.ndarray, classes: int | None) -> "HistogramTree":
-        sample = X[:: -(-len(X) // SAMPLE_ROWS)]
+        sample = X[:: -(-len(X) // BIN_SAMPLE_ROWS)]
         edges = np.stack(list(self._pool.map(_bin_edges, sample.T)))
         codes = np.empty(X.shape, np.uint8)
         self._map_parts(lambda part: loops.encode(X[part], edges, codes[part]), len(X))

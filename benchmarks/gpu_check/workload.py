@@ -20,7 +20,6 @@ from gputree import tuning
 from gputree.backends.switch import use_device
 
 ROWS = 20_000
-REHEARSAL_ROWS = 1_500
 COLUMNS = 6
 MAX_DEPTH = 10  # reaches small nodes, yet stays quick under racecheck
 
@@ -68,15 +67,14 @@ def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rehearse", action="store_true")
-    rehearse = parser.parse_args().rehearse
-    gpu = open_gpu(rehearse)
+    gpu = open_gpu(parser.parse_args().rehearse)
     if gpu.is_real:
         # A pool rounds sizes up and reuses blocks, which hides overruns and uninitialised reads.
         require("cupy").cuda.set_allocator(None)
     device = TimedDevice(gpu)
     all_agree = True
     with use_device(device):
-        for job in jobs(REHEARSAL_ROWS if rehearse else ROWS):
+        for job in jobs(ROWS):
             agrees = agrees_with_numpy(job, gpu)
             print(f"{job.name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
             all_agree &= agrees

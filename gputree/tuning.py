@@ -16,7 +16,7 @@ class Tuning:
     max_bins: int = 255
 
 
-NUMPY = Tuning(small_node_rows=1536, subtract_rows=0, memory_budget=256 << 20, block_cells=1 << 17)
+NUMPY = Tuning(small_node_rows=1024, subtract_rows=0, memory_budget=256 << 20, block_cells=1 << 18)
 CUDA = Tuning(small_node_rows=256, subtract_rows=4096, memory_budget=2 << 30, block_cells=1 << 16)
 
 _overrides: ContextVar[Mapping[str, int]] = ContextVar("tuning", default=MappingProxyType({}))

@@ -21,7 +21,7 @@ class Cuts(NamedTuple):
 
 
 class Segments:
-    """`count[i]` consecutive `rows` belong to node `nodes[i]`, and have `before[:, i]` to their left.
+    """`count[i]` consecutive `rows` are of node `nodes[i]`, with `before[:, i]` to their left.
 
     A position is a place in the sorted rows; its cut comes after it.
     """
@@ -113,13 +113,16 @@ class Segments:
         criterion, left = self._criterion, self._left_sums(order)
         positions, segment = None, self._segment
         is_admissible, left_weight = self._is_admissible, self._plain_left_weight
-        if criterion.weighted:
-            left, left_weight = left[:-1], left[-1]
-        elif len(left) == 1 and len(order) > 2:
+        if len(left) == 1 and len(order) > 2:
             positions = self._promising_positions(left[0], is_tied, reached)
+        elif 2 * np.count_nonzero(is_tied) > is_tied.size:
+            positions = np.flatnonzero(~is_tied.all(axis=0))
+        if positions is not None:
             left, is_tied = left.take(positions, axis=2), is_tied.take(positions, axis=1)
             segment, left_weight = segment.take(positions), left_weight.take(positions)
             is_admissible = is_admissible.take(positions)
+        if criterion.weighted:
+            left, left_weight = left[:-1], left[-1]
 
         total, weight = self._total.take(segment, axis=1), self._weight.take(segment)
         gains = np.abs(gain.rough_gain(criterion, left, total[:, None], left_weight, weight))

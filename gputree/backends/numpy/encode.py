@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gputree.backends.numpy.table import Table, check_block
-from gputree.backends.numpy.threads import Threads, slices
+from gputree.backends.numpy.threads import Piece, Threads, slices, spread
 from gputree.backends.protocol import MISSING_BIN, N_BINS
 from gputree.tuning import Tuning
 
 SAMPLE_ROWS = 8192
 
-# A value is looked up by the top half of float32(value - centre): its "rung". Rungs are spaced
+# A value is looked up by the top 18 bits of float32(value - centre): its "rung". Rungs are spaced
 # logarithmically, which suits offsets, heavy tails and outliers alike.
-N_RUNGS = 1 << 16
-SIGN_RUNG = 1 << 15
-INFINITE_RUNG = 0x7F80
+RUNG_SHIFT = 14
+N_RUNGS = 1 << (32 - RUNG_SHIFT)
+SIGN_RUNG = N_RUNGS // 2
+INFINITE_RUNG = 0x7F800000 >> RUNG_SHIFT
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,13 @@ class Bins:
     def exist(self) -> bool:
         return self.by_feature.size > 0
 
-    def codes_of(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:
-        """`rows` holds `count[i]` rows to look up in `feature[i]`."""
-        if len(count) == 1:
-            return self.by_feature[feature[0]].take(rows)
-        index = (feature * self.by_feature.shape[1]).repeat(count)
-        index += rows
-        return self.by_feature.take(index)
+    def codes_of(self, rows: np.ndarray, piece: Piece, feature: np.ndarray) -> np.ndarray:
+        """The codes of the piece's rows, each range in its own feature."""
+        if not piece.has_long_ranges:
+            index = spread(feature * self.by_feature.shape[1], piece.length) + piece.of(rows)
+            return self.by_feature.take(index)
+        ranges = zip(feature.tolist(), piece.start.tolist(), piece.length.tolist(), strict=True)
+        return np.concatenate([self.by_feature[f].take(rows[at : at + n]) for f, at, n in ranges])
 
     def bin_of(self, feature: np.ndarray, value: np.ndarray) -> np.ndarray:
         rung = _signed_rungs(value - self.centre[feature])
@@ -52,7 +53,7 @@ def encode(table: Table, tuning: Tuning, threads: Threads) -> Bins:
         np.empty((len(table.groups), n_rows, table.group_width), np.uint8),
         np.empty((table.n_features, n_rows), np.uint8),
         np.empty(table.n_features, table.dtype),
-        np.full((table.n_features, N_BINS), INFINITE_RUNG, np.int16),
+        np.full((table.n_features, N_BINS), INFINITE_RUNG, np.int32),
         np.full((table.n_features, N_BINS), np.nan, table.dtype),
     )
     if not bins.exist:
@@ -105,7 +106,7 @@ def _encode_group(
 
 
 def _rungs(centred: np.ndarray) -> np.ndarray:
-    return centred.astype(np.float32, copy=False).view(np.uint32) >> 16
+    return centred.astype(np.float32, copy=False).view(np.uint32) >> RUNG_SHIFT
 
 
 def _signed_rungs(centred: np.ndarray) -> np.ndarray:
@@ -126,12 +127,15 @@ def _choose_bins(
     options = [(_signed_rungs(sample - centre), centre) for centre in (0, sample[len(sample) // 2])]
     rungs, centre = max(options, key=lambda option: np.count_nonzero(np.diff(option[0])))
 
-    edges = rungs[:-1][rungs[1:] != rungs[:-1]]  # the last rung of each bin but the last
-    if len(edges) >= max_bins:
+    last = np.flatnonzero(np.append(rungs[1:] != rungs[:-1], True))
+    if len(last) < max_bins:
+        # Spare bins fence off the commonest values from any that the sample missed.
+        commonest = last[np.argsort(-np.diff(last, prepend=-1))[: max_bins - 1 - len(last)]]
+        edges = np.concatenate([rungs[last], rungs[commonest] - 1])
+    else:
         edges = rungs[np.arange(1, max_bins) * len(rungs) // max_bins]
-        # A rung that fills several quantiles gets a bin to itself.
-        repeated = np.append(edges[1:] == edges[:-1], False)
-        edges = np.unique(np.maximum(edges - repeated, -INFINITE_RUNG))
+        edges[:-1] -= edges[1:] == edges[:-1]  # a rung that fills several quantiles gets its own
+    edges = np.unique(np.maximum(edges, -INFINITE_RUNG))  # the last rung of each bin
     last_rung[: len(edges)] = edges
     widths = np.diff(edges, prepend=-INFINITE_RUNG - 1, append=INFINITE_RUNG)
     by_rung = np.arange(len(widths), dtype=np.uint8).repeat(widths)

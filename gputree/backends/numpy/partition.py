@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends.numpy.state import Candidates, Level, Training
-from gputree.backends.numpy.threads import Piece, cut_ranges, offsets, spread
+from gputree.backends.numpy.threads import Piece, counts_within, cut_ranges, offsets, spread
 from gputree.backends.protocol import MISSING_BIN
 
 
@@ -23,36 +23,28 @@ class Sides(NamedTuple):
     has_missing: np.ndarray
 
 
-def _counts_within(positions: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """How many of the sorted positions fall in each consecutive range."""
-    through = positions.searchsorted(count.cumsum())
-    through[1:] -= through[:-1].copy()
-    return through
-
-
 def _sides_by_value(
     training: Training, splits: Candidates, rows: np.ndarray, count: np.ndarray
 ) -> Sides:
     values = training.table.cells(rows, spread(splits.feature, count))
     goes_right = values > spread(splits.low, count)
     right = goes_right.nonzero()[0]
-    n_right = _counts_within(right, count)
+    n_right = counts_within(right, count)
     high, filled = np.full(len(count), np.inf, values.dtype), n_right.nonzero()[0]
     high[filled] = np.minimum.reduceat(values.take(right), offsets(n_right)[filled])
     has_missing = np.zeros(len(count), bool)
     if training.bins.has_missing:
         is_missing = np.isnan(values)
-        has_missing = _counts_within(is_missing.nonzero()[0], count) > 0
+        has_missing = counts_within(is_missing.nonzero()[0], count) > 0
         goes_right |= is_missing & spread(splits.missing_right, count)
     return Sides(goes_right, high, has_missing)
 
 
 def _sides_by_bin(
-    training: Training, splits: Candidates, rows: np.ndarray, count: np.ndarray
+    training: Training, splits: Candidates, rows: np.ndarray, count: np.ndarray, codes: np.ndarray
 ) -> Sides:
     """Codes stay in cache and values do not, so read values only in the bins beside the cut."""
     bins, starts = training.bins, offsets(count)
-    codes = bins.codes_of(rows, splits.feature, count)
     cut_bin = bins.bin_of(splits.feature, splits.low)
     cut_codes = spread(cut_bin, count)
     goes_right = codes > cut_codes
@@ -69,7 +61,7 @@ def _sides_by_bin(
         if has_several.any():
             is_unsure |= (codes == unsure_bin) & spread(has_several, count)
     unsure = is_unsure.nonzero()[0]
-    read = _sides_by_value(training, splits, rows.take(unsure), _counts_within(unsure, count))
+    read = _sides_by_value(training, splits, rows.take(unsure), counts_within(unsure, count))
     goes_right[unsure] = read.goes_right
 
     has_missing = np.zeros(len(count), bool)
@@ -85,10 +77,13 @@ def partition(training: Training, level: Level, splits: Candidates) -> Partition
 
     def divide(piece: Piece) -> tuple[np.ndarray, ...]:
         rows, own = piece.of(level.rows), Candidates(*(each[piece.ranges] for each in splits))
-        by_bins = training.bins.exist and piece.has_long_ranges
-        sides = (_sides_by_bin if by_bins else _sides_by_value)(training, own, rows, piece.length)
+        if training.bins.exist and piece.has_long_ranges:
+            codes = training.bins.codes_of(level.rows, piece, own.feature)
+            sides = _sides_by_bin(training, own, rows, piece.length, codes)
+        else:
+            sides = _sides_by_value(training, own, rows, piece.length)
         right = sides.goes_right.nonzero()[0]
-        n_right = _counts_within(right, piece.length)
+        n_right = counts_within(right, piece.length)
         return rows.compress(~sides.goes_right), rows.take(right), n_right, *sides[1:]
 
     pieces = cut_ranges(level.start[splits.node], count, training.tuning.block_cells // 2)

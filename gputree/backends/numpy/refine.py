@@ -6,7 +6,14 @@ from gputree.backends.numpy import gain
 from gputree.backends.numpy.cuts import Segments
 from gputree.backends.numpy.scan import LiveBins
 from gputree.backends.numpy.state import Candidates, Level, Training
-from gputree.backends.numpy.threads import Piece, cut_ranges, group_ranges
+from gputree.backends.numpy.threads import (
+    Piece,
+    counts_within,
+    cut_ranges,
+    group_ranges,
+    offsets,
+    spread,
+)
 from gputree.backends.protocol import MISSING_BIN, N_BINS, Batch
 
 BUDGET_PER_LIVE_CELL = 64  # a cell takes 16 bytes, of a quarter of the budget
@@ -71,16 +78,19 @@ def _collect(
     is_live = np.zeros(len(first) * N_BINS, bool)
     is_live[place] = True
 
-    feature = bins.feature[first]
+    feature, lowest = bins.feature[first], bins.bin[first].astype(np.uint8)
+    span = np.maximum.reduceat(bins.bin, first).astype(np.uint8) - lowest
     places_start = np.arange(0, len(is_live), N_BINS)
 
     def collect(piece: Piece) -> np.ndarray:
-        rows = piece.of(level.rows)
-        places = piece.spread(places_start) + training.bins.codes_of(
-            rows, feature[piece.ranges], piece.length
-        )
-        hits = np.flatnonzero(is_live.take(places))
-        return places.take(hits).astype(np.intp) << 32 | rows.take(hits)
+        codes = training.bins.codes_of(level.rows, piece, feature[piece.ranges])
+        # Live bins tend to be neighbours, and testing a range is far cheaper than a lookup.
+        near = (codes - piece.spread(lowest) <= piece.spread(span)).nonzero()[0]
+        n_near = counts_within(near, piece.length)
+        places = spread(places_start[piece.ranges], n_near) + codes.take(near)
+        near += spread(piece.start - offsets(piece.length), n_near)
+        hits = is_live.take(places).nonzero()[0]
+        return places.take(hits) << 32 | level.rows.take(near.take(hits))
 
     nodes = node[first]
     pieces = cut_ranges(level.start[nodes], level.count[nodes], training.tuning.block_cells)

@@ -73,6 +73,13 @@ def spread(per_range: np.ndarray, count: np.ndarray) -> np.ndarray:
     return per_range if len(count) == 1 else per_range.repeat(count, axis=-1)
 
 
+def counts_within(positions: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """How many of the sorted positions fall in each consecutive range."""
+    through = positions.searchsorted(count.cumsum())
+    through[1:] -= through[:-1].copy()
+    return through
+
+
 def offsets(count: np.ndarray) -> np.ndarray:
     return count.cumsum() - count
 

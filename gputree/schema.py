@@ -6,44 +6,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import check_array
 
-MAX_EXACT_INTEGER = 2**53
-MAX_ROWS = 2**31 - 2**16
+from gputree.cells import MAX_EXACT_INTEGER, UnusableValueError, check_shape, float_type
+
 _DLPACK_HOST_DEVICES = (1, 3)  # ordinary and pinned host memory
-
-
-class UnusableValueError(ValueError):
-    """A column holds a value that cannot be ordered exactly among the others."""
-
-    def __init__(self, column: int | str, dtype: np.dtype[Any]) -> None:
-        super().__init__(column, dtype)
-        self.column, self.dtype = column, dtype
-
-    def __str__(self) -> str:
-        if self.dtype.kind == "f":
-            return f"Column {self.column!r} of X contains infinity; use NaN for a missing value."
-        return (
-            f"Column {self.column!r} of X holds integers beyond 2**53, which float64 would round; "
-            "subtract an offset, or convert the column to float."
-        )
-
-
-def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """The type in which cells of this type are compared."""
-    return np.promote_types(dtype, np.float32)
 
 
 def is_on_device(data: Any) -> bool:
     where = getattr(data, "__dlpack_device__", None)
     return where is not None and where()[0] not in _DLPACK_HOST_DEVICES
-
-
-def check_shape(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2 or not all(shape):
-        raise ValueError(
-            f"X must have rows and columns, at least one of each; its shape is {shape}."
-        )
-    if shape[0] > MAX_ROWS:
-        raise ValueError(f"X has {shape[0]:,} rows; the limit is {MAX_ROWS:,}.")
 
 
 def host_table(data: Any) -> np.ndarray:

@@ -1,76 +1,53 @@
 """The fitted tree: flat arrays with one entry per node, numbered level by level."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from gputree.node_targets import Arrays, ClassWeights, TargetMoments
+
 LEAF = -2  # `feature` and `threshold` of a leaf, as in scikit-learn
+NO_CHILD = -1
 NONE_MISSING = -1  # `missing_seen` of a test that met no missing value in training
 
 
-class _Arrays:
-    """A dataclass of arrays. Derived arrays are cached, but never compared or pickled."""
+@dataclass(eq=False, repr=False)
+class CategoryRoutes(Arrays):
+    """The child for each category that a test on an unordered column met in training."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+    keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # sorted
+    child: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and all(
-            np.array_equal(value, getattr(other, name))
-            if isinstance(value, np.ndarray)
-            else value == getattr(other, name)
-            for name, value in self.__getstate__().items()
-        )
-
-    __hash__ = None  # type: ignore[assignment]
+    @staticmethod
+    def key_of(node: np.ndarray, category: np.ndarray) -> np.ndarray:
+        return (node.astype(np.int64) << 32) + category.astype(np.int64)
 
     @property
-    def nbytes(self) -> int:
-        return sum(getattr(value, "nbytes", 0) for value in self.__getstate__().values())
+    def node(self) -> np.ndarray:
+        return self.keys >> 32
+
+    @property
+    def category(self) -> np.ndarray:
+        return self.keys & 0xFFFFFFFF
+
+    def children(self, node: np.ndarray, category: np.ndarray, default: Any) -> np.ndarray:
+        wanted = self.key_of(node, category)
+        at = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
+        return np.where(self.keys.take(at) == wanted, self.child.take(at), default)
 
 
 @dataclass(eq=False, repr=False)
-class ClassWeights(_Arrays):
-    """What the nodes of a classifier know of their training rows."""
-
-    by_class: np.ndarray  # (nodes, classes): row counts, or sums of sample weights
-    criterion: str
-
-    @cached_property
-    def weight(self) -> np.ndarray:
-        return self.by_class.sum(axis=1, dtype=np.float64)
-
-    @cached_property
-    def value(self) -> np.ndarray:
-        return self.by_class / self.weight[:, None]
-
-    @cached_property
-    def impurity(self) -> np.ndarray:
-        shares = self.value
-        if self.criterion == "gini":
-            return (shares * (1 - shares)).sum(axis=1)
-        return 0.0 - (shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=1)
-
-
-@dataclass(eq=False, repr=False)
-class TargetMoments(_Arrays):
-    """What the nodes of a regressor know of their training rows."""
-
-    weight: np.ndarray
-    value: np.ndarray  # the mean
-    impurity: np.ndarray  # the variance
-
-
-@dataclass(eq=False, repr=False)
-class Tree(_Arrays):
+class Tree(Arrays):
     """A node's children are consecutive. A value up to `threshold` takes the first.
 
-    `low` and `high` are the training values on either side of the cut. `high` is infinite
-    where the test only asks whether the value is missing.
+    `low` and `high` lie on either side of the cut, with no training value of the node between
+    them. `high` is infinite where the test only asks whether the value is missing. Both are 0 in
+    leaves, and in tests that `categories` decides.
     """
 
+    n_features: int
     n_children: np.ndarray
     feature: np.ndarray
     low: np.ndarray
@@ -78,6 +55,8 @@ class Tree(_Arrays):
     missing_seen: np.ndarray  # the child that missing training values took
     n_node_samples: np.ndarray
     targets: ClassWeights | TargetMoments
+    categories: CategoryRoutes = field(default_factory=CategoryRoutes)
+    cuts_at_low: bool = False  # `low` is itself the threshold, rather than the middle
 
     @property
     def node_count(self) -> int:
@@ -97,27 +76,56 @@ class Tree(_Arrays):
         return np.cumsum(self.n_children, dtype=np.intp) - self.n_children + 1
 
     @cached_property
+    def parent(self) -> np.ndarray:
+        """The root's is NO_CHILD."""
+        return np.append(NO_CHILD, np.arange(self.node_count).repeat(self.n_children))
+
+    @cached_property
+    def level_starts(self) -> list[int]:
+        """The first node of each depth, and then `node_count`."""
+        starts = [0]
+        while starts[-1] < self.node_count:
+            starts.append(int(self.first_child[starts[-1]]))
+        return starts
+
+    @cached_property
     def max_depth(self) -> int:
-        depth, level_start = 0, 0
-        while (level_start := self.first_child[level_start]) < self.node_count:
-            depth += 1
-        return depth
+        return len(self.level_starts) - 2
+
+    @cached_property
+    def is_categorical(self) -> np.ndarray:
+        found = np.zeros(self.node_count, bool)
+        found[self.categories.node] = True
+        return found
 
     @cached_property
     def threshold(self) -> np.ndarray:
         low, high = self.low.astype(np.float64), self.high.astype(np.float64)
-        middle = low / 2 + high / 2
+        middle = low if self.cuts_at_low else low / 2 + high / 2
         # Between neighbouring floats the middle can round up to `high`.
-        separates = ((low <= middle) & (middle < high)) | np.isinf(high)
-        return np.where(self.is_leaf, LEAF, np.where(separates, middle, low))
+        separates = ((low <= middle) & (middle < high)) | np.isinf(middle)
+        threshold = np.where(self.is_leaf, LEAF, np.where(separates, middle, low))
+        threshold[self.categories.node] = np.nan
+        return threshold
+
+    def _heavier_child(self, tests: np.ndarray) -> np.ndarray:
+        left = self.first_child[tests]
+        return self.targets.weight[left] <= self.targets.weight[left + 1]
 
     @cached_property
     def missing_child(self) -> np.ndarray:
         """The child that a missing value takes: as in training, or else the heavier one."""
         child = self.missing_seen.astype(np.int8)
         unseen = np.flatnonzero((child == NONE_MISSING) & ~self.is_leaf)
-        left = self.first_child[unseen]
-        child[unseen] = self.targets.weight[left] <= self.targets.weight[left + 1]
+        child[unseen] = self._heavier_child(unseen)
+        return child
+
+    @cached_property
+    def unseen_child(self) -> np.ndarray:
+        """Where a category that a test never met goes: the heavier child that has categories."""
+        child = np.zeros(self.node_count, np.int8)
+        tests = np.unique(self.categories.node[self.categories.child > 0])
+        child[tests] = self._heavier_child(tests)
         return child
 
     @cached_property
@@ -131,12 +139,88 @@ class Tree(_Arrays):
             rounded = self.threshold.astype(dtype)
             return np.where(rounded > self.threshold, np.nextafter(rounded, -np.inf), rounded)
 
-    def feature_importances(self, n_features: int) -> np.ndarray:
-        """Each feature's share of the tree's total drop in impurity."""
+    def pruned(self, keeps_test: np.ndarray) -> Self:
+        """The tree with every node that does not keep its test turned into a leaf."""
+        is_test, is_kept = keeps_test & ~self.is_leaf, np.ones(self.node_count, bool)
+        for start, end in zip(self.level_starts[1:-1], self.level_starts[2:], strict=True):
+            is_kept[start:end] = is_test[self.parent[start:end]]
+            is_test[start:end] &= is_kept[start:end]
+        nodes, routes = np.flatnonzero(is_kept), self.categories
+        entries = np.flatnonzero(is_test[routes.node])
+        keys = routes.key_of(nodes.searchsorted(routes.node[entries]), routes.category[entries])
+
+        def of_tests(values: np.ndarray, in_leaves: int) -> np.ndarray:
+            return np.where(is_test[nodes], values[nodes], values.dtype.type(in_leaves))
+
+        return replace(
+            self,
+            n_children=of_tests(self.n_children, 0),
+            feature=of_tests(self.feature, LEAF),
+            low=of_tests(self.low, 0),
+            high=of_tests(self.high, 0),
+            missing_seen=of_tests(self.missing_seen, NONE_MISSING),
+            n_node_samples=self.n_node_samples[nodes],
+            targets=self.targets.take(nodes),
+            categories=CategoryRoutes(keys, routes.child[entries]),
+        )
+
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        """Each feature's drop in impurity, by default as a share of the whole tree's."""
         risk = self.targets.weight / self.targets.weight[0] * self.targets.impurity
         tests = np.flatnonzero(~self.is_leaf)
         if not len(tests):
-            return np.zeros(n_features)
+            return np.zeros(self.n_features)
         drop = np.maximum(risk[tests] - np.add.reduceat(risk, self.first_child[tests]), 0)
-        totals = np.bincount(self.feature[tests], drop, minlength=n_features)
-        return totals / totals.sum() if totals.any() else totals
+        totals = np.bincount(self.feature[tests], drop, minlength=self.n_features)
+        return totals / totals.sum() if normalize and totals.any() else totals
+
+    # The rest of scikit-learn's documented `tree_` attributes.
+
+    @cached_property
+    def children_left(self) -> np.ndarray:
+        return np.where(self.is_leaf, NO_CHILD, self.first_child)
+
+    @cached_property
+    def children_right(self) -> np.ndarray:
+        return np.where(self.is_leaf, NO_CHILD, self.first_child + self.n_children - 1)
+
+    @cached_property
+    def missing_go_to_left(self) -> np.ndarray:
+        return (self.missing_child == 0).view(np.uint8)
+
+    @property
+    def impurity(self) -> np.ndarray:
+        return self.targets.impurity
+
+    @property
+    def weighted_n_node_samples(self) -> np.ndarray:
+        return self.targets.weight
+
+    @property
+    def n_classes(self) -> np.ndarray:
+        if isinstance(self.targets, ClassWeights):
+            return np.array(self.targets.n_classes)
+        return np.ones(self.targets.value.shape[1], np.intp)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.n_classes)
+
+    @property
+    def max_n_classes(self) -> int:
+        return int(self.n_classes.max())
+
+    @property
+    def capacity(self) -> int:
+        return self.node_count
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        """Shaped (nodes, outputs, most classes of any output)."""
+        value = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
+        value[:, np.arange(self.max_n_classes) < self.n_classes[:, None]] = self.targets.value
+        return value
+
+    def compute_node_depths(self) -> np.ndarray:
+        """The root has depth 1."""
+        return np.arange(1, self.max_depth + 2).repeat(np.diff(self.level_starts))

@@ -25,9 +25,9 @@ from gputree.backends.switch import (
     gpu_problem,
     resolve_backend,
 )
+from gputree.cells import UnusableValueError
 from gputree.estimators import inputs
 from gputree.estimators.progress import progress_bar
-from gputree.schema import UnusableValueError
 from gputree.tree import Tree
 
 
@@ -187,7 +187,7 @@ class BaseDecisionTree(BaseEstimator, ABC):
     @property
     def feature_importances_(self) -> np.ndarray:
         check_is_fitted(self)
-        return self.tree_.feature_importances(self.n_features_in_)
+        return self.tree_.compute_feature_importances()
 
 
 class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
@@ -290,4 +290,4 @@ class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
     def predict(self, X: Any) -> Any:
         """The mean target of each row's leaf."""
         check_is_fitted(self)
-        return self._predict(X, self.tree_.targets.value)
+        return self._predict(X, self.tree_.targets.value[:, 0])

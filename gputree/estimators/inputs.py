@@ -10,7 +10,8 @@ from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.protocol import MAX_CLASSES, Backend, too_many_classes
 from gputree.backends.switch import cuda_backend
-from gputree.schema import check_shape, host_table, is_on_device
+from gputree.cells import check_shape
+from gputree.schema import host_table, is_on_device
 
 # Beyond these, a variance or a total weight would overflow float64.
 MAX_TARGET = 1e150

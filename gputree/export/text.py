@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gputree.tree import NONE_MISSING, ClassWeights, Tree
+from gputree.node_targets import ClassWeights
+from gputree.tree import NONE_MISSING, Tree
 
 MAX_INDENT = 40  # deeper lines state their depth, so that the text grows in step with the tree
 
@@ -85,7 +86,7 @@ def _prediction(model: Any, node: int) -> str:
     targets, n_rows = model.tree_.targets, model.tree_.n_node_samples[node]
     rows = f"{n_rows:,} row" + "s" * int(n_rows != 1)
     if not isinstance(targets, ClassWeights):
-        return f"value: {_mean(targets.value[node], targets.impurity[0])} ({rows})"
+        return f"value: {_mean(targets.value[node, 0], targets.impurity[0])} ({rows})"
     shares = targets.value[node]
     return f"class: {_one_line(model.classes_[shares.argmax()])} ({shares.max():.1%} of {rows})"
 

@@ -12,7 +12,7 @@ from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import WARP_CELLS, Variant
 from gputree.backends.cuda.state import Training, table_shape
 from gputree.backends.protocol import N_BINS, Problem
-from gputree.schema import UnusableValueError
+from gputree.cells import UnusableValueError
 
 ROW_BYTES = 32  # two row lists, and the cells of one feature if all of it is live
 BLOCKS_PER_MULTIPROCESSOR = 8

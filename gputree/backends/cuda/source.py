@@ -10,7 +10,7 @@ import numpy as np
 
 from gputree import tree
 from gputree.backends import protocol
-from gputree.schema import float_type
+from gputree.cells import float_type
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 KERNEL_DIR = (

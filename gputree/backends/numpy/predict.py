@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.backends.numpy.table import check_block
 from gputree.backends.numpy.threads import Threads, slices
-from gputree.schema import float_type
+from gputree.cells import float_type
 from gputree.tree import Tree
 
 BLOCK_ROWS = 1 << 14

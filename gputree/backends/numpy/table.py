@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputree.backends.numpy.threads import slices
-from gputree.schema import MAX_EXACT_INTEGER, UnusableValueError, float_type
+from gputree.cells import MAX_EXACT_INTEGER, UnusableValueError, float_type
 
 MAX_GROUP_WIDTH = 48  # features handled together, so that their histograms stay in cache
 

@@ -1,0 +1,75 @@
+"""What a tree's nodes know of their training targets."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(eq=False, repr=False)
+class Arrays:
+    """A dataclass of arrays. Derived arrays are cached, but never compared or pickled."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            np.array_equal(value, getattr(other, name))
+            if isinstance(value, np.ndarray) or isinstance(getattr(other, name), np.ndarray)
+            else value == getattr(other, name)
+            for name, value in self.__getstate__().items()
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(value, "nbytes", 0) for value in self.__getstate__().values())
+
+
+class PerNode(Arrays):
+    def take(self, nodes: np.ndarray) -> Self:
+        state = self.__getstate__().items()
+        return replace(self, **{k: v[nodes] for k, v in state if isinstance(v, np.ndarray)})
+
+
+@dataclass(eq=False, repr=False)
+class ClassWeights(PerNode):
+    by_class: np.ndarray  # (nodes, classes of all outputs): row counts, or sums of weights
+    n_classes: tuple[int, ...]  # per output
+    criterion: str  # "gini" or "entropy"
+    clipped: np.ndarray | None = None  # under monotonic constraints: the second class's share
+
+    @property
+    def outputs(self) -> list[slice]:
+        """Each output's columns of `by_class` and `value`."""
+        return [slice(*pair) for pair in pairwise(accumulate(self.n_classes, initial=0))]
+
+    @cached_property
+    def weight(self) -> np.ndarray:
+        return self.by_class[:, self.outputs[0]].sum(axis=1, dtype=np.float64)
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        """The probabilities that each node predicts."""
+        if self.clipped is not None:
+            return np.column_stack([1 - self.clipped, self.clipped])
+        return self.by_class / self.weight[:, None]
+
+    @cached_property
+    def impurity(self) -> np.ndarray:
+        shares = self.by_class / self.weight[:, None]
+        if self.criterion == "gini":
+            terms = shares * (1 - shares)
+        else:
+            terms = 0.0 - shares * np.log2(np.where(shares > 0, shares, 1))
+        return terms.sum(axis=1) / len(self.n_classes)
+
+
+@dataclass(eq=False, repr=False)
+class TargetMoments(PerNode):
+    weight: np.ndarray
+    value: np.ndarray  # (nodes, outputs): the mean, or for absolute_error the median
+    impurity: np.ndarray  # as scikit-learn defines it, averaged over the outputs
+    criterion: str  # "squared_error", "poisson" or "absolute_error"

@@ -1,0 +1,22 @@
+"""The user's table in, a two-dimensional table of numbers out. docs/tables.md has the rules."""
+
+from typing import Any
+
+from gputree.schema.columns import CategoryColumn, Column, NumberColumn, RankedColumn
+from gputree.schema.schema import Schema
+from gputree.schema.sources import is_on_device
+from gputree.schema.values import ColumnError
+
+__all__ = [
+    "CategoryColumn",
+    "Column",
+    "ColumnError",
+    "NumberColumn",
+    "RankedColumn",
+    "Schema",
+    "is_on_device",
+]
+
+
+def host_table(data: Any) -> Any:
+    return Schema.learn(data)[1]

@@ -1,0 +1,85 @@
+"""Comparing numbers and times of different types without rounding either side."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from gputree.cells import MAX_EXACT_INTEGER
+
+MAX_EXACT_FLOAT32 = 2**24
+ATTOSECONDS = {
+    "D": 86_400 * 10**18,
+    "s": 10**18,
+    "ms": 10**15,
+    "us": 10**12,
+    "ns": 10**9,
+    "ps": 10**6,
+    "fs": 10**3,
+    "as": 1,
+}
+
+
+def is_wide(values: np.ndarray) -> bool:
+    """Whether these are integers that float64 could round."""
+    is_long = values.dtype.kind in "iu" and values.itemsize == 8
+    return is_long and _magnitude(values) > MAX_EXACT_INTEGER
+
+
+def narrowest_float(arrays: Iterable[np.ndarray]) -> type[np.floating]:
+    return np.float32 if all(map(_fits_float32, arrays)) else np.float64
+
+
+def _magnitude(integers: np.ndarray) -> int:
+    return max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
+
+
+def _fits_float32(values: np.ndarray) -> bool:
+    if np.can_cast(values.dtype, np.float32):
+        return True
+    if values.dtype.kind in "iu":
+        return _magnitude(values) <= MAX_EXACT_FLOAT32
+    with np.errstate(over="ignore", under="ignore"):
+        # The first few values usually settle it.
+        return all(
+            ((part.astype(np.float32) == part) | np.isnan(part)).all()
+            for part in (values[:64], values)
+        )
+
+
+def rounded_up(integers: np.ndarray) -> np.ndarray:
+    """The least float64 at or above each: it is on the integer's side of any float threshold."""
+    nearest = integers.astype(np.float64)
+    in_range = nearest < float(np.iinfo(integers.dtype).max)
+    is_below = in_range & (np.where(in_range, nearest, 0).astype(integers.dtype) < integers)
+    return np.where(is_below, np.nextafter(nearest, np.inf), nearest)
+
+
+def tick(values: np.ndarray) -> int:
+    """The unit of an array of times, in attoseconds; 1 for anything else."""
+    return ATTOSECONDS[np.datetime_data(values.dtype)[0]] if values.dtype.kind in "mM" else 1
+
+
+def ticks(values: np.ndarray) -> np.ndarray:
+    return values.view(np.int64) if values.dtype.kind in "mM" else values
+
+
+def as_objects(values: np.ndarray) -> np.ndarray:
+    """Python values, which compare exactly whatever the array's type; times in attoseconds."""
+    objects = ticks(values).astype(object)
+    return objects * tick(values) if values.dtype.kind in "mM" else objects
+
+
+def count_below(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How many of the sorted integers or times in `cuts` lie below each value."""
+    if cuts.dtype == values.dtype:
+        return ticks(cuts).searchsorted(ticks(values))
+    # A value exceeds a cut just when it exceeds the cut rounded down to the value's own type.
+    exact = as_objects(cuts) // tick(values)
+    if values.dtype.kind in "bf":
+        nearest = exact.astype(np.float64)
+        floors = np.where(nearest.astype(object) > exact, np.nextafter(nearest, -np.inf), nearest)
+        return floors.searchsorted(values)
+    values = ticks(values)
+    limits = np.iinfo(values.dtype)
+    inside = exact[(limits.min <= exact) & (exact <= limits.max)].astype(values.dtype)
+    return np.count_nonzero(exact < limits.min) + inside.searchsorted(values)

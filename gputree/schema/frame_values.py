@@ -1,0 +1,100 @@
+"""Reading a column of a data frame.
+
+narwhals has no way to ask for a column's dictionary and codes, so that step is each library's own.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from gputree.schema.numpy_values import read_array, read_distinct, unsupported
+from gputree.schema.values import MISSING_CODE, ColumnError, Values
+
+
+def read_series(series: nw.Series[Any]) -> Values:
+    native, library = series.to_native(), series.implementation
+    if library.is_pandas_like():
+        if isinstance(native.dtype, np.dtype):
+            return read_array(native.to_numpy())
+        if hasattr(native.dtype, "pyarrow_dtype"):
+            return _read_native(native.array.__arrow_array__())
+    dtype = series.dtype
+    if dtype.is_nested():
+        raise unsupported(dtype)
+    if dtype.is_float():
+        return read_array(series.to_numpy())
+    if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return read_array(filled.to_numpy(), series.is_null().to_numpy())
+    if dtype in (nw.Date, nw.Datetime, nw.Duration):
+        return replace(read_array(series.to_numpy()), zone=getattr(dtype, "time_zone", None))
+    if library.is_polars():
+        return _read_polars(native)
+    return _read_arrow(native) if library.is_pyarrow() else _read_pandas(native)
+
+
+def _read_native(native: Any) -> Values:
+    return read_series(nw.from_native(native, series_only=True))
+
+
+def _declared(levels: Values, codes: np.ndarray, is_ordered: bool) -> Values:
+    return replace(levels.taken(codes), declared="ordered" if is_ordered else "category")
+
+
+def _times_of_day(nanoseconds: Any) -> Values:
+    values = _read_native(nanoseconds)
+    return replace(values, kind="time", data=values.data.view("m8[ns]"))
+
+
+def _read_pandas(series: Any) -> Values:
+    if series.dtype == "category":
+        categories = series.cat.categories
+        try:
+            levels = _read_native(categories.to_series()) if len(categories) else read_distinct([])
+        except ColumnError:  # such as the intervals of `pandas.cut`
+            levels = read_distinct([str(level) for level in categories])
+        return _declared(levels, series.cat.codes.to_numpy(), series.cat.ordered)
+    if series.dtype.name.startswith("period"):
+        return _read_native(series.dt.to_timestamp())
+    if series.dtype.name.startswith("Sparse"):
+        return read_array(series.to_numpy())
+    codes, distinct = series.factorize()
+    return read_distinct(distinct.to_numpy(object).tolist()).taken(codes)
+
+
+def _read_polars(series: Any) -> Values:
+    import polars as pl
+
+    def codes_of(enum: Any) -> np.ndarray:
+        return enum.to_physical().cast(pl.Int32).fill_null(MISSING_CODE).to_numpy()
+
+    if series.dtype == pl.Enum:
+        return _declared(read_distinct(series.dtype.categories.to_list()), codes_of(series), True)
+    if series.dtype == pl.Time:
+        return _times_of_day(series.to_physical())
+    if series.dtype not in (pl.String, pl.Categorical):
+        return read_array(np.fromiter(series.to_list(), object))
+    distinct = series.unique().drop_nulls().cast(pl.String)
+    return read_distinct(distinct.to_list()).taken(codes_of(series.cast(pl.Enum(distinct))))
+
+
+def _read_arrow(column: Any) -> Values:
+    import pyarrow as pa  # type: ignore[import-untyped,import-not-found,unused-ignore]
+
+    if pa.types.is_time(column.type):
+        return _times_of_day(column.cast(pa.time64("ns")).cast(pa.int64()))
+    if pa.types.is_date64(column.type):
+        return _read_native(column.cast(pa.date32()))
+    if pa.types.is_float16(column.type):
+        return _read_native(column.cast(pa.float32()))
+    try:
+        coded = column.dictionary_encode().combine_chunks()
+    except pa.ArrowNotImplementedError:
+        raise unsupported(column.type) from None
+    codes = coded.indices.cast(pa.int32()).fill_null(MISSING_CODE).to_numpy()
+    if not pa.types.is_dictionary(column.type) or not len(coded.dictionary):
+        return read_distinct(coded.dictionary.to_pylist()).taken(codes)
+    levels = _read_native(pa.chunked_array([coded.dictionary]))
+    return _declared(levels, codes, column.type.ordered)

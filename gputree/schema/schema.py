@@ -1,0 +1,144 @@
+"""The names and types of a model's columns."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from gputree.cells import MAX_ROWS
+from gputree.node_targets import Arrays
+from gputree.schema.columns import (
+    CategoryColumn,
+    Column,
+    NumberColumn,
+    RankedColumn,
+    encode_column,
+    learn_column,
+)
+from gputree.schema.selection import marked_columns, positions_by_name
+from gputree.schema.sources import FrameSource, Source, open_source
+from gputree.schema.values import ColumnError
+from gputree.tree import Tree
+
+_FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+@dataclass(eq=False)
+class Schema(Arrays):
+    """Turns X into a table: a 2-D array of numbers, or a canonical `csr_array` if X is sparse.
+
+    NaN marks a missing value. The table is X itself where X is already such an array.
+    """
+
+    columns: tuple[Column, ...]
+    names: tuple[str, ...] | None = None
+
+    @classmethod
+    def of_numbers(cls, n_features: int) -> Self:
+        return cls((NumberColumn(),) * n_features)
+
+    @classmethod
+    def learn(cls, X: Any, categorical_features: Any = "from_dtype") -> tuple[Self, Any]:
+        source = open_source(X)
+        marked = marked_columns(categorical_features, source.names, source.shape[1])
+        trusts_types = isinstance(categorical_features, str)
+        plain: Column = NumberColumn("boolean" if source.is_boolean else "number")
+        columns, recoded = [plain] * source.shape[1], {}
+        for at in sorted(marked.union(source.irregular_columns())):
+            with _naming(source.names, at):
+                values = source.column(at)
+                is_coded = at in marked or (trusts_types and values.declared is not None)
+                columns[at], recoded[at] = learn_column(values, is_coded)
+        return cls(tuple(columns), source.names), source.table(recoded)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def n_levels(self) -> np.ndarray:
+        """The number of levels of each unordered categorical column, and 0 for any other."""
+        counts = np.zeros(self.n_features, np.intp)
+        for at, column in self._recoded.items():
+            if isinstance(column, CategoryColumn) and column.kind == "category":
+                counts[at] = len(column.levels)
+        return counts
+
+    @cached_property
+    def _recoded(self) -> dict[int, Column]:
+        return {at: c for at, c in enumerate(self.columns) if not isinstance(c, NumberColumn)}
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether an array of plain numbers needs no recoding."""
+        return not self._recoded
+
+    def check_width(self, n_features: int, owner: str) -> None:
+        if n_features != self.n_features:
+            raise ValueError(
+                f"X has {n_features} features, but {owner} is expecting {self.n_features} "
+                "features as input."
+            )
+
+    def encode(self, X: Any, owner: str) -> Any:
+        """The table for prediction. Messages call the model `owner`."""
+        if (  # predicting a single row is quick enough for the general way to show
+            type(X) is np.ndarray
+            and X.dtype in _FLOAT_TYPES
+            and X.shape[1:] == (len(self.columns),)
+            and 0 < len(X) <= MAX_ROWS
+            and self.names is None
+            and not self._recoded
+        ):
+            return X
+        source, recoded = self._aligned(open_source(X), owner), {}
+        for at in sorted({*self._recoded, *source.irregular_columns()}):
+            with _naming(self.names or source.names, at):
+                recoded[at] = encode_column(self.columns[at], source.column(at))
+        return source.table(recoded)
+
+    def _aligned(self, source: Source, owner: str) -> Source:
+        if self.names and source.names:
+            if source.names == self.names:
+                return source
+            assert isinstance(source, FrameSource)
+            return source.select(positions_by_name(self.names, source.names))
+        if self.names:
+            message = "X does not have valid feature names, but {} was fitted with feature names"
+            warnings.warn(message.format(owner), stacklevel=3)
+        elif source.names:
+            message = "X has feature names, but {} was fitted without feature names"
+            warnings.warn(message.format(owner), stacklevel=3)
+        self.check_width(source.shape[1], owner)
+        return source
+
+    def finish(self, tree: Tree) -> tuple[Self, Tree]:
+        """Drop the training values of ranked columns, keeping the thresholds that the tree uses.
+
+        Call it once, on the final tree: tables made before then do not suit the tree it returns.
+        """
+        ranked = {at: c for at, c in self._recoded.items() if isinstance(c, RankedColumn)}
+        if not ranked:
+            return self, tree
+        columns, low, high = list(self.columns), tree.low.copy(), tree.high.copy()
+        for at, column in ranked.items():
+            on_column = tree.feature == at
+            tests = np.flatnonzero(on_column & np.isfinite(high))
+            ranks = np.floor(low[tests]).astype(np.intp), np.ceil(high[tests]).astype(np.intp)
+            columns[at], places = column.keeping(*ranks, tree.cuts_at_low)
+            low[on_column] = len(np.unique(places))  # no value lies above, in tests for missing
+            low[tests], high[tests] = places, places + 1
+        return replace(self, columns=tuple(columns)), replace(tree, low=low, high=high)
+
+
+@contextmanager
+def _naming(names: tuple[str, ...] | None, at: int) -> Iterator[None]:
+    try:
+        yield
+    except ColumnError as error:
+        error.column = names[at] if names else at
+        raise

@@ -1,0 +1,186 @@
+"""The containers that X comes in: arrays, data frames and sparse matrices."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from gputree.cells import MAX_EXACT_INTEGER, check_shape
+from gputree.schema.exact import is_wide, narrowest_float
+from gputree.schema.frame_values import read_series
+from gputree.schema.numpy_values import cell_type, read_array
+from gputree.schema.values import Values
+
+BLOCK_ROWS = 1 << 13  # columns are turned into rows a block at a time, to stay in cache
+_DLPACK_HOST_DEVICES = (1, 3)  # ordinary and pinned host memory
+
+
+def is_on_device(data: Any) -> bool:
+    where = getattr(data, "__dlpack_device__", None)
+    return where is not None and where()[0] not in _DLPACK_HOST_DEVICES
+
+
+class Source(ABC):
+    shape: tuple[int, ...]
+    names: tuple[str, ...] | None = None
+    is_boolean = False  # whether the plain columns are
+
+    @abstractmethod
+    def irregular_columns(self) -> Iterable[int]:
+        """The columns that may be anything other than plain numbers which float64 holds."""
+
+    @abstractmethod
+    def column(self, at: int) -> Values: ...
+
+    @abstractmethod
+    def table(self, recoded: dict[int, np.ndarray]) -> Any:
+        """The table with these columns replaced. They include the irregular ones."""
+
+
+def open_source(data: Any) -> Source:
+    if isinstance(data, np.ndarray):
+        return ArraySource(data)
+    if sparse.issparse(data):
+        return SparseSource(data)
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame; collect it into a data frame first.")
+    if isinstance(frame, nw.DataFrame):
+        return FrameSource(frame)
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):  # such as a record batch
+        return FrameSource(nw.from_arrow(data, backend="pyarrow"))
+    return ArraySource(_to_array(data))
+
+
+def _to_array(data: Any) -> np.ndarray:
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"The rows of X must have the same length: {error}") from None
+    if not isinstance(data, list | tuple):
+        return array
+    # To give a list one type, NumPy turns numbers into text or durations, and rounds integers.
+    may_be_rounded = array.dtype.kind == "f" and (np.abs(array) >= MAX_EXACT_INTEGER).any()
+    if may_be_rounded or array.dtype.kind in "US":
+        return np.array(data, object)
+    if array.dtype.kind in "mM" and array.ndim == 2:
+        return np.array([list(row) for row in data], object)
+    return array
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or not all(shape):
+        check_array(np.broadcast_to(np.nan, shape), input_name="X")  # for scikit-learn's message
+    check_shape(shape)
+
+
+def _row_blocks(n_rows: int) -> Iterator[slice]:
+    return (slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS))
+
+
+def _stacked(source: Source, recoded: dict[int, np.ndarray]) -> np.ndarray:
+    columns = [
+        recoded[at] if at in recoded else source.column(at).data for at in range(source.shape[1])
+    ]
+    table = np.empty(source.shape, narrowest_float(columns))
+    for rows in _row_blocks(len(table)):
+        table[rows] = np.array([column[rows] for column in columns], table.dtype).T
+    return table
+
+
+class ArraySource(Source):
+    def __init__(self, array: np.ndarray) -> None:
+        if array.ndim == 1 and array.size:
+            raise ValueError(
+                "Expected 2D array, got 1D array instead. Reshape your data with "
+                "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row."
+            )
+        _check_shape(array.shape)
+        self.array, self.shape = np.asarray(array), array.shape
+        self.mask = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
+        self.is_boolean = array.dtype.kind == "b"
+
+    def irregular_columns(self) -> Iterable[int]:
+        is_plain = self.mask is None and cell_type(self.array.dtype) is not None
+        return () if is_plain and not is_wide(self.array) else range(self.shape[1])
+
+    def column(self, at: int) -> Values:
+        return read_array(self.array[:, at], None if self.mask is None else self.mask[:, at])
+
+    def table(self, recoded: dict[int, np.ndarray]) -> np.ndarray:
+        if recoded:
+            return _stacked(self, recoded)
+        if self.is_boolean:
+            return self.array.view(np.uint8)
+        return self.array.astype(cell_type(self.array.dtype), copy=False)
+
+
+class FrameSource(Source):
+    def __init__(self, frame: nw.DataFrame[Any]) -> None:
+        _check_shape(frame.shape)
+        self.frame, self.shape, self.labels = frame, frame.shape, frame.columns
+        self.dtypes = frame.schema.dtypes()
+        if any(isinstance(label, str) for label in self.labels):
+            self.names = tuple(map(str, self.labels))
+            if len(set(self.names)) < len(self.names):
+                raise ValueError(f"The column names of X are not unique as text: {self.labels}.")
+
+    def select(self, positions: Sequence[int]) -> "FrameSource":
+        return FrameSource(self.frame[:, list(positions)])
+
+    def irregular_columns(self) -> Iterable[int]:
+        return [at for at, dtype in enumerate(self.dtypes) if dtype not in (nw.Float64, nw.Float32)]
+
+    def column(self, at: int) -> Values:
+        return read_series(self.frame.get_column(self.labels[at]))
+
+    def table(self, recoded: dict[int, np.ndarray]) -> np.ndarray:
+        if recoded:
+            return _stacked(self, recoded)
+        dtype = np.float64 if nw.Float64 in self.dtypes else np.float32
+        if self.frame.implementation.is_pandas_like():
+            native = self.frame.to_native()
+            if all(isinstance(each, np.dtype) for each in native.dtypes):
+                return native.to_numpy(dtype)  # no copy, if the frame is one block
+            return _stacked(self, recoded)
+        # Whole columns in several chunks, or with nulls, would each be copied on the way.
+        table = np.empty(self.shape, dtype)
+        for rows in _row_blocks(len(table)):
+            table[rows] = self.frame[rows].to_numpy()
+        return table
+
+
+class SparseSource(Source):
+    def __init__(self, matrix: Any) -> None:
+        _check_shape(matrix.shape)
+        self.matrix, self.shape = sparse.csr_array(matrix), matrix.shape
+        self.is_boolean = matrix.dtype.kind == "b"
+        if not self.matrix.has_canonical_format:
+            self.matrix = self.matrix.copy()  # it may share the caller's arrays
+            self.matrix.sum_duplicates()
+
+    def irregular_columns(self) -> Iterable[int]:
+        data = self.matrix.data
+        if cell_type(data.dtype) is None:
+            return np.unique(self.matrix.indices[data != data.real.astype(np.float64)]).tolist()
+        if not is_wide(data):
+            return ()
+        is_beyond = (data > MAX_EXACT_INTEGER) | (data < -MAX_EXACT_INTEGER)
+        return np.unique(self.matrix.indices[is_beyond]).tolist()
+
+    def column(self, at: int) -> Values:
+        return read_array(self.matrix[:, [at]].toarray().ravel())
+
+    def table(self, recoded: dict[int, np.ndarray]) -> Any:
+        matrix = self.matrix.real if self.matrix.dtype.kind == "c" else self.matrix
+        if not recoded:
+            is_float = matrix.dtype in (np.float32, np.float64)
+            return matrix if is_float else matrix.astype(narrowest_float([matrix.data]))
+        kept = np.setdiff1d(np.arange(self.shape[1]), list(recoded))
+        parts = [matrix[:, kept], *(sparse.csr_array(new[:, None]) for new in recoded.values())]
+        joined = sparse.hstack(parts, "csr", narrowest_float(part.data for part in parts))
+        return joined[:, np.argsort([*kept, *recoded])].sorted_indices()

@@ -1,0 +1,133 @@
+"""Saving a fitted estimator, and loading it without running any code from the file."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+import gputree
+from gputree.export.archive import ModelFileError
+from gputree.export.model_file import Contents, known, read_model_file, reading, write_model_file
+from gputree.export.plain_data import UnsavableError, to_json
+from gputree.export.validation import require
+from gputree.node_targets import ClassWeights
+
+__all__ = ["ModelFileError", "load", "save"]
+
+ESTIMATORS = ("DecisionTreeClassifier", "DecisionTreeRegressor")
+SPLITTERS = (
+    *("KFold", "RepeatedKFold", "ShuffleSplit", "LeaveOneOut", "TimeSeriesSplit"),
+    *("StratifiedKFold", "RepeatedStratifiedKFold", "StratifiedShuffleSplit"),
+)
+# Beside the tree, the schema and what follows from them. `notes_` is the caller's own plain data.
+FITTED = (
+    *("backend_", "n_outputs_", "max_features_", "classes_", "n_classes_"),
+    *("ccp_alpha_", "cv_results_", "notes_"),
+)
+INSTANCE = "instance_of"  # marks a parameter that is an object of one of the few known classes
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file. If that fails, an existing file is left as it was."""
+    name = type(model).__name__
+    if type(model) not in _estimator_classes().values():
+        raise TypeError(f"Only gputree's own estimators can be saved, not {name}.")
+    check_is_fitted(model)
+    model._validate_params()  # or the file would not load
+    estimator = {
+        "class": name,
+        "parameters": dict(_savable_parameters(model)),
+        "fitted": {key: getattr(model, key) for key in FITTED if hasattr(model, key)},
+    }
+    write_model_file(path, Contents(model.schema_, [model.tree_], estimator))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote. Anything else raises ModelFileError."""
+    schema, trees, estimator = read_model_file(path)
+    with reading(path):
+        model = known(_estimator_classes(), estimator["class"], "estimator")()
+        for name, value in estimator["parameters"].items():
+            known(model.get_params(deep=False), name, "parameter")
+            setattr(model, name, _revived(value))
+        model._validate_params()
+        require(len(trees) == 1, "it does not hold exactly one tree")
+        model.tree_, model.schema_, model.n_features_in_ = trees[0], schema, schema.n_features
+        if schema.names is not None:
+            model.feature_names_in_ = np.array(schema.names, object)
+        vars(model).update({k: v for k, v in estimator["fitted"].items() if k in FITTED})
+        _validate_fitted(model)
+    return model
+
+
+def _estimator_classes() -> dict[str, Any]:
+    return {name: getattr(gputree, name) for name in ESTIMATORS}
+
+
+def _savable_parameters(model: BaseEstimator) -> Iterator[tuple[str, Any]]:
+    for name, value in model.get_params(deep=False).items():
+        plain = _plain(value)
+        try:
+            to_json(plain, {})
+        except UnsavableError:
+            warnings.warn(
+                f"The parameter {name} is a {type(value).__name__}, which a model file cannot "
+                "hold. The loaded model will predict the same, but have the default there.",
+                stacklevel=3,
+            )
+        else:
+            yield name, plain
+
+
+def _plain(value: Any) -> Any:
+    name = type(value).__name__
+    if isinstance(value, np.random.RandomState):
+        state: Any = value.get_state(legacy=False)
+        if state["bit_generator"] == "MT19937":
+            return {INSTANCE: "RandomState", "arguments": state}
+    elif name in SPLITTERS and type(value) is getattr(model_selection, name):
+        held = {**vars(value), **getattr(value, "cvargs", {})}  # repeated splitters have `cvargs`
+        arguments = {key: _plain(held[key]) for key in inspect.signature(type(value)).parameters}
+        return {INSTANCE: name, "arguments": arguments}
+    elif isinstance(value, range | set | frozenset):
+        return list(value)
+    elif hasattr(value, "to_numpy"):  # such as a pandas Index of column names
+        return value.to_numpy()
+    return value
+
+
+def _revived(value: Any) -> Any:
+    if not (isinstance(value, dict) and value.keys() == {INSTANCE, "arguments"}):
+        return value
+    name, arguments = value[INSTANCE], value["arguments"]
+    if name == "RandomState":
+        # NumPy takes the position on trust, and would read beyond the key.
+        position, key = arguments["state"]["pos"], arguments["state"]["key"]
+        require(len(key) == 624 and 0 <= position <= 624, "`random_state` is malformed")
+        generator = np.random.RandomState()
+        generator.set_state(arguments)
+        return generator
+    splitter = known({each: getattr(model_selection, each) for each in SPLITTERS}, name, "splitter")
+    return splitter(**{key: _revived(argument) for key, argument in arguments.items()})
+
+
+def _validate_fitted(model: Any) -> None:
+    tree = model.tree_
+    is_classes = isinstance(tree.targets, ClassWeights)
+    require(is_classes == is_classifier(model), "the tree does not suit the estimator")
+    require(model.backend_ in ("numpy", "cuda"), "`backend_` is unknown")
+    require(model.n_outputs_ == tree.n_outputs, "`n_outputs_` does not match the tree")
+    if is_classes:
+        classes = [model.classes_] if tree.n_outputs == 1 else model.classes_
+        shapes = [labels.shape if isinstance(labels, np.ndarray) else None for labels in classes]
+        counted = np.array_equal(np.atleast_1d(model.n_classes_), tree.n_classes)
+        fit = counted and shapes == [(count,) for count in tree.n_classes]
+        require(fit, "the classes do not match the tree")
+    for name in ("cv_results_", "notes_"):
+        require(isinstance(getattr(model, name, {}), dict), f"`{name}` is not a dictionary")

@@ -1,0 +1,130 @@
+"""Trees and their schema in a file. docs/model-format.md specifies it."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
+
+from gputree import __version__
+from gputree.export.archive import DOCUMENT, ModelFileError, read_archive, write_archive
+from gputree.export.plain_data import from_json, to_json
+from gputree.export.validation import require, validate_schema, validate_tree
+from gputree.node_targets import ClassWeights, TargetMoments
+from gputree.schema import CategoryColumn, NumberColumn, RankedColumn, Schema
+from gputree.tree import CategoryRoutes, Tree
+
+VERSION = 1
+
+# A record's `kind` names its class, and its other entries are that class's fields. Renaming a
+# field therefore changes the format; the tests' version-1 files guard against that.
+_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(("number", "boolean"), NumberColumn),
+    **dict.fromkeys(("category", "ordered"), CategoryColumn),
+    **dict.fromkeys(("integer", "date", "datetime", "duration", "time"), RankedColumn),
+}
+_TARGETS: dict[str, Any] = {"class_weights": ClassWeights, "moments": TargetMoments}
+_TREES: dict[str, Any] = {"binary": Tree}
+
+# What parsing and checking raise on entries that are absent, or of the wrong type or size.
+_MALFORMED = (
+    *(ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError),
+    *(BadZipFile, EOFError, zlib.error),
+)
+
+
+class Contents(NamedTuple):
+    schema: Schema
+    trees: list[Tree]
+    estimator: dict[str, Any]  # plain data, which only the estimators interpret
+
+
+def write_model_file(path: str | os.PathLike[str], contents: Contents) -> None:
+    schema, trees, estimator = contents
+    arrays: dict[str, bytes] = {}
+    document = {
+        "version": VERSION,
+        "written_by": f"gputree {__version__}",
+        "estimator": estimator,
+        "schema": {
+            "names": schema.names and list(schema.names),
+            "columns": [column.__getstate__() for column in schema.columns],
+        },
+        "trees": [_tree_record(tree) for tree in trees],
+    }
+    text = json.dumps(to_json(document, arrays), allow_nan=False)
+    write_archive(path, {DOCUMENT: text.encode(), **arrays})
+
+
+def read_model_file(path: str | os.PathLike[str]) -> Contents:
+    with reading(path):
+        members = read_archive(path)
+        text = members.pop(DOCUMENT)
+        _check_version(json.loads(text))  # first, since a newer file may hold unknown values
+        document = json.loads(text, object_hook=partial(from_json, members=members))
+        names, records = document["schema"]["names"], document["schema"]["columns"]
+        columns = tuple(known(_COLUMNS, each["kind"], "column")(**each) for each in records)
+        schema = Schema(columns, None if names is None else tuple(names))
+        validate_schema(schema)
+        trees = [_tree(record, schema) for record in document["trees"]]
+        return Contents(schema, trees, document["estimator"])
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Report whatever is wrong with the file's contents as a ModelFileError that names it."""
+    name = os.fspath(path)
+    try:
+        yield
+    except ModelFileError as error:
+        raise ModelFileError(f"{name} {error}") from None
+    except _MALFORMED as error:
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise ModelFileError(f"{name} is not a valid model: {problem}.") from error
+
+
+def known(choices: dict[str, Any], kind: Any, what: str) -> Any:
+    if kind not in choices:
+        raise ModelFileError(
+            f"has a kind of {what}, {kind!r}, that gputree {__version__} does not know. "
+            "If a newer gputree saved it, upgrade."
+        )
+    return choices[kind]
+
+
+def _check_version(document: dict[str, Any]) -> None:
+    version = document["version"]
+    require(type(version) is int and version >= 1, "its version is not a positive integer")
+    if version > VERSION:
+        raise ModelFileError(
+            f"has format version {version}, from a newer gputree; gputree {__version__} reads "
+            f"up to version {VERSION}. Upgrade to load it."
+        )
+
+
+def _record(kinds: dict[str, Any], value: Any) -> dict[str, Any]:
+    kind = next(kind for kind, class_ in kinds.items() if type(value) is class_)
+    return {"kind": kind, **value.__getstate__()}
+
+
+def _tree_record(tree: Tree) -> dict[str, Any]:
+    record = _record(_TREES, tree)
+    del record["n_features"]  # the schema says
+    targets = _record(_TARGETS, tree.targets)
+    if "n_classes" in targets:
+        targets["n_classes"] = [int(count) for count in targets["n_classes"]]
+    return record | {"targets": targets, "categories": tree.categories.__getstate__()}
+
+
+def _tree(record: dict[str, Any], schema: Schema) -> Tree:
+    build, targets = known(_TREES, record.pop("kind"), "tree"), record["targets"]
+    if "n_classes" in targets:
+        targets["n_classes"] = tuple(targets["n_classes"])
+    record["targets"] = known(_TARGETS, targets.pop("kind"), "leaf")(**targets)
+    record["categories"] = CategoryRoutes(**record["categories"])
+    tree = build(n_features=schema.n_features, **record)
+    validate_tree(tree, schema)
+    return tree

@@ -1,0 +1,144 @@
+"""Checking a loaded tree and schema: kernels index with their arrays and trust them."""
+
+from typing import Any
+
+import numpy as np
+
+from gputree.node_targets import ClassWeights, TargetMoments
+from gputree.schema import CategoryColumn, Column, RankedColumn, Schema
+from gputree.schema.columns import MAX_LEVELS
+from gputree.schema.exact import ATTOSECONDS, ticks
+from gputree.tree import LEAF, NONE_MISSING, Tree
+
+_TIME_DTYPE_KINDS = {"date": "M", "datetime": "M", "duration": "m", "time": "m"}
+_LEVEL_DTYPE_KINDS = {"text": "O", "number": "iuf", "boolean": "b", **_TIME_DTYPE_KINDS}
+_CUT_DTYPE_KINDS = {"integer": "iu", **_TIME_DTYPE_KINDS}
+_INDEX_TYPES, _FLOAT_TYPES = (np.int32, np.int64), (np.float32, np.float64)
+
+
+def require(holds: Any, problem: str) -> None:
+    if not np.all(holds):
+        raise ValueError(problem)
+
+
+def _require_array(array: Any, name: str, shape: tuple[int, ...], *dtypes: Any) -> None:
+    is_right = isinstance(array, np.ndarray) and array.shape == shape and array.dtype in dtypes
+    require(is_right, f"`{name}` has the wrong shape or type")
+
+
+def validate_schema(schema: Schema) -> None:
+    require(schema.n_features > 0, "there are no columns")
+    if schema.names is not None:
+        are_names = all(isinstance(name, str) for name in schema.names)
+        fit = are_names and len(set(schema.names)) == len(schema.names) == schema.n_features
+        require(fit, "the names do not match the columns")
+    for column in schema.columns:
+        if isinstance(column, CategoryColumn):
+            _validate_levels(column)
+        elif isinstance(column, RankedColumn):
+            _validate_cuts(column)
+
+
+def _require_values(values: Any, dtype_kinds: str, zone: Any) -> None:
+    is_right = isinstance(values, np.ndarray) and values.ndim == 1
+    require(is_right and values.dtype.kind in dtype_kinds, "a column's values have the wrong type")
+    if values.dtype.kind in "mM":
+        require(np.datetime_data(values.dtype)[0] in ATTOSECONDS, "a time has an unknown unit")
+    require(zone is None or (isinstance(zone, str) and dtype_kinds == "M"), "a zone is misplaced")
+
+
+def _validate_levels(column: CategoryColumn) -> None:
+    levels = column.levels
+    _require_values(levels, _LEVEL_DTYPE_KINDS.get(column.level_kind, ""), column.zone)
+    require(len(levels) <= MAX_LEVELS, "a column has too many levels")
+    if column.level_kind == "text":
+        require(set(map(type, levels)) <= {str}, "a level of a text column is not text")
+    if column.kind == "category":
+        require(levels[:-1] < levels[1:], "a column's levels are out of order")
+
+
+def _validate_cuts(column: RankedColumn) -> None:
+    _require_values(column.cuts, _CUT_DTYPE_KINDS[column.kind], column.zone)
+    for bound in (column.low, column.high):
+        _require_array(bound, "low or high", column.cuts.shape, column.cuts.dtype)
+    low, cuts, high = map(ticks, (column.low, column.cuts, column.high))
+    require(cuts[:-1] < cuts[1:], "a column's cuts are out of order")
+    require((low <= cuts) & (cuts < high), "a cut is not between its neighbours")
+
+
+def validate_tree(tree: Tree, schema: Schema) -> None:
+    _validate_shape(tree)
+    is_test, feature = ~tree.is_leaf, tree.feature
+    in_range = (feature >= 0) & (feature < schema.n_features)
+    require(np.where(is_test, in_range, feature == LEAF), "a node tests a feature out of range")
+    goes_to_child = (tree.missing_seen >= NONE_MISSING) & (tree.missing_seen < tree.n_children)
+    require(goes_to_child, "missing values go to a child that does not exist")
+    require(tree.n_node_samples > 0, "a node has no rows")
+    _validate_targets(tree.targets, tree.node_count)
+    _validate_categories(tree, schema)
+
+    tests = np.flatnonzero(is_test & ~tree.is_categorical & (tree.high != np.inf))
+    require(tree.low <= tree.high, "a threshold is not a number, or its bounds are out of order")
+    require(schema.n_levels[feature[tests]] == 0, "unordered categories have a threshold")
+    n_places = np.array([_n_places(column) for column in schema.columns])[feature[tests]]
+    threshold = tree.threshold[tests]
+    is_placed = np.isinf(n_places) | ((threshold >= 0) & (threshold < n_places))
+    require(is_placed & np.isfinite(threshold), "a threshold lies outside its column's values")
+
+
+def _n_places(column: Column) -> float:
+    if isinstance(column, CategoryColumn):
+        return len(column.levels)
+    return len(column.cuts) if isinstance(column, RankedColumn) else np.inf
+
+
+def _validate_shape(tree: Tree) -> None:
+    shape = (np.size(tree.feature),)
+    _require_array(tree.feature, "feature", shape, *_INDEX_TYPES)
+    _require_array(tree.n_children, "n_children", shape, np.uint8, *_INDEX_TYPES)
+    _require_array(tree.low, "low", shape, *_FLOAT_TYPES)
+    _require_array(tree.high, "high", shape, tree.low.dtype.type)
+    _require_array(tree.missing_seen, "missing_seen", shape, np.int8, *_INDEX_TYPES)
+    _require_array(tree.n_node_samples, "n_node_samples", shape, *_INDEX_TYPES)
+    require(isinstance(tree.cuts_at_low, bool), "`cuts_at_low` is not a boolean")
+    require(np.isin(tree.n_children, (0, 2)), "a node has neither two children nor none")
+    # Children that always come later rule out cycles, and so endless walks.
+    is_tree = int(tree.n_children.sum()) + 1 == tree.node_count
+    require(is_tree and (tree.first_child > np.arange(*shape)).all(), "the nodes form no tree")
+
+
+def _validate_targets(targets: ClassWeights | TargetMoments, n_nodes: int) -> None:
+    if isinstance(targets, ClassWeights):
+        counts, by_class = targets.n_classes, targets.by_class
+        require(targets.criterion in ("gini", "entropy"), "the criterion is unknown")
+        are_counts = all(isinstance(count, int) and count > 0 for count in counts)
+        require(are_counts and len(counts) > 0, "`n_classes` does not count classes")
+        _require_array(by_class, "by_class", (n_nodes, sum(counts)), *_INDEX_TYPES, np.float64)
+        require(by_class >= 0, "a class weight is negative or not a number")
+        if targets.clipped is not None:
+            require(counts == (2,), "`clipped` needs two classes")
+            _require_array(targets.clipped, "clipped", (n_nodes,), np.float64)
+            require((targets.clipped >= 0) & (targets.clipped <= 1), "`clipped` is not a share")
+    else:
+        criteria = ("squared_error", "poisson", "absolute_error")
+        require(targets.criterion in criteria, "the criterion is unknown")
+        n_outputs = max(np.size(targets.value) // n_nodes, 1)
+        _require_array(targets.value, "value", (n_nodes, n_outputs), np.float64)
+        _require_array(targets.weight, "weight", (n_nodes,), np.float64)
+        _require_array(targets.impurity, "impurity", (n_nodes,), np.float64)
+        require(np.isfinite(targets.value), "a node's value is not finite")
+        require(~np.isnan(targets.impurity), "an impurity is not a number")
+    require(np.isfinite(targets.weight) & (targets.weight > 0), "a node's weight is not positive")
+
+
+def _validate_categories(tree: Tree, schema: Schema) -> None:
+    routes = tree.categories
+    _require_array(routes.keys, "keys", (np.size(routes.keys),), np.int64)
+    _require_array(routes.child, "child", routes.keys.shape, np.int8, np.uint8, *_INDEX_TYPES)
+    require(routes.keys[:-1] < routes.keys[1:], "the category keys are out of order")
+    node = routes.node
+    require((node >= 0) & (node < tree.node_count), "a category key names no node")
+    leads_on = (routes.child >= 0) & (routes.child < tree.n_children[node])
+    require(leads_on, "a category goes to a child that does not exist")
+    is_level = routes.category < schema.n_levels[tree.feature[node]]
+    require(is_level, "a category key names no level of its column")

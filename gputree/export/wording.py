@@ -1,0 +1,101 @@
+"""Single values as text, with the digits that they need and no more."""
+
+import datetime as dt
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from gputree.schema.exact import ATTOSECONDS, tick
+
+_SECOND, _DAY = ATTOSECONDS["s"], ATTOSECONDS["D"]
+# A day, an hour, a minute, a second and its decimal places.
+_ROUND_TIMES = (_DAY, 3600 * _SECOND, 60 * _SECOND, *(10**power for power in range(18, -1, -1)))
+
+
+def one_line(label: Any) -> str:
+    text = str(label)
+    return text if text.isprintable() else repr(text)
+
+
+def number_between(low: np.floating, high: np.floating, threshold: float) -> str:
+    """The threshold rounded as far as it can be while it still separates the two values.
+
+    It must also hold for a reader who takes the text at the column's own precision.
+    """
+    is_low = threshold == float(low)  # a value in its own right, which should stay recognisable
+    with np.errstate(over="ignore", under="ignore"):
+        for digits in range(6 if is_low else 1, 17):
+            rounded = float(f"{threshold:.{digits}g}")
+            narrowed = type(low)(rounded)
+            if (threshold <= rounded if is_low else low < narrowed) and narrowed < high:
+                return repr(rounded).removesuffix(".0")
+    return repr(float(threshold)).removesuffix(".0")
+
+
+def time_between(low: Any, high: Any, threshold: Any, kind: str, zone: str | None) -> str:
+    """The roundest time near the threshold that is at least `low` and less than `high`."""
+    offset = _utc_offset(threshold, zone)
+    low, high, middle = (_attoseconds(each) + offset for each in (low, high, threshold))
+    roundest = next(
+        time
+        for step in _ROUND_TIMES
+        for time in sorted(
+            [middle // step * step, -(-middle // step) * step], key=lambda t: abs(t - middle)
+        )
+        if low <= time < high
+    )
+    return _time(roundest, kind, offset if zone else None)
+
+
+def level(value: Any, kind: str, zone: str | None) -> str:
+    """A category. Text is quoted, so that commas and spaces in it cannot mislead."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        offset = _utc_offset(value, zone)
+        return _time(_attoseconds(value) + offset, kind, offset if zone else None)
+    return repr(value) if kind == "text" else str(value)
+
+
+def _attoseconds(time: Any) -> int:
+    return int(time.astype(np.int64)) * tick(time)
+
+
+def _utc_offset(time: Any, zone: str | None) -> int:
+    if zone is None:
+        return 0
+    try:
+        is_fixed = zone.removeprefix("UTC").startswith(("+", "-"))
+        info = dt.datetime.strptime(zone[-6:], "%z").tzinfo if is_fixed else ZoneInfo(zone)
+        offset = dt.datetime.fromtimestamp(_attoseconds(time) // _SECOND, info).utcoffset()
+    except (KeyError, OSError, OverflowError, ValueError):
+        return 0  # an unknown zone or a far year is shown in UTC, which is as true
+    return int(offset.total_seconds()) * _SECOND if offset else 0
+
+
+def _time(attoseconds: int, kind: str, offset: int | None) -> str:
+    if kind == "duration" and attoseconds < 0:
+        return f"-({_time(-attoseconds, kind, None)})"
+    days, rest = divmod(attoseconds, _DAY)
+    if kind in ("date", "datetime"):
+        date = str(np.datetime64(days, "D"))
+        if offset is None:
+            return f"{date} {_clock(rest)}" if rest else date
+        return f"{date} {_clock(rest)}{'-' if offset < 0 else '+'}{_clock(abs(offset))}"
+    if kind == "time":
+        return _clock(rest)
+    whole_days = [f"{days} day" + "s" * (days != 1)] if days else []
+    return " ".join(whole_days + [_clock(rest, with_seconds=True)] * bool(rest or not days))
+
+
+def _clock(attoseconds: int, with_seconds: bool = False) -> str:
+    seconds, fraction = divmod(attoseconds, _SECOND)
+    text = f"{seconds // 3600:02}:{seconds // 60 % 60:02}"
+    if with_seconds or seconds % 60 or fraction:
+        text += f":{seconds % 60:02}"
+    return text + f".{fraction:018}".rstrip("0").rstrip(".")
+
+
+def mean(value: float, spread: float) -> str:
+    """Six digits, and more where a large offset would hide the differences between leaves."""
+    offset = abs(value) / spread if spread else 1e9
+    return f"{value:.{max(6, 4 + int(np.log10(min(max(offset, 1), 1e13))))}g}"

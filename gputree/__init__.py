@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gputree.backends.switch import BackendUnavailableError
     from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+    from gputree.estimators.saving import ModelFileError, load
     from gputree.export.text import export_text
 
 __version__ = "0.1.0"
@@ -13,7 +14,9 @@ __all__ = [
     "BackendUnavailableError",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ModelFileError",
     "export_text",
+    "load",
 ]
 
 # Imported on first use, so that the command line starts without loading scikit-learn.
@@ -21,7 +24,9 @@ _HOMES = {
     "BackendUnavailableError": "gputree.backends.switch",
     "DecisionTreeClassifier": "gputree.estimators.cart",
     "DecisionTreeRegressor": "gputree.estimators.cart",
+    "ModelFileError": "gputree.estimators.saving",
     "export_text": "gputree.export.text",
+    "load": "gputree.estimators.saving",
 }
 
 

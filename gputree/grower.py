@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from gputree.backends.protocol import Batch, Grown, Level, Workspace
+from gputree.tree import CategoryRoutes
 
 # Three batches of histograms exist at once (the parents', this level's first, the current one),
 # and the rest of the budget holds the cells of live bins.
@@ -24,19 +25,44 @@ class KeptHistograms:
 NOTHING_KEPT = KeptHistograms(np.empty(0, np.int32))
 
 
-def grow(workspace: Workspace, on_level: Callable[[Level], None]) -> Grown:
-    level, kept = workspace.root(), NOTHING_KEPT
+class Policy(Protocol):
+    """What an algorithm adds to the loop."""
+
+    draws: list[range]  # a node goes on to the next only if it has found no split so far
+    searches_thresholds: bool
+
+    def open_level(self, level: Level) -> None: ...
+
+    def propose(self, level: Level, draw: range) -> None:
+        """Offer the splits that the search over thresholds does not cover."""
+
+    def close_level(self, level: Level) -> tuple[float, CategoryRoutes]:
+        """The least gain that splits a node, and where the proposed splits send categories."""
+
+
+def grow(workspace: Workspace, policy: Policy, on_level: Callable[[Level], None]) -> Grown:
+    level, parents = workspace.root(), NOTHING_KEPT
     while level is not None:
         on_level(level)
-        for candidates in workspace.small_nodes(level):
-            workspace.reduce(level, candidates)
-        kept = _search_large_nodes(workspace, level, kept)
-        level = workspace.partition(level)
+        policy.open_level(level)
+        searched, kept = level, NOTHING_KEPT
+        for draw in policy.draws:
+            if draw.start:
+                searched = workspace.unresolved(searched)
+            if not searched.open_rows:
+                break
+            if policy.searches_thresholds:
+                for candidates in workspace.small_nodes(searched, draw):
+                    workspace.reduce(searched, candidates)
+                built = _search_large_nodes(workspace, searched, draw, parents)
+                kept = kept if draw.start else built
+            policy.propose(searched, draw)
+        parents, level = kept, workspace.partition(level, *policy.close_level(level))
     return workspace.grown()
 
 
 def _search_large_nodes(
-    workspace: Workspace, level: Level, parents: KeptHistograms
+    workspace: Workspace, level: Level, draw: range, parents: KeptHistograms
 ) -> KeptHistograms:
     tuning = workspace.tuning
     capacity = max(2, tuning.memory_budget // BATCHES_PER_BUDGET // workspace.histogram_bytes)
@@ -46,7 +72,7 @@ def _search_large_nodes(
         nodes = biggest_first[first : first + capacity]
         batch = plan_batch(nodes, parents.nodes, tuning.subtract_rows)
         histograms = workspace.histogram(level, batch, parents.histograms)
-        live = workspace.scan(level, batch, histograms)
+        live = workspace.scan(level, batch, histograms, draw)
         workspace.reduce(level, workspace.refine(level, batch, histograms, live))
         if first == 0:
             kept = KeptHistograms(nodes["node"], histograms)

@@ -32,6 +32,18 @@ class CategoryRoutes(Arrays):
     def category(self) -> np.ndarray:
         return self.keys & 0xFFFFFFFF
 
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        keys = np.concatenate([part.keys for part in parts])
+        order = keys.argsort(kind="stable")
+        return cls(keys.take(order), np.concatenate([part.child for part in parts]).take(order))
+
+    def renumbered(self, new_node: np.ndarray) -> "CategoryRoutes":
+        """Give each node its new number, dropping it if that is negative."""
+        node = new_node.take(self.node)
+        kept = np.flatnonzero(node >= 0)
+        return CategoryRoutes(self.key_of(node[kept], self.category[kept]), self.child[kept])
+
     def children(self, node: np.ndarray, category: np.ndarray, default: Any) -> np.ndarray:
         wanted = self.key_of(node, category)
         at = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
@@ -101,9 +113,9 @@ class Tree(Arrays):
     @cached_property
     def threshold(self) -> np.ndarray:
         low, high = self.low.astype(np.float64), self.high.astype(np.float64)
-        middle = low if self.cuts_at_low else low / 2 + high / 2
+        middle = low / 2 + high / 2
         # Between neighbouring floats the middle can round up to `high`.
-        separates = ((low <= middle) & (middle < high)) | np.isinf(middle)
+        separates = (low <= middle) & (middle < high) & (not self.cuts_at_low) | np.isinf(high)
         threshold = np.where(self.is_leaf, LEAF, np.where(separates, middle, low))
         threshold[self.categories.node] = np.nan
         return threshold
@@ -145,9 +157,7 @@ class Tree(Arrays):
         for start, end in zip(self.level_starts[1:-1], self.level_starts[2:], strict=True):
             is_kept[start:end] = is_test[self.parent[start:end]]
             is_test[start:end] &= is_kept[start:end]
-        nodes, routes = np.flatnonzero(is_kept), self.categories
-        entries = np.flatnonzero(is_test[routes.node])
-        keys = routes.key_of(nodes.searchsorted(routes.node[entries]), routes.category[entries])
+        nodes = np.flatnonzero(is_kept)
 
         def of_tests(values: np.ndarray, in_leaves: int) -> np.ndarray:
             return np.where(is_test[nodes], values[nodes], values.dtype.type(in_leaves))
@@ -161,7 +171,7 @@ class Tree(Arrays):
             missing_seen=of_tests(self.missing_seen, NONE_MISSING),
             n_node_samples=self.n_node_samples[nodes],
             targets=self.targets.take(nodes),
-            categories=CategoryRoutes(keys, routes.child[entries]),
+            categories=self.categories.renumbered(np.where(is_test, is_kept.cumsum() - 1, -1)),
         )
 
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:

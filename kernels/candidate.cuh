@@ -11,10 +11,12 @@ __device__ __forceinline__ Candidate make_candidate(double score, int feature, i
     return {score, order, low, known_left + (missing_left ? missing_rows : 0), missing_rows > 0};
 }
 
+__device__ __forceinline__ bool is_better(const Candidate& candidate, double score, u64 order) {
+    return candidate.score > score || (candidate.score == score && candidate.order < order);
+}
+
 __device__ __forceinline__ void keep_better(Candidate& best, const Candidate& other) {
-    if (other.score > best.score || (other.score == best.score && other.order < best.order)) {
-        best = other;
-    }
+    if (is_better(other, best.score, best.order)) best = other;
 }
 
 // True in exactly one lane: one that holds the warp's best.

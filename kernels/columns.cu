@@ -57,15 +57,5 @@ number_labels(const Cell* __restrict__ column, i64 stride, int n_rows, const Cel
               int n_classes, Target* __restrict__ numbers) {
     const i64 row = thread_id();
     if (row >= n_rows) return;
-    const Cell label = column[row * stride];
-    int low = 0, high = n_classes - 1;
-    while (low < high) {
-        const int middle = (low + high) / 2;
-        if (classes[middle] < label) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    numbers[row] = low;
+    numbers[row] = find(classes, n_classes, column[row * stride]);
 }

@@ -5,6 +5,7 @@
 extern __shared__ __align__(16) unsigned char dynamic_shared[];
 
 constexpr unsigned ALL_LANES = 0xffffffffu;
+constexpr int TARGET_POWER = LOGARITHMIC ? 1 : 2;
 constexpr Key MISSING_KEY = ~(Key)0;
 
 // Unsigned integers in the order of the floats. Comparing these, never the floats, keeps the
@@ -37,8 +38,37 @@ __device__ __forceinline__ double value_of(u64 key) {
 constexpr Key ZERO_KEY = (Key)1 << (8 * sizeof(Key) - 1);
 constexpr Key INFINITE_KEY = ZERO_KEY + (Key)(sizeof(Key) == 4 ? 0x7f800000ull : 0x7ffull << 52);
 
+// Where `wanted` stands among sorted values, or -1.
+template <class T>
+__device__ __forceinline__ i64 find(const T* values, i64 count, T wanted) {
+    i64 low = 0, high = count;
+    while (low < high) {
+        const i64 middle = (low + high) / 2;
+        if (values[middle] < wanted) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < count && values[low] == wanted ? low : -1;
+}
+
 __device__ __forceinline__ Cell cell_at(const Cell* table, const Shape& shape, int row, int feature) {
-    return table[row * shape.row_stride + feature * shape.feature_stride];
+    if (!SPARSE) return table[row * shape.row_stride + feature * shape.feature_stride];
+    const i64 start = ((const i64*)shape.row_starts)[row];
+    const i64 at = find((const int*)shape.columns + start, ((const i64*)shape.row_starts)[row + 1] - start, feature);
+    return at < 0 ? 0 : table[start + at];
+}
+
+__device__ __forceinline__ int role_of(const Shape& shape, int feature) {
+    return shape.roles ? ((const signed char*)shape.roles)[feature] : 0;
+}
+
+// Twin: CategoryRoutes.children in gputree/tree.py.
+__device__ __forceinline__ bool category_goes_right(const i64* keys, const int* children, i64 n_keys,
+                                                    int node, Key key, bool unseen_goes_right) {
+    const i64 at = find(keys, n_keys, ((i64)node << 32) + (i64)value_of(key));
+    return at < 0 ? unseen_goes_right : children[at];
 }
 
 __device__ __forceinline__ Key key_at(const Cell* table, const Shape& shape, int row, int feature) {

@@ -58,11 +58,6 @@ __device__ __forceinline__ void sort_cells(SortCell (&cells)[LANE_CELLS], int la
     }
 }
 
-// What a cell adds to a term's channel. Padding is staged as all zeros.
-__device__ __forceinline__ Sum amount_in(const RowValue& value, int channel) {
-    return !CLASSES ? value.target : value.target == channel ? value.weight : 0;
-}
-
 // Where a run of sorted cells stands in its node.
 struct Run {
     int feature;
@@ -78,7 +73,9 @@ template <class Before>
 __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells)[LANE_CELLS],
                                          const RowValue (&values)[LANE_CELLS], int lanes,
                                          const Run& run, const Before& before, const Node& node,
-                                         const Sum* totals, const Shape& shape) {
+                                         const Sum* totals, const Rows& reader) {
+    const Shape& shape = reader.shape;
+    const int direction = CONSTRAINED ? role_of(shape, run.feature) : 0;
     const int rank = threadIdx.x & (lanes - 1), first = rank * LANE_CELLS;
     const Key neighbour = __shfl_down_sync(ALL_LANES, cells[0].key, 1);
     const Key after = rank == lanes - 1 ? run.next_key : neighbour;
@@ -99,15 +96,18 @@ __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells
         }
 
         double terms[LANE_CELLS] = {};
+        unsigned refused = 0;
         for (int channel = FIRST_TERM; channel < end_of_terms(shape); ++channel) {
             const Sum total = totals[channel];
             if (CLASSES == 1 && !total) continue;
             Sum left = 0;
-            FOR_EACH_CELL(j) left += amount_in(values[j], channel);
+            FOR_EACH_CELL(j) left += reader.amount(values[j], channel);
             left = before.term(channel, missing_left) + sum_of_lanes_below(left, lanes);
             FOR_EACH_CELL(j) {
-                left += amount_in(values[j], channel);
-                terms[j] += Sides{left_weight[j], weight}.term(left, total);
+                left += reader.amount(values[j], channel);
+                const Sides sides = {left_weight[j], weight};
+                terms[j] += rescaled(sides.term(left, total), node.outputs, channel);
+                refused |= !sides.admit(left, total, node, direction) << j;
             }
         }
 
@@ -117,10 +117,10 @@ __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells
         FOR_EACH_CELL(j) {
             const int rows = rows_left + j + 1;
             const Key next = j + 1 < LANE_CELLS ? cells[(j + 1) % LANE_CELLS].key : after;
-            const bool is_valid = first + j < run.n_cells && cells[j].key != next &&
+            const bool is_valid = first + j < run.n_cells && cells[j].key != next && !(refused >> j & 1) &&
                                   rows >= shape.min_leaf_rows &&
                                   rows <= node.count - shape.min_leaf_rows;
-            const double gain = ENTROPY ? terms[j] : terms[j] / Sides{left_weight[j], weight}.divisor();
+            const double gain = LOGARITHMIC ? terms[j] : terms[j] / Sides{left_weight[j], weight}.divisor();
             const double score = score_of(gain, node.score_scale);
             if (is_valid && score > top) {
                 top = score;

@@ -1,26 +1,11 @@
-// Gains and scores. gputree/backends/numpy/gain.py does the same operations in the same order.
+// Gains and scores. gputree/backends/scoring.py does the same operations in the same order.
 #pragma once
 #include "sums.cuh"
 
 // The channels with a term in the gain are [FIRST_TERM, end_of_terms).
 constexpr int FIRST_TERM = CLASSES == 2;
 __device__ __forceinline__ int end_of_terms(const Shape& shape) {
-    return CLASSES == 1 ? shape.n_classes : FIRST_TERM + 1;
-}
-
-// A logarithm from + - * / alone, since libraries differ in the last bit.
-__device__ __noinline__ double portable_log(double x) {
-    int exponent;
-    double fraction = frexp(x, &exponent);
-    if (fraction < 0.7071067811865476) {
-        fraction *= 2;
-        exponent -= 1;
-    }
-    const double ratio = (fraction - 1) / (fraction + 1), square = ratio * ratio;
-    double series = 1.0 / 21;
-#pragma unroll
-    for (int odd = 19; odd > 0; odd -= 2) series = series * square + 1.0 / odd;
-    return exponent * 0.6931471805599453 + 2 * ratio * series;
+    return CLASSES == 2 ? 2 : CLASSES ? shape.n_classes : n_outputs(shape);
 }
 
 // The weights on the two sides of a cut.
@@ -28,18 +13,29 @@ struct Sides {
     Sum left_weight, weight;
 
     __device__ double divisor() const {
-        if (ENTROPY) return 1;
+        if (LOGARITHMIC) return 1;
         return fmax((double)left_weight * (double)(weight - left_weight) * (double)weight, 1.0);
     }
 
     __device__ double term(Sum left, Sum total) const {
-        if constexpr (!ENTROPY) {
+        if constexpr (!LOGARITHMIC) {
             const double contrast = (double)left * (double)(weight - left_weight) -
                                     (double)(total - left) * (double)left_weight;
             return contrast * contrast;
         }
         const double own = information(left, total);
         return CLASSES == 2 ? own + information(left_weight - left, weight - total) : own;
+    }
+
+    // What a cut must meet in each term, beyond its counts of rows.
+    __device__ bool admit(Sum left, Sum total, const Node& node, int direction) const {
+        if (POISSON && (left <= 0 || left >= total)) return false;
+        if (!CONSTRAINED) return true;
+        if (min(left_weight, weight - left_weight) < node.min_weight) return false;
+        if (!direction) return true;
+        const double first = (double)left / (double)left_weight;
+        const double second = (double)(total - left) / (double)(weight - left_weight);
+        return (first - second) * direction <= 0 && fmin(first, second) >= node.lower && fmax(first, second) <= node.upper;
     }
 
   private:
@@ -63,9 +59,9 @@ __device__ __forceinline__ double class_risk(const Shape& shape, const Sum* tota
     for (int c = FIRST_TERM; c < end_of_terms(shape); ++c) {
         if (!totals[c]) continue;
         const double total = totals[c], rest = weight - totals[c];
-        double term = ENTROPY ? total * portable_log(whole / total) : total * rest;
-        if (ENTROPY && CLASSES == 2) term += rest * portable_log(whole / fmax(rest, 1.0));
+        double term = LOGARITHMIC ? total * portable_log(whole / total) : total * rest;
+        if (LOGARITHMIC && CLASSES == 2) term += rest * portable_log(whole / fmax(rest, 1.0));
         risk += term;
     }
-    return ENTROPY ? risk : risk / whole;
+    return LOGARITHMIC ? risk : risk / whole;
 }

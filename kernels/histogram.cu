@@ -1,22 +1,13 @@
 // Per slot, feature and channel: running sums over the bins, the missing bin last.
 #include "sums.cuh"
 
-// Shared memory has native atomics only for 32 bits, so a 64-bit sum is two words and a carry.
-__device__ __forceinline__ void add_shared(int* sum, int amount) { atomicAdd(sum, amount); }
-__device__ __forceinline__ void add_shared(i64* sum, i64 amount) {
-    unsigned* words = (unsigned*)sum;
-    const unsigned low = amount, before = atomicAdd(words, low);
-    const unsigned high = (unsigned)(amount >> 32) + (before + low < low);
-    if (high) atomicAdd(words + 1, high);
-}
-
 // A block sums one tile of rows, for as many features (in words of four) and channels as fit in
 // shared memory. A thread takes one word of one row, so a row's codes are read together.
 extern "C" __global__ void __launch_bounds__(512, 2)
 histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ targets,
           const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
           const Tile* tiles, Shape shape, int words_per_block, int channels_per_block, Sum* histograms) {
-    constexpr int ROWS = 4;  // loads in flight per thread
+    constexpr int ROWS = COUNTS_ONLY ? 4 : 2;  // loads in flight per thread
     const int n_words = (shape.n_features + 3) / 4;
     const int word_groups = (n_words + words_per_block - 1) / words_per_block;
     const int channel_groups = (shape.n_channels + channels_per_block - 1) / channels_per_block;
@@ -32,7 +23,7 @@ histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ ta
     for (int at = threadIdx.x; at < n_vectors; at += blockDim.x) ((uint4*)shared)[at] = {0, 0, 0, 0};
     __syncthreads();
 
-    const Grid grid(nodes[tile.node]);
+    const Rows reader(targets, weights, shape, nodes[tile.node]);
     const int word = threadIdx.x % words, rows_at_once = blockDim.x / words;
     const int own_features = min(4, features - 4 * word), own_row = threadIdx.x / words;
     Sum* own_lines = shared + 4 * word * channels * N_BINS;
@@ -43,7 +34,7 @@ histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ ta
         for (int j = 0; j < ROWS; ++j) {
             const int row = rows[tile.start + min(first + j * rows_at_once, tile.count - 1)];
             packed[j] = ((const unsigned*)(codes + (i64)row * shape.code_stride))[first_word + word];
-            values[j] = row_value(targets, weights, row, grid);
+            values[j] = reader.value(row);
         }
 #pragma unroll
         for (int j = 0; j < ROWS; ++j) {
@@ -57,13 +48,7 @@ histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ ta
                     if (f < own_features) add_shared((decltype(amount)*)sum, amount);
                 }
             };
-            if constexpr (CLASSES) {
-                add(values[j].target, values[j].weight);
-            } else {
-                add(TARGET, values[j].target);
-                add(SQUARES, (Sum)values[j].square());
-                if (WEIGHTED) add(WEIGHT, values[j].weight);
-            }
+            reader.for_each_amount(values[j], add);
             if (!COUNTS_ONLY) add(shape.n_channels - 1, 1);  // a count never leaves the low word
         }
     }

@@ -5,12 +5,15 @@
 // cache for the walk. `first_unusable` becomes the lowest feature that cannot be ordered.
 extern "C" __global__ void __launch_bounds__(256)
 predict(const Cell* __restrict__ table, Shape shape, const Route* __restrict__ routes,
+        const i64* category_keys, const int* category_children, i64 n_category_keys,
         i64* __restrict__ leaves, unsigned* first_unusable) {
     const int first_row = blockIdx.x * blockDim.x, n_rows = min(shape.n_rows - first_row, (int)blockDim.x);
     auto check = [&](int row, int feature) {
         if (is_unusable(cell_at(table, shape, first_row + row, feature))) atomicMin(first_unusable, (unsigned)feature);
     };
-    if (shape.feature_stride == 1) {
+    if (SPARSE) {
+        // The host has checked the stored values.
+    } else if (shape.feature_stride == 1) {
         for (int feature = lane_id(); feature < shape.n_features; feature += 32) {
 #pragma unroll 8
             for (int row = threadIdx.x / 32; row < n_rows; row += blockDim.x / 32) check(row, feature);
@@ -23,9 +26,15 @@ predict(const Cell* __restrict__ table, Shape shape, const Route* __restrict__ r
 
     const int row = first_row + threadIdx.x;
     int node = 0;
-    for (Route route = routes[0]; route.feature >= 0; route = routes[node]) {
-        const Key key = key_at(table, shape, row, route.feature >> 1);
-        node = route.first_child + (key == MISSING_KEY ? route.feature & 1 : key > key_of(route.threshold));
+    for (Route route = routes[0]; route.test >= 0; route = routes[node]) {
+        const Key key = key_at(table, shape, row, route.test >> 3);
+        bool goes_right = key > key_of(route.threshold);
+        if (key == MISSING_KEY) {
+            goes_right = route.test & MISSING_RIGHT;
+        } else if (route.test & BY_CATEGORY) {
+            goes_right = category_goes_right(category_keys, category_children, n_category_keys, node, key, route.test & UNSEEN_RIGHT);
+        }
+        node = route.first_child + goes_right;
     }
     leaves[row] = node;
 }

@@ -20,15 +20,17 @@ reduce_pieces(const Candidate* of_pieces, const Line* lines, int first_line, int
 // A warp takes the `per_node` candidates of node listed[i * list_stride].
 extern "C" __global__ void __launch_bounds__(128)
 reduce(const Candidate* candidates, int per_node, const int* listed, int list_stride, int n_listed,
-       const Node* root, double min_gain, Node* nodes) {
+       const Node* root, Node* nodes) {
     const i64 number = warp_id();
     if (number >= n_listed) return;
     const Candidate best = best_in_lane(candidates + number * per_node, per_node);
     if (!holds_best(best) || best.score < 0) return;
     Node& node = nodes[listed[number * list_stride]];
-    const double gain = ldexp((best.score + 1) / node.score_scale / (double)root->weight,
-                              root->weight_shift - node.weight_shift - 2 * node.target_shift);
-    if (gain < min_gain) return;
+    if (!is_better(best, node.score, node.order)) return;
+    node.score = best.score;
+    node.order = best.order;
+    node.gain = ldexp((best.score + 1) / node.score_scale / (double)root->weight,
+                      root->weight_shift - node.weight_shift - TARGET_POWER * node.target_shift);
     node.feature = best.order >> 32;
     node.missing_child = best.has_missing ? (int)(best.order & 1) : NONE_MISSING;
     node.low = best.low;

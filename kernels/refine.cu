@@ -107,14 +107,14 @@ sort_crowded(const Target* targets, const double* weights, const Piece* pieces, 
         __syncthreads();
     }
 
-    const Grid grid(nodes[slots[bin.line / shape.n_features].node]);
+    const Rows reader(targets, weights, shape, nodes[slots[bin.line / shape.n_features].node]);
     const int n_later = (count - 1) / WARP_CELLS;
     Sum* sums = earlier_sums + earlier_sums_at(bin, WARP_CELLS, shape);
     for (int piece = warp; piece < n_later; piece += SORT_WARPS) {
         Sum* own = sums + (i64)piece * shape.n_channels;
         for (int channel = lane_id(); channel < shape.n_channels; channel += 32) own[channel] = 0;
         __syncwarp();
-        add_rows(own, rows + piece * WARP_CELLS, WARP_CELLS, targets, weights, grid, shape);
+        add_rows(own, rows + piece * WARP_CELLS, WARP_CELLS, reader);
     }
     __syncthreads();
     for (int channel = warp; channel < shape.n_channels; channel += SORT_WARPS) {
@@ -149,13 +149,13 @@ refine(const Target* __restrict__ targets, const double* __restrict__ weights,
     const int at = slots[piece.line / shape.n_features].node, start = piece.bin_start + piece.offset;
     const int remaining = piece.bin_count - piece.offset, n_cells = min(remaining, WARP_CELLS);
     const Node& node = nodes[at];
-    const Grid grid(node);
+    const Rows reader(targets, weights, shape, node);
 
     SortCell cells[LANE_CELLS];
     FOR_EACH_CELL(j) {
         const int tag = lane_id() * LANE_CELLS + j, own = 32 * j + lane_id();
         cells[j] = {tag < n_cells ? cell_keys[start + tag] : MISSING_KEY, tag};
-        staged[own] = own < n_cells ? row_value(targets, weights, cell_rows[start + own], grid) : RowValue{};
+        staged[own] = own < n_cells ? reader.value(cell_rows[start + own]) : RowValue{};
     }
     __syncwarp();
     const int lanes = lanes_for(n_cells);
@@ -170,6 +170,6 @@ refine(const Target* __restrict__ targets, const double* __restrict__ weights,
     const Sum* in_bin = piece.offset ? earlier_sums + earlier_sums_at(piece, piece.offset, shape) : nullptr;
     Candidate best = no_candidate();
     try_cuts(best, cells, values, lanes, run, BeforePiece{line, shape, in_bin, piece.bin}, node,
-             node_sums + (i64)at * shape.n_channels, shape);
+             node_sums + (i64)at * shape.n_channels, reader);
     if (holds_best(best)) candidates[blockIdx.x] = best;
 }

@@ -1,70 +1,88 @@
 // Score every bin edge, bound every bin's inside, and mark the bins that could hold the best cut.
 // A warp takes one line: one feature of one slot.
 #include "candidate.cuh"
+#include "draws.cuh"
 #include "gain.cuh"
 
 struct BinGains {
     double edge;   // at the bin's upper edge, exact
     double bound;  // on every cut in the bin
+    bool is_admitted;  // at the edge
 };
 
-// A term is convex, so within a bin it peaks where all or none of its class has gone left.
-__device__ __forceinline__ BinGains class_gains(const Histogram& line, int bin, bool missing_left,
-                                                Sides lower, Sides upper, const Sum* totals,
-                                                const Shape& shape) {
-    double edge = 0, bound = 0;
+// For classes, a term is convex, so within a bin it peaks where all or none of its class has gone
+// left. A Poisson target lies between 0 and 1 on the grid, so it counts as a share of a class.
+__device__ __forceinline__ double corner_bound(Sides lower, Sides upper, Sum from, Sum to, Sum total,
+                                               double at_edge) {
+    // Fractions are compared crosswise: one division instead of four.
+    double top = at_edge, divisor = upper.divisor();
+    auto try_corner = [&](Sides sides, Sum left) {
+        const double term = sides.term(left, total), own_divisor = sides.divisor();
+        if (term * divisor > top * own_divisor) {
+            top = term;
+            divisor = own_divisor;
+        }
+    };
+    try_corner(lower, from);
+    try_corner({lower.left_weight + (to - from), lower.weight}, to);
+    try_corner({upper.left_weight - (to - from), lower.weight}, from);
+    return LOGARITHMIC ? top : top / divisor;
+}
+
+// Cauchy-Schwarz: a cut can beat its bin's edges only by what the bin's own spread allows.
+__device__ __forceinline__ double spread_bound(Sides lower, Sides upper, double higher_edge, double squares,
+                                               double pooled) {
+    const double spread = fmax(squares * (double)(upper.left_weight - lower.left_weight) - pooled, 0.0);
+    const double outer = (double)upper.left_weight * (double)(lower.weight - lower.left_weight);
+    const double inner = (double)lower.left_weight * (double)(upper.weight - upper.left_weight);
+    const double reach = sqrt(higher_edge) + sqrt(spread * (double)upper.weight) / (sqrt(outer) + sqrt(inner));
+    return reach * reach;
+}
+
+__device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bool missing_left, Sides lower,
+                                              Sides upper, int rows, const Node& node, int direction,
+                                              const Sum* totals, const Shape& shape) {
+    constexpr bool BY_CORNERS = CLASSES || POISSON;
+    double edge = 0, bound = 0, lower_edge = 0, pooled = 0;
+    bool is_admitted = true;
     for (int channel = FIRST_TERM; channel < end_of_terms(shape); ++channel) {
         const Sum total = totals[channel];
         if (CLASSES == 1 && !total) continue;
         const Sum from = line.left_of_edge(channel, bin - 1, missing_left);
         const Sum to = line.left_of_edge(channel, bin, missing_left);
         const double at_edge = upper.term(to, total);
-        edge += at_edge;
-
-        // Fractions are compared crosswise: one division instead of four.
-        double top = at_edge, divisor = upper.divisor();
-        auto try_corner = [&](Sides sides, Sum left) {
-            const double term = sides.term(left, total), own_divisor = sides.divisor();
-            if (term * divisor > top * own_divisor) {
-                top = term;
-                divisor = own_divisor;
-            }
-        };
-        try_corner(lower, from);
-        try_corner({lower.left_weight + (to - from), lower.weight}, to);
-        try_corner({upper.left_weight - (to - from), lower.weight}, from);
-        bound += top / divisor;
+        edge += rescaled(at_edge, node.outputs, channel);
+        is_admitted &= upper.admit(to, total, node, direction);
+        if (BY_CORNERS) {
+            bound += rescaled(corner_bound(lower, upper, from, to, total, at_edge), node.outputs, channel);
+        } else {
+            lower_edge += rescaled(lower.term(from, total), node.outputs, channel);
+            pooled += rescaled((double)(to - from) * (double)(to - from), node.outputs, channel);
+        }
     }
-    return {ENTROPY ? edge : edge / upper.divisor(), bound};
-}
-
-// Cauchy-Schwarz: a cut can beat its bin's edges only by what the bin's own spread allows.
-__device__ __forceinline__ BinGains spread_gains(const Histogram& line, int bin, bool missing_left,
-                                                 Sides lower, Sides upper, int rows, Sum total) {
-    const Sum from = line.left_of_edge(TARGET, bin - 1, missing_left);
-    const Sum to = line.left_of_edge(TARGET, bin, missing_left);
-    const double edge = upper.term(to, total) / upper.divisor();
-    const double higher = fmax(edge, lower.term(from, total) / lower.divisor());
-
-    // Each row's square was rounded down by less than 1.
-    const double squares = line.through(SQUARES, bin) - line.through(SQUARES, bin - 1) + rows;
-    const double target = to - from, bin_weight = upper.left_weight - lower.left_weight;
-    const double spread = fmax(squares * (1 + 1e-14) * bin_weight - target * target, 0.0);
-    const double outer = (double)upper.left_weight * (double)(lower.weight - lower.left_weight);
-    const double inner = (double)lower.left_weight * (double)(upper.weight - upper.left_weight);
-    const double reach = sqrt(higher) + sqrt(spread * (double)upper.weight) / (sqrt(outer) + sqrt(inner));
-    return {edge, reach * reach};
+    if (!LOGARITHMIC) edge /= upper.divisor();
+    if (!BY_CORNERS) {
+        // Each row's square was rounded down by less than 1.
+        const int channel = spread_channel(shape);
+        const double squares = line.through(channel, bin) - line.through(channel, bin - 1) + rows;
+        bound = spread_bound(lower, upper, fmax(edge, lower_edge / lower.divisor()),
+                             squares * (1 + 1e-14 * n_outputs(shape)), pooled);
+    }
+    return {edge, bound, is_admitted};
 }
 
 // bounds[line][bin] is a score that no cut inside the bin exceeds, or -1 if it has no such cut.
 // A bin of one value offers its edge as the line's candidate instead.
 extern "C" __global__ void __launch_bounds__(128)
 scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Slot* slots, Node* nodes,
-     const Sum* __restrict__ node_sums, Shape shape, int n_lines, float* __restrict__ bounds, Line* lines,
-     Candidate* candidates) {
-    const i64 number = warp_id();
-    if (number >= n_lines) return;
-    const int feature = (int)number % shape.n_features, at = slots[(int)number / shape.n_features].node;
+     const Sum* __restrict__ node_sums, Shape shape, int n_slots, int first_place, int n_places,
+     float* __restrict__ bounds, Line* lines, Candidate* candidates) {
+    if (warp_id() >= n_slots * n_places) return;
+    const int slot = (int)warp_id() / n_places, at = slots[slot].node;
+    const int feature = Shuffle(shape, nodes[at].path).feature_at(shape, first_place + (int)warp_id() % n_places);
+    const int role = role_of(shape, feature);
+    if (role == UNORDERED) return;
+    const i64 number = slot * shape.n_features + feature;
     const Sum weight = nodes[at].weight;
     const double score_scale = nodes[at].score_scale;
     const int weight_shift = nodes[at].weight_shift, max_rows = nodes[at].count - shape.min_leaf_rows;
@@ -72,7 +90,7 @@ scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Sl
     const Histogram line(histograms, shape, number);
     const int missing_rows = line.rows_in(shape, MISSING_BIN);
     const Key* last_key = edges + (i64)feature * N_BINS;
-    const double slack = 2 + 1e-14 * (double)weight * score_scale;  // covers all rounding
+    const double slack = 2 + 1e-14 * n_outputs(shape) * (double)weight * score_scale;  // covers all rounding
 
     Candidate best = no_candidate();
     double best_edge = 0;
@@ -91,10 +109,9 @@ scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Sl
             };
             const Sides lower = sides(bin - 1, from), upper = sides(bin, to);
             const BinGains gains =
-                CLASSES ? class_gains(line, bin, missing_left, lower, upper, totals, shape)
-                        : spread_gains(line, bin, missing_left, lower, upper, to - from, totals[TARGET]);
+                bin_gains(line, bin, missing_left, lower, upper, to - from, nodes[at], role, totals, shape);
             if (has_inside) bound = fmax(bound, __double2float_ru(gains.bound * score_scale + slack));
-            if (to > max_rows) continue;
+            if (to > max_rows || !gains.is_admitted) continue;
             const double score = score_of(gains.edge, score_scale);
             best_edge = fmax(best_edge, score);
             if (!has_inside) {
@@ -121,7 +138,7 @@ mark_live(const Sum* histograms, const float* bounds, const Slot* slots, const N
     const double to_beat = __longlong_as_double(nodes[slots[(int)number / shape.n_features].node].best_edge);
     const Histogram line(histograms, shape, number);
     int n_cells = 0, n_pieces = 0, n_crowded = 0;
-    if (lines[number].top_bound >= to_beat) {
+    if (lines[number].top_bound > 0 && lines[number].top_bound >= to_beat) {  // 0 if not scanned
         for (int bin = lane_id(); bin < N_BINS; bin += 32) {
             const bool is_live = bounds[number * N_BINS + bin] >= to_beat;
             const unsigned live = __ballot_sync(ALL_LANES, is_live);

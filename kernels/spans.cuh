@@ -19,16 +19,3 @@ __device__ __forceinline__ Span own_span(const Node* nodes, int n_nodes, const i
     const int end = min(nodes[at].start + nodes[at].count, start - start % SPAN_ROWS + SPAN_ROWS);
     return {at, start, end - start};
 }
-
-__device__ __forceinline__ Node new_node(int start, int count, int parent) {
-    Node node = {};
-    node.lowest = ~0ull;
-    node.high = INFINITE_KEY;
-    node.start = start;
-    node.count = count;
-    node.parent = parent;
-    node.keeps_grid = 1;
-    node.feature = LEAF;
-    node.missing_child = NONE_MISSING;
-    return node;
-}

@@ -3,8 +3,9 @@
 // Each problem is compiled with its own definitions of:
 //   Cell, Real, Key   a table cell, the float type it is compared in, and that float's bits
 //   Target, Sum       a class number or a float64 target, and one channel of a sum of rows
-//   CLASSES           0 for regression, 2 for two classes, 1 for any other number
-//   ENTROPY, WEIGHTED and the constants of gputree/backends/protocol.py
+//   CLASSES           0 for regression, 2 for one output of two classes, 1 for other classes
+//   LOGARITHMIC       entropy or Poisson deviance, rather than Gini or squared error
+//   WEIGHTED, MULTI_OUTPUT, CONSTRAINED, SPARSE, and the constants in cuda/source.py
 #pragma once
 
 typedef long long i64;
@@ -13,25 +14,46 @@ typedef unsigned long long u64;
 struct Shape {
     i64 row_stride;
     i64 feature_stride;
+    u64 row_starts;       // addresses: for a sparse table, its i64 row starts and int columns,
+    u64 columns;
+    u64 roles;            // each feature's signed char of Features.roles, or 0 if all are plain,
+    u64 output_of_class;  // and an int for each class
     int n_rows;
     int n_features;
     int code_stride;  // bytes per row of bin codes
+    int n_outputs;
     int n_classes;
+    int first_output_classes;
     int n_channels;
     int min_leaf_rows;
+    int features_are_drawn;
+};
+
+// The grid of one regression output in one node.
+struct Output {
+    u64 inverted_lowest;  // keys of the extremes of the targets
+    u64 highest;
+    double centre;
+    double scale;
+    double factor;
+    int shift;
 };
 
 struct Node {
-    double centre;
+    u64 path;
+    u64 outputs;  // the address of its Outputs
+    u64 heaviest;  // the key of its largest weight
     double weight_scale;
-    double target_scale;
     double score_scale;
     i64 weight;
-    i64 square_fractions;
+    i64 spread_fractions;
+    i64 min_weight;  // Bounds in gputree/backends/scoring.py
+    double lower;
+    double upper;
     i64 best_edge;  // the bits of a score, which order as the score does
-    u64 lowest;     // keys of the extremes of the targets and weights
-    u64 highest;
-    u64 heaviest;
+    double score;   // of the best candidate so far, with its order and gain
+    u64 order;
+    double gain;
     u64 low;  // keys on either side of the cut
     u64 high;
     u64 cursors;  // rows placed so far: left in the low word, right in the high one
@@ -39,9 +61,10 @@ struct Node {
     int count;
     int parent;
     int keeps_grid;
+    int is_open;
     int weight_shift;
-    int target_shift;
-    int feature;  // LEAF until a split is chosen
+    int target_shift;  // of its widest output
+    int feature;       // LEAF until a split is chosen
     int missing_child;
     int left_count;
     int first_child;
@@ -71,7 +94,7 @@ struct LevelCounts {
     int open_rows;
 };
 
-// One block's share of the rows of one histogram slot.
+// One block's share of the rows of one histogram slot, or of one pair.
 struct Tile {
     int slot;
     int node;
@@ -111,6 +134,15 @@ struct Piece {
     int offset;
 };
 
+// One node and one feature, whose groups have places [first_place, first_place + n_places).
+struct Pair {
+    Real pivot;
+    int feature;
+    int n_groups;
+    int first_place;
+    int n_places;
+};
+
 struct Record {
     Real low;
     Real high;
@@ -121,6 +153,6 @@ struct Record {
 
 struct Route {
     Real threshold;
-    int feature;  // twice the feature, plus 1 if missing values go right; negative for a leaf
+    int test;  // negative for a leaf; else the feature, above three bits of flags
     int first_child;
 };

@@ -5,7 +5,7 @@ import pytest
 
 from gputree import DecisionTreeClassifier, tuning
 from tests.oracle import check_every_node
-from tests.tables import KINDS, TUNINGS, Kind, random_limits, random_problem
+from tests.tables import HOST_KINDS, KINDS, TUNINGS, Kind, random_limits, random_problem
 
 
 def fit(kind, problem, sizes, **parameters):
@@ -14,9 +14,9 @@ def fit(kind, problem, sizes, **parameters):
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("kind", KINDS, ids=str)
+@pytest.mark.parametrize("kind", KINDS + HOST_KINDS, ids=str)
 def test_every_node_is_the_best_split_on_every_path(kind, seed):
-    problem, limits = random_problem(kind, seed, n_rows=130), random_limits(seed)
+    problem, limits = random_problem(kind, seed, n_rows=100), random_limits(seed)
     models = [fit(kind, problem, sizes, backend="numpy", **limits) for sizes in TUNINGS]
     check_every_node(models[1], *problem)
     assert all(model.tree_ == models[0].tree_ for model in models)
@@ -41,7 +41,7 @@ def test_crowded_bins_and_many_tiles(device, kind):
 
 @pytest.mark.parametrize(
     ("kind", "n_features"),
-    [(KINDS[0], 101), (KINDS[-1], 53), (Kind("gini", 300, False, "float32"), 5)],
+    [(KINDS[0], 101), (KINDS[6], 53), (Kind("gini", 300, False, "float32"), 5)],
     ids=str,
 )
 def test_more_features_or_classes_than_one_block_holds(backend, kind, n_features):
@@ -75,7 +75,7 @@ def test_whole_weights_act_as_repeated_rows(kind):
     X, y, _ = random_problem(kind, 3, n_rows=300)
     repeats = np.random.default_rng(0).integers(0, 4, len(y))
     weighted = kind.model().fit(X, y, repeats).tree_
-    repeated = kind.model().fit(X.repeat(repeats, axis=0), y.repeat(repeats)).tree_
+    repeated = kind.model().fit(X.repeat(repeats, axis=0), y.repeat(repeats, axis=0)).tree_
     np.testing.assert_array_equal(weighted.feature, repeated.feature)
     np.testing.assert_array_equal(weighted.threshold, repeated.threshold)
     np.testing.assert_allclose(weighted.targets.value, repeated.targets.value, atol=1e-12)

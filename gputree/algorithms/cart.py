@@ -1,33 +1,131 @@
 """CART: binary splits on one feature, by the largest drop in impurity."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from gputree.backends.protocol import Backend, Level, Problem
-from gputree.grower import grow
+from gputree.algorithms.best_first import BestFirst
+from gputree.algorithms.categories import propose_subsets
+from gputree.algorithms.constraints import Constraints
+from gputree.algorithms.random_cuts import propose_random_cuts
+from gputree.backends.candidates import Candidates, Proposals
+from gputree.backends.draws import drawn_features
+from gputree.backends.problem import Problem
+from gputree.backends.protocol import N_SIDE_GROUPS, Grown, Level, Workspace
+from gputree.backends.scoring import NodeTable
 from gputree.node_targets import ClassWeights, TargetMoments
-from gputree.tree import Tree
+from gputree.ranges import group_ranges, slices
+from gputree.tree import CategoryRoutes, Tree
+
+GROUP_SUMS_AT_ONCE = 1 << 20
 
 
-def grow_cart(backend: Backend, problem: Problem, on_level: Callable[[Level], None]) -> Tree:
-    with backend.encode(problem) as workspace:
-        nodes = grow(workspace, on_level)
-    criterion = problem.criterion
-    return Tree(
-        n_features=problem.table.shape[1],
-        n_children=(nodes.feature >= 0).view(np.uint8) * np.uint8(2),
-        feature=nodes.feature,
-        low=nodes.low,
-        high=nodes.high,
-        missing_seen=nodes.missing_seen,
-        n_node_samples=nodes.n_rows,
-        targets=ClassWeights(nodes.statistics, (criterion.n_classes,), criterion.name)
-        if criterion.n_classes
-        else TargetMoments(
-            nodes.statistics[:, 0],
-            nodes.statistics[:, 1:-1],
-            nodes.statistics[:, -1],
-            criterion.name,
-        ),
-    )
+class CartPolicy:
+    """Only what a parameter asks for is done on the host; plain CART passes straight through."""
+
+    def __init__(self, workspace: Workspace, problem: Problem) -> None:
+        self._workspace, self._problem = workspace, problem
+        features, max_leaves = problem.features, problem.limits.max_leaves
+        self.searches_thresholds = not features.random_cuts
+        self.draws, n_features = [range(features.n_drawn)], len(features.n_levels)
+        while (end := self.draws[-1].stop) < n_features:
+            self.draws.append(range(end, min(2 * end, n_features)))
+        self._constraints = Constraints(problem) if problem.is_constrained else None
+        self._best_first = BestFirst(max_leaves) if max_leaves else None
+        self._first_node, self._routes = 0, [CategoryRoutes()]
+
+    def open_level(self, level: Level) -> None:
+        self._proposed = [CategoryRoutes()]
+        if self._constraints:
+            bounds = self._constraints.bounds(self._workspace.describe(level))
+            self._workspace.constrain(level, bounds)
+
+    def propose(self, level: Level, draw: range) -> None:
+        features = self._problem.features
+        if not (features.has_unordered or features.random_cuts):
+            return
+        table = self._workspace.describe(level)
+        nodes = np.flatnonzero(table.is_open)
+        at_once = GROUP_SUMS_AT_ONCE // table.criterion.n_channels
+        for chunk in slices(len(nodes), at_once // len(draw)):
+            drawn = drawn_features(features, table.path[nodes[chunk]], draw).T
+            n_groups = np.minimum(features.n_levels[drawn], table.count[nodes[chunk], None])
+            size = n_groups.sum(axis=1) + N_SIDE_GROUPS * len(draw) * features.random_cuts
+            for part in group_ranges(size, at_once):
+                node = nodes[chunk][part].repeat(len(draw))
+                self._propose_for(level, table, node, drawn[part].ravel())
+
+    def _propose_for(
+        self, level: Level, table: NodeTable, node: np.ndarray, feature: np.ndarray
+    ) -> None:
+        """Every pair of a node comes in one call, so a node has one proposal in the end."""
+        workspace, features = self._workspace, self._problem.features
+        is_unordered, parts = features.n_levels[feature] > 0, []
+        with np.errstate(all="ignore"):  # cuts that are ruled out may divide by zero
+            if is_unordered.any():
+                pairs = node[is_unordered], feature[is_unordered]
+                groups = workspace.group_sums(level, *pairs, None)
+                parts.append(propose_subsets(table, features, *pairs, groups))
+            if features.random_cuts and not is_unordered.all():
+                pairs = node[~is_unordered], feature[~is_unordered]
+                parts.append(propose_random_cuts(workspace, level, table, features, *pairs))
+        if not parts:
+            return
+        proposals = Proposals(
+            Candidates.join([part.splits for part in parts]),
+            np.concatenate([part.left_rows for part in parts]),
+            np.concatenate([part.has_missing for part in parts]),
+            parts[0].routes,
+        )
+        best = workspace.offer(level, proposals)
+        node_of = np.full(len(proposals.left_rows), -1)
+        node_of[best] = proposals.splits.node[best]
+        self._proposed.append(proposals.routes.renumbered(node_of))
+
+    def close_level(self, level: Level) -> tuple[float, CategoryRoutes]:
+        min_gain, features = self._problem.limits.min_gain, self._problem.features
+        if not (self._constraints or self._best_first or features.has_unordered):
+            return min_gain, self._routes[0]
+        table = self._workspace.describe(level)
+        if self._best_first:
+            min_gain = self._best_first.least_gain(table.gain, min_gain)
+            if level.depth == self._problem.limits.max_leaves:
+                min_gain = np.inf
+        splits = table.gain >= min_gain
+        if self._constraints:
+            self._constraints.descend(table, splits)
+        by_category = splits & (features.n_levels[np.maximum(table.feature, 0)] > 0)
+        nodes = np.where(by_category, np.arange(len(splits)), -1)
+        routes = CategoryRoutes.join(self._proposed).renumbered(nodes)
+        self._routes.append(routes.renumbered(nodes + self._first_node))
+        self._first_node += len(splits)
+        return min_gain, routes
+
+    def tree(self, nodes: Grown) -> Tree:
+        criterion, features, statistics = (
+            self._problem.criterion,
+            self._problem.features,
+            nodes.statistics,
+        )
+        clipped = None
+        if self._constraints and features.has_directions:
+            clipped = np.concatenate(self._constraints.clipped)
+        targets: ClassWeights | TargetMoments
+        if criterion.n_classes:
+            targets = ClassWeights(
+                statistics, criterion.classes_per_output, criterion.name, clipped
+            )
+        else:
+            value = statistics[:, 1:-1] if clipped is None else clipped[:, None]
+            targets = TargetMoments(statistics[:, 0], value, statistics[:, -1], criterion.name)
+        tree = Tree(
+            n_features=len(features.n_levels),
+            n_children=(nodes.feature >= 0).view(np.uint8) * np.uint8(2),
+            feature=nodes.feature,
+            low=nodes.low,
+            high=nodes.high,
+            missing_seen=nodes.missing_seen,
+            n_node_samples=nodes.n_rows,
+            targets=targets,
+            categories=CategoryRoutes.join(self._routes),
+            cuts_at_low=features.random_cuts,
+        )
+        return self._best_first.trim(tree) if self._best_first else tree

@@ -1,89 +1,29 @@
-"""What the grower and the estimators ask of a backend."""
+"""What the grower, the algorithms and the estimators ask of a backend."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from gputree.tree import Tree
+from gputree.backends.candidates import Proposals
+from gputree.backends.problem import Problem
+from gputree.backends.scoring import Bounds, NodeTable
+from gputree.tree import CategoryRoutes, Tree
 from gputree.tuning import Tuning
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
-MAX_CLASSES = 1 << 16
-
-# Sums are int64 in fixed point, so their order cannot matter. docs/architecture.md has the rules.
-SUM_BITS = 62
-REGRID_BITS = 8  # a child leaves its parent's grid once its own would be this much finer
-MAX_SHIFT = 1000  # keeps a grid's scale a finite float64
-SCORE_STEPS = 2.0**40  # a gain is scored in these parts of its node's weight x impurity
-
-
-def too_many_classes() -> ValueError:
-    return ValueError(
-        f"y has more than {MAX_CLASSES:,} distinct labels, the limit for a classifier; "
-        "to predict a number, use DecisionTreeRegressor."
-    )
-
-
-def label_type(n_classes: int) -> np.dtype[Any]:
-    """Class numbers are read at random, so the narrowest type keeps most of them in cache."""
-    return np.dtype(np.uint8 if n_classes <= 256 else np.int32)
-
-
-@dataclass(frozen=True)
-class Criterion:
-    """The impurity, and the sums ("channels") that a set of rows is reduced to.
-
-    Classes: one weight per class, then rows if weighted.
-    Regression: target, squares, weight if weighted, then rows.
-    """
-
-    name: str  # "gini", "entropy" or "squared_error"
-    n_classes: int  # 0 for regression
-    weighted: bool
-
-    @property
-    def n_channels(self) -> int:
-        return (self.n_classes or 3) + self.weighted
-
-    @property
-    def counts_only(self) -> bool:
-        """Whether the sums are plain row counts, which need no fixed-point grid."""
-        return self.n_classes > 0 and not self.weighted
-
-    @property
-    def gain_unit(self) -> float:
-        """The impurity in one unit of gain: backends use nats, and one Gini term of two."""
-        if self.name == "entropy":
-            return 1 / np.log(2)
-        return 2.0 if self.n_classes == 2 else 1.0
-
-
-@dataclass(frozen=True)
-class Limits:
-    max_depth: int
-    min_split_rows: int
-    min_leaf_rows: int
-    min_gain: float  # per unit of the root's weight
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Checked training data. Each array is NumPy's, or already the backend's own."""
-
-    table: Any  # (rows, features)
-    targets: Any  # class numbers, or float64
-    weights: Any | None  # float64
-    criterion: Criterion
-    limits: Limits
+LEFT_GROUP, RIGHT_GROUP, N_SIDE_GROUPS = 0, 1, 2  # `group_sums` by pivot; missing comes after
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column as float64, with its range; the range is NaN if any value is."""
+    """Numbers as float64, with their range; the range is NaN if any value is."""
 
     values: Any
     lowest: float
@@ -122,6 +62,14 @@ class Batch:
     sibling_slot: np.ndarray
 
 
+class Groups(NamedTuple):
+    """The groups that have rows, sorted by pair and then by group."""
+
+    pair: np.ndarray
+    group: np.ndarray
+    sums: np.ndarray  # (groups, channels)
+
+
 @dataclass(frozen=True)
 class Grown:
     """Every node of a tree, level by level; the fields are as in `Tree`."""
@@ -131,7 +79,7 @@ class Grown:
     high: np.ndarray
     missing_seen: np.ndarray
     n_rows: np.ndarray
-    statistics: np.ndarray  # per node: the weight of each class, or weight, mean and variance
+    statistics: np.ndarray  # per node: the weight of each class, or weight, values and impurity
 
 
 class Level(Protocol):
@@ -143,33 +91,67 @@ class Level(Protocol):
 
 
 class Workspace(Protocol):
-    """The primitives, bound to one encoded problem. What they return is opaque to callers."""
+    """The primitives that grow one tree. What they return as `Any` is opaque to callers.
+
+    A `draw` is the places of each node's shuffled features that a search looks at.
+    """
 
     tuning: Tuning
     histogram_bytes: int  # for one node, with what `scan` adds
 
     def root(self) -> Any:
-        """The first `Level`: every row of positive weight."""
+        """The first `Level`: every included row of positive weight."""
 
     def histogram(self, level: Any, batch: Batch, parents: Any) -> Any:
         """Running sums over the bins, shaped (slots, features, channels, bins)."""
 
-    def scan(self, level: Any, batch: Batch, histograms: Any) -> Any:
+    def scan(self, level: Any, batch: Batch, histograms: Any, draw: range) -> Any:
         """Score the bin edges, bound the insides, and return the bins that could win."""
 
     def refine(self, level: Any, batch: Batch, histograms: Any, live: Any) -> Any:
         """Try every cut in the live bins; return candidate splits."""
 
-    def small_nodes(self, level: Any) -> Iterator[Any]:
+    def small_nodes(self, level: Any, draw: range) -> Iterator[Any]:
         """Try every cut in the open nodes that are not large; yield candidate splits."""
 
     def reduce(self, level: Any, candidates: Any) -> None:
-        """Give each node among the candidates its best one."""
+        """Let each node keep the best of its candidates so far."""
 
-    def partition(self, level: Any) -> Any | None:
-        """Record this level, and return the next, if any node splits."""
+    def unresolved(self, level: Any) -> Any:
+        """The same level, with only the nodes that have no candidate yet still open."""
+
+    def partition(self, level: Any, min_gain: float, routes: CategoryRoutes) -> Any | None:
+        """Split the nodes that gain this much, record the level, and return the next if any."""
 
     def grown(self) -> Grown: ...
+
+    # For decisions made on the host. A pair is one node and one feature.
+
+    def describe(self, level: Any) -> NodeTable: ...
+
+    def constrain(self, level: Any, bounds: Bounds) -> None: ...
+
+    def value_ranges(self, level: Any, node: np.ndarray, feature: np.ndarray) -> np.ndarray:
+        """The lowest and the highest known value of each pair, as two lines; NaN if none."""
+
+    def group_sums(
+        self, level: Any, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray | None
+    ) -> Groups:
+        """Sum each pair's rows by category, or by side of a pivot; missing is one more group."""
+
+    def offer(self, level: Any, proposals: Proposals) -> np.ndarray:
+        """Add each node's best proposal to its candidates; return the indices of those."""
+
+
+class Encoded(Protocol):
+    """A problem that is binned and in place, from which any number of trees can grow."""
+
+    def workspace(self, included: np.ndarray | None) -> Workspace: ...
+
+    def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray: ...
+
+    def map(self, work: Callable[["Encoded", Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Do whole jobs, side by side where that is faster."""
 
 
 class Backend(Protocol):
@@ -180,7 +162,7 @@ class Backend(Protocol):
     def read_classes(self, column: Any) -> tuple[np.ndarray, Any]:
         """The sorted distinct labels, and each row's index into them."""
 
-    def encode(self, problem: Problem) -> AbstractContextManager[Workspace]: ...
+    def encode(self, problem: Problem) -> AbstractContextManager[Encoded]: ...
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
         """Each row's leaf number, or that leaf's entry in `outputs`, where the table is."""

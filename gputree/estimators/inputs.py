@@ -1,54 +1,105 @@
 """Checking X, y and sample weights, wherever they are, without moving them needlessly."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import check_array, column_or_1d
+from scipy.sparse import issparse
+from sklearn.utils import check_array
+from sklearn.utils.class_weight import compute_sample_weight
 
 from gputree.backends.cuda.columns import as_cells
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.numpy.backend import NumpyBackend
-from gputree.backends.protocol import MAX_CLASSES, Backend, too_many_classes
+from gputree.backends.problem import MAX_CLASSES, label_type, too_many_classes
+from gputree.backends.protocol import Backend, Column
 from gputree.backends.switch import cuda_backend
-from gputree.cells import check_shape
-from gputree.schema import host_table, is_on_device
+from gputree.cells import UnusableValueError, check_shape
+from gputree.ranges import offsets
+from gputree.schema import Schema, is_on_device
 
 # Beyond these, a variance or a total weight would overflow float64.
 MAX_TARGET = 1e150
 MAX_WEIGHT = 1e290
+MAX_SPARSE_CELLS = 2**32  # training keeps a byte or two for every cell, zeros included
 
 
-def read_table(data: Any) -> np.ndarray | DeviceArray:
-    if not is_on_device(data):
-        return host_table(data)
-    table = as_cells(cuda_backend().borrow(data))
+class Labels(NamedTuple):
+    classes: list[np.ndarray]  # per output
+    numbers: Any  # (rows, outputs), running on through the outputs
+
+
+def on_host(data: Any) -> Any:
+    if isinstance(data, DeviceArray):
+        return cuda_backend().to_host(data)
+    return on_host(cuda_backend().borrow(data)) if is_on_device(data) else data
+
+
+def learn_table(X: Any, categorical_features: Any) -> tuple[Schema, Any]:
+    marks_nothing = categorical_features is None or isinstance(categorical_features, str)
+    if is_on_device(X) and marks_nothing:
+        table = _borrow_table(X)
+        return Schema.of_numbers(table.shape[1]), table
+    schema, table = Schema.learn(on_host(X), categorical_features)
+    if issparse(table) and table.shape[0] * table.shape[1] > MAX_SPARSE_CELLS:
+        raise ValueError(
+            f"X is sparse with {table.shape[0]:,} x {table.shape[1]:,} cells; the limit for "
+            f"training is {MAX_SPARSE_CELLS:,}, zeros included. Select fewer columns or rows."
+        )
+    return schema, _checked(table)
+
+
+def encode_table(X: Any, schema: Schema, owner: str) -> Any:
+    if not is_on_device(X):
+        return _checked(schema.encode(X, owner))
+    if not schema.is_numeric:
+        return cuda_backend().upload(schema.encode(on_host(X), owner))
+    table = _borrow_table(X)
+    schema.check_width(table.shape[1], owner)
+    return table
+
+
+def _borrow_table(X: Any) -> DeviceArray:
+    table = as_cells(cuda_backend().borrow(X))
     check_shape(table.shape)
     return table
 
 
-def placed_for(backend: Backend, array: Any) -> Any:
-    """The CUDA backend takes arrays from anywhere; the NumPy one needs them on the host."""
-    if isinstance(array, DeviceArray) and backend.name == "numpy":
-        return cuda_backend().to_host(array)
-    return array
+def _checked(table: Any) -> Any:
+    """Backends check dense cells as they read them, but may never read a sparse one."""
+    if not isinstance(table, np.ndarray) and (is_infinite := np.isinf(table.data)).any():
+        raise UnusableValueError(int(table.indices[is_infinite].min()), table.dtype)
+    return table
 
 
-def on_host(data: Any) -> Any:
-    return cuda_backend().to_host(cuda_backend().borrow(data)) if is_on_device(data) else data
+def read_labels(y: Any, n_rows: int) -> Labels:
+    reader, outputs = _outputs(y, "y", n_rows)
+    if isinstance(outputs, DeviceArray):
+        classes, numbers = _read_classes(reader, outputs)
+        return Labels([classes], numbers)
+    found = [_read_classes(reader, column) for column in outputs.T]
+    counts = np.array([len(classes) for classes, _ in found])
+    if counts.sum() > MAX_CLASSES:
+        raise too_many_classes()
+    numbers = np.stack([own for _, own in found], axis=1, dtype=label_type(counts.sum()))
+    numbers[:, 1:] += offsets(counts)[1:].astype(numbers.dtype)
+    return Labels([classes for classes, _ in found], numbers)
 
 
-def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Any]:
-    reader, column = _column(y, "y", n_rows)
+def _read_classes(reader: Backend, column: Any) -> tuple[np.ndarray, Any]:
     try:
-        classes, labels = reader.read_classes(column)
+        classes, numbers = reader.read_classes(column)
     except TypeError as error:
         raise ValueError(
             "Unknown label type: y mixes labels that cannot be ordered, or has missing ones "
             f"({error})."
         ) from None
-    if any(label is None or label != label for label in classes):
+    if (classes != classes).any() or (
+        classes.dtype.kind == "O" and any(c is None for c in classes)
+    ):
         raise ValueError("Input y contains NaN or None; drop the rows that have no label.")
-    floats = np.array([label for label in classes if isinstance(label, float | np.floating)])
+    floats = classes if classes.dtype.kind == "f" else np.empty(0)
+    if classes.dtype.kind == "O":
+        floats = np.array([label for label in classes if isinstance(label, float | np.floating)])
     if np.isinf(floats).any():
         raise ValueError("Input y contains infinity.")
     if (floats != np.round(floats)).any():
@@ -56,13 +107,16 @@ def read_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Any]:
             "Unknown label type: continuous. A classifier needs classes; to predict a number, "
             "use DecisionTreeRegressor."
         )
-    if len(classes) > MAX_CLASSES:
-        raise too_many_classes()
-    return classes, labels
+    return classes, numbers
 
 
-def read_targets(y: Any, n_rows: int) -> Any:
-    return _numbers(y, "y", n_rows, MAX_TARGET).values
+def read_targets(y: Any, n_rows: int, criterion: str) -> Any:
+    targets = _numbers(*_outputs(y, "y", n_rows), "y", MAX_TARGET)
+    if criterion == "poisson" and targets.lowest < 0:
+        raise ValueError("Some value(s) of y are negative, which Poisson regression cannot fit.")
+    if criterion == "poisson" and targets.highest == 0:
+        raise ValueError("Sum of y is not positive, which Poisson regression needs.")
+    return targets.values
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Any | None:
@@ -70,7 +124,10 @@ def read_weights(sample_weight: Any, n_rows: int) -> Any | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = _numbers(sample_weight, "sample_weight", n_rows, MAX_WEIGHT)
+    reader, column = _outputs(sample_weight, "sample_weight", n_rows)
+    if column.shape[1:] not in ((), (1,)):
+        raise ValueError(f"Sample weights must be 1D array or scalar, not of shape {column.shape}.")
+    weights = _numbers(reader, column, "sample_weight", MAX_WEIGHT)
     if weights.lowest < 0:
         raise ValueError(f"sample_weight must not be negative; it holds {weights.lowest:g}.")
     if weights.highest == 0:
@@ -78,8 +135,27 @@ def read_weights(sample_weight: Any, n_rows: int) -> Any | None:
     return None if weights.lowest == weights.highest == 1 else weights.values
 
 
-def _numbers(data: Any, name: str, n_rows: int, limit: float) -> Any:
-    reader, column = _column(data, name, n_rows)
+def with_class_weights(weights: Any | None, class_weight: Any, labels: Labels) -> Any | None:
+    numbers = on_host(labels.numbers) - offsets(np.array(list(map(len, labels.classes))))
+    if class_weight == "balanced":
+        by_class = compute_sample_weight(class_weight, numbers)
+    else:
+        if len(labels.classes) > 1 and not (
+            isinstance(class_weight, list) and len(class_weight) == len(labels.classes)
+        ):
+            compute_sample_weight(class_weight, numbers)  # for scikit-learn's own message
+        per_output = class_weight if isinstance(class_weight, list) else [class_weight]
+        by_class = np.ones(len(numbers))
+        for own, classes, column in zip(per_output, labels.classes, numbers.T, strict=True):
+            by_class *= compute_sample_weight(own, classes).take(column)
+    if (by_class < 0).any():
+        raise ValueError("class_weight must not be negative.")
+    return read_weights(
+        by_class if weights is None else by_class * on_host(weights).ravel(), len(numbers)
+    )
+
+
+def _numbers(reader: Backend, column: Any, name: str, limit: float) -> Column:
     try:
         numbers = reader.read_column(column)
     except (TypeError, ValueError) as error:
@@ -91,30 +167,31 @@ def _numbers(data: Any, name: str, n_rows: int, limit: float) -> Any:
     return numbers
 
 
-def _column(data: Any, name: str, n_rows: int) -> tuple[Backend, Any]:
-    """One value per row, and the backend that can read it where it is."""
+def _outputs(data: Any, name: str, n_rows: int) -> tuple[Backend, np.ndarray | DeviceArray]:
+    """A (rows, outputs) host array or one device column, and the backend that can read it."""
     if data is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    reader: Backend
-    column: np.ndarray | DeviceArray
-    if is_on_device(data):
-        reader = cuda = cuda_backend()
-        column = cuda.borrow(data)
-    elif np.ma.is_masked(data):
+    if issparse(data):
+        raise TypeError(f"{name} is sparse, but dense data is required; call .toarray() on it.")
+    if np.ma.is_masked(data):
         raise ValueError(f"Input {name} has masked values; drop those rows.")
-    else:
-        reader, column = NumpyBackend(), np.asarray(data)
-        if column.dtype.kind == "c":
-            check_array(column, ensure_2d=False)  # for scikit-learn's own message
-        if column.dtype.kind == "U" and isinstance(data, list | tuple):
-            # NumPy would turn a NaN among strings into the label "nan".
-            mixed = np.array(data, object)
-            column = column if all(isinstance(label, str) for label in mixed.flat) else mixed
-        if name == "y" and column.shape[1:] == (1,):
-            column = column_or_1d(column, warn=True)
-    if column.shape not in ((n_rows,), (n_rows, 1)):
+    array = cuda_backend().borrow(data) if is_on_device(data) else _as_array(data)
+    if array.shape[:1] != (n_rows,) or len(array.shape) > 2 or 0 in array.shape:
         raise ValueError(
             f"{name} must have one value for each of the {n_rows} rows of X, "
-            f"but its shape is {column.shape}."
+            f"but its shape is {array.shape}."
         )
-    return reader, column.ravel() if isinstance(column, np.ndarray) else column
+    if isinstance(array, DeviceArray) and array.shape[1:] in ((), (1,)):
+        return cuda_backend(), array
+    return NumpyBackend(), on_host(array).reshape(n_rows, -1)
+
+
+def _as_array(data: Any) -> np.ndarray:
+    array = np.asarray(data)
+    if array.dtype.kind == "c":
+        check_array(array, ensure_2d=False)  # for scikit-learn's own message
+    if array.dtype.kind == "U" and isinstance(data, list | tuple):
+        # NumPy would turn a NaN among strings into the label "nan".
+        mixed = np.array(data, object)
+        return array if all(label == label and label is not None for label in mixed.flat) else mixed
+    return array

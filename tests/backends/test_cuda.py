@@ -8,8 +8,7 @@ import pytest
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor, tuning
 from gputree.backends import switch
 from gputree.backends.cuda import predict
-from gputree.backends.protocol import MAX_CLASSES
-from gputree.estimators import cart
+from gputree.backends.problem import MAX_CLASSES
 from tests.executor import CpuDevice
 from tests.tables import KINDS, random_problem
 
@@ -90,7 +89,7 @@ def test_host_rows_are_predicted_in_pieces(device, monkeypatch):
     X, y, _ = random_problem(KINDS[0], 3, 1000, n_features=4)
     model = DecisionTreeClassifier(backend="cuda").fit(X, y)
     expected = model.predict_proba(X)
-    monkeypatch.setattr(cart, "AUTO_MIN_CELLS", 0)
+    monkeypatch.setattr(switch, "AUTO_MIN_CELLS", 0)
     monkeypatch.setattr(predict, "PIECE_BYTES", 12_000)
     np.testing.assert_array_equal(model.predict_proba(X), expected)
     assert (device, X.dtype) in model.tree_.routes
@@ -103,9 +102,9 @@ def test_a_gpu_model_predicts_without_one(put, monkeypatch):
     saved = pickle.dumps(model)
     assert b"cupy" not in saved
     assert b"DeviceArray" not in saved
-    monkeypatch.setattr(cart, "AUTO_MIN_CELLS", 0)
-    monkeypatch.setattr(cart, "gpu_problem", lambda: "no GPU")
-    monkeypatch.setattr(cart, "cuda_backend", None)
+    monkeypatch.setattr(switch, "AUTO_MIN_CELLS", 0)
+    monkeypatch.setattr(switch, "gpu_problem", lambda: "no GPU")
+    monkeypatch.setattr(switch, "cuda_backend", None)
     np.testing.assert_array_equal(pickle.loads(saved).predict(X), expected)
 
 

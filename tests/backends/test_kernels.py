@@ -12,8 +12,9 @@ from tests.conftest import require
 F4, F8 = np.dtype(np.float32), np.dtype(np.float64)
 VARIANTS = {
     "two-classes": Variant(F4),
-    "weighted-entropy": Variant(F8, np.dtype(np.int32), classes=1, entropy=True, weighted=True),
-    "regression": Variant(np.dtype(np.int64), F8, classes=0),
+    "weighted-entropy": Variant(F8, np.dtype(np.int32), classes=1, logarithmic=True, weighted=True),
+    "sparse-outputs": Variant(F4, F8, classes=0, logarithmic=True, multi_output=True, sparse=True),
+    "regression": Variant(np.dtype(np.int64), F8, classes=0, constrained=True),
 }
 FILES = sorted(path.name for path in KERNEL_DIR.glob("*.cu"))
 

@@ -1,5 +1,6 @@
 """Each CUDA primitive beside its NumPy twin, on the same bins."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -8,24 +9,41 @@ import pytest
 
 from gputree import tuning
 from gputree.backends.cuda.backend import CudaBackend
-from gputree.backends.numpy.backend import NumpyBackend, NumpyWorkspace
-from gputree.backends.protocol import MISSING_BIN, Criterion, Limits, Problem
+from gputree.backends.numpy.backend import NumpyBackend
+from gputree.backends.numpy.workspace import NumpyWorkspace
+from gputree.backends.problem import Criterion, Features, Limits, Problem
+from gputree.backends.protocol import MISSING_BIN
 from gputree.grower import plan_batch
+from gputree.tree import CategoryRoutes
 from tests.tables import KINDS, random_problem
 
 N_ROWS, N_FEATURES = 9000, 6
+ALL = range(N_FEATURES)
 NOTHING = np.empty(0, np.int32)
 
 
 def as_problem(kind, n_rows):
     X, y, weights = random_problem(kind, 1, n_rows, N_FEATURES)
+    y = y.reshape(n_rows, -1) + kind.n_classes * np.arange(kind.n_outputs)
+    plain = np.zeros(N_FEATURES, np.int8)
     return Problem(
         X,
         y.astype(np.uint8 if kind.n_classes else np.float64),
         None if weights is None else weights.astype(float),
-        Criterion(kind.criterion, kind.n_classes, kind.weighted),
-        Limits(max_depth=9, min_split_rows=4, min_leaf_rows=2, min_gain=0.0),
+        Criterion(kind.criterion, (kind.n_classes,) * kind.n_outputs, kind.weighted),
+        Limits(max_depth=9, min_split_rows=4, min_leaf_rows=2),
+        Features(plain, plain, N_FEATURES),
     )
+
+
+@contextmanager
+def workspaces(device, problem):
+    with CudaBackend(device).encode(problem) as cuda, NumpyBackend().encode(problem) as numpy:
+        yield cuda.workspace(None), numpy.workspace(None)
+
+
+def children(workspace, level):
+    return workspace.partition(level, 0.0, CategoryRoutes())
 
 
 @pytest.fixture(params=KINDS, ids=str)
@@ -33,12 +51,11 @@ def twins(request, device):
     problem = as_problem(request.param, N_ROWS)
     with (
         tuning.override(max_bins=24, small_node_rows=256),
-        CudaBackend(device).encode(problem) as cuda,
-        NumpyBackend().encode(problem) as numpy,
+        workspaces(device, problem) as (cuda, numpy),
     ):
         get = cuda.training.runtime.download
         codes, own_bins = get(cuda.training.codes)[:, :N_FEATURES], numpy.training.bins
-        on_own_bins = NumpyWorkspace(numpy.training)
+        on_own_bins = NumpyWorkspace(numpy.training, None)
         shared_bins = replace(
             own_bins,
             by_row=codes[None].copy(),
@@ -56,7 +73,7 @@ def search_root(workspace):
     level = workspace.root()
     batch = plan_batch(level.large, NOTHING, 0)
     histograms = workspace.histogram(level, batch, None)
-    live = workspace.scan(level, batch, histograms)
+    live = workspace.scan(level, batch, histograms, ALL)
     candidates = workspace.refine(level, batch, histograms, live)
     workspace.reduce(level, candidates)
     return SimpleNamespace(level=level, histograms=histograms, live=live, candidates=candidates)
@@ -76,18 +93,26 @@ def test_encode_is_monotone_and_even(twins):
 
 
 def test_summarise(twins):
-    cuda, numpy = twins.cuda.root(), twins.numpy.root()
-    np.testing.assert_array_equal(twins.get(cuda.sums), numpy.sums)
-    np.testing.assert_array_equal(twins.get(cuda.statistics), numpy.statistics)
-    assert twins.get(cuda.nodes.records)["score_scale"] == numpy.score_scale
-    assert cuda.open_rows == numpy.open_rows
+    cuda, numpy = (each.describe(each.root()) for each in (twins.cuda, twins.numpy))
+    for name in ("sums", "statistics", "score_scale", "weight", "is_open"):
+        np.testing.assert_array_equal(getattr(cuda, name), getattr(numpy, name))
+
+
+def test_value_ranges_and_group_sums(twins):
+    node, feature, found = np.zeros(N_FEATURES, np.intp), np.arange(N_FEATURES), []
+    for workspace in (twins.cuda, twins.numpy):
+        root = workspace.root()
+        ranges = workspace.value_ranges(root, node, feature)
+        found.append((ranges, *workspace.group_sums(root, node, feature, ranges.mean(axis=0))))
+    for on_cuda, on_numpy in zip(*found, strict=True):
+        np.testing.assert_array_equal(on_cuda, on_numpy)
 
 
 def test_histogram_with_and_without_subtraction(twins):
     results = []
     for workspace in (twins.cuda, twins.numpy):
         root = search_root(workspace)
-        level = workspace.partition(root.level)
+        level = children(workspace, root.level)
         nodes = np.sort(level.large, order="node")
         for kept in (NOTHING, np.zeros(1, np.int32)):
             results.append(workspace.histogram(level, plan_batch(nodes, kept, 0), root.histograms))
@@ -116,10 +141,10 @@ def test_refine_and_reduce(twins):
 
 
 def test_partition(twins):
-    cuda, numpy = (each.partition(search_root(each).level) for each in (twins.cuda, twins.numpy))
+    cuda, numpy = (children(each, search_root(each).level) for each in (twins.cuda, twins.numpy))
     rows, nodes = twins.get(cuda.nodes.rows), twins.get(cuda.nodes.records)
-    np.testing.assert_array_equal(nodes["count"], numpy.count)
-    for node, start, count in zip(nodes, numpy.start, numpy.count, strict=True):
+    np.testing.assert_array_equal(nodes["count"], numpy.nodes.count)
+    for node, start, count in zip(nodes, numpy.start, numpy.nodes.count, strict=True):
         own = np.sort(rows[node["start"] :][:count])
         np.testing.assert_array_equal(own, numpy.rows[start : start + count])
 
@@ -128,8 +153,8 @@ def test_partition(twins):
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_small_nodes_score_alike(device, kind, n_rows):
     problem = as_problem(kind, n_rows)
-    with CudaBackend(device).encode(problem) as cuda, NumpyBackend().encode(problem) as numpy:
+    with workspaces(device, problem) as (cuda, numpy):
         get = cuda.training.runtime.download
-        on_cuda = [get(found.splits)["score"].max() for found in cuda.small_nodes(cuda.root())]
-        on_numpy = [found.score.max(initial=-1) for found in numpy.small_nodes(numpy.root())]
+        on_cuda = [get(found.splits)["score"].max() for found in cuda.small_nodes(cuda.root(), ALL)]
+        on_numpy = [found.score.max(initial=-1) for found in numpy.small_nodes(numpy.root(), ALL)]
     assert on_cuda == on_numpy

@@ -1,18 +1,22 @@
-"""The CUDA primitives, bound to the backend protocol."""
+"""The CUDA backend: taking in device arrays, encoding a problem, predicting."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gputree.backends.cuda import columns, levels, search
+from gputree.backends.cuda import columns
 from gputree.backends.cuda.device import Device, DeviceArray
-from gputree.backends.cuda.encode import encode, histogram_bytes
-from gputree.backends.cuda.histogram import Histograms, histogram
-from gputree.backends.cuda.predict import predict
-from gputree.backends.cuda.state import Candidates, Level, Training
-from gputree.backends.protocol import Batch, Column, Grown, Problem
+from gputree.backends.cuda.encode import encode
+from gputree.backends.cuda.predict import predict, predict_on_device
+from gputree.backends.cuda.runtime import Runtime
+from gputree.backends.cuda.source import Variant
+from gputree.backends.cuda.state import Training
+from gputree.backends.cuda.workspace import CudaWorkspace
+from gputree.backends.problem import Problem
+from gputree.backends.protocol import Column, Item, Result
 from gputree.tree import Tree
 
 
@@ -27,6 +31,9 @@ class CudaBackend:
         if borrowed.dtype.kind not in "biuf":
             raise TypeError(f"A device array must hold real numbers, not {borrowed.dtype}.")
         return borrowed
+
+    def upload(self, table: np.ndarray) -> DeviceArray:
+        return Runtime(self.device, Variant(table.dtype)).upload(table)
 
     def to_host(self, array: DeviceArray) -> np.ndarray:
         """Copy the memory that the array spans, and view it with the array's own strides."""
@@ -49,59 +56,25 @@ class CudaBackend:
         return columns.read_classes(self.device, column)
 
     @contextmanager
-    def encode(self, problem: Problem) -> Iterator["CudaWorkspace"]:
-        yield CudaWorkspace(encode(self.device, problem))
+    def encode(self, problem: Problem) -> Iterator["CudaEncoded"]:
+        yield CudaEncoded(encode(self.device, problem))
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
         return predict(self.device, tree, table, outputs)
 
 
-class CudaWorkspace:
-    def __init__(self, training: Training) -> None:
-        self.training, self.tuning = training, training.tuning
-        self.histogram_bytes = histogram_bytes(
-            training.runtime, training.n_features, training.criterion.n_channels
-        )
-        self._records: list[DeviceArray] = []
-        self._statistics: list[DeviceArray] = []
+@dataclass(frozen=True)
+class CudaEncoded:
+    training: Training
 
-    def root(self) -> Level:
-        nodes = levels.root_nodes(self.training)
-        self._root = nodes.records
-        return levels.summarise(self.training, nodes, None)
+    def workspace(self, included: np.ndarray | None) -> CudaWorkspace:
+        return CudaWorkspace(self.training, included)
 
-    def histogram(self, level: Level, batch: Batch, parents: Histograms | None) -> Histograms:
-        return histogram(self.training, level, batch, parents)
+    def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
+        runtime = self.training.runtime
+        return runtime.download(predict_on_device(runtime, tree, self.training.table, None))[rows]
 
-    def scan(self, level: Level, batch: Batch, histograms: Histograms) -> search.LiveBins:
-        return search.scan(self.training, level, histograms)
-
-    def refine(
-        self, level: Level, batch: Batch, histograms: Histograms, live: search.LiveBins
-    ) -> Candidates:
-        return search.refine(self.training, level, batch, histograms, live)
-
-    def small_nodes(self, level: Level) -> Iterator[Candidates]:
-        return search.small_nodes(self.training, level)
-
-    def reduce(self, level: Level, candidates: Candidates) -> None:
-        search.reduce(self.training, level, self._root, candidates)
-
-    def partition(self, level: Level) -> Level | None:
-        children = levels.partition(self.training, level)
-        self._records.append(levels.record(self.training, level.nodes))
-        self._statistics.append(level.statistics)
-        return children and levels.summarise(self.training, children, level)
-
-    def grown(self) -> Grown:
-        records = self._download(self._records)
-        fields = ("feature", "low", "high", "missing_seen", "n_rows")
-        return Grown(*(records[name] for name in fields), self._download(self._statistics))  # type: ignore[call-arg]
-
-    def _download(self, parts: list[DeviceArray]) -> np.ndarray:
-        host = np.empty((sum(part.shape[0] for part in parts), *parts[0].shape[1:]), parts[0].dtype)
-        first = 0
-        for part in parts:
-            self.training.runtime.download(part, host[first : first + part.shape[0]])
-            first += part.shape[0]
-        return host
+    def map(
+        self, work: Callable[["CudaEncoded", Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        return [work(self, item) for item in items]

@@ -1,17 +1,16 @@
 """Launching kernels/columns.cu, for targets and weights that are already on the device."""
 
-from typing import Any
-
 import numpy as np
 
 from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.backends.cuda.keys import values_of
 from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import Variant
-from gputree.backends.protocol import MAX_CLASSES, Column, label_type, too_many_classes
+from gputree.backends.problem import MAX_CLASSES, label_type, too_many_classes
+from gputree.backends.protocol import Column
 
 SET_SLOTS = 8 * MAX_CLASSES  # room for every thread to add a label before it sees the limit
 MAX_BLOCKS = 1024
-_ZERO_KEY = 1 << 63
 
 
 def as_cells(array: DeviceArray) -> DeviceArray:
@@ -31,16 +30,10 @@ def _blocks(column: DeviceArray) -> int:
 
 def read_column(device: Device, column: DeviceArray) -> Column:
     runtime = Runtime(device, Variant(as_cells(column).dtype))
-    values, extremes = runtime.empty("double", column.shape[0]), runtime.filled(0, "u64", 2)
+    values, extremes = runtime.empty("double", column.shape[0], 1), runtime.filled(0, "u64", 2)
     runtime.launch("read_column", _blocks(column), *_arguments(column), values, extremes)
     inverted_lowest, highest = runtime.download(extremes)
-    return Column(values, _value_of(~inverted_lowest), _value_of(highest))
-
-
-def _value_of(key: Any) -> float:
-    offset = int(key) - _ZERO_KEY
-    magnitude = float(np.uint64(abs(offset)).view(np.float64))
-    return -magnitude if offset < 0 else magnitude
+    return Column(values, *values_of(np.array([~inverted_lowest, highest])))
 
 
 def read_classes(device: Device, column: DeviceArray) -> tuple[np.ndarray, DeviceArray]:
@@ -59,7 +52,7 @@ def read_classes(device: Device, column: DeviceArray) -> tuple[np.ndarray, Devic
     classes = np.sort(runtime.download(labels, np.empty(n_classes, cell)))
 
     runtime = Runtime(device, Variant(cell, label_type(n_classes)))
-    numbers = runtime.empty("Target", column.shape[0])
+    numbers = runtime.empty("Target", column.shape[0], 1)
     runtime.launch_threads(
         "number_labels",
         column.shape[0],

@@ -2,48 +2,57 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import WARP_CELLS, Variant
-from gputree.backends.cuda.state import Training, table_shape
-from gputree.backends.protocol import N_BINS, Problem
-from gputree.cells import UnusableValueError
+from gputree.backends.cuda.state import Training
+from gputree.backends.cuda.table import host_bytes, is_sparse, refuse_unusable, upload_table
+from gputree.backends.problem import Problem
+from gputree.backends.protocol import N_BINS
 
 ROW_BYTES = 32  # two row lists, and the cells of one feature if all of it is live
 BLOCKS_PER_MULTIPROCESSOR = 8
-NO_FEATURE = 0xFFFFFFFF
 
 
 def encode(device: Device, problem: Problem) -> Training:
     criterion, (n_rows, n_features) = problem.criterion, problem.table.shape
-    classes = criterion.n_classes if criterion.n_classes in (0, 2) else 1
+    features = problem.features
     variant = Variant(
         problem.table.dtype,
         problem.targets.dtype,
-        classes,
-        entropy=criterion.name == "entropy",
+        classes=bool(criterion.n_classes) + criterion.is_binary,
+        logarithmic=criterion.is_logarithmic,
         weighted=criterion.weighted,
+        multi_output=criterion.n_outputs > 1,
+        constrained=problem.is_constrained,
+        sparse=is_sparse(problem.table),
     )
     runtime = Runtime(device, variant)
     code_stride = blocks_for(n_features, 16) * 16  # so that a row spans the fewest sectors
     sizes = _fit_to_memory(runtime, problem, code_stride)
 
-    table = runtime.upload(problem.table)
-    shape = table_shape(
+    referenced = {"roles": features.roles} if features.roles.any() else {}
+    if criterion.n_outputs > 1:
+        outputs = np.arange(criterion.n_outputs, dtype=np.int32)
+        referenced["output_of_class"] = outputs.repeat(criterion.classes_per_output)
+    table = upload_table(
         runtime,
-        table,
+        problem.table,
+        referenced,
         code_stride=code_stride,
+        n_outputs=criterion.n_outputs,
         n_classes=criterion.n_classes,
+        first_output_classes=criterion.classes_per_output[0],
         n_channels=criterion.n_channels,
         min_leaf_rows=problem.limits.min_leaf_rows,
+        features_are_drawn=features.are_drawn,
     )
     edges = runtime.empty("Key", n_features, N_BINS)
-    runtime.launch("choose_bins", n_features, table, shape, sizes.max_bins, edges)
+    runtime.launch("choose_bins", n_features, table.cells, table.shape, sizes.max_bins, edges)
 
     codes = runtime.filled(0, "unsigned char", n_rows, code_stride)
     first_unusable = runtime.filled(0xFF, "unsigned", 1)
@@ -53,21 +62,25 @@ def encode(device: Device, problem: Problem) -> Training:
     runtime.launch(
         "encode",
         n_groups * blocks_for(n_rows, rows_per_block),
-        *(table, shape, edges, rows_per_block, codes, first_unusable),
+        *(table.cells, table.shape, edges, rows_per_block, codes, first_unusable),
         shared=32 * N_BINS * edges.dtype.itemsize,
     )
     targets = runtime.upload(problem.targets)
     weights = None if problem.weights is None else runtime.upload(problem.weights)
-    refuse_unusable(runtime, first_unusable, table.dtype)
+    refuse_unusable(runtime, first_unusable, table)
     return Training(
-        runtime, table, shape, edges, codes, targets, weights, criterion, problem.limits, sizes
+        runtime,
+        table,
+        edges,
+        codes,
+        targets,
+        weights,
+        criterion,
+        problem.limits,
+        features,
+        problem.is_constrained,
+        sizes,
     )
-
-
-def refuse_unusable(runtime: Runtime, first_unusable: DeviceArray, dtype: np.dtype[Any]) -> None:
-    feature = int(runtime.download(first_unusable)[0])
-    if feature != NO_FEATURE:
-        raise UnusableValueError(feature, dtype)
 
 
 def histogram_bytes(runtime: Runtime, n_features: int, n_channels: int) -> int:
@@ -81,7 +94,7 @@ def _fit_to_memory(runtime: Runtime, problem: Problem, code_stride: int) -> tuni
     """Shrink the budget to half of what the data leaves free; the rest is for the nodes."""
     sizes, (n_rows, n_features) = tuning.current(tuning.CUDA), problem.table.shape
     arrays = (problem.table, problem.targets, problem.weights)
-    data = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+    data = sum(map(host_bytes, arrays))
     data += n_rows * (code_stride + ROW_BYTES)
     needed = data + 6 * histogram_bytes(runtime, n_features, problem.criterion.n_channels)
     free = runtime.device.free_bytes()

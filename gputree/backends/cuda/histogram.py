@@ -8,6 +8,7 @@ from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.state import Level, Training
 from gputree.backends.protocol import N_BINS, Batch
+from gputree.ranges import offsets
 
 SHARED_BYTES = 112 << 10  # two blocks to a multiprocessor, where the device has that much
 TILES_PER_MULTIPROCESSOR = 4
@@ -29,7 +30,9 @@ def histogram(
     tile_rows = max(
         blocks_for(int(batch.build_count.sum()), n_tiles), training.tuning.block_cells // 16, 1
     )
-    tiles = make_tiles(training, batch, batch.build_start, batch.build_count, tile_rows)
+    tiles = make_tiles(
+        training, batch.nodes["node"], batch.build_start, batch.build_count, tile_rows
+    )
 
     shape = (n_slots, n_features, n_channels, N_BINS)
     # Only tiles that share a slot add to it; a whole one overwrites.
@@ -39,7 +42,7 @@ def histogram(
         "histogram",
         tiles.shape[0] * blocks_per_tile,
         *(training.codes, training.targets, training.weights, level.nodes.rows),
-        *(level.nodes.records, tiles, training.shape, words, channels, sums),
+        *(level.nodes.records, tiles, training.table.shape, words, channels, sums),
         shared=shared,
     )
     slots = runtime.upload(
@@ -53,25 +56,25 @@ def histogram(
     )
     derived = np.flatnonzero(batch.parent_slot >= 0).astype(np.int32)
     if parents is not None and len(derived):
-        arguments = (parents.sums, slots, runtime.upload(derived), training.shape, sums)
+        arguments = (parents.sums, slots, runtime.upload(derived), training.table.shape, sums)
         runtime.launch("subtract", len(derived) * n_features, *arguments)
     return Histograms(sums, slots)
 
 
 def make_tiles(
-    training: Training, batch: Batch, start: np.ndarray, count: np.ndarray, tile_rows: int
+    training: Training, node: np.ndarray, start: np.ndarray, count: np.ndarray, tile_rows: int
 ) -> DeviceArray:
     """Cut one range of rows per slot into tiles."""
     per_slot = -(-count // tile_rows)
     slot = np.arange(len(count)).repeat(per_slot)
-    offset = (np.arange(len(slot)) - (per_slot.cumsum() - per_slot)[slot]) * tile_rows
+    offset = (np.arange(len(slot)) - offsets(per_slot)[slot]) * tile_rows
     slot_count = count[slot]
     return training.runtime.upload(
         training.runtime.struct(
             "Tile",
             len(slot),
             slot=slot,
-            node=batch.nodes["node"][slot],
+            node=node[slot],
             start=start[slot] + offset,
             count=np.minimum(slot_count - offset, tile_rows),
             is_whole=slot_count <= tile_rows,

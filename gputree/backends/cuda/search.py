@@ -11,9 +11,11 @@ from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import WARP_CELLS
 from gputree.backends.cuda.state import Candidates, Level, Training
 from gputree.backends.protocol import N_BINS, Batch
+from gputree.ranges import group_ranges
 
 WARPS_PER_MULTIPROCESSOR = 64  # enough small-node work in flight to fill the device
 COLLECT_TILE_ROWS = 4096
+NO_CANDIDATE_BYTE = 0xBF  # repeated, a negative score
 _COUNTS = ("n_cells", "n_pieces", "n_crowded")
 
 
@@ -34,7 +36,7 @@ class Window(NamedTuple):
     n_crowded: int
 
 
-def scan(training: Training, level: Level, histograms: Histograms) -> LiveBins:
+def scan(training: Training, level: Level, histograms: Histograms, draw: range) -> LiveBins:
     runtime, (sums, slots) = training.runtime, histograms
     n_slots, n_features = sums.shape[:2]
     n_lines, nodes = n_slots * n_features, level.nodes.records
@@ -42,18 +44,18 @@ def scan(training: Training, level: Level, histograms: Histograms) -> LiveBins:
         lines=runtime.filled(0, "Line", n_lines),
         bounds=runtime.empty("float", n_lines, N_BINS),
         counts=runtime.filled(0, "LiveCounts", 1),
-        candidates=runtime.empty("Candidate", n_slots, n_features),
+        candidates=runtime.filled(NO_CANDIDATE_BYTE, "Candidate", n_slots, n_features),
     )
     runtime.launch_warps(
         "scan",
-        n_lines,
-        *(sums, training.edges, slots, nodes, level.sums, training.shape, n_lines),
-        *(live.bounds, live.lines, live.candidates),
+        n_slots * len(draw),
+        *(sums, training.edges, slots, nodes, level.sums, training.table.shape, n_slots),
+        *(draw.start, len(draw), live.bounds, live.lines, live.candidates),
     )
     runtime.launch_warps(
         "mark_live",
         n_lines,
-        *(sums, live.bounds, slots, nodes, training.shape, n_lines, live.lines, live.counts),
+        *(sums, live.bounds, slots, nodes, training.table.shape, n_lines, live.lines, live.counts),
     )
     return live
 
@@ -62,7 +64,7 @@ def refine(
     training: Training, level: Level, batch: Batch, histograms: Histograms, live: LiveBins
 ) -> Candidates:
     tiles = make_tiles(
-        training, batch, batch.nodes["start"], batch.nodes["count"], COLLECT_TILE_ROWS
+        training, batch.nodes["node"], batch.nodes["start"], batch.nodes["count"], COLLECT_TILE_ROWS
     )
     for window in _windows(training, live):
         if window.n_cells:
@@ -85,12 +87,8 @@ def _windows(training: Training, live: LiveBins) -> Iterator[Window]:
     lines = runtime.download(live.lines)
     counts = np.stack([lines[name] for name in _COUNTS], axis=1, dtype=np.int64)
     size = counts[:, 0] * cell_bytes + counts[:, 1] * piece_bytes
-    starts = np.flatnonzero(np.diff((size.cumsum() - size) // budget, prepend=-1))
-    ends = [*starts[1:].tolist(), len(lines)]
-    for first, end, sums in zip(
-        starts.tolist(), ends, np.add.reduceat(counts, starts), strict=True
-    ):
-        yield Window(first, end, *sums.tolist())
+    for window in group_ranges(size, budget):
+        yield Window(window.start, window.stop, *counts[window].sum(axis=0).tolist())
 
 
 def _refine_window(
@@ -101,7 +99,7 @@ def _refine_window(
     tiles: DeviceArray,
     window: Window,
 ) -> None:
-    runtime, shape, (sums, slots) = training.runtime, training.shape, histograms
+    runtime, shape, (sums, slots) = training.runtime, training.table.shape, histograms
     first_line, end_line, n_cells, n_pieces, n_crowded = window
     nodes, row_data = level.nodes.records, (training.targets, training.weights)
     pieces, crowded = runtime.empty("Piece", n_pieces), runtime.empty("int", n_crowded)
@@ -116,7 +114,7 @@ def _refine_window(
     runtime.launch(
         "collect",
         tiles.shape[0] * blocks_for(training.n_features, 32),
-        *(training.table, training.codes, level.nodes.rows, tiles, live.lines, shape),
+        *(training.table.cells, training.codes, level.nodes.rows, tiles, live.lines, shape),
         *(first_line, end_line, cursors, *cells),
     )
     earlier_sums = None
@@ -147,18 +145,19 @@ def _refine_window(
     )
 
 
-def small_nodes(training: Training, level: Level) -> Iterator[Candidates]:
+def small_nodes(training: Training, level: Level, draw: range) -> Iterator[Candidates]:
     runtime, n_small = training.runtime, level.small.shape[0]
     if not n_small:
         return
     wanted = WARPS_PER_MULTIPROCESSOR * runtime.device.multiprocessors
-    n_shares = min(blocks_for(wanted, n_small), training.n_features)
+    n_shares = min(blocks_for(wanted, n_small), len(draw))
     found = runtime.empty("Candidate", n_small, n_shares)
     runtime.launch(
         "small_nodes",
         n_small * n_shares,
-        *(training.table, training.targets, training.weights, level.nodes.rows),
-        *(level.nodes.records, level.sums, level.small, training.shape, n_shares, found),
+        *(training.table.cells, training.targets, training.weights, level.nodes.rows),
+        *(level.nodes.records, level.sums, level.small, training.table.shape),
+        *(draw.start, len(draw), n_shares, found),
     )
     yield Candidates(found, level.small)
 
@@ -171,5 +170,5 @@ def reduce(training: Training, level: Level, root: DeviceArray, candidates: Cand
         "reduce",
         n_listed,
         *(splits, per_node, listed.view(runtime.types["int"], n_listed, stride), stride, n_listed),
-        *(root, float(training.limits.min_gain), level.nodes.records),
+        *(root, level.nodes.records),
     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree import tree
-from gputree.backends import protocol
+from gputree.backends import problem, protocol, scoring
 from gputree.cells import float_type
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -20,16 +20,25 @@ KERNEL_DIR = (
 WARP_CELLS = 256  # the most cells that one warp sorts in its registers
 SPAN_ROWS = 1024
 
+MISSING_RIGHT, UNSEEN_RIGHT, BY_CATEGORY = 1, 2, 4  # the flags of a Route
+
 _CONSTANTS = {
     "WARP_CELLS": WARP_CELLS,
     "SPAN_ROWS": SPAN_ROWS,
+    "MISSING_RIGHT": MISSING_RIGHT,
+    "UNSEEN_RIGHT": UNSEEN_RIGHT,
+    "BY_CATEGORY": BY_CATEGORY,
     "LEAF": tree.LEAF,
     "NONE_MISSING": tree.NONE_MISSING,
-    **{
-        name: getattr(protocol, name)
-        for name in ("N_BINS", "MISSING_BIN", "SUM_BITS", "REGRID_BITS", "MAX_SHIFT", "SCORE_STEPS")
-    },
+    "UNORDERED": problem.UNORDERED,
+    "N_BINS": protocol.N_BINS,
+    "MISSING_BIN": protocol.MISSING_BIN,
+    "SUM_BITS": scoring.SUM_BITS,
+    "REGRID_BITS": scoring.REGRID_BITS,
+    "MAX_SHIFT": scoring.MAX_SHIFT,
+    "SCORE_STEPS": scoring.SCORE_STEPS,
 }
+_SWITCHES = ("classes", "logarithmic", "weighted", "multi_output", "constrained", "sparse")
 _C_TYPES = {
     "signed char": "i1",
     "unsigned char": "u1",
@@ -66,8 +75,11 @@ class Variant:
     cell: np.dtype[Any]
     target: np.dtype[Any] = np.dtype(np.uint8)  # noqa: RUF009
     classes: int = 2
-    entropy: bool = False
+    logarithmic: bool = False
     weighted: bool = False
+    multi_output: bool = False
+    constrained: bool = False
+    sparse: bool = False
 
     @cached_property
     def _aliases(self) -> dict[str, np.dtype[Any]]:
@@ -95,12 +107,10 @@ class Variant:
 
     def source(self, file: str) -> str:
         """One self-contained text, so that a cache keyed on it sees every change."""
-        switches = {"CLASSES": self.classes, "ENTROPY": +self.entropy, "WEIGHTED": +self.weighted}
+        switches = {name.upper(): int(getattr(self, name)) for name in _SWITCHES}
         body = _with_includes(file, set())
         lines = [f"typedef {_C_NAMES[kind]} {name};" for name, kind in self._aliases.items()]
-        lines += [
-            f"constexpr auto {name} = {value};" for name, value in (_CONSTANTS | switches).items()
-        ]
+        lines += [f"#define {name} ({value})" for name, value in (_CONSTANTS | switches).items()]
         return "\n".join([*lines, body])
 
 

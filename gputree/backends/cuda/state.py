@@ -7,26 +7,28 @@ import numpy as np
 
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.runtime import Runtime
-from gputree.backends.protocol import Criterion, Limits
+from gputree.backends.cuda.table import DeviceTable
+from gputree.backends.problem import Criterion, Features, Limits
 from gputree.tuning import Tuning
 
 
 @dataclass(frozen=True)
 class Training:
     runtime: Runtime
-    table: DeviceArray
-    shape: np.ndarray  # the kernels' Shape
+    table: DeviceTable
     edges: DeviceArray
     codes: DeviceArray
     targets: DeviceArray
     weights: DeviceArray | None
     criterion: Criterion
     limits: Limits
+    features: Features
+    is_constrained: bool
     tuning: Tuning
 
     @property
     def n_features(self) -> int:
-        return self.table.shape[1]
+        return len(self.features.n_levels)
 
 
 class Nodes(NamedTuple):
@@ -54,6 +56,7 @@ class Nodes(NamedTuple):
 class Level:
     depth: int
     nodes: Nodes
+    outputs: DeviceArray | None  # the grids of regression
     sums: DeviceArray
     statistics: DeviceArray
     small: DeviceArray  # the numbers of the open small nodes
@@ -66,16 +69,3 @@ class Candidates(NamedTuple):
 
     splits: DeviceArray
     listed: DeviceArray
-
-
-def table_shape(runtime: Runtime, table: DeviceArray, **fields: int) -> np.ndarray:
-    n_rows, n_features = table.shape
-    row_stride, feature_stride = table.strides or (n_features, 1)
-    return runtime.struct(
-        "Shape",
-        row_stride=row_stride,
-        feature_stride=feature_stride,
-        n_rows=n_rows,
-        n_features=n_features,
-        **fields,
-    )

@@ -1,26 +1,24 @@
-"""The NumPy primitives, bound to the backend protocol."""
+"""The NumPy backend: reading columns, encoding a problem, predicting."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from gputree import tuning
 from gputree.backends.numpy.encode import encode
-from gputree.backends.numpy.histogram import histogram
-from gputree.backends.numpy.partition import partition
 from gputree.backends.numpy.predict import BLOCK_ROWS, predict
-from gputree.backends.numpy.reduce import reduce
-from gputree.backends.numpy.refine import refine
-from gputree.backends.numpy.scan import LiveBins, scan
-from gputree.backends.numpy.small_nodes import small_nodes
-from gputree.backends.numpy.state import Candidates, Level, Training
-from gputree.backends.numpy.summarise import summarise
-from gputree.backends.numpy.table import Table
-from gputree.backends.numpy.threads import threads
-from gputree.backends.protocol import N_BINS, Batch, Column, Grown, Problem, label_type
-from gputree.tree import LEAF, NONE_MISSING, Tree
+from gputree.backends.numpy.state import Training
+from gputree.backends.numpy.table import as_table
+from gputree.backends.numpy.threads import Threads, threads
+from gputree.backends.numpy.workspace import NumpyWorkspace
+from gputree.backends.problem import Problem, label_type
+from gputree.backends.protocol import Column, Item, Result
+from gputree.tree import Tree
 
+ONE_THREAD = Threads()
 MAX_COUNTED_RANGE = 1 << 16  # integer labels within this range are counted rather than sorted
 
 
@@ -49,90 +47,52 @@ class NumpyBackend:
         return classes, classes.searchsorted(column).astype(label_type(len(classes)))
 
     @contextmanager
-    def encode(self, problem: Problem) -> Iterator["NumpyWorkspace"]:
-        sizes, table = tuning.current(tuning.NUMPY), Table(problem.table)
+    def encode(self, problem: Problem) -> Iterator["NumpyEncoded"]:
+        sizes, table = tuning.current(tuning.NUMPY), as_table(problem.table)
+        if problem.criterion.name == "absolute_error" or problem.features.random_cuts:
+            sizes = replace(sizes, small_node_rows=table.n_rows)  # they have no use for bins
         with threads(self._n_jobs) as pool, np.errstate(over="ignore", under="ignore"):
-            yield NumpyWorkspace(
+            yield NumpyEncoded(
                 Training(
                     table,
                     encode(table, sizes, pool),
-                    problem.targets,
-                    problem.weights,
+                    np.ascontiguousarray(problem.targets.T),
+                    None if problem.weights is None else problem.weights.ravel(),
                     problem.criterion,
                     problem.limits,
+                    problem.features,
                     sizes,
                     pool,
                 )
             )
 
-    def predict(self, tree: Tree, table: np.ndarray, outputs: np.ndarray | None) -> np.ndarray:
-        with threads(self._n_jobs if len(table) > BLOCK_ROWS else 1) as pool:
+    def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> np.ndarray:
+        if table.shape[0] <= BLOCK_ROWS:
+            return predict(tree, table, outputs, ONE_THREAD)
+        with threads(self._n_jobs) as pool:
             return predict(tree, table, outputs, pool)
 
 
-class NumpyWorkspace:
-    def __init__(self, training: Training) -> None:
-        self.training, self.tuning = training, training.tuning
-        self.histogram_bytes = (
-            training.table.n_features * training.criterion.n_channels * N_BINS * 8
-        )
-        self._levels: list[tuple[np.ndarray, ...]] = []
+@dataclass(frozen=True)
+class NumpyEncoded:
+    training: Training
 
-    def root(self) -> Level:
-        weights = self.training.weights
-        rows = np.arange(self.training.table.n_rows) if weights is None else np.flatnonzero(weights)
-        zero = np.zeros(1, np.intp)
-        root = summarise(self.training, 0, rows, zero, zero + len(rows), zero, None)
-        self._root_weight, self._root_shift = float(root.weight[0]), root.grid.weight_shift[0]
-        return root
+    def workspace(self, included: np.ndarray | None) -> NumpyWorkspace:
+        return NumpyWorkspace(self.training, included)
 
-    def histogram(self, level: Level, batch: Batch, parents: np.ndarray | None) -> np.ndarray:
-        return histogram(self.training, level, batch, parents)
+    def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
+        return predict(tree, self.training.table.array[rows], None, self.training.threads)
 
-    def scan(self, level: Level, batch: Batch, histograms: np.ndarray) -> LiveBins:
-        return scan(self.training, level, batch, histograms)
-
-    def refine(
-        self, level: Level, batch: Batch, histograms: np.ndarray, live: LiveBins
-    ) -> Candidates:
-        return refine(self.training, level, batch, histograms, live)
-
-    def small_nodes(self, level: Level) -> Iterator[Candidates]:
-        return small_nodes(self.training, level)
-
-    def reduce(self, level: Level, candidates: Candidates) -> None:
-        best = reduce(candidates, len(level.count))
-        grid, node = level.grid, best.node
-        gain = np.ldexp(
-            (best.score + 1) / level.score_scale[node] / self._root_weight,
-            self._root_shift - grid.weight_shift[node] - 2 * grid.target_shift[node],
-        )
-        level.splits.append(best.at(np.flatnonzero(gain >= self.training.limits.min_gain)))
-
-    def partition(self, level: Level) -> Level | None:
-        n_nodes = len(level.count)
-        feature = np.full(n_nodes, LEAF, np.int32)
-        low, high = np.zeros((2, n_nodes), self.training.table.dtype)
-        missing_seen = np.full(n_nodes, NONE_MISSING, np.int8)
-        n_rows = level.count.astype(np.int32)
-        self._levels.append((feature, low, high, missing_seen, n_rows, level.statistics))
-        if not any(len(part.node) for part in level.splits):
-            return None
-
-        splits = Candidates.join(level.splits)
-        splits = splits.at(splits.node.argsort(kind="stable"))
-        children, node = partition(self.training, level, splits), splits.node
-        feature[node], low[node], high[node] = splits.feature, splits.low, children.high
-        missing_seen[node] = np.where(children.has_missing, splits.missing_right, NONE_MISSING)
-        return summarise(
-            self.training,
-            level.depth + 1,
-            children.rows,
-            children.start,
-            children.n_rows,
-            node.repeat(2),
-            level.grid,
-        )
-
-    def grown(self) -> Grown:
-        return Grown(*map(np.concatenate, zip(*self._levels, strict=True)))
+    def map(
+        self, work: Callable[["NumpyEncoded", Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
+        """A thread for each job scales better than all threads on one job after another."""
+        pool, sizes = self.training.threads, self.training.tuning
+        if (
+            len(items) < 2
+            or self.training.table.n_rows * self.training.table.n_features < sizes.block_cells
+        ):
+            return [work(self, item) for item in items]
+        share = replace(sizes, memory_budget=sizes.memory_budget // min(pool.count, len(items)))
+        alone = NumpyEncoded(replace(self.training, threads=pool.within_a_task(), tuning=share))
+        return pool.map(lambda item: work(alone, item), items)

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.table import Table, check_block
-from gputree.backends.numpy.threads import Piece, Threads, slices, spread
+from gputree.backends.numpy.threads import Threads
 from gputree.backends.protocol import MISSING_BIN, N_BINS
+from gputree.ranges import slices, spread
 from gputree.tuning import Tuning
 
 SAMPLE_ROWS = 8192
@@ -57,12 +59,21 @@ def encode(table: Table, tuning: Tuning, threads: Threads) -> Bins:
         np.full((table.n_features, N_BINS), np.nan, table.dtype),
     )
     if not bins.exist:
-        return replace(bins, has_missing=check_block(table.array))
+        return replace(bins, has_missing=_check(table, tuning))
     sample = np.random.default_rng(0).integers(n_rows, size=min(SAMPLE_ROWS, n_rows))
     gaps = [
         _encode_group(table, at, sample, bins, tuning, threads) for at in range(len(table.groups))
     ]
     return replace(bins, has_missing=any(gaps))
+
+
+def _check(table: Table, tuning: Tuning) -> bool:
+    has_missing = False
+    for features in table.groups:
+        read = table.blocks(features)
+        for rows in slices(table.n_rows, tuning.block_cells // table.group_width):
+            has_missing |= check_block(read(rows), features.start)
+    return has_missing
 
 
 def _encode_group(
@@ -89,8 +100,10 @@ def _encode_group(
     guessed = only_value.ravel()
     must_verify = not np.isnan(guessed).all()
 
+    read = table.blocks(features)
+
     def encode_block(rows: slice) -> bool:
-        block = np.ascontiguousarray(table.array[rows, features])
+        block = read(rows)
         has_missing = check_block(block, features.start)
         index = _rungs(block - centre[: len(block)])
         index += lookup_start[: len(block)]

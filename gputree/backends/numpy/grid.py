@@ -1,62 +1,102 @@
 """Fixed point: choosing each node's grid, and putting rows on it."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from gputree.backends.numpy.state import Grid, Training
-from gputree.backends.numpy.threads import spread
-from gputree.backends.protocol import MAX_SHIFT, REGRID_BITS, SUM_BITS
+from gputree.backends.numpy.state import Training
+from gputree.backends.problem import Criterion
+from gputree.backends.scoring import (
+    MAX_SHIFT,
+    REGRID_BITS,
+    SUM_BITS,
+    Grid,
+    add_in_order,
+    portable_log,
+    real,
+)
+from gputree.ranges import spread
 
 
-class RowValues(NamedTuple):
-    target: np.ndarray  # the class, or weight x centred target on the grid
+@dataclass(frozen=True)
+class RowValues:
+    criterion: Criterion
+    target: np.ndarray  # (outputs, rows): the class, or weight x centred target on the grid
     weight: np.ndarray  # on the grid, as whole float64s; may need broadcasting
+    factors: np.ndarray | None = None
 
-    def squares(self) -> np.ndarray:
-        target = self.target.astype(np.float64)
-        return target * (target / self.weight)
+    def spreads(self) -> np.ndarray:
+        """Each row's part in the impurity that no split can change: y², or -y log y."""
+        target = real(self.target)
+        if self.criterion.is_logarithmic:
+            parts = target * portable_log(self.weight / np.maximum(target, 1))
+        else:
+            parts = target * (target / self.weight)
+        return add_in_order(parts if self.factors is None else parts * self.factors)
+
+    def amounts(self) -> Iterator[tuple[Any, np.ndarray | None]]:
+        """What the rows add, and to which channel (one, or one per row). None adds 1."""
+        criterion = self.criterion
+        weight = self.weight.astype(np.int64) if criterion.weighted else None
+        if criterion.n_classes:
+            yield from ((classes.astype(np.intp), weight) for classes in self.target)
+        else:
+            yield from enumerate(self.target)
+            yield criterion.n_outputs, self.spreads().astype(np.int64)
+            if criterion.weighted:
+                yield criterion.n_outputs + 1, weight
+        if not criterion.counts_only:
+            yield criterion.n_channels - 1, None
 
 
 def row_values(
-    training: Training, grid: Grid, rows: np.ndarray, nodes: np.ndarray | slice, count: np.ndarray
+    training: Training, grid: Grid, rows: np.ndarray, nodes: np.ndarray, count: np.ndarray
 ) -> RowValues:
     """`rows` holds `count[i]` rows for the grid of `nodes[i]`."""
-    target = training.targets.take(rows)
-    if training.criterion.counts_only:
-        return RowValues(target, np.ones(1))
-    weight = spread(np.ldexp(1.0, grid.weight_shift[nodes]), count)
+    criterion, target = training.criterion, training.targets.take(rows, axis=1)
+    if criterion.counts_only:
+        return RowValues(criterion, target, np.ones(1))
+    grid = grid.take(nodes)
+    weight = spread(np.ldexp(1.0, grid.weight_shift), count)
     if training.weights is not None:
         weight = np.maximum(np.rint(training.weights.take(rows) * weight), 1)
-    if not training.criterion.n_classes:
-        target -= spread(grid.centre[nodes], count)
-        target *= spread(np.ldexp(1.0, grid.target_shift[nodes]), count)
-        target *= weight
-        target = np.rint(target, out=target).astype(np.int64)
-    return RowValues(target, weight)
+    if criterion.n_classes:
+        return RowValues(criterion, target, weight)
+    is_positive = target > 0 if criterion.is_logarithmic else None
+    target -= spread(grid.centre, count)
+    target *= spread(np.ldexp(1.0, grid.target_shift), count)
+    target *= weight
+    target = np.rint(target, out=target).astype(np.int64)
+    if is_positive is not None:
+        np.maximum(target, is_positive, out=target)
+    factors = spread(grid.factors(criterion), count) if criterion.n_outputs > 1 else None
+    return RowValues(criterion, target, weight, factors)
 
 
 def choose_grid(
+    criterion: Criterion,
     count: np.ndarray,
     lowest: np.ndarray,
     highest: np.ndarray,
     heaviest: np.ndarray,
     inherited: Grid | None,
-    is_pure: np.ndarray,
 ) -> tuple[Grid, np.ndarray]:
     """Each node's grid, from its count and extremes alone, and whether it is the parent's."""
-    # A centre of few bits leaves whole-number targets exact.
-    step = np.frexp(highest - lowest)[1] - 4
-    middle = np.ldexp(np.rint(np.ldexp(lowest / 2 + highest / 2, -step)), step)
-    centre = np.where(lowest == highest, lowest, middle) + 0.0
-    reach = np.maximum(highest - centre, centre - lowest)
-    own = Grid(
-        centre,
-        np.minimum(-np.frexp(reach)[1], MAX_SHIFT),
-        np.minimum(SUM_BITS - np.frexp(count)[1] - np.frexp(heaviest)[1], MAX_SHIFT),
-    )
+    if criterion.is_logarithmic:
+        centre = np.zeros_like(lowest)
+    else:
+        # A centre of few bits leaves whole-number targets exact.
+        step = np.frexp(highest - lowest)[1] - 4
+        middle = np.ldexp(np.rint(np.ldexp(lowest / 2 + highest / 2, -step)), step)
+        centre = np.where(lowest == highest, lowest, middle) + 0.0
+    reach = np.maximum(np.maximum(highest - centre, centre - lowest), 2.0 ** -(MAX_SHIFT + 1))
+    size_bits = np.frexp(count * float(criterion.n_outputs))[1] + np.frexp(heaviest)[1]
+    target_shift = -np.frexp(reach)[1] * (not criterion.n_classes)
+    own = Grid(centre, target_shift, np.minimum(SUM_BITS - size_bits, MAX_SHIFT))
     if inherited is None:
         return own, np.zeros(len(count), bool)
-    finer = own.target_shift - inherited.target_shift + own.weight_shift - inherited.weight_shift
-    keeps = (finer < REGRID_BITS) & ~is_pure
+    finer = (own.target_shift - inherited.target_shift).max(axis=0)
+    keeps = finer + own.weight_shift - inherited.weight_shift < REGRID_BITS
     return Grid(*(np.where(keeps, *pair) for pair in zip(inherited, own, strict=True))), keeps

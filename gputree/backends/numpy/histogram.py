@@ -4,11 +4,11 @@ from threading import Lock
 
 import numpy as np
 
-from gputree.backends.numpy import gain
 from gputree.backends.numpy.grid import row_values
+from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.threads import Piece, cut_ranges, slices
 from gputree.backends.protocol import N_BINS, Batch
+from gputree.ranges import slices
 
 
 def histogram(
@@ -49,36 +49,27 @@ def _add_rows(
     piece_rows = max(training.tuning.block_cells // table.group_width, 1)
     pieces = cut_ranges(batch.build_start[slots], batch.build_count[slots], piece_rows)
     feature_start = np.tile(np.arange(table.group_width) * feature_size, (piece_rows, 1))
-    locks = [Lock() for _ in range(criterion.n_channels)]
+    lock = Lock()
 
     def add(piece: Piece) -> None:
         rows = piece.of(level.rows)
-        values = row_values(training, level.grid, rows, nodes[piece.ranges], piece.length)
+        values = row_values(training, level.nodes.grid, rows, nodes[piece.ranges], piece.length)
+        amounts = list(values.amounts())
         row_start = np.broadcast_to(piece.spread(slot_start), len(rows))
-        by_class = values.target.astype(np.intp) * N_BINS if criterion.n_classes else 0
-        # What each channel adds per row; None counts it. Class channels come as one.
-        amounts: dict[int, np.ndarray | None] = {}
-        if criterion.n_classes:
-            amounts[0] = values.weight.astype(np.int64) if criterion.weighted else None
-        else:
-            amounts[gain.TARGET] = values.target
-            amounts[gain.SQUARES] = values.squares().astype(np.int64)
-            if criterion.weighted:
-                amounts[gain.WEIGHT] = values.weight.astype(np.int64)
-        if not criterion.counts_only:
-            amounts[criterion.n_channels - 1] = None
-
         for features, codes in zip(table.groups, training.bins.by_row, strict=True):
-            width = features.stop - features.start
-            index = (row_start + by_class).repeat(width).reshape(-1, width)
+            width, index_channel = features.stop - features.start, amounts[0][0]
+            index = (row_start + index_channel * N_BINS).repeat(width).reshape(-1, width)
             index += feature_start[: len(rows), :width]
             index += codes.take(rows, axis=0)[:, :width]
-            for channel, amount in amounts.items():
-                if channel and criterion.n_classes:
-                    index -= np.reshape(by_class, (-1, 1))
+            for channel, amount in amounts:
+                first = features.start * feature_size
+                if not criterion.n_classes:
+                    first += channel * N_BINS
+                elif channel is not index_channel:
+                    index += np.reshape((channel - index_channel) * N_BINS, (-1, 1))
+                    index_channel = channel
                 per_cell = 1 if amount is None else amount.repeat(width)
-                first = features.start * feature_size + channel * N_BINS
-                with locks[channel]:
+                with lock:
                     np.add.at(flat[first:], index.ravel(), per_cell)
 
     training.threads.map(add, pieces)

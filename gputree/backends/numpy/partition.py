@@ -4,9 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numpy.state import Candidates, Level, Training
-from gputree.backends.numpy.threads import Piece, counts_within, cut_ranges, offsets, spread
+from gputree.backends.candidates import Candidates
+from gputree.backends.numpy.category_lookup import CategoryLookup
+from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.state import Level, Training
 from gputree.backends.protocol import MISSING_BIN
+from gputree.ranges import counts_within, offsets, spread
+from gputree.tree import CategoryRoutes
 
 
 class Partition(NamedTuple):
@@ -24,9 +28,8 @@ class Sides(NamedTuple):
 
 
 def _sides_by_value(
-    training: Training, splits: Candidates, rows: np.ndarray, count: np.ndarray
+    training: Training, splits: Candidates, values: np.ndarray, count: np.ndarray
 ) -> Sides:
-    values = training.table.cells(rows, spread(splits.feature, count))
     goes_right = values > spread(splits.low, count)
     right = goes_right.nonzero()[0]
     n_right = counts_within(right, count)
@@ -61,7 +64,9 @@ def _sides_by_bin(
         if has_several.any():
             is_unsure |= (codes == unsure_bin) & spread(has_several, count)
     unsure = is_unsure.nonzero()[0]
-    read = _sides_by_value(training, splits, rows.take(unsure), counts_within(unsure, count))
+    n_unsure = counts_within(unsure, count)
+    values = training.table.cells(rows.take(unsure), spread(splits.feature, n_unsure))
+    read = _sides_by_value(training, splits, values, n_unsure)
     goes_right[unsure] = read.goes_right
 
     has_missing = np.zeros(len(count), bool)
@@ -71,17 +76,56 @@ def _sides_by_bin(
     return Sides(goes_right, np.fmin(read.high, next_value), has_missing)
 
 
-def partition(training: Training, level: Level, splits: Candidates) -> Partition:
-    count = level.count[splits.node]
+class Splitter:
+    """Applies splits to their nodes' rows. `routes` knows split i as `numbers[i]`."""
+
+    def __init__(
+        self,
+        training: Training,
+        level: Level,
+        splits: Candidates,
+        routes: CategoryRoutes,
+        numbers: np.ndarray,
+        n_numbers: int,
+    ) -> None:
+        self._training, self._rows, self._splits, self._numbers = (
+            training,
+            level.rows,
+            splits,
+            numbers,
+        )
+        self._is_unordered = training.features.n_levels[splits.feature] > 0
+        if len(routes.keys):
+            missing_right = np.zeros(n_numbers, bool)
+            missing_right[numbers] = splits.missing_right
+            self._categories = CategoryLookup(routes, missing_right)
+
+    def sides(self, piece: Piece, rows: np.ndarray) -> Sides:
+        training, is_unordered = self._training, self._is_unordered[piece.ranges]
+        own = Candidates(*(each[piece.ranges] for each in self._splits))
+        if training.bins.exist and piece.has_long_ranges and not is_unordered.any():
+            codes = training.bins.codes_of(self._rows, piece, own.feature)
+            return _sides_by_bin(training, own, rows, piece.length, codes)
+        values = training.table.cells(rows, spread(own.feature, piece.length))
+        sides = _sides_by_value(training, own, values, piece.length)
+        if is_unordered.any():
+            at = is_unordered.repeat(piece.length).nonzero()[0]
+            numbers = spread(self._numbers[piece.ranges], piece.length * is_unordered)
+            sides.goes_right[at] = self._categories.goes_right(numbers, values.take(at))
+            sides.high[is_unordered] = 0
+        return sides
+
+
+def partition(
+    training: Training, level: Level, splits: Candidates, routes: CategoryRoutes
+) -> Partition:
+    count = level.nodes.count[splits.node]
     n_splits = len(count)
+    splitter = Splitter(training, level, splits, routes, splits.node, len(level.start))
 
     def divide(piece: Piece) -> tuple[np.ndarray, ...]:
-        rows, own = piece.of(level.rows), Candidates(*(each[piece.ranges] for each in splits))
-        if training.bins.exist and piece.has_long_ranges:
-            codes = training.bins.codes_of(level.rows, piece, own.feature)
-            sides = _sides_by_bin(training, own, rows, piece.length, codes)
-        else:
-            sides = _sides_by_value(training, own, rows, piece.length)
+        rows = piece.of(level.rows)
+        sides = splitter.sides(piece, rows)
         right = sides.goes_right.nonzero()[0]
         n_right = counts_within(right, piece.length)
         return rows.compress(~sides.goes_right), rows.take(right), n_right, *sides[1:]

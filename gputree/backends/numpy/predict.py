@@ -1,16 +1,20 @@
 """Walk blocks of rows down the tree together, a level at a time."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.backends.numpy.table import check_block
-from gputree.backends.numpy.threads import Threads, slices
+from gputree.backends.numpy.category_lookup import CategoryLookup
+from gputree.backends.numpy.table import SparseTable, check_block
+from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
+from gputree.ranges import slices
 from gputree.tree import Tree
 
-BLOCK_ROWS = 1 << 14
+BLOCK_ROWS = 1 << 15
 MAX_BLOCK_CELLS = 1 << 22
+FEW_ROWS = 8  # up to here, walking each row in Python beats a NumPy call per level
 LEVELS_BETWEEN_CHECKS = 4  # dropping finished rows costs about as much as a level
 
 
@@ -21,6 +25,7 @@ class Routes(NamedTuple):
     threshold: np.ndarray
     first_child: np.ndarray
     missing_right: np.ndarray
+    categories: CategoryLookup | None
 
 
 def _routes(tree: Tree, dtype: np.dtype[Any]) -> Routes:
@@ -28,49 +33,88 @@ def _routes(tree: Tree, dtype: np.dtype[Any]) -> Routes:
     if key not in tree.routes:
         tree.routes[key] = Routes(
             np.maximum(tree.feature, 0).astype(np.intp),
-            np.where(tree.is_leaf, np.inf, tree.thresholds_as(dtype)),
+            np.where(tree.is_leaf, np.inf, tree.thresholds_as(float_type(dtype))),
             np.where(tree.is_leaf, np.arange(tree.node_count), tree.first_child),
             tree.missing_child == 1,
+            CategoryLookup(tree.categories, tree.unseen_child)
+            if len(tree.categories.keys)
+            else None,
         )
     return tree.routes[key]
 
 
-def predict(
-    tree: Tree, table: np.ndarray, outputs: np.ndarray | None, threads: Threads
-) -> np.ndarray:
-    routes = _routes(tree, float_type(table.dtype))
-    n_rows, n_features = table.shape
-    if outputs is None:
-        result = np.empty(n_rows, np.intp)
-    else:
-        result = np.empty((n_rows, *outputs.shape[1:]), outputs.dtype)
+def predict(tree: Tree, table: Any, outputs: np.ndarray | None, threads: Threads) -> np.ndarray:
+    routes, (n_rows, n_features) = _routes(tree, table.dtype), table.shape
+    is_dense = isinstance(table, np.ndarray)
+    if is_dense and n_rows <= FEW_ROWS and routes.categories is None:
+        check_block(table)
+        leaves = np.array([_walk_one(routes, row) for row in table])
+        return leaves if outputs is None else outputs.take(leaves, axis=0)
+
+    like = np.empty(1, np.intp) if outputs is None else outputs
+    result = np.empty((n_rows, *like.shape[1:]), like.dtype)
 
     def predict_block(rows: slice) -> None:
-        leaves = _walk(tree, routes, table[rows])
+        leaves = (_walk_dense if is_dense else _walk_sparse)(tree, routes, table[rows])
         result[rows] = leaves if outputs is None else outputs.take(leaves, axis=0)
 
-    threads.map(predict_block, slices(n_rows, min(BLOCK_ROWS, MAX_BLOCK_CELLS // n_features)))
+    block_rows = min(BLOCK_ROWS, MAX_BLOCK_CELLS // n_features) if is_dense else BLOCK_ROWS
+    threads.map(predict_block, slices(n_rows, block_rows))
     return result
 
 
-def _walk(tree: Tree, routes: Routes, block: np.ndarray) -> np.ndarray:
+def _walk_one(routes: Routes, row: np.ndarray) -> int:
+    node = 0
+    while (child := routes.first_child.item(node)) != node:
+        value = row.item(routes.feature.item(node))
+        is_known = value == value
+        node = child + (
+            value > routes.threshold.item(node) if is_known else routes.missing_right.item(node)
+        )
+    return node
+
+
+def _walk_dense(tree: Tree, routes: Routes, block: np.ndarray) -> np.ndarray:
     if not block.flags.forc:
         block = block.copy(order="K")
-    has_missing = check_block(block)
     cells, (n_rows, n_features) = block.ravel(order="K"), block.shape
     row_step, feature_step = (n_features, 1) if block.flags.c_contiguous else (1, n_rows)
 
-    row_start = np.arange(0, n_rows * row_step, row_step)
-    node, leaves = np.zeros(n_rows, np.intp), np.empty(n_rows, np.intp)
-    for depth in range(1, tree.max_depth + 1):
-        index = routes.feature.take(node)
+    def read(row_start: np.ndarray, index: np.ndarray) -> np.ndarray:
         if feature_step != 1:
             index *= feature_step
         index += row_start
-        values = cells.take(index)
+        return cells.take(index)
+
+    return _walk(tree, routes, read, n_rows, row_step, check_block(block))
+
+
+def _walk_sparse(tree: Tree, routes: Routes, block: Any) -> np.ndarray:
+    return _walk(tree, routes, SparseTable(block).cells, block.shape[0], 1, has_missing=True)
+
+
+def _walk(
+    tree: Tree,
+    routes: Routes,
+    read: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    n_rows: int,
+    row_step: int,
+    has_missing: bool,
+) -> np.ndarray:
+    """`read` takes row numbers times `row_step`, and features."""
+    row_start = np.arange(0, n_rows * row_step, row_step)
+    node, leaves = np.zeros(n_rows, np.intp), np.empty(n_rows, np.intp)
+    for depth in range(1, tree.max_depth + 1):
+        values = read(row_start, routes.feature.take(node))
         goes_right = values > routes.threshold.take(node)
+        if routes.categories is not None:
+            by_category = tree.is_categorical.take(node).nonzero()[0]
+            goes_right[by_category] = routes.categories.goes_right(
+                node.take(by_category), values.take(by_category)
+            )
         if has_missing:
-            goes_right |= np.isnan(values) & routes.missing_right.take(node)
+            missing = np.isnan(values).nonzero()[0]
+            goes_right[missing] = routes.missing_right.take(node.take(missing))
         node = routes.first_child.take(node)
         node += goes_right
         if (

@@ -2,19 +2,14 @@
 
 import numpy as np
 
-from gputree.backends.numpy import gain
+from gputree.backends.candidates import Candidates
 from gputree.backends.numpy.cuts import Segments
+from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.scan import LiveBins
-from gputree.backends.numpy.state import Candidates, Level, Training
-from gputree.backends.numpy.threads import (
-    Piece,
-    counts_within,
-    cut_ranges,
-    group_ranges,
-    offsets,
-    spread,
-)
+from gputree.backends.numpy.state import Level, Training
 from gputree.backends.protocol import MISSING_BIN, N_BINS, Batch
+from gputree.backends.scoring import Scorer, rows_of
+from gputree.ranges import counts_within, group_ranges, offsets, spread
 
 BUDGET_PER_LIVE_CELL = 64  # a cell takes 16 bytes, of a quarter of the budget
 
@@ -26,7 +21,7 @@ def refine(
     # By feature of a node, then bin: the order in which their cells are collected.
     line = live.slot * training.table.n_features + live.feature
     order = np.argsort(line * N_BINS + live.bin)
-    live, line = LiveBins(*(column.take(order) for column in live)), line.take(order)
+    live, line = live.at(order), line.take(order)
     node = batch.nodes["node"][live.slot].astype(np.intp)
 
     def running(bins: np.ndarray | int) -> np.ndarray:
@@ -39,25 +34,19 @@ def refine(
     # A bin of one value has only its upper edge to offer.
     only_value = training.bins.only_value[live.feature, live.bin]
     edges = np.flatnonzero(~np.isnan(only_value))
-    at, left = node[edges], through[:, edges]
-    score = gain.score(
-        criterion,
-        level.score_scale[at],
-        gain.terms_of(criterion, left),
-        gain.terms_of(criterion, level.sums[at].T),
-        gain.weight_of(criterion, left, level.grid.weight_shift[at]),
-        level.weight[at],
-    )
+    at = node[edges]
+    scorer = Scorer(level.nodes, at)
+    score = scorer.score(*scorer.sides(through[:, edges])[:2])
     found = [
         Candidates(at, score, live.feature[edges], only_value[edges], live.missing_right[edges])
     ]
 
     crowded = np.flatnonzero(np.isnan(only_value))
-    count = gain.rows_of(criterion, through - before)
+    count = rows_of(criterion, through - before)
     max_cells = training.tuning.memory_budget // BUDGET_PER_LIVE_CELL
     for group in group_ranges(count[crowded], max_cells):
         chosen = crowded[group]
-        bins = LiveBins(*(column.take(chosen) for column in live))
+        bins = live.at(chosen)
         rows, start = _collect(training, level, node[chosen], line[chosen], bins)
         found += _search(
             training, level, node[chosen], bins, rows, start, count[chosen], before[:, chosen]
@@ -93,7 +82,7 @@ def _collect(
         return places.take(hits) << 32 | level.rows.take(near.take(hits))
 
     nodes = node[first]
-    pieces = cut_ranges(level.start[nodes], level.count[nodes], training.tuning.block_cells)
+    pieces = cut_ranges(level.start[nodes], level.nodes.count[nodes], training.tuning.block_cells)
     cells = np.concatenate(training.threads.map(collect, pieces))
     cells.sort()
     start = cells.searchsorted(place << 32)
@@ -117,8 +106,9 @@ def _search(
         segments = Segments(
             training, level, node[group], piece.length, piece_rows, before[:, group]
         )
+        values = training.table.cells(piece_rows, piece.spread(bins.feature))
         cuts = segments.best_cuts(
-            training.table.cells(piece_rows, piece.spread(bins.feature))[None]
+            values[None], training.features.directions[bins.feature[group]][None]
         )
         at = cuts.segment + group.start
         return Candidates(node[at], cuts.score, bins.feature[at], cuts.low, bins.missing_right[at])

@@ -4,50 +4,80 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gputree.backends.candidates import Candidates
+from gputree.backends.draws import drawn_features
 from gputree.backends.numpy.cuts import Segments
-from gputree.backends.numpy.reduce import reduce
-from gputree.backends.numpy.state import Candidates, Level, Training
-from gputree.backends.numpy.threads import Piece, group_ranges
+from gputree.backends.numpy.pieces import Piece
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.problem import UNORDERED
+from gputree.ranges import group_ranges, slices, spread
 
 MAX_ROWS_AT_ONCE = 1 << 14  # so that node, float32 key and position pack into 64 bits
 
 
-def small_nodes(training: Training, level: Level) -> Iterator[Candidates]:
-    table, nodes = training.table, level.small
+def small_nodes(
+    training: Training, level: Level, draw: range, searcher: type[Segments]
+) -> Iterator[Candidates]:
+    nodes, block_cells = level.small, training.tuning.block_cells
     if not len(nodes):
         return
     if training.criterion.n_classes > 2:
         # The cost follows the most classes in any node searched together.
-        nodes = nodes[np.argsort(np.count_nonzero(level.sums[nodes], axis=1))]
-    start, count = level.start[nodes], level.count[nodes]
+        nodes = nodes[np.argsort(np.count_nonzero(level.nodes.sums[nodes], axis=1))]
+    start, count = level.start[nodes], level.nodes.count[nodes]
+    width = min(training.table.group_width, len(draw))
 
     def search(group: slice) -> Candidates:
-        rows = Piece(group, start[group], count[group]).of(level.rows)
-        n_nodes = group.stop - group.start
-        nothing = np.zeros((training.criterion.n_channels, n_nodes), np.int64)
-        segments = Segments(training, level, nodes[group], count[group], rows, nothing)
-        found = [_search_features(training, segments, rows, features) for features in table.groups]
-        best = reduce(Candidates.join(found), n_nodes)
-        return best._replace(node=nodes[group].take(best.node))
+        piece = Piece(group, start[group], count[group])
+        rows, own = piece.of(level.rows), nodes[group]
+        nothing = np.zeros((training.criterion.n_channels, len(own)), np.int64)
+        segments = searcher(training, level, own, piece.length, rows, nothing)
+        found = Candidates.join(
+            [
+                _search_lines(training, segments, *_lines(training, level, own, rows, draw[places]))
+                for places in slices(len(draw), min(width, 2 * block_cells // len(rows)))
+            ]
+        )
+        best = found.at(found.winners(len(own)))
+        return best._replace(node=own.take(best.node))
 
-    rows_at_once = min(training.tuning.block_cells // table.group_width, MAX_ROWS_AT_ONCE)
+    rows_at_once = min(block_cells // width, MAX_ROWS_AT_ONCE)
     yield Candidates.join(training.threads.map(search, group_ranges(count, rows_at_once)))
 
 
-def _search_features(
-    training: Training, segments: Segments, rows: np.ndarray, features: slice
+def _lines(
+    training: Training, level: Level, nodes: np.ndarray, rows: np.ndarray, draw: range
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values to sort, as (lines, rows), and the feature of each line and node."""
+    table, features, count = training.table, training.features, level.nodes.count[nodes]
+    feature = drawn_features(features, level.nodes.path[nodes], draw)
+    if features.are_drawn:
+        values = table.cells(rows, spread(feature, count))
+    else:
+        values = table.lines(rows, slice(draw.start, draw.stop))
+    if features.has_unordered:
+        is_ordered = features.roles[feature] != UNORDERED
+        kept = is_ordered.any(axis=1)
+        kept[0] |= not kept.any()
+        values, feature = values[kept], feature[kept]
+        np.copyto(values, 0, where=~spread(is_ordered[kept], count))  # a constant has no cut
+    return values, feature
+
+
+def _search_lines(
+    training: Training, segments: Segments, values: np.ndarray, feature: np.ndarray
 ) -> Candidates:
-    values = training.table.lines(rows, features)
-    feature = np.arange(features.start, features.stop)
     n_missing_right = len(feature)
     if training.bins.has_missing:
         # Missing values sort last, and in a second line for their feature, first.
         with_gaps = np.flatnonzero(np.isnan(values).any(axis=1))
         values = np.concatenate([np.fmin(values, np.inf), np.fmax(values[with_gaps], -np.inf)])
         feature = np.concatenate([feature, feature[with_gaps]])
-    cuts = segments.best_cuts(values)
-    found = Candidates(
-        cuts.segment, cuts.score, feature.take(cuts.line), cuts.low, cuts.line < n_missing_right
+    cuts = segments.best_cuts(values, training.features.directions.take(feature))
+    return Candidates(
+        cuts.segment,
+        cuts.score,
+        feature[cuts.line, cuts.segment],
+        cuts.low,
+        cuts.line < n_missing_right,
     )
-    # Missing rows alone on the left mirror a cut that is also there.
-    return found.at(np.flatnonzero(cuts.low > -np.inf)) if training.bins.has_missing else found

@@ -12,7 +12,9 @@ def _keys(values: np.ndarray) -> np.ndarray:
     return keys.view(f"u{values.itemsize}")
 
 
-def sort_in_segments(values: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sort_in_segments(
+    values: np.ndarray, count: np.ndarray, stable: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """Sort each line of `values` within consecutive segments of the given lengths.
 
     Return the order, and where a sorted value equals the next one in its segment.
@@ -39,7 +41,7 @@ def sort_in_segments(values: np.ndarray, count: np.ndarray) -> tuple[np.ndarray,
     # Keys that agree in their kept bits may still differ.
     ordered = keys.take(order + np.arange(0, n_lines * length, length)[:, None])
     for line in np.flatnonzero((is_tied[:, :-1] & (ordered[:, 1:] < ordered[:, :-1])).any(axis=1)):
-        by_value = keys[line].argsort()
+        by_value = keys[line].argsort(stable=stable)
         ranks = np.sort(segment.take(by_value) | np.arange(length, dtype=np.uint64)) & positions
         order[line] = by_value.take(ranks.view(np.intp))
         ordered[line] = keys[line].take(order[line])

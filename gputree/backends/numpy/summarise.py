@@ -1,50 +1,60 @@
 """Sum each new node's rows, and decide whether it may split."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gputree.backends.numpy import gain
+from gputree.backends import scoring
 from gputree.backends.numpy.grid import choose_grid, row_values
-from gputree.backends.numpy.state import Grid, Level, Training
-from gputree.backends.numpy.threads import Piece, cut_ranges, offsets, spread
-from gputree.backends.protocol import LARGE_NODE, SCORE_STEPS
+from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.problem import Criterion
+from gputree.backends.protocol import LARGE_NODE
+from gputree.backends.scoring import Grid, NodeTable, add_in_order, portable_log, real
+from gputree.ranges import offsets, spread
+from gputree.tree import LEAF
 
-FRACTION_STEPS = 2.0**30  # squares keep a second word, or one outlier would blur the variance
+FRACTION_STEPS = 2.0**30  # the spread keeps a second word, or one outlier would blur it
 MIN_RISK = 2.0**-60
 
 
-def summarise(
-    training: Training,
-    depth: int,
-    rows: np.ndarray,
-    start: np.ndarray,
-    count: np.ndarray,
-    parent: np.ndarray,
-    parent_grid: Grid | None,
-) -> Level:
+class NewNodes(NamedTuple):
+    rows: np.ndarray
+    start: np.ndarray
+    n_rows: np.ndarray
+    parent: np.ndarray
+    path: np.ndarray
+
+
+def summarise(training: Training, new: NewNodes, parents: Level | None) -> Level:
     criterion, limits = training.criterion, training.limits
-    pieces = cut_ranges(start, count, training.tuning.block_cells // 2)
+    rows, start, count, parent, path = new
+    depth = parents.depth + 1 if parents else 0
+    pieces = cut_ranges(start, count, training.tuning.block_cells // 2 // criterion.n_outputs)
     if criterion.counts_only:
-        zeros = np.zeros(len(count), np.int32)
-        grid, keeps_grid = Grid(zeros, zeros, zeros), np.ones(len(count), bool)
+        zeros = np.zeros((1, len(count)), np.int32)
+        grid, keeps_grid = Grid(zeros, zeros, zeros[0]), np.ones(len(count), bool)
     else:
         lowest, highest, heaviest = _extremes(training, rows, pieces, len(count))
-        is_pure = (lowest == highest) & (not criterion.n_classes)
-        inherited = parent_grid and Grid(*(part.take(parent) for part in parent_grid))
-        grid, keeps_grid = choose_grid(count, lowest, highest, heaviest, inherited, is_pure)
+        inherited = parents.nodes.grid.take(parent) if parents else None
+        grid, keeps_grid = choose_grid(criterion, count, lowest, highest, heaviest, inherited)
 
-    sums, square_fractions = _sums(training, rows, pieces, count, grid)
-    weight = gain.weight_of(criterion, sums.T, grid.weight_shift)
+    sums, fractions = _sums(training, rows, pieces, count, grid)
+    weight = scoring.weight_of(criterion, sums.T, grid.weight_shift)
     if criterion.n_classes:
         by_class = sums[:, : criterion.n_classes]
-        is_pure = by_class.max(axis=1) == weight
-        risk = gain.class_risk(criterion, gain.terms_of(criterion, sums.T), weight)
+        is_pure = (weight == by_class.T).sum(axis=0) == criterion.n_outputs
+        risk = _class_risk(criterion, scoring.terms_of(criterion, sums.T), weight)
         statistics = (
             np.ldexp(by_class, -grid.weight_shift[:, None])
             if criterion.weighted
             else by_class.astype(np.int32)
         )
     else:
-        risk, statistics = _moments(sums, square_fractions, weight.astype(np.float64), grid)
+        is_pure = (lowest == highest).all(axis=0)
+        risk, statistics = _moments(criterion, sums.T, fractions, real(weight), grid)
+        statistics[:, 1:-1] = np.where(lowest == highest, lowest, statistics[:, 1:-1].T).T
+        statistics[:, -1] *= ~is_pure
 
     is_open = ~is_pure & (count >= limits.min_split_rows) & (depth < limits.max_depth)
     is_small = count <= training.tuning.small_node_rows
@@ -55,94 +65,124 @@ def summarise(
         large["node"], large["start"], large["count"] = nodes, start[nodes], count[nodes]
         large["parent"], large["keeps_grid"] = parent[nodes], keeps_grid[nodes]
         large["sibling_start"], large["sibling_count"] = start[sibling], count[sibling]
-    return Level(
-        depth,
-        rows,
-        start,
+    table = NodeTable(
+        criterion,
+        limits.min_leaf_rows,
         count,
+        is_open,
+        path,
         grid,
         sums,
         weight,
-        score_scale=SCORE_STEPS / np.maximum(risk, MIN_RISK),
+        score_scale=score_scale(risk),
         statistics=statistics,
-        small=np.flatnonzero(is_open & is_small),
-        large=large,
-        open_rows=int(count @ is_open),
+        feature=np.full(len(count), LEAF, np.int32),
+        gain=np.full(len(count), scoring.NO_GAIN),
     )
+    return Level(depth, rows, start, table, np.flatnonzero(is_open & is_small), large)
+
+
+def score_scale(risk: np.ndarray) -> np.ndarray:
+    return scoring.SCORE_STEPS / np.maximum(risk, MIN_RISK)
 
 
 def _extremes(
     training: Training, rows: np.ndarray, pieces: list[Piece], n_nodes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each node's lowest and highest target (0 for classes), and its largest weight."""
+    """Each node's lowest and highest targets (0 for classes), and its largest weight."""
+    criterion, weights = training.criterion, training.weights
+    n_outputs = 1 if criterion.n_classes else criterion.n_outputs
 
     def measure(piece: Piece) -> np.ndarray:
         piece_rows, starts = piece.of(rows), offsets(piece.length)
-        found = np.zeros((3, len(starts)))
-        if not training.criterion.n_classes:
-            targets = training.targets.take(piece_rows)
-            found[0] = -np.minimum.reduceat(targets, starts)
-            found[1] = np.maximum.reduceat(targets, starts)
-        weights = training.weights
-        found[2] = 1 if weights is None else np.maximum.reduceat(weights.take(piece_rows), starts)
+        found = np.zeros((2 * n_outputs + 1, len(starts)))
+        if not criterion.n_classes:
+            targets = training.targets.take(piece_rows, axis=1)
+            found[:n_outputs] = -np.minimum.reduceat(targets, starts, axis=1)
+            found[n_outputs:-1] = np.maximum.reduceat(targets, starts, axis=1)
+        found[-1] = 1 if weights is None else np.maximum.reduceat(weights.take(piece_rows), starts)
         return found
 
-    maxima = np.full((3, n_nodes), -np.inf)
+    maxima = np.full((2 * n_outputs + 1, n_nodes), -np.inf)
     for piece, found in zip(pieces, training.threads.map(measure, pieces), strict=True):
         maxima[:, piece.ranges] = np.maximum(maxima[:, piece.ranges], found)
-    return -maxima[0], maxima[1], maxima[2]
+    return -maxima[:n_outputs], maxima[n_outputs:-1], maxima[-1]
 
 
 def _sums(
     training: Training, rows: np.ndarray, pieces: list[Piece], count: np.ndarray, grid: Grid
 ) -> tuple[np.ndarray, np.ndarray]:
-    criterion = training.criterion
-    width = criterion.n_channels + 1  # the last column is for the fractions of squares
+    """Each node's channels, and the fractions that its spread channel left over."""
+    criterion, nodes = training.criterion, np.arange(len(count))
+    width = criterion.n_channels
 
-    def add(piece: Piece) -> np.ndarray:
-        values = row_values(training, grid, piece.of(rows), piece.ranges, piece.length)
-        sums = np.zeros((len(piece.length), width), np.int64)
-        if criterion.n_classes == 2 and criterion.counts_only:
-            sums[:, 1] = np.add.reduceat(values.target, offsets(piece.length), dtype=np.int32)
+    def add(piece: Piece) -> tuple[np.ndarray, np.ndarray | int]:
+        values = row_values(training, grid, piece.of(rows), nodes[piece.ranges], piece.length)
+        sums, starts = np.zeros((len(piece.length), width), np.int64), offsets(piece.length)
+
+        def total(per_row: np.ndarray) -> np.ndarray:
+            return np.add.reduceat(per_row.astype(np.int64, copy=False), starts, axis=-1)
+
+        if criterion.is_binary and criterion.counts_only:
+            sums[:, 1] = np.add.reduceat(values.target[0], starts, dtype=np.int32)
             sums[:, 0] = piece.length - sums[:, 1]
         elif criterion.n_classes:
-            index = spread(np.arange(0, sums.size, width), piece.length) + values.target
+            node_start = spread(np.arange(0, sums.size, width), piece.length)
             weight = values.weight.astype(np.int64) if criterion.weighted else 1
-            np.add.at(sums.ravel(), index, weight)
+            for classes in values.target:
+                np.add.at(sums.ravel(), node_start + classes, weight)
         else:
-            squares = values.squares()
-            whole = np.floor(squares)
-            channels = {
-                gain.TARGET: values.target,
-                gain.SQUARES: whole,
-                width - 1: np.rint((squares - whole) * FRACTION_STEPS),
-            }
+            spreads = values.spreads()
+            whole = np.floor(spreads)
+            sums[:, : criterion.n_outputs] = total(values.target).T
+            sums[:, criterion.n_outputs] = total(whole)
             if criterion.weighted:
-                channels[gain.WEIGHT] = values.weight
-            starts = offsets(piece.length)
-            for channel, per_row in channels.items():
-                sums[:, channel] = np.add.reduceat(per_row.astype(np.int64, copy=False), starts)
-        return sums
+                sums[:, -2] = total(values.weight)
+            return sums, total(np.rint((spreads - whole) * FRACTION_STEPS))
+        return sums, 0
 
-    totals = np.zeros((len(count), width), np.int64)
-    for piece, sums in zip(pieces, training.threads.map(add, pieces), strict=True):
+    totals, fractions = np.zeros((len(count), width), np.int64), np.zeros(len(count), np.int64)
+    for piece, (sums, parts) in zip(pieces, training.threads.map(add, pieces), strict=True):
         totals[piece.ranges] += sums
+        fractions[piece.ranges] += parts
     if not criterion.counts_only:
-        totals[:, -2] = count
-    return totals[:, :-1], totals[:, -1]
+        totals[:, -1] = count
+    return totals, fractions
+
+
+def _class_risk(criterion: Criterion, total: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Weight x impurity, in the units of the gain."""
+    whole, rest = real(weight), real(weight - total)
+    if not criterion.is_logarithmic:
+        return add_in_order(real(total) * rest) / whole
+    terms = real(total) * portable_log(whole / np.maximum(real(total), 1))
+    if criterion.is_binary:
+        terms += rest * portable_log(whole / np.maximum(rest, 1))
+    return add_in_order(terms)
 
 
 def _moments(
-    sums: np.ndarray, square_fractions: np.ndarray, weight: np.ndarray, grid: Grid
+    criterion: Criterion, sums: np.ndarray, fractions: np.ndarray, weight: np.ndarray, grid: Grid
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The risk on the grid, and weight, mean and variance in the user's units."""
-    target = sums[:, gain.TARGET].astype(np.float64)
-    squares = sums[:, gain.SQUARES] + square_fractions / FRACTION_STEPS
+    """The risk on the grid, and weight, means and impurity in the user's units."""
+    target = real(sums[: criterion.n_outputs])
+    spreads = sums[criterion.n_outputs] + fractions / FRACTION_STEPS
     mean = target / weight
+    pooled = target * (
+        portable_log(weight / np.maximum(target, 1)) if criterion.is_logarithmic else mean
+    )
+    pooled = add_in_order(pooled * grid.factors(criterion) if len(pooled) > 1 else pooled)
     # Below this floor the difference is rounding error.
-    risk = np.maximum(squares - target * mean, squares * 2.0**-52)
-    statistics = np.empty((len(sums), 3))
+    risk = np.maximum(np.abs(spreads - pooled), spreads * 2.0**-52)
+    return risk, in_user_units(criterion, grid, weight, mean, risk)
+
+
+def in_user_units(
+    criterion: Criterion, grid: Grid, weight: np.ndarray, value: np.ndarray, risk: np.ndarray
+) -> np.ndarray:
+    statistics = np.empty((len(weight), criterion.n_outputs + 2))
     statistics[:, 0] = np.ldexp(weight, -grid.weight_shift)
-    statistics[:, 1] = grid.centre + np.ldexp(mean, -grid.target_shift)
-    statistics[:, 2] = np.ldexp(risk / weight, -2 * grid.target_shift)
-    return risk, statistics
+    statistics[:, 1:-1] = (grid.centre + np.ldexp(value, -grid.target_shift)).T
+    shift = criterion.target_power * grid.target_shift.min(axis=0)
+    statistics[:, -1] = np.ldexp(risk / weight / criterion.n_outputs, -shift)
+    return statistics

@@ -1,42 +1,72 @@
-"""Reading cells of the user's array, in either memory order, without copying it."""
+"""Reading cells of the user's array, in whatever layout, without copying it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from gputree.backends.numpy.threads import slices
 from gputree.cells import MAX_EXACT_INTEGER, UnusableValueError, float_type
+from gputree.ranges import slices
 
 MAX_GROUP_WIDTH = 48  # features handled together, so that their histograms stay in cache
 
 
 class Table:
-    def __init__(self, array: np.ndarray) -> None:
-        self.array = array if array.flags.forc else np.ascontiguousarray(array)
+    def __init__(self, array: Any) -> None:
+        self.array = array
         self.n_rows, self.n_features = array.shape
         self.dtype = float_type(array.dtype)
-        self.row_major = self.array.flags.c_contiguous
-        self._flat = self.array.ravel(order="K")
         n_groups = -(-self.n_features // MAX_GROUP_WIDTH)
         self.group_width = -(-self.n_features // n_groups)
         self.groups = slices(self.n_features, self.group_width)
 
     def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """One value for each pair of row and feature."""
-        if self.row_major:
-            index = rows * self.n_features
-            index += features
+        """One value for each pair of row and feature; the two broadcast."""
+        if self.array.flags.c_contiguous:
+            index = rows * self.n_features + features
         else:
             index = rows + features * self.n_rows
-        return self._flat.take(index).astype(self.dtype, copy=False)
+        return self.array.ravel(order="K").take(index).astype(self.dtype, copy=False)
 
     def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
         """A fresh (features, rows) array."""
-        if not self.row_major:
+        if not self.array.flags.c_contiguous:
             block = self.array.T[features].take(rows, axis=1)
-        elif len(self.groups) == 1:
+        elif features.stop - features.start == self.n_features:
             block = self.array.take(rows, axis=0).T
         else:
             block = self.array[rows, features].T
         return np.ascontiguousarray(block, self.dtype)
+
+    def blocks(self, features: slice) -> Callable[[slice], np.ndarray]:
+        """A reader of consecutive rows of these features."""
+        return lambda rows: np.ascontiguousarray(self.array[rows, features])
+
+
+class SparseTable(Table):
+    def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+        rows, features = np.broadcast_arrays(rows, features)
+        if not rows.size:
+            return np.empty(rows.shape, self.dtype)
+        return self.array[rows.ravel(), features.ravel()].reshape(rows.shape)
+
+    def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
+        return self.array[rows][:, features].toarray(order="F").T
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.array.tocsc()
+
+    def blocks(self, features: slice) -> Callable[[slice], np.ndarray]:
+        columns = self._by_column[:, features].tocsr()
+        return lambda rows: columns[rows].toarray()
+
+
+def as_table(array: Any) -> Table:
+    if not isinstance(array, np.ndarray):
+        return SparseTable(array)
+    return Table(array if array.flags.forc else array.copy(order="K"))
 
 
 def check_block(block: np.ndarray, first_feature: int = 0) -> bool:

@@ -1,0 +1,44 @@
+"""Best-first growth to a number of leaves, without giving up whole levels as batches.
+
+Best-first order reaches a split once nothing better than the weakest gain on its path is left.
+So levels grow only the splits that can still be among the best, and the order is replayed after.
+"""
+
+import heapq
+
+import numpy as np
+
+from gputree.tree import Tree
+
+ROUNDING = 1 - 1e-9  # gains that are equal but for rounding all stay in the running
+
+
+class BestFirst:
+    def __init__(self, max_leaves: int) -> None:
+        self._n_splits = max_leaves - 1
+        self._weakest_above = np.array([np.inf])  # per node of this level
+        self._best_so_far = np.empty(0)
+        self._gains: list[np.ndarray] = []
+
+    def least_gain(self, gain: np.ndarray, min_gain: float) -> float:
+        """Take in a level's gains; return the least that can still matter."""
+        self._gains.append(gain)
+        weakest = np.minimum(gain, self._weakest_above)
+        best = np.append(self._best_so_far, weakest[gain >= min_gain])
+        if len(best) >= self._n_splits:
+            best = np.partition(best, -self._n_splits)[-self._n_splits :]
+            min_gain = max(min_gain, best[0] * ROUNDING)
+        self._best_so_far, self._weakest_above = best, weakest[gain >= min_gain].repeat(2)
+        return min_gain
+
+    def trim(self, tree: Tree) -> Tree:
+        gain, first_child = np.concatenate(self._gains).tolist(), tree.first_child.tolist()
+        is_test, keeps = (~tree.is_leaf).tolist(), np.zeros(tree.node_count, bool)
+        waiting = [(-gain[0], 0)] if is_test[0] else []
+        for _ in range(min(self._n_splits, sum(is_test))):
+            node = heapq.heappop(waiting)[1]
+            keeps[node] = True
+            for child in (first_child[node], first_child[node] + 1):
+                if is_test[child]:
+                    heapq.heappush(waiting, (-gain[child], child))
+        return tree.pruned(keeps)

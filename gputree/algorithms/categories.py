@@ -1,0 +1,117 @@
+"""Splitting an unordered column into two sets of categories, from the sums of each.
+
+Missing values count as one more category.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.candidates import Candidates, Proposals
+from gputree.backends.draws import random_bits, uniform
+from gputree.backends.numpy.sorting import sort_in_segments
+from gputree.backends.problem import Features
+from gputree.backends.protocol import Groups
+from gputree.backends.scoring import NodeTable, Scorer, real, rows_of
+from gputree.ranges import first_maxima, offsets, running_sums, slices
+from gputree.tree import CategoryRoutes
+
+MAX_EXHAUSTIVE_LEVELS = 12
+MAX_ORDERINGS = 8
+SUBSET_SUMS_AT_ONCE = 1 << 19
+
+
+class Subsets(NamedTuple):
+    score: np.ndarray  # per pair; negative for no split
+    goes_right: np.ndarray  # per group
+
+
+def propose_subsets(
+    table: NodeTable, features: Features, node: np.ndarray, feature: np.ndarray, groups: Groups
+) -> Proposals:
+    count, sums = np.bincount(groups.pair, minlength=len(node)), np.ascontiguousarray(groups.sums.T)
+    scorer = Scorer(table, node)
+    if features.random_cuts:
+        bits = random_bits(table.path[node], feature)
+        rank = uniform(random_bits(bits.repeat(count), groups.group))
+        subsets = _along(scorer, count, sums, rank, (uniform(bits) * (count - 1)).astype(np.intp))
+    elif len(scorer.total) == 1:
+        subsets = _by_share(scorer, count, sums, np.zeros(len(node), np.intp))
+    else:
+        subsets = _for_several_terms(scorer, count, sums)
+
+    # The first category goes left, however the sets were found.
+    starts = offsets(count)
+    goes_right = subsets.goes_right ^ subsets.goes_right.take(starts).repeat(count)
+    last = starts + count - 1
+    has_missing = groups.group.take(last) == features.n_levels[feature]
+    is_listed = (subsets.score >= 0).repeat(count)
+    is_listed[last[has_missing]] = False
+    keys = CategoryRoutes.key_of(groups.pair.compress(is_listed), groups.group.compress(is_listed))
+    return Proposals(
+        Candidates(node, subsets.score, feature, np.zeros(len(node)), goes_right.take(last)),
+        np.add.reduceat(rows_of(table.criterion, sums) * ~goes_right, starts),
+        has_missing,
+        CategoryRoutes(keys, goes_right.compress(is_listed).astype(np.int32)),
+    )
+
+
+def _by_share(scorer: Scorer, count: np.ndarray, sums: np.ndarray, term: np.ndarray) -> Subsets:
+    """With one term, a best set is always a prefix of this order (Fisher 1958; Breiman 1984)."""
+    pair = np.arange(len(count)).repeat(count)
+    terms, weight, _ = scorer.take(pair).sides(sums)
+    own = terms[0] if len(terms) == 1 else terms[term.take(pair), np.arange(len(pair))]
+    return _along(scorer, count, sums, real(own) / real(weight) + 0)
+
+
+def _along(
+    scorer: Scorer,
+    count: np.ndarray,
+    sums: np.ndarray,
+    rank: np.ndarray,
+    cut: np.ndarray | None = None,
+) -> Subsets:
+    """The best cut in the order of `rank`, or the one after place `cut`."""
+    order = sort_in_segments(rank[None], count, stable=True)[0][0]
+    at_groups = scorer.take(np.arange(len(count)).repeat(count))
+    score = at_groups.admitted_score(running_sums(sums.take(order, axis=1), count), 0)
+    best = first_maxima(score, count) if cut is None else offsets(count) + cut
+    goes_right = np.empty(len(order), bool)
+    goes_right[order] = np.arange(len(order)) > best.repeat(count)
+    return Subsets(score.take(best), goes_right)
+
+
+def _for_several_terms(scorer: Scorer, count: np.ndarray, sums: np.ndarray) -> Subsets:
+    """Try every set of a few categories; order many by each of the heaviest classes in turn."""
+    best = Subsets(np.full(len(count), -1.0), np.zeros(sums.shape[1], bool))
+    starts = offsets(count)
+    for n_groups in np.unique(count[(count > 1) & (count <= MAX_EXHAUSTIVE_LEVELS)]).tolist():
+        same_size = np.flatnonzero(count == n_groups)
+        for chunk in slices(len(same_size), SUBSET_SUMS_AT_ONCE // len(sums) >> n_groups - 1):
+            pairs = same_size[chunk]
+            members = starts[pairs, None] + np.arange(n_groups)
+            found = _exhaustively(scorer.take(pairs[:, None]), sums[:, members])
+            best.score[pairs], best.goes_right[members] = found
+
+    is_many = count > MAX_EXHAUSTIVE_LEVELS
+    if is_many.any():
+        pairs, members = np.flatnonzero(is_many), np.flatnonzero(is_many.repeat(count))
+        many, own_sums = scorer.take(pairs), sums.take(members, axis=1)
+        importance = many.total if many.factors is None else many.factors
+        for term in np.argsort(-importance, axis=0, kind="stable")[:MAX_ORDERINGS]:
+            found = _by_share(many, count[pairs], own_sums, term)
+            improves = found.score > best.score[pairs]
+            best.score[pairs[improves]] = found.score[improves]
+            improves = improves.repeat(count[pairs])
+            best.goes_right[members[improves]] = found.goes_right[improves]
+    return best
+
+
+def _exhaustively(scorer: Scorer, sums: np.ndarray) -> Subsets:
+    """`sums` is (channels, pairs, groups). Bit i of a set's number puts group i + 1 on the left."""
+    left = sums[..., :1]
+    for group in range(1, sums.shape[-1]):
+        left = np.concatenate([left, left + sums[..., group, None]], axis=-1)
+    score = scorer.admitted_score(left, 0)
+    on_left = score.argmax(axis=1)[:, None] << 1 | 1
+    return Subsets(score.max(axis=1), on_left >> np.arange(sums.shape[-1]) & 1 == 0)

@@ -1,0 +1,48 @@
+"""Growing any number of trees from one encoding of the data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gputree.algorithms.cart import CartPolicy
+from gputree.backends.problem import Problem
+from gputree.backends.protocol import Encoded, Item, Level, Result
+from gputree.grower import grow
+from gputree.ranges import offsets
+from gputree.tree import Tree
+
+
+@dataclass(frozen=True)
+class Trainer:
+    problem: Problem
+    encoded: Encoded
+    to_host: Callable[[Any], Any]
+    follow_tree: Callable[[], Callable[[Level], None]]  # gives each tree its progress callback
+
+    @property
+    def n_rows(self) -> int:
+        return self.problem.table.shape[0]
+
+    def grow(self, included: np.ndarray | None = None) -> Tree:
+        workspace = self.encoded.workspace(included)
+        policy = CartPolicy(workspace, self.problem)
+        return policy.tree(grow(workspace, policy, self.follow_tree()))
+
+    def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
+        return self.encoded.leaves(tree, rows)
+
+    def host_targets(self) -> np.ndarray:
+        """Shaped (rows, outputs); each output numbers its classes from 0."""
+        classes = np.array(self.problem.criterion.classes_per_output)
+        return self.to_host(self.problem.targets) - offsets(classes)
+
+    def host_weights(self) -> np.ndarray | None:
+        weights = self.problem.weights
+        return None if weights is None else self.to_host(weights).ravel()
+
+    def map(self, work: Callable[["Trainer", Item], Result], items: Sequence[Item]) -> list[Result]:
+        return self.encoded.map(
+            lambda encoded, item: work(replace(self, encoded=encoded), item), items
+        )

@@ -1,0 +1,137 @@
+"""What the host needs for its own decisions: the nodes, and kernels/groups.cu."""
+
+import numpy as np
+
+from gputree.backends.candidates import Proposals
+from gputree.backends.cuda.device import DeviceArray
+from gputree.backends.cuda.histogram import make_tiles
+from gputree.backends.cuda.keys import keys_of, values_of
+from gputree.backends.cuda.state import Candidates, Level, Training
+from gputree.backends.protocol import N_SIDE_GROUPS, Groups
+from gputree.backends.scoring import Bounds, Grid, NodeTable, rows_of
+from gputree.ranges import offsets
+
+TILE_ROWS = 2048
+
+
+def describe(training: Training, level: Level) -> NodeTable:
+    runtime, criterion = training.runtime, training.criterion
+    records, sums = runtime.download(level.nodes.records), runtime.download(level.sums)
+
+    def column(name: str) -> np.ndarray:
+        return np.ascontiguousarray(records[name])
+
+    if level.outputs is None:
+        centre = shift = np.zeros((1, len(records)), np.int32)
+    else:
+        outputs = runtime.download(level.outputs).T
+        centre, shift = outputs["centre"].copy(), outputs["shift"].copy()
+    return NodeTable(
+        criterion,
+        training.limits.min_leaf_rows,
+        count=records["count"].astype(np.intp),
+        is_open=records["is_open"] != 0,
+        path=column("path"),
+        grid=Grid(centre, shift, column("weight_shift")),
+        sums=sums.astype(np.int64, copy=False),
+        weight=column("weight"),
+        score_scale=column("score_scale"),
+        statistics=sums if criterion.counts_only else runtime.download(level.statistics),
+        feature=column("feature"),
+        gain=column("gain"),
+        bounds=Bounds(*map(column, Bounds._fields)) if training.is_constrained else None,
+    )
+
+
+def constrain(training: Training, level: Level, bounds: Bounds) -> None:
+    records = training.runtime.download(level.nodes.records)
+    for name, values in bounds._asdict().items():
+        records[name] = values
+    training.runtime.device.copy_in(level.nodes.records.address, records)
+
+
+def _tiles(training: Training, level: Level, node: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
+    records = training.runtime.download(level.nodes.records)
+    count = records["count"][node].astype(np.intp)
+    return make_tiles(training, node, records["start"][node], count, TILE_ROWS), count
+
+
+def value_ranges(
+    training: Training, level: Level, node: np.ndarray, feature: np.ndarray
+) -> np.ndarray:
+    runtime, table, (tiles, _) = training.runtime, training.table, _tiles(training, level, node)
+    pairs = runtime.upload(runtime.struct("Pair", len(node), feature=feature))
+    extremes = runtime.filled(0, "Key", len(node), 2)
+    runtime.launch(
+        "value_ranges",
+        tiles.shape[0],
+        table.cells,
+        level.nodes.rows,
+        tiles,
+        pairs,
+        table.shape,
+        extremes,
+    )
+    inverted_lowest, highest = runtime.download(extremes).T
+    return values_of(np.stack([~inverted_lowest, highest]))
+
+
+def group_sums(
+    training: Training,
+    level: Level,
+    node: np.ndarray,
+    feature: np.ndarray,
+    pivot: np.ndarray | None,
+) -> Groups:
+    runtime, table, (tiles, count) = training.runtime, training.table, _tiles(training, level, node)
+    n_groups = 1 + (
+        training.features.n_levels[feature] if pivot is None else np.full(len(node), N_SIDE_GROUPS)
+    )
+    n_places = np.minimum(n_groups, 2 * count)
+    first_place, total = offsets(n_places), int(n_places.sum())
+    pairs = runtime.struct(
+        "Pair",
+        len(node),
+        pivot=0 if pivot is None else pivot,
+        feature=feature,
+        n_groups=n_groups,
+        first_place=first_place,
+        n_places=n_places,
+    )
+    places, sums = (
+        runtime.filled(0, "int", total),
+        runtime.filled(0, "Sum", total, training.criterion.n_channels),
+    )
+    runtime.launch(
+        "group_sums",
+        tiles.shape[0],
+        *(table.cells, training.targets, training.weights, level.nodes.rows, level.nodes.records),
+        *(tiles, runtime.upload(pairs), table.shape, int(pivot is not None), places, sums),
+    )
+
+    found = runtime.download(sums)
+    filled = np.flatnonzero(rows_of(training.criterion, found.T))
+    pair = np.arange(len(node)).repeat(n_places).take(filled)
+    group = filled - first_place.take(pair)
+    if (n_places < n_groups).any():
+        hashed = runtime.download(places).take(filled)
+        group = np.where(hashed, hashed - 1, group)
+        order = (pair << 32 | group).argsort()
+        filled, group = filled.take(order), group.take(order)
+    return Groups(pair, group, found.take(filled, axis=0).astype(np.int64, copy=False))
+
+
+def as_candidates(training: Training, proposals: Proposals, chosen: np.ndarray) -> Candidates:
+    runtime, splits = training.runtime, proposals.splits.at(chosen)
+    records = runtime.struct(
+        "Candidate",
+        len(chosen),
+        score=splits.score,
+        order=splits.feature << 32 | splits.missing_right,
+        low=keys_of(splits.low.astype(runtime.types["Real"])),
+        left_count=proposals.left_rows[chosen],
+        has_missing=proposals.has_missing[chosen],
+    )
+    return Candidates(
+        runtime.upload(records[:, None]), runtime.upload(splits.node.astype(np.int32))
+    )

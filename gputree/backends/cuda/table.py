@@ -1,0 +1,61 @@
+"""A table on the device, and the Shape by which kernels read it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gputree.backends.cuda.device import DeviceArray
+from gputree.backends.cuda.runtime import Runtime
+from gputree.cells import UnusableValueError
+
+NO_FEATURE = 0xFFFFFFFF
+
+
+def is_sparse(table: Any) -> bool:
+    return not isinstance(table, np.ndarray | DeviceArray)
+
+
+def host_bytes(array: Any) -> int:
+    """What an upload will take."""
+    if array is None or isinstance(array, DeviceArray):
+        return 0
+    return (
+        array.data.nbytes + 4 * array.nnz + 8 * array.shape[0] if is_sparse(array) else array.nbytes
+    )
+
+
+@dataclass(frozen=True)
+class DeviceTable:
+    cells: DeviceArray
+    shape: np.ndarray
+    referenced: dict[str, DeviceArray]  # keeps alive what `shape` holds the addresses of
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.shape["n_rows"][0])
+
+
+def upload_table(
+    runtime: Runtime, table: Any, referenced: dict[str, np.ndarray], **fields: int
+) -> DeviceTable:
+    n_rows, n_features = table.shape
+    if is_sparse(table):
+        structure = {
+            "row_starts": table.indptr.astype(np.int64),
+            "columns": table.indices.astype(np.int32, copy=False),
+        }
+        cells, referenced = runtime.upload(table.data), referenced | structure
+    else:
+        cells = runtime.upload(table)
+        fields["row_stride"], fields["feature_stride"] = cells.strides or (n_features, 1)
+    uploaded = {name: runtime.upload(array) for name, array in referenced.items()}
+    fields |= {name: array.address for name, array in uploaded.items()}
+    shape = runtime.struct("Shape", n_rows=n_rows, n_features=n_features, **fields)
+    return DeviceTable(cells, shape, uploaded)
+
+
+def refuse_unusable(runtime: Runtime, first_unusable: DeviceArray, table: DeviceTable) -> None:
+    feature = int(runtime.download(first_unusable)[0])
+    if feature != NO_FEATURE:
+        raise UnusableValueError(feature, table.cells.dtype)

@@ -1,0 +1,97 @@
+"""The CUDA primitives that grow one tree, bound to the backend protocol."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gputree.backends.candidates import Proposals
+from gputree.backends.cuda import groups, levels, search
+from gputree.backends.cuda.device import DeviceArray
+from gputree.backends.cuda.encode import histogram_bytes
+from gputree.backends.cuda.histogram import Histograms, histogram
+from gputree.backends.cuda.state import Candidates, Level, Training
+from gputree.backends.protocol import Batch, Groups, Grown
+from gputree.backends.scoring import Bounds, NodeTable
+from gputree.tree import CategoryRoutes
+
+
+class CudaWorkspace:
+    def __init__(self, training: Training, included: np.ndarray | None) -> None:
+        self.training, self.tuning, self._included = training, training.tuning, included
+        self.histogram_bytes = histogram_bytes(
+            training.runtime, training.n_features, training.criterion.n_channels
+        )
+        self._records: list[DeviceArray] = []
+        self._statistics: list[DeviceArray] = []
+
+    def root(self) -> Level:
+        nodes = levels.root_nodes(self.training, self._included)
+        self._root = nodes.records
+        return levels.summarise(self.training, nodes, None)
+
+    def histogram(self, level: Level, batch: Batch, parents: Histograms | None) -> Histograms:
+        return histogram(self.training, level, batch, parents)
+
+    def scan(
+        self, level: Level, batch: Batch, histograms: Histograms, draw: range
+    ) -> search.LiveBins:
+        return search.scan(self.training, level, histograms, draw)
+
+    def refine(
+        self, level: Level, batch: Batch, histograms: Histograms, live: search.LiveBins
+    ) -> Candidates:
+        return search.refine(self.training, level, batch, histograms, live)
+
+    def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
+        return search.small_nodes(self.training, level, draw)
+
+    def reduce(self, level: Level, candidates: Candidates) -> None:
+        search.reduce(self.training, level, self._root, candidates)
+
+    def unresolved(self, level: Level) -> Level:
+        return levels.open_nodes(self.training, level, len(level.large), again=True)
+
+    def partition(self, level: Level, min_gain: float, routes: CategoryRoutes) -> Level | None:
+        children = levels.partition(self.training, level, min_gain, routes)
+        self._records.append(levels.record(self.training, level.nodes))
+        self._statistics.append(level.statistics)
+        return children and levels.summarise(self.training, children, level)
+
+    def grown(self) -> Grown:
+        records = self._download(self._records)
+        return Grown(
+            records["feature"],
+            records["low"],
+            records["high"],
+            records["missing_seen"],
+            records["n_rows"],
+            self._download(self._statistics),
+        )
+
+    def _download(self, parts: list[DeviceArray]) -> np.ndarray:
+        host = np.empty((sum(part.shape[0] for part in parts), *parts[0].shape[1:]), parts[0].dtype)
+        first = 0
+        for part in parts:
+            self.training.runtime.download(part, host[first : first + part.shape[0]])
+            first += part.shape[0]
+        return host
+
+    def describe(self, level: Level) -> NodeTable:
+        return groups.describe(self.training, level)
+
+    def constrain(self, level: Level, bounds: Bounds) -> None:
+        groups.constrain(self.training, level, bounds)
+
+    def value_ranges(self, level: Level, node: np.ndarray, feature: np.ndarray) -> np.ndarray:
+        return groups.value_ranges(self.training, level, node, feature)
+
+    def group_sums(
+        self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray | None
+    ) -> Groups:
+        return groups.group_sums(self.training, level, node, feature, pivot)
+
+    def offer(self, level: Level, proposals: Proposals) -> np.ndarray:
+        best = proposals.winners(level.nodes.size)
+        if len(best):
+            self.reduce(level, groups.as_candidates(self.training, proposals, best))
+        return best

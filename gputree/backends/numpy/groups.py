@@ -1,0 +1,78 @@
+"""Ranges and sums for pairs of a node and a feature, from which the host works out splits."""
+
+import numpy as np
+
+from gputree.backends.numpy.grid import row_values
+from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.protocol import N_SIDE_GROUPS, Groups
+from gputree.backends.scoring import rows_of
+from gputree.ranges import offsets, spread
+
+DENSE_KEYS_PER_ROW = 2  # with more possible keys than this, sorting beats a table of them all
+
+
+def _pieces(training: Training, level: Level, node: np.ndarray) -> list[Piece]:
+    return cut_ranges(level.start[node], level.nodes.count[node], training.tuning.block_cells // 2)
+
+
+def value_ranges(
+    training: Training, level: Level, node: np.ndarray, feature: np.ndarray
+) -> np.ndarray:
+    def measure(piece: Piece) -> np.ndarray:
+        values = training.table.cells(piece.of(level.rows), piece.spread(feature))
+        starts = offsets(piece.length)
+        return np.stack([-np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)])
+
+    pieces = _pieces(training, level, node)
+    found = np.full((2, len(node)), np.nan, training.table.dtype)
+    for piece, maxima in zip(pieces, training.threads.map(measure, pieces), strict=True):
+        found[:, piece.ranges] = np.fmax(found[:, piece.ranges], maxima)
+    found[0] *= -1
+    return found + 0
+
+
+def group_sums(
+    training: Training,
+    level: Level,
+    node: np.ndarray,
+    feature: np.ndarray,
+    pivot: np.ndarray | None,
+) -> Groups:
+    criterion = training.criterion
+    missing_group = (
+        training.features.n_levels[feature] if pivot is None else np.full(len(node), N_SIDE_GROUPS)
+    )
+    first_key = offsets(missing_group + 1)
+
+    def add(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        rows = piece.of(level.rows)
+        values = training.table.cells(rows, piece.spread(feature))
+        groups = values if pivot is None else values > piece.spread(pivot)
+        if training.bins.has_missing and (is_missing := np.isnan(values)).any():
+            groups = np.where(is_missing, piece.spread(missing_group), groups)
+        own_first = first_key[piece.ranges]
+        index = groups.astype(np.intp)
+        index += spread(own_first - own_first[0], piece.length)
+        n_keys = own_first[-1] - own_first[0] + missing_group[piece.ranges][-1] + 1
+        if n_keys <= DENSE_KEYS_PER_ROW * len(rows):
+            keys = np.arange(n_keys)
+        else:
+            keys, index = np.unique(index, return_inverse=True)
+
+        sums = np.zeros((len(keys), criterion.n_channels), np.int64)
+        index *= criterion.n_channels
+        on_grid = row_values(training, level.nodes.grid, rows, node[piece.ranges], piece.length)
+        for channel, amount in on_grid.amounts():
+            np.add.at(sums.ravel(), index + channel, 1 if amount is None else amount)
+        filled = np.flatnonzero(rows_of(criterion, sums.T))
+        return keys.take(filled) + own_first[0], sums.take(filled, axis=0)
+
+    parts = training.threads.map(add, _pieces(training, level, node))
+    keys, sums = map(np.concatenate, zip(*parts, strict=True))
+    if (keys[1:] <= keys[:-1]).any():  # a pair that spans pieces
+        order = keys.argsort(kind="stable")
+        starts = np.flatnonzero(np.diff(keys.take(order), prepend=-1))
+        keys, sums = keys[order[starts]], np.add.reduceat(sums.take(order, axis=0), starts)
+    pair = np.arange(len(node)).repeat(np.diff(keys.searchsorted(first_key), append=len(keys)))
+    return Groups(pair, keys - first_key.take(pair), sums)

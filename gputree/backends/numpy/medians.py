@@ -1,0 +1,169 @@
+"""Absolute error. It has no sums to put in a histogram, so every node is sorted whole."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.candidates import Proposals
+from gputree.backends.numpy.cuts import Segments
+from gputree.backends.numpy.grid import row_values
+from gputree.backends.numpy.partition import Splitter
+from gputree.backends.numpy.pieces import Piece
+from gputree.backends.numpy.sorting import sort_in_segments
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.numpy.summarise import in_user_units, score_scale
+from gputree.backends.scoring import SCORE_STEPS, real
+from gputree.ranges import group_ranges, offsets, running_sums
+
+
+class Ranked(NamedTuple):
+    """One output's rows, ranked by target within each segment."""
+
+    rank: np.ndarray
+    target: np.ndarray  # weight x target on the grid
+    weight: np.ndarray
+    by_rank: np.ndarray  # the targets on the grid, sorted within each segment
+
+
+def _rank(
+    targets: np.ndarray, on_grid: np.ndarray, weight: np.ndarray, count: np.ndarray
+) -> Ranked:
+    order = sort_in_segments(targets[None] + 0, count, stable=True)[0][0]
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - offsets(count).repeat(count)
+    return Ranked(rank, on_grid, weight, (on_grid / real(weight)).take(order))
+
+
+def _prefix(values: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(values) + 1, np.int64)
+    np.cumsum(values, out=sums[1:])
+    return sums
+
+
+def _deviations(
+    ranked: Ranked, order: np.ndarray, begin: np.ndarray, end: np.ndarray, first: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The median, absolute deviation and weight of many runs [begin, end) of the ordered rows.
+
+    A wavelet matrix: all runs settle one bit of their median's rank per pass, so the whole
+    costs O(n log n). `first` is where each run's segment starts.
+    """
+    rank, target, weight = (values.take(order) for values in ranked[:3])
+
+    def in_runs(values: np.ndarray) -> np.ndarray:
+        sums = _prefix(values)
+        return sums.take(end) - sums.take(begin)
+
+    all_target, all_weight = in_runs(target), in_runs(weight)
+    median_rank, below_target, below_weight = np.zeros((3, len(begin)), np.int64)
+    for bit in reversed(range(int(ranked.rank.max()).bit_length())):
+        is_low = (rank & 1 << bit) == 0
+        low_weight = in_runs(weight * is_low)
+        goes_high = 2 * (below_weight + low_weight) < all_weight
+        below_weight += low_weight * goes_high
+        below_target += in_runs(target * is_low) * goes_high
+        median_rank += goes_high << bit
+
+        lows_before = _prefix(is_low)
+        low_begin, low_end = lows_before.take(begin), lows_before.take(end)
+        begin = low_begin + goes_high * (lows_before[-1] + begin - 2 * low_begin)
+        end = low_end + goes_high * (lows_before[-1] + end - 2 * low_end)
+        lows_first = np.concatenate([is_low.nonzero()[0], (~is_low).nonzero()[0]])
+        rank, target, weight = (values.take(lows_first) for values in (rank, target, weight))
+
+    median = ranked.by_rank.take(first + median_rank, mode="clip")
+    deviation = real(all_target - 2 * below_target) - median * real(all_weight - 2 * below_weight)
+    return median, deviation, all_weight
+
+
+class MedianSegments(Segments):
+    def __init__(
+        self,
+        training: Training,
+        level: Level,
+        nodes: np.ndarray,
+        count: np.ndarray,
+        rows: np.ndarray,
+        before: np.ndarray,
+    ) -> None:
+        super().__init__(training, level, nodes, count, rows, before)
+        weight = np.broadcast_to(self._values.weight, len(rows)).astype(np.int64)
+        outputs = zip(training.targets.take(rows, axis=1), self._values.target, strict=True)
+        self._ranked = [_rank(*output, weight, count) for output in outputs]
+
+    def _search(
+        self, order: np.ndarray, is_tied: np.ndarray, directions: np.ndarray, reached: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        cut = np.flatnonzero(self._is_admissible & ~is_tied)
+        line, position = np.divmod(cut, order.shape[1])
+        segment = self._segment.take(position)
+        scorer, first = self._scorer.take(segment), offsets(self._count).take(segment)
+        begin = cut - position + first
+        runs = np.append(begin, cut + 1), np.append(cut + 1, begin + self._count.take(segment))
+
+        gain = SCORE_STEPS / scorer.table.score_scale.take(scorer.nodes)
+        for output, ranked in enumerate(self._ranked):
+            found = _deviations(ranked, order.ravel(), *runs, np.tile(first, 2))
+            median, deviation, weight = (each.reshape(2, -1) for each in found)
+            factor = 1 if scorer.factors is None else scorer.factors[output]
+            gain -= (deviation[0] + deviation[1]) * factor
+        admitted = scorer.admits_sides(weight[0], median[0], median[1], directions[line, segment])
+        score = np.where(admitted, scorer.score_of(gain), -1)
+        np.maximum.at(reached, segment, score)
+        best = np.flatnonzero(score == reached.take(segment))
+        return line[best], position[best], score[best]
+
+
+def use_medians(training: Training, level: Level) -> None:
+    """Replace the means and variances of a new level with medians and absolute deviations."""
+    table, criterion = level.nodes, training.criterion
+
+    def describe(group: slice) -> None:
+        count, nodes = table.count[group], np.arange(group.start, group.stop)
+        rows, starts = Piece(group, level.start[group], count).of(level.rows), offsets(count)
+        values = row_values(training, table.grid, rows, nodes, count)
+        weight, half = np.broadcast_to(values.weight, len(rows)), table.weight[group].repeat(count)
+        medians, risks = np.empty((2, criterion.n_outputs, len(count)))
+        for output, targets in enumerate(training.targets.take(rows, axis=1)):
+            order = sort_in_segments(targets[None] + 0, count, stable=True)[0][0]
+            twice_through = 2 * running_sums(weight.take(order).astype(np.int64), count)
+            # With exactly half of the weight on each side, the median lies midway.
+            low, high = (
+                order.take(starts + np.add.reduceat(is_below, starts, dtype=np.intp))
+                for is_below in (twice_through < half, twice_through <= half)
+            )
+            medians[output] = targets[low] + (targets[high] - targets[low]) / 2
+            on_grid = values.target[output]
+            deviations = np.abs(on_grid - weight * (on_grid[low] / weight[low]).repeat(count))
+            risks[output] = np.add.reduceat(deviations.take(order), starts)
+        grid = table.grid.take(nodes)
+        risk = (risks * grid.factors(criterion)).sum(axis=0)
+        table.score_scale[group] = score_scale(risk)
+        table.statistics[group] = in_user_units(
+            criterion, grid, real(table.weight[group]), medians, risk
+        )
+        table.statistics[group, 1:-1] = medians.T
+
+    training.threads.map(describe, group_ranges(table.count, training.tuning.block_cells // 4))
+
+
+def rescore(training: Training, level: Level, proposals: Proposals) -> Proposals:
+    """Judge splits that were worked out from sums by their absolute error instead."""
+    splits, score = proposals.splits, np.full(len(proposals.left_rows), -1.0)
+    chosen = np.flatnonzero(splits.score >= 0)
+    splitter = Splitter(training, level, splits.at(chosen), proposals.routes, chosen, len(score))
+    start, count = level.start[splits.node[chosen]], level.nodes.count[splits.node[chosen]]
+
+    def judge(group: slice) -> None:
+        piece, own = Piece(group, start[group], count[group]), chosen[group]
+        rows = piece.of(level.rows)
+        nothing = np.zeros((training.criterion.n_channels, len(own)), np.int64)
+        segments = MedianSegments(training, level, splits.node[own], piece.length, rows, nothing)
+        sides = splitter.sides(piece, rows).goes_right.astype(np.float32)
+        cuts = segments.best_cuts(
+            sides[None], training.features.directions[splits.feature[own]][None]
+        )
+        score[own[cuts.segment]] = cuts.score
+
+    training.threads.map(judge, group_ranges(count, training.tuning.block_cells // 4))
+    return proposals._replace(splits=splits._replace(score=score))

@@ -1,0 +1,126 @@
+"""The NumPy primitives that grow one tree, bound to the backend protocol."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gputree.backends.candidates import Candidates, Proposals
+from gputree.backends.draws import child_paths
+from gputree.backends.numpy import groups, medians
+from gputree.backends.numpy.cuts import Segments
+from gputree.backends.numpy.histogram import histogram
+from gputree.backends.numpy.partition import partition
+from gputree.backends.numpy.refine import refine
+from gputree.backends.numpy.scan import LiveBins, scan
+from gputree.backends.numpy.small_nodes import small_nodes
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.numpy.summarise import NewNodes, summarise
+from gputree.backends.protocol import N_BINS, Batch, Groups, Grown
+from gputree.backends.scoring import Bounds, NodeTable
+from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
+
+
+class NumpyWorkspace:
+    def __init__(self, training: Training, included: np.ndarray | None) -> None:
+        self.training, self.tuning, self._included = training, training.tuning, included
+        self.histogram_bytes = (
+            training.table.n_features * training.criterion.n_channels * N_BINS * 8
+        )
+        self._uses_medians = training.criterion.name == "absolute_error"
+        self._levels: list[tuple[np.ndarray, ...]] = []
+
+    def root(self) -> Level:
+        training, counts = self.training, self._included
+        if training.weights is not None:
+            counts = (training.weights > 0) & (counts is None or counts)
+        rows = np.arange(training.table.n_rows) if counts is None else np.flatnonzero(counts)
+        zero, path = np.zeros(1, np.intp), np.array([training.features.seed], np.uint64)
+        root = self._summarise(NewNodes(rows, zero, zero + len(rows), zero, path), None)
+        self._root_weight = float(root.nodes.weight[0])
+        self._root_shift = root.nodes.grid.weight_shift[0]
+        return root
+
+    def _summarise(self, new: NewNodes, parents: Level | None) -> Level:
+        level = summarise(self.training, new, parents)
+        if self._uses_medians:
+            medians.use_medians(self.training, level)
+        return level
+
+    def histogram(self, level: Level, batch: Batch, parents: np.ndarray | None) -> np.ndarray:
+        return histogram(self.training, level, batch, parents)
+
+    def scan(self, level: Level, batch: Batch, histograms: np.ndarray, draw: range) -> LiveBins:
+        return scan(self.training, level, batch, histograms, draw)
+
+    def refine(
+        self, level: Level, batch: Batch, histograms: np.ndarray, live: LiveBins
+    ) -> Candidates:
+        return refine(self.training, level, batch, histograms, live)
+
+    def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
+        searcher = medians.MedianSegments if self._uses_medians else Segments
+        return small_nodes(self.training, level, draw, searcher)
+
+    def reduce(self, level: Level, candidates: Candidates) -> None:
+        table = level.nodes
+        candidates = Candidates.join([*level.splits, candidates])
+        best = candidates.at(candidates.winners(len(table.count)))
+        level.splits[:], grid = [best], table.grid.take(best.node)
+        table.feature[best.node] = best.feature
+        table.gain[best.node] = np.ldexp(
+            (best.score + 1) / table.score_scale[best.node] / self._root_weight,
+            self._root_shift
+            - grid.weight_shift
+            - table.criterion.target_power * grid.target_shift.min(axis=0),
+        )
+
+    def unresolved(self, level: Level) -> Level:
+        is_open = level.nodes.is_open = level.nodes.is_open & (level.nodes.gain < 0)
+        large = level.large[is_open[level.large["node"]]]
+        return replace(level, small=level.small[is_open[level.small]], large=large)
+
+    def partition(self, level: Level, min_gain: float, routes: CategoryRoutes) -> Level | None:
+        table = level.nodes
+        feature = np.where(table.gain >= min_gain, table.feature, LEAF)
+        low, high = np.zeros((2, len(feature)), self.training.table.dtype)
+        missing_seen = np.full(len(feature), NONE_MISSING, np.int8)
+        n_rows = table.count.astype(np.int32)
+        self._levels.append((feature, low, high, missing_seen, n_rows, table.statistics))
+        if feature.max() == LEAF:
+            return None
+
+        splits = level.splits[0].at(np.flatnonzero(feature[level.splits[0].node] != LEAF))
+        children, node = partition(self.training, level, splits, routes), splits.node
+        low[node], high[node] = splits.low, children.high
+        missing_seen[node] = np.where(children.has_missing, splits.missing_right, NONE_MISSING)
+        path = child_paths(table.path[node])
+        new = NewNodes(children.rows, children.start, children.n_rows, node.repeat(2), path)
+        return self._summarise(new, level)
+
+    def grown(self) -> Grown:
+        return Grown(*map(np.concatenate, zip(*self._levels, strict=True)))
+
+    def describe(self, level: Level) -> NodeTable:
+        return level.nodes
+
+    def constrain(self, level: Level, bounds: Bounds) -> None:
+        level.nodes.bounds = bounds
+
+    def value_ranges(self, level: Level, node: np.ndarray, feature: np.ndarray) -> np.ndarray:
+        return groups.value_ranges(self.training, level, node, feature)
+
+    def group_sums(
+        self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray | None
+    ) -> Groups:
+        return groups.group_sums(self.training, level, node, feature, pivot)
+
+    def offer(self, level: Level, proposals: Proposals) -> np.ndarray:
+        splits = proposals.splits
+        splits = splits._replace(low=splits.low.astype(self.training.table.dtype))
+        proposals = proposals._replace(splits=splits)
+        if self._uses_medians:
+            proposals = medians.rescore(self.training, level, proposals)
+        best = proposals.winners(len(level.start))
+        self.reduce(level, proposals.splits.at(best))
+        return best

@@ -1,0 +1,108 @@
+"""scikit-learn's parameters: what they may be, and what they mean for one table."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+
+from gputree.algorithms.cross_validation import RULES
+from gputree.backends.problem import Criterion, Features, Limits
+from gputree.backends.switch import BACKENDS
+from gputree.schema import Schema
+
+CONSTRAINTS: dict[str, list[Any]] = {
+    "splitter": [StrOptions({"best", "random"})],
+    "max_depth": [Interval(Integral, 1, None, closed="left"), None],
+    "min_samples_split": [
+        Interval(Integral, 2, None, closed="left"),
+        Interval(RealNotInt, 0.0, 1.0, closed="right"),
+    ],
+    "min_samples_leaf": [
+        Interval(Integral, 1, None, closed="left"),
+        Interval(RealNotInt, 0.0, 1.0, closed="neither"),
+    ],
+    "min_weight_fraction_leaf": [Interval(Real, 0.0, 0.5, closed="both")],
+    "max_features": [
+        Interval(Integral, 1, None, closed="left"),
+        Interval(RealNotInt, 0.0, 1.0, closed="right"),
+        StrOptions({"sqrt", "log2"}),
+        None,
+    ],
+    "random_state": ["random_state"],
+    "max_leaf_nodes": [Interval(Integral, 2, None, closed="left"), None],
+    "min_impurity_decrease": [Interval(Real, 0.0, None, closed="left")],
+    "ccp_alpha": [Interval(Real, 0.0, None, closed="left"), StrOptions(set(RULES))],
+    "monotonic_cst": ["array-like", None],
+    "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
+    "cv": ["cv_object"],
+    "backend": [StrOptions(set(BACKENDS))],
+    "n_jobs": [
+        Interval(Integral, 1, None, closed="left"),
+        Interval(Integral, None, -1, closed="right"),
+        None,
+    ],
+    "verbose": ["verbose"],
+}
+
+
+def limits_of(model: Any, n_rows: int, criterion: Criterion) -> Limits:
+    def rows(limit: float) -> int:
+        return int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
+
+    min_leaf_rows = min(rows(model.min_samples_leaf), n_rows)
+    return Limits(
+        max_depth=min(int(model.max_depth or n_rows), n_rows),
+        min_split_rows=min(max(rows(model.min_samples_split), 2 * min_leaf_rows), n_rows + 1),
+        min_leaf_rows=min_leaf_rows,
+        min_gain=model.min_impurity_decrease / criterion.gain_unit,
+        min_weight_fraction=model.min_weight_fraction_leaf,
+        max_leaves=model.max_leaf_nodes and int(model.max_leaf_nodes),
+    )
+
+
+def count_features(max_features: Any, n_features: int) -> int:
+    if max_features is None or isinstance(max_features, Integral):
+        return int(max_features or n_features)
+    if isinstance(max_features, str):
+        return max(int((math.sqrt if max_features == "sqrt" else math.log2)(n_features)), 1)
+    return max(int(max_features * n_features), 1)
+
+
+def features_of(model: Any, schema: Schema, criterion: Criterion) -> Features:
+    n_drawn = min(count_features(model.max_features, schema.n_features), schema.n_features)
+    random_cuts, seed = model.splitter == "random", 0
+    if random_cuts or n_drawn < schema.n_features:
+        seed = int(check_random_state(model.random_state).randint(2**63, dtype=np.uint64))
+    directions = _directions(model.monotonic_cst, schema, criterion)
+    return Features(schema.n_levels, directions, n_drawn, random_cuts, seed)
+
+
+def _directions(monotonic_cst: Any, schema: Schema, criterion: Criterion) -> np.ndarray:
+    if monotonic_cst is None:
+        return np.zeros(schema.n_features, np.int8)
+    directions = np.asarray(monotonic_cst)
+    if criterion.n_outputs > 1:
+        raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
+    if directions.shape != (schema.n_features,):
+        raise ValueError(
+            f"monotonic_cst has shape {' x '.join(map(str, directions.shape))} but the input data "
+            f"X has {schema.n_features} features."
+        )
+    if not np.isin(directions, (-1, 0, 1)).all():
+        raise ValueError(
+            "monotonic_cst must be None or an array-like of -1, 0 or 1, "
+            f"but got {np.unique(directions)}"
+        )
+    if criterion.n_classes > 2:
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiclass classification"
+        )
+    for at in np.flatnonzero((directions != 0) & (schema.n_levels > 0)).tolist():
+        raise ValueError(
+            f"Column {schema.names[at] if schema.names else at!r} is an unordered category, so it "
+            "cannot have a monotonic constraint; make it an ordered one."
+        )
+    return directions.astype(np.int8) * (criterion.n_classes != 1)

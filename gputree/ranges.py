@@ -1,0 +1,49 @@
+"""Arrays that hold consecutive ranges of different lengths."""
+
+from itertools import pairwise
+
+import numpy as np
+
+
+def spread(per_range: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Something that broadcasts to one value per entry, along the last axis."""
+    return per_range if len(count) == 1 else per_range.repeat(count, axis=-1)
+
+
+def offsets(count: np.ndarray) -> np.ndarray:
+    return count.cumsum() - count
+
+
+def counts_within(positions: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """How many of the sorted positions fall in each range."""
+    through = positions.searchsorted(count.cumsum())
+    through[1:] -= through[:-1].copy()
+    return through
+
+
+def running_sums(values: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Integer sums along the last axis that start again in each range; none may be empty."""
+    sums, starts = values.cumsum(axis=-1), offsets(count)
+    sums -= (sums[..., starts] - values[..., starts]).repeat(count, axis=-1)
+    return sums
+
+
+def first_maxima(values: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The position of each range's first maximum; none may be empty."""
+    starts = offsets(count)
+    maxima = np.flatnonzero(values == np.maximum.reduceat(values, starts).repeat(count))
+    return maxima[maxima.searchsorted(starts)]
+
+
+def slices(length: int, size: int) -> list[slice]:
+    size = max(size, 1)
+    return [slice(first, min(first + size, length)) for first in range(0, length, size)]
+
+
+def group_ranges(count: np.ndarray, size: int) -> list[slice]:
+    """Group whole ranges so that each group begins its last range within `size` entries."""
+    if not len(count):
+        return []
+    group = offsets(count) // max(size, 1)
+    edges = np.flatnonzero(group[1:] != group[:-1]) + 1
+    return [slice(*pair) for pair in pairwise([0, *edges.tolist(), len(count)])]

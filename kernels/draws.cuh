@@ -1,0 +1,36 @@
+// Randomness as a function of a node's path. Twin: gputree/backends/draws.py.
+#pragma once
+#include "common.cuh"
+
+__device__ __forceinline__ u64 mix(u64 bits) {
+    bits += 0x9e3779b97f4a7c15ull;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ull;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebull;
+    return bits ^ bits >> 31;
+}
+
+// One node's own shuffle of the features.
+struct Shuffle {
+    u64 key = 0;
+    unsigned turn = 0;
+
+    __device__ Shuffle(const Shape& shape, u64 path) {
+        if (!shape.features_are_drawn) return;
+        key = mix(path + 2);
+        turn = mix(path + 3) % shape.n_features;
+    }
+
+    __device__ int feature_at(const Shape& shape, int place) const {
+        if (!shape.features_are_drawn) return place;
+        const int n_bits = 32 - __clz(shape.n_features - 1);
+        unsigned value = place;
+        do {
+            for (int step = 0; step < 4; ++step) {
+                const u64 part = key >> 16 * step;
+                value = (value * (unsigned)(part | 1) + (unsigned)(part >> 8)) & ((1u << n_bits) - 1);
+                value ^= value >> (n_bits + 1) / 2;
+            }
+        } while (value >= (unsigned)shape.n_features);
+        return (value + turn) % shape.n_features;
+    }
+};

@@ -1,9 +1,11 @@
 """The commands and their options. Imports nothing heavy."""
 
 import argparse
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import gputree
 
@@ -12,10 +14,20 @@ CRITERION_TASKS = {
     "entropy": "classification",
     "log_loss": "classification",
     "squared_error": "regression",
+    "absolute_error": "regression",
+    "poisson": "regression",
 }
 MISSING_WORDS = ("NA", "N/A", "#N/A", "NaN", "null", "?")
+STANDARD_STREAM = Path("-")
 SHOWN_DEPTH = 4
 MAX_LEAVES_SHOWN_WHOLE = 32
+
+_COLUMN_LIST: dict[str, Any] = {
+    "nargs": "+",
+    "action": "extend",
+    "default": [],
+    "metavar": "COLUMN",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,49 +41,84 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"gputree {gputree.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
 
-    train = commands.add_parser(
-        "train",
-        help="fit a tree to a table; print it and its held-out score",
-        description="Fit a tree to four fifths of a table, print it and score it on the rest.",
-        usage="%(prog)s FILE --target COLUMN [options]",
-    )
-    _add_table_options(train)
-    _add_tree_options(train)
-    _add_output_options(train)
-    _add_compute_options(train)
+    def add_command(name: str, operands: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            usage=f"%(prog)s {operands}",
+        )
 
-    commands.add_parser(
-        "info",
-        help="show versions, devices and the backend in use",
-        description="Show versions, devices and the backend that 'auto' takes. "
-        "With a GPU, also check that it builds the same trees as NumPy.",
+    train = add_command(
+        "train",
+        "FILE --target COLUMN -o MODEL [options]",
+        "fit a pruned tree to a table, score it on held-out rows and save it",
     )
+    _add_table_options(train, f"default: {' '.join(MISSING_WORDS)}")
+    _add_column_options(train)
+    _add_tree_options(train)
+    _add_compute_options(train)
+    train.add_argument("-o", "--output", type=Path, metavar="MODEL", help="where to save the tree")
+    _add_show_depth(train)
+
+    predict = add_command("predict", "MODEL FILE [options]", "write a prediction for each row")
+    _add_model(predict)
+    _add_table_options(predict, "default: as in training")
+    predict.add_argument(
+        "-o", "--output", type=Path, metavar="CSV", help="default: standard output"
+    )
+    predict.add_argument("--keep", help="columns to copy, such as an id", **_COLUMN_LIST)
+    predict.add_argument("--probabilities", action="store_true", help="add a column for each class")
+
+    evaluate = add_command("evaluate", "MODEL FILE [options]", "score a saved tree on a table")
+    _add_model(evaluate)
+    _add_table_options(evaluate, "default: as in training")
+    evaluate.add_argument(
+        "--target", metavar="COLUMN", help="the column of true values (default: as in training)"
+    )
+
+    show = add_command("show", "MODEL [options]", "print a saved tree and the columns it needs")
+    _add_model(show)
+    _add_show_depth(show)
+
+    add_command("info", "", "show versions and devices, and check that a GPU agrees with NumPy")
     return parser
 
 
-def _add_table_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("table")
-    group.add_argument(
-        "file", type=Path, metavar="FILE", help="CSV or TSV with a header (also .gz), or Parquet"
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a saved tree")
+
+
+def _add_table_options(parser: argparse.ArgumentParser, missing_default: str) -> None:
+    parser.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="CSV or TSV with a header (also gzipped), Parquet or xlsx; - is standard input",
     )
-    group.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
-    group.add_argument(
-        "--ignore",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="COLUMN",
-        help="columns to leave out",
-    )
+    group = parser.add_argument_group("reading")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the first)")
     group.add_argument(
         "--missing",
         nargs="*",
-        default=MISSING_WORDS,
         metavar="WORD",
-        help=f"what marks a missing value, as an empty cell does "
-        f"(default: {' '.join(MISSING_WORDS)})",
+        help=f"what marks a missing value, as an empty cell does ({missing_default})",
     )
-    group.add_argument("--decimal-comma", action="store_true", help="read 1,5 as one and a half")
+    group.add_argument(
+        "--decimal-comma", action=argparse.BooleanOptionalAction, help="read 1,5 as one and a half"
+    )
+    group.add_argument(
+        "--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024"
+    )
+
+
+def _add_column_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("columns (types are otherwise inferred)")
+    group.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
+    group.add_argument("--ignore", help="leave these out", **_COLUMN_LIST)
+    group.add_argument("--as-category", help="read these as categories", **_COLUMN_LIST)
+    group.add_argument("--as-number", help="read these as numbers", **_COLUMN_LIST)
+    group.add_argument("--as-date", help="read these as dates", **_COLUMN_LIST)
 
 
 def _add_tree_options(parser: argparse.ArgumentParser) -> None:
@@ -86,32 +133,32 @@ def _add_tree_options(parser: argparse.ArgumentParser) -> None:
         choices=list(CRITERION_TASKS),
         help="default: gini for classification, squared_error for regression",
     )
+    group.add_argument(
+        "--prune",
+        type=_pruning,
+        default="1se",
+        metavar="{1se,cv,none,ALPHA}",
+        help="cv takes the tree with the least cross-validated error, 1se the smallest within "
+        "one standard error of it (default: %(default)s)",
+    )
     group.add_argument("--max-depth", type=_at_least(1), metavar="N", help="default: no limit")
-    group.add_argument(
-        "--min-samples-leaf",
-        type=_at_least(1),
-        default=1,
-        metavar="N",
-        help="fewest rows in a leaf (default: %(default)s)",
-    )
-    group.add_argument(
-        "--min-samples-split",
-        type=_at_least(2),
-        default=2,
-        metavar="N",
-        help="fewest rows in a node that may split (default: %(default)s)",
-    )
-    group.add_argument(
-        "--seed",
-        type=_at_least(0),
-        default=0,
-        metavar="N",
-        help="picks the held-out rows (default: %(default)s)",
-    )
+    for option, least, default, meaning in (
+        ("--min-samples-leaf", 1, 1, "fewest rows in a leaf"),
+        ("--min-samples-split", 2, 2, "fewest rows in a node that may split"),
+        ("--folds", 2, 10, "of the cross-validation"),
+        ("--seed", 0, 0, "picks the held-out rows and the folds"),
+    ):
+        group.add_argument(
+            option,
+            type=_at_least(least),
+            default=default,
+            metavar="N",
+            help=f"{meaning} (default: {default})",
+        )
 
 
-def _add_output_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument_group("output").add_argument(
+def _add_show_depth(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--show-depth",
         type=_at_least(0),
         metavar="N",
@@ -140,3 +187,13 @@ def _at_least(minimum: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _pruning(text: str) -> str | float:
+    """The estimator's `ccp_alpha`."""
+    if text in ("1se", "cv"):
+        return text
+    with suppress(ValueError):
+        if 0 <= (alpha := 0.0 if text == "none" else float(text)) < math.inf:
+            return alpha
+    raise argparse.ArgumentTypeError(f"{text!r} is not 1se, cv, none or a number of 0 or more")

@@ -11,7 +11,7 @@ import gputree
 from gputree.backends import switch
 from gputree.cli.errors import CommandError
 
-_DEPENDENCIES = ("numpy", "scikit-learn", "narwhals", "duckdb")
+_DEPENDENCIES = ("numpy", "scikit-learn", "narwhals", "pyarrow")
 _GPU_PACKAGES = ("cupy", "cupy-cuda12x", "cupy-cuda13x", "cuda-python")
 _CHECK_SHAPE = (20_000, 6)
 

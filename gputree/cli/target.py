@@ -1,16 +1,18 @@
 """Turns the target column into class labels or numbers, inferring the task if need be."""
 
-import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from gputree.cli.cell_values import describe_unreadable, looks_numeric, refuse_infinity
 from gputree.cli.errors import CommandError
-from gputree.cli.table_file import Cells, TableFile
+from gputree.cli.reading.column import Column
+from gputree.cli.reading.kinds import Kind, infer_kind, looks_like_identifiers, read_as
+from gputree.cli.reading.numbers import LARGEST_EXACT_INTEGER
 
 _MAX_INFERRED_CLASSES = 20
-_LARGEST_EXACT_INTEGER = 2**53
+_AS_LABELS = " (for class labels, pass --task classification)"
 
 
 @dataclass(frozen=True)
@@ -22,48 +24,57 @@ class Target:
     values: np.ndarray  # only of the rows that have one
 
 
-def make_target(table: TableFile, cells: Cells, column: int, task: str | None) -> Target:
-    name = table.names[column]
-    numbers, texts = cells.numbers[column], cells.texts[column]
-    is_text = np.ma.is_masked(numbers)
-    has_value = texts != "" if is_text else ~np.isnan(numbers.data)
-    if not has_value.any():
-        raise CommandError(f"{table.path}: the target column {name!r} has no values")
+def make_target(column: Column, task: str | None, chosen_kind: Kind | None) -> Target:
+    kind = chosen_kind or ("number" if task == "regression" else infer_kind(column))
+    if kind == "category" and task == "regression":
+        raise CommandError(f"the target {column.name!r} cannot be a category in a regression")
+    if kind in ("date", "duration") and task is None:
+        raise CommandError(
+            f"{column.source}: the target {column.name!r} holds {kind}s; turn them into numbers"
+            + _AS_LABELS
+        )
+    values = _read_labels(column, kind) if task == "classification" else None
+    if values is None:
+        values = read_as(kind, column, "" if task else _AS_LABELS)
+    if values.null_count == len(values):
+        raise CommandError(f"{column.source}: the target column {column.name!r} has no values")
+    if task is None and kind == "category" and not chosen_kind and looks_like_identifiers(values):
+        raise CommandError(
+            f"{column.source}: most values of the target {column.name!r} are different texts; "
+            f"is it the right column?{_AS_LABELS}"
+        )
 
-    if is_text:
-        if task == "regression":
-            raise CommandError(describe_unreadable(table, column, numbers, texts))
-        if task is None and looks_numeric(texts):
-            problem = describe_unreadable(table, column, numbers, texts)
-            raise CommandError(f"{problem} (for class labels, pass --task classification)")
-        labels = texts[has_value].astype(str)
-        return Target(name, "classification", None if task else "text values", has_value, labels)
-
-    refuse_infinity(table, column, numbers.data)
-    values = numbers.data[has_value]
-    is_whole = bool(np.all((values == np.rint(values)) & (abs(values) < _LARGEST_EXACT_INTEGER)))
+    present = values.drop_null().to_numpy()
     inferred_from = None
     if task is None:
-        task, inferred_from = _infer_task(values, is_whole)
-    if task == "classification":
-        values = values.astype(np.int64) if is_whole else texts[has_value].astype(str)
-    return Target(name, task, inferred_from, has_value, values)
+        task, inferred_from = _infer_task(present)
+    if task == "regression":
+        present = present.astype(np.float64)
+    elif present.dtype.kind == "f":
+        present = present.astype(np.int64)
+    return Target(column.name, task, inferred_from, values.is_valid().to_numpy(), present)
 
 
-def find_lookalike_labels(target: Target) -> tuple[str, str] | None:
-    """Two classes that differ only in case, Unicode form or a final full stop: likely a typo."""
-    if target.values.dtype.kind != "U":
-        return None
-    first_spellings: dict[str, str] = {}
-    for label in dict.fromkeys(target.values.tolist()):
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if first_spellings.setdefault(plain, label) != label:
-            return first_spellings[plain], label
-    return None
+def _read_labels(column: Column, kind: Kind) -> pa.ChunkedArray:
+    """Whole numbers and booleans by value, so that 1.0 is 1; anything else as written."""
+    if kind in ("number", "boolean"):
+        with suppress(CommandError):
+            values = read_as(kind, column)
+            if _is_whole(values.drop_null().to_numpy()):
+                return values
+    return column.text
 
 
-def _infer_task(values: np.ndarray, is_whole: bool) -> tuple[str, str]:
-    if not is_whole:
+def _is_whole(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool(
+        np.all((values == np.rint(values)) & (abs(values) < LARGEST_EXACT_INTEGER))
+    )
+
+
+def _infer_task(values: np.ndarray) -> tuple[str, str]:
+    if values.dtype.kind in "Ob":
+        return "classification", "text values" if values.dtype.kind == "O" else "true and false"
+    if not _is_whole(values):
         return "regression", "numeric values"
     # Class codes repeat; the prices in a ten-row table are few but do not.
     if len(np.unique(values)) <= min(_MAX_INFERRED_CLASSES, max(2, len(values) // 2)):

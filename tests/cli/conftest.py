@@ -50,9 +50,22 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def train(cli, write):
+def train(cli, write, model):
     """Trains on the given CSV content, whose target is y."""
-    return lambda content, *options: cli("train", write(content), "--target", "y", *options)
+    return lambda content, *options: cli(
+        "train", write(content), "--target", "y", "-o", model, *options
+    )
+
+
+@pytest.fixture
+def predict(cli, write, model):
+    return lambda content, *options: cli("predict", model, write(content, "new.csv"), *options)
+
+
+@pytest.fixture
+def model(tmp_path):
+    """Where `train` saves and `predict` loads."""
+    return tmp_path / "tree.model"
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ def start(pytestconfig):
             [sys.executable, "-c", script, *map(str, arguments)],
             cwd=pytestconfig.rootpath,
             env=os.environ | environment,
+            stdin=subprocess.PIPE,
             stdout=stdout,
             stderr=subprocess.PIPE,
             text=True,
@@ -31,20 +32,22 @@ def without(*modules):
 
 
 def test_help_needs_no_heavy_import(start):
-    out, err = start("train", "--help", prelude=without("numpy", "duckdb", "sklearn")).communicate()
+    out, err = start(
+        "train", "--help", prelude=without("numpy", "pyarrow", "sklearn")
+    ).communicate()
     assert err == ""
     assert "--target COLUMN" in out
 
 
-def test_info_needs_no_duckdb(start):
-    process = start("info", prelude=without("duckdb"))
+def test_info_needs_no_pyarrow(start):
+    process = start("info", prelude=without("pyarrow"))
     assert 'Backend "auto" takes' in process.communicate()[0]
     assert process.returncode == 0
 
 
-def test_train_without_duckdb_names_it(start, iris):
-    process = start("train", iris, "--target", "species", prelude=without("duckdb"))
-    assert "needs the package duckdb" in process.communicate()[1]
+def test_train_without_pyarrow_names_it(start, iris):
+    process = start("train", iris, "--target", "species", prelude=without("pyarrow"))
+    assert "needs the package pyarrow" in process.communicate()[1]
     assert process.returncode == 1
 
 
@@ -77,3 +80,25 @@ def test_ctrl_c_during_a_fit_ends_quietly(start, iris):
     process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=20)[1] == ""
     assert process.returncode == -signal.SIGINT
+
+
+@posix_only
+def test_ctrl_c_during_predict_leaves_the_old_output_and_nothing_else(start, train, model, write):
+    train("a,y\n1,x\n2,z\n")
+    output = write("old", "out.csv")
+    before = set(output.parent.iterdir())
+    endless_predict = (
+        "import gputree, signal, time; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "gputree.DecisionTreeClassifier.predict = lambda *_: (print(), time.sleep(60))"
+    )
+    arguments = ("predict", model, "-", "-o", output)
+    with start(*arguments, prelude=endless_predict, TMPDIR=str(output.parent)) as process:
+        process.stdin.write("a\n1\n")
+        process.stdin.close()
+        process.stdout.readline()
+        assert len(set(output.parent.iterdir()) - before) == 2
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=20) == -signal.SIGINT
+        assert process.stderr.read() == ""
+    assert set(output.parent.iterdir()) == before
+    assert output.read_text() == "old"

@@ -1,30 +1,37 @@
 """Files as people save them give the clean file's values, or a message that names the cause."""
 
-import datetime
 import gzip
+import io
+import sys
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 
-import numpy as np
-import polars as pl
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
-from numpy.testing import assert_array_equal
+import xlsxwriter
 
-from gputree.cli.arguments import MISSING_WORDS
+from gputree.cli.arguments import build_parser
 from gputree.cli.dataset import load_dataset
-from gputree.cli.table_file import Spelling, TableFile
+from gputree.cli.reading.column import Spelling
+from gputree.cli.reading.table_file import open_table
 
 CLEAN = "a,b,y\n1.5,10,no\n2.5,20,yes\n-3,30,no\n"
 LONG = "a,b,y\n" + "1,2,no\n3,4,yes\n" * 15_000
 
 
-def load(path, ignore=(), missing=MISSING_WORDS, decimal_comma=False):
-    return load_dataset(TableFile(path, Spelling(missing, decimal_comma)), "y", ignore, None)
+def load(path, *arguments):
+    options = build_parser().parse_args(["train", str(path), "--target", "y", *arguments])
+    with open_table(options.file, Spelling().overridden_by(options), options.sheet) as table:
+        return load_dataset(table, options, options.task)
+
+
+def one_column(cells):
+    return "a\ty\n" + "".join(f"{cell}\tno\n" for cell in cells)
 
 
 def assert_is_clean_table(dataset):
-    assert {name: values.tolist() for name, values in dataset.features.items()} == {
-        "a": [1.5, 2.5, -3],
-        "b": [10, 20, 30],
-    }
+    assert dataset.features.to_pydict() == {"a": [1.5, 2.5, -3], "b": [10, 20, 30]}
     assert dataset.target.values.tolist() == ["no", "yes", "no"]
 
 
@@ -38,7 +45,8 @@ SAME_TABLE = {
     "no final line end": CLEAN.rstrip(),
     "padded cells": CLEAN.replace(",", " , "),
     "quoted": '"a","b","y"\n"1.5","10","no"\n"2.5","20","yes"\n"-3","30","no"\n',
-    "empty rows": CLEAN.replace("yes\n", "yes\n\n  \n,,\n") + ",,\n\n",
+    "blank lines": CLEAN.replace("yes\n", "yes\n\n  \n") + "\n",
+    "mixed line ends": CLEAN.replace("yes\n", "yes\r\n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
 }
 
@@ -61,14 +69,14 @@ def test_gzip(write):
     assert_is_clean_table(load(write(gzip.compress(CLEAN.encode()), "table.CSV.GZ")))
 
 
-def test_file_name_is_neither_a_pattern_nor_sql(write):
+def test_file_name_is_not_a_pattern(write):
     write("a,b,y\n7,7,other\n", "it's 1.csv")
     assert_is_clean_table(load(write(CLEAN, "it's [1].csv")))
 
 
 def test_column_names_are_kept_as_written(write):
     dataset = load(write('"O\'H ""x"", z",c0,A,a,y\n1,2,3,4,no\n'))
-    assert {name: values[0] for name, values in dataset.features.items()} == {
+    assert dataset.features.to_pylist()[0] == {
         'O\'H "x", z': 1,
         "c0": 2,
         "A": 3,
@@ -79,7 +87,7 @@ def test_column_names_are_kept_as_written(write):
 def test_decimal_commas_need_their_option(write, train):
     content = CLEAN.replace(",", ";").replace(".", ",")
     assert "'1,5' is not a number; pass --decimal-comma" in train(content).error
-    assert_is_clean_table(load(write(content), decimal_comma=True))
+    assert_is_clean_table(load(write(content), "--decimal-comma"))
 
 
 def test_thousands_point_is_not_taken_for_a_decimal_point(train):
@@ -90,33 +98,112 @@ def test_thousands_point_is_not_taken_for_a_decimal_point(train):
 @pytest.mark.parametrize("mark", ["", "NA", " n/a ", "?", "#N/A", "NaN", "NULL"])
 def test_missing_marks(write, mark):
     dataset = load(write(CLEAN.replace("2.5", mark)))
-    assert_array_equal(dataset.features["a"], [1.5, np.nan, -3])
+    assert dataset.features["a"].to_pylist() == [1.5, None, -3]
     assert dataset.notes == ["Kept 1 missing value, in 'a'."]
 
 
 def test_chosen_missing_marks_replace_the_usual_ones(write):
-    dataset = load(write("a,y\n-999.0,NA\nnone,EU\n1,nan\n"), missing=["-999", "None"])
-    assert_array_equal(dataset.features["a"], [np.nan, np.nan, 1])
+    dataset = load(write("a,y\n-999.0,NA\nnone,EU\n1,nan\n"), "--missing", "-999", "None")
+    assert dataset.features["a"].to_pylist() == [None, None, 1]
     assert dataset.target.values.tolist() == ["NA", "EU", "nan"]
 
 
 def test_rows_without_a_target_are_dropped_from_every_column(write):
-    dataset = load(write(CLEAN.replace("2.5", "8,8,\n9,9,NA\n2.5")))
+    dataset = load(write(CLEAN.replace("2.5", "8,8,\n,,\n9,9,NA\n2.5")))
     assert_is_clean_table(dataset)
-    assert dataset.notes[0].startswith("Dropped 2 rows with no target")
+    assert dataset.notes[0].startswith("Dropped 3 rows with no target")
 
 
-@pytest.mark.parametrize("lookalike", ["Sí", "sí.", "si\u0301"])
+@pytest.mark.parametrize("lookalike", ["Sí", "sí."])
 def test_lookalike_labels_are_pointed_out(write, lookalike):
     dataset = load(write(f"a,y\n1,sí\n2,no\n3,{lookalike}\n"))
     assert dataset.notes == [
-        f"Kept labels that look alike as separate classes: 'sí', '{lookalike}'."
+        f"Kept values of 'y' apart although they look alike: 'sí', '{lookalike}'."
     ]
 
 
-def test_booleans(write):
-    dataset = load(write("a,y\nTRUE,x\nfalse,x\n,x\n"))
-    assert_array_equal(dataset.features["a"], [1, 0, np.nan])
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        (["TRUE", "false", ""], "boolean", [True, False, None]),
+        (["007", "120", "NA"], "category", ["007", "120", None]),
+        (["0", "05", "0.5"], "number", [0, 5, 0.5]),
+        ([2**60, 2**60 + 1, ""], "number", [2**60, 2**60 + 1, None]),
+        (["1st", "2nd", " 3rd "], "category", ["1st", "2nd", "3rd"]),
+        (["18-24", "10.0.0.1", "1.2.3"], "category", ["18-24", "10.0.0.1", "1.2.3"]),
+        (["s\u00ed", "si\u0301"], "category", ["sí", "sí"]),
+    ],
+)
+def test_kinds(write, cells, kind, values):
+    dataset = load(write(one_column(cells)))
+    assert dataset.kinds == {"a": kind}
+    assert dataset.features["a"].to_pylist() == values
+
+
+@pytest.mark.parametrize(
+    "layout",
+    ["%F", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%d-%b-%y"],
+)
+def test_spellings_of_dates(write, layout):
+    days = [date(2024, 2, 1), date(2024, 1, 31)]
+    dataset = load(write(one_column([*(day.strftime(layout) for day in days), "NA"])))
+    assert dataset.features["a"].to_pylist() == [*days, None]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-01-31 13:05",
+        "2024-01-31T13:05:00Z",
+        "2024-01-31T15:05:00.000+02:00",
+        "1/31/2024 1:05 PM",
+        "31.01.2024, 13:05:00",
+    ],
+)
+def test_spellings_of_times(write, text):
+    assert load(write(one_column([text]))).features["a"][0].as_py() == datetime(2024, 1, 31, 13, 5)
+
+
+@pytest.mark.parametrize(
+    ("order", "day"), [("dmy", (2003, 2, 1)), ("mdy", (2003, 1, 2)), ("ymd", (2001, 2, 3))]
+)
+def test_date_order(write, order, day):
+    dataset = load(write(one_column(["01/02/03"])), "--date-order", order)
+    assert dataset.features["a"].to_pylist() == [date(*day)]
+
+
+def test_chosen_kinds(write):
+    path = write("a,b,c,y\n007,1,2024-01-31,no\n010,2+,never,no\n")
+    options = "--as-number a --as-category b --as-date c --missing never"
+    assert load(path, *options.split()).features.to_pydict() == {
+        "a": [7, 10],
+        "b": ["1", "2+"],
+        "c": [date(2024, 1, 31), None],
+    }
+
+
+def test_identifiers_and_empty_columns_are_left_out(write):
+    path = write("id,void,a,y\n" + "".join(f"C{row},,{row},no\n" for row in range(10)))
+    dataset = load(path)
+    assert dataset.kinds == {"a": "number"}
+    assert dataset.notes[0].startswith("Left out 'id', whose values mostly differ")
+    assert dataset.notes[1] == "Left out 'void', which has no values."
+    assert load(path, "--as-category", "id").kinds == {"id": "category", "a": "number"}
+
+
+def test_totals_row_gets_a_warning(write):
+    with pytest.warns(UserWarning, match="looks like totals"):
+        load(write("town,y\nOslo,1\nRome,2\nTotal,3\n"))
+
+
+def test_line_break_in_the_last_column_is_text(write):
+    assert load(write('y,a\nno,"a,\nb"\n')).features["a"].to_pylist() == ["a,\nb"]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_standard_input(monkeypatch, pack):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(pack(CLEAN.encode()))))
+    assert_is_clean_table(load("-"))
 
 
 def test_saved_row_index_is_left_out(write):
@@ -126,45 +213,75 @@ def test_saved_row_index_is_left_out(write):
 
 
 def test_types_come_from_the_whole_file(write):
-    assert load(write(LONG + "0.25,4,yes\n")).features["a"][-1] == 0.25
+    assert load(write(LONG + "0.25,4,yes\n")).features["a"][-1].as_py() == 0.25
 
 
-def test_parquet(tmp_path):
-    pl.DataFrame(
-        {
-            "a": pl.Series([0.1, None, 3], dtype=pl.Float32),
-            "b": [1, 2, None],
-            "flag": [True, None, False],
-            "day": [datetime.date(2020, 1, 1)] * 3,
-            "y": [7, 8, 7],
+def test_parquet(cli, tmp_path):
+    path = tmp_path / "table.parquet"
+    columns = {
+        "a": pa.array([0.5, None], pa.float32()),
+        "price": [Decimal("0.10"), None],
+        "flag": [True, None],
+        "day": [date(2020, 1, 1), None],
+        "wait": [timedelta(1), None],
+        "code": pa.array(["1", "2"]).dictionary_encode(),
+    }
+    pyarrow.parquet.write_table(pa.table(columns | {"tags": [[1], []], "y": [7, 8]}), path)
+    dataset = load(path, "--ignore", "tags", "--decimal-comma")
+    assert dataset.features.to_pydict() == pa.table(columns | {"price": [0.1, None]}).to_pydict()
+    assert dataset.target.values.tolist() == [7, 8]
+    assert "column 'tags' has the type list" in cli("train", path, "--target", "y").error
+
+
+def test_workbook(cli, tmp_path):
+    path = tmp_path / "table.xlsx"
+    with xlsxwriter.Workbook(path, {"default_date_format": "dd/mm/yy"}) as workbook:
+        workbook.add_worksheet("Notes").write_column(0, 0, ["y", "no"])
+        sheet = workbook.add_worksheet("Data")
+        sheet.write(0, 0, "Report")
+        sheet.write_row(2, 0, ["a", "code", "day", "flag", "y"])
+        sheet.write_row(3, 0, [1.5, "007", date(2024, 2, 1), True, 1])
+        sheet.write_row(4, 0, [None, 120, date(2024, 2, 2), False, 2])
+    for options in ([], ["--decimal-comma"]):
+        assert load(path, "--sheet", "Data", *options).features.to_pydict() == {
+            "a": [1.5, None],
+            "code": ["007", "120"],
+            "day": [date(2024, 2, 1), date(2024, 2, 2)],
+            "flag": [True, False],
         }
-    ).write_parquet(tmp_path / "table.parquet")
-    dataset = load(tmp_path / "table.parquet", ignore=["day"])
-    assert_array_equal(
-        dataset.matrix(np.arange(3)),
-        [[np.float32(0.1), 1, 1], [np.nan, 2, np.nan], [3, np.nan, 0]],
-    )
-    assert dataset.target.values.tolist() == [7, 8, 7]
+    assert "Read the first sheet, 'Notes'" in cli("train", path, "--target", "y").error
+    assert "it has 'Notes', 'Data'" in cli("train", path, "--target", "y", "--sheet", "x").error
 
 
 REFUSED = {
     "empty": ("", "is empty"),
     "header only": ("a,y\n", "has a header but no rows"),
-    "one column": ("y\n1\n2\n", "has no header of two or more names"),
+    "one column": ("y\n1\n2\n", "no column left"),
     "short row": (CLEAN + "1,2\n", "line 5: fewer cells than the header's 3"),
     "long last rows": (CLEAN + "1,2,no,4\n" * 2, "line 5: more cells than the header's 3"),
     "late long row": (LONG + "1,2,no,4\n", "line 30002: more cells"),
     "open quote": (CLEAN.replace("yes", '"yes'), "line 3: a quoted cell"),
-    "mixed line ends": (CLEAN.replace("yes\n", "yes\r\n"), "mixes Windows and Unix line ends"),
+    "open quote before another": (CLEAN.replace("yes", '"yes') + '1,2,"no"\n', "line 3: a quoted"),
     "utf-16": (CLEAN.encode("utf-16"), "not UTF-8"),
-    "late latin-1": ((LONG + "1,2,sí\n").encode("latin-1"), "line 30002: not UTF-8"),
+    "late latin-1": ((LONG + "1,2,sí\n").encode("latin-1"), "not UTF-8"),
     "stray word": (CLEAN.replace("20", "n.d."), "data row 2, column 'b': 'n.d.' is not a number"),
     "late stray word": (LONG + "true,2,no\n", "data row 30001, column 'a': 'true'"),
     "spreadsheet error": (CLEAN.replace("2.5", "#DIV/0!"), "'#DIV/0!' is not a number"),
     "currency": ("a,y\n$5,no\n$6,yes\n", "no units or thousands separators"),
-    "infinity": (CLEAN.replace("20", "inf"), "data row 2, column 'b': the value is infinite"),
+    "infinity": (CLEAN.replace("20", "inf"), "data row 2, column 'b': 'inf' is infinite"),
     "stray word in target": ("a,y\n1,1.5\n2,oops\n3,2.5\n", "data row 2, column 'y': 'oops'"),
     "decimal commas in target": ("a;y\n1;1,5\n2;2,5\n", "--decimal-comma"),
+    "word in most rows": (one_column(["none"] * 9 + [1.5, 2.5]), "'none' is not a number"),
+    "units": (one_column(["1.5kg", "2 kg"]), "'1.5kg' is not a number; write it like -1234.5"),
+    "brackets": (one_column(["(1.50)", "(2.00)", 3]), "'(1.50)' is not a number"),
+    "thousands": (one_column(["1,234.5", "2,000.0"]), "remove any thousands separators"),
+    "ambiguous dates": (one_column(["01/02/2024", "03/04/2024"]), "pass --date-order"),
+    "short years": (one_column(["24/01/31"]), "'24/01/31' is an ambiguous date"),
+    "both date orders": (one_column(["31/01/2024", "01/31/2024"]), "row 2, column 'a': '01/31"),
+    "no such day": (one_column(["2024-01-01", "2024-02-30"]), "'2024-02-30' is not a date"),
+    "word among dates": (one_column(["2024-01-01"] * 2 + ["soon"]), "'soon' is not a date"),
+    "date target": ("a,y\n1,2024-01-01\n", "the target 'y' holds dates"),
+    "name target": ("a,y\n" + "".join(f"1,n{i}\n" for i in range(20)), "is it the right column"),
     "empty target": ("a,y\n1,\n2,NA\n", "'y' has no values"),
     "repeated feature": ("a,a,y\n1,2,3\n", "2 columns named 'a'"),
     "repeated target": ("a,y,y\n1,2,3\n", "2 columns named 'y'"),
@@ -182,17 +299,11 @@ def test_refusal_names_the_file_and_the_cause(train, content, cause):
     ("name", "content"),
     [
         ("cut.csv.gz", gzip.compress(CLEAN.encode())[:-12]),
-        ("plain.csv.gz", CLEAN),
-        ("plain.parquet", CLEAN),
+        ("cut.parquet", b"PAR1" + bytes(40)),
+        ("cut.xlsx", b"PK\x03\x04" + bytes(40)),
     ],
-    ids=["cut gzip", "not gzip", "not parquet"],
+    ids=["cut gzip", "cut parquet", "cut workbook"],
 )
 def test_damaged_file(cli, write, name, content):
     path = write(content, name)
     assert f"cannot read {path}" in cli("train", path, "--target", "y").error
-
-
-def test_text_and_date_features_come_with_a_fix_that_works(train):
-    content = "home town,day,a,y\nOslo,2020-01-01,1,no\nRome,2020-01-02,2,yes\n"
-    assert train(content).error.endswith("--ignore 'home town' day\n")
-    assert "2 rows, 1 feature." in train(content, "--ignore", "home town", "day").report

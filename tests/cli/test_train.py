@@ -6,7 +6,8 @@ import pytest
 
 import gputree
 from gputree.backends.switch import gpu_problem
-from gputree.cli.holdout import describe_score, split_rows
+from gputree.cli.holdout import pick_held_out
+from gputree.cli.score import describe_score
 
 
 def table_of(targets):
@@ -19,37 +20,61 @@ def accuracy(report):
 
 def test_iris_report(cli, iris):
     report = cli("train", iris, "--target", "species").report
-    assert "Data: 150 rows, 4 features." in report
+    assert "Data: 150 rows, 4 features" in report
+    assert "  number: 'sepal_length', 'sepal_width'" in report
     assert "classification of 'species', 3 classes (inferred from text values" in report
     assert "petal_" in report
-    assert "fitted on 120 of the 150 rows by the numpy backend" in report
+    assert "fitted on all 150 rows by the numpy backend" in report
+    assert "fitted on the other 120 rows" in report
+    assert "10-fold cross-validation" in report
+    assert "Not saved" in report
     assert "On the 30 held-out rows" in report
     assert "baseline 33.3%" in report
     assert accuracy(report) > 85
 
 
-def test_options_reach_the_printed_tree(train):
+def test_saved_tree_has_the_options_and_all_the_rows(train, model):
     y = np.random.default_rng(0).integers(3, size=200)
-    training, _ = split_rows(y, "classification", seed=5)
     expected = gputree.DecisionTreeClassifier(
-        criterion="entropy", max_depth=6, min_samples_leaf=4, min_samples_split=30
-    ).fit(training[:, None].astype(float), y[training])
+        criterion="entropy", max_depth=6, min_samples_leaf=4, min_samples_split=30, ccp_alpha=0.012
+    ).fit(np.arange(200.0)[:, None], y)
     options = "--criterion entropy --max-depth 6 --min-samples-leaf 4 --min-samples-split 30"
-    report = train(table_of(y), *options.split(), "--seed", 5, "--jobs", 1).report
+    report = train(table_of(y), *options.split(), "--prune", 0.012).report
+    assert expected.get_n_leaves() > 1
     assert gputree.export_text(expected, feature_names=["a"]).rstrip() in report
+    assert gputree.export_text(gputree.load(model)).rstrip() in report
+
+
+@pytest.mark.parametrize(("signal", "size"), [(0, "1 leaf"), (3, "2 leaves")])
+def test_default_pruning_keeps_the_signal_only(train, signal, size):
+    y = signal * (np.arange(500) > 250) + np.random.default_rng(0).normal(size=500)
+    assert f"{size}, fitted on all 500 rows" in train(table_of(y)).report
+
+
+def test_held_out_rows_play_no_part_in_the_trial_tree(train):
+    y = np.arange(100) + 0.5
+    spoilt = np.where(pick_held_out(y, "regression", seed=3), -1000, y)
+    clean, other = (train(table_of(v), "--seed", 3).report.splitlines()[-3:] for v in (y, spoilt))
+    assert clean == other
+
+
+def test_output_may_not_be_the_input(cli, write):
+    path = write(table_of("xz"))
+    assert "is also an input" in cli("train", path, "--target", "y", "-o", path).error
+    assert path.read_text() == table_of("xz")
 
 
 def test_noise_scores_no_better_than_chance_and_is_not_printed_whole(train):
     content = table_of(np.random.default_rng(0).integers(2, size=1000))
-    report = train(content).report
+    report = train(content, "--prune", "none").report
     assert 40 < accuracy(report) < 60
     assert len(report.splitlines()) < 70
 
     depth = re.search(r"--show-depth (\d+) prints them all", report)[1]
-    whole = train(content, "--show-depth", depth).report
+    whole = train(content, "--prune", "none", "--show-depth", depth).report
     assert len(whole.splitlines()) > 300
     assert "--show-depth" not in whole
-    assert len(train(content, "--show-depth", 0).report.splitlines()) == 5
+    assert "|---" not in train(content, "--prune", "none", "--show-depth", 0).report
 
 
 @pytest.mark.parametrize(
@@ -57,6 +82,7 @@ def test_noise_scores_no_better_than_chance_and_is_not_printed_whole(train):
     [
         ([0, 1, 2] * 9, [], "classification of 'y', 3 classes"),
         (["1", "1.0", "2"] * 9, [], "classification of 'y', 2 classes"),
+        (["007", "7"] * 9, [], "classification of 'y', 2 classes"),
         (["true", "false"] * 9, [], "classification of 'y', 2 classes"),
         ([0.5, 1.5] * 9, [], "regression"),
         (list(range(30)) * 3, [], "regression"),
@@ -83,28 +109,36 @@ def test_tiny_table_is_fitted_whole_and_not_scored(train, n_rows):
 
 @pytest.mark.parametrize("targets", ["xxxxxxxxxz", "xxxxxxxxxx", "abcdefghij"])
 def test_lone_and_single_classes(train, targets):
-    assert "On the 2 held-out rows: accuracy" in train(table_of(targets)).report
+    assert (
+        "On the 2 held-out rows: accuracy"
+        in train(table_of(targets), "--task", "classification").report
+    )
 
 
-def test_split_is_a_seeded_stratified_partition():
+def test_held_out_rows_are_seeded_and_stratified():
     y = np.repeat([0, 1], [90, 10])
-    training, held_out = split_rows(y, "classification", seed=0)
-    assert sorted([*training, *held_out]) == list(range(100))
+    held_out = pick_held_out(y, "classification", seed=0)
     assert np.bincount(y[held_out]).tolist() == [18, 2]
-    assert held_out.tolist() == split_rows(y, "classification", seed=0)[1].tolist()
-    assert held_out.tolist() != split_rows(y, "classification", seed=1)[1].tolist()
+    assert held_out.tolist() == pick_held_out(y, "classification", seed=0).tolist()
+    assert held_out.tolist() != pick_held_out(y, "classification", seed=1).tolist()
 
 
-def test_baselines_are_learnt_from_the_training_rows():
+@pytest.mark.parametrize(
+    ("estimator", "criterion", "score"),
+    [
+        ("Classifier", "gini", "accuracy 50.0% (baseline 25.0%, always predicting 1)"),
+        (
+            "Regressor",
+            "squared_error",
+            "RMSE 2.8284 (baseline 2.6458, always predicting the mean, 2)",
+        ),
+        ("Regressor", "absolute_error", "MAE 2 (baseline 3, always predicting the median, 1)"),
+    ],
+)
+def test_baselines_are_learnt_from_the_training_rows(estimator, criterion, score):
     training, held_out, predicted = np.array([[1, 1, 1, 5], [5, 5, 5, 1], [5, 5, 1, 5]])
-    assert (
-        describe_score("classification", training, held_out, predicted)
-        == "accuracy 50.0% (baseline 25.0%, always predicting 1)"
-    )
-    assert (
-        describe_score("regression", training, held_out, predicted)
-        == "RMSE 2.8284 (baseline 2.6458, always predicting the mean, 2)"
-    )
+    model = getattr(gputree, f"DecisionTree{estimator}")(criterion=criterion)
+    assert describe_score(model.fit(np.eye(4), training), held_out, predicted) == score
 
 
 def test_names_match_despite_case_and_spacing(cli, iris):
@@ -123,6 +157,9 @@ def test_names_match_despite_case_and_spacing(cli, iris):
         ("--target species --task regression", "column 'species': 'setosa' is not a number"),
         ("--target species --task regression --criterion gini", "is for classification"),
         ("--target species --max-depth 0", "--max-depth: '0' is not a whole number of 1 or more"),
+        ("--target species --prune lots", "'lots' is not 1se, cv, none or a number"),
+        ("--target species --as-date Species --as-number species", "is in both"),
+        ("--target species -o no/such/folder", "the folder no/such does not exist"),
         ("", "required: --target"),
     ],
 )
@@ -136,7 +173,7 @@ def test_no_features_left(train):
 
 def test_path_that_is_not_a_file(cli, tmp_path):
     assert "gone.csv does not exist" in cli("train", tmp_path / "gone.csv", "--target", "y").error
-    assert "not a regular file" in cli("train", tmp_path, "--target", "y").error
+    assert "is a folder" in cli("train", tmp_path, "--target", "y").error
 
 
 def test_cuda_without_a_gpu_says_why(train):

@@ -1,0 +1,107 @@
+"""Reads a table's columns by name, with the types that a model was trained on."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gputree.cli.errors import CommandError
+from gputree.cli.reading.column import Column
+from gputree.cli.reading.kinds import Kind, read_as
+from gputree.cli.reading.table_file import TableFile
+from gputree.cli.saved_model import feature_columns
+from gputree.cli.wording import count, quote_cell
+
+_KINDS: dict[str, Kind] = {
+    "number": "number",
+    "integer": "number",
+    "boolean": "boolean",
+    "date": "date",
+    "datetime": "date",
+    "duration": "duration",
+}
+
+
+class LevelReader:
+    """Reads a column as the values that a model knows, and counts those that it does not."""
+
+    def __init__(self, levels: np.ndarray) -> None:
+        self._levels = pa.array(levels)
+        self._kind = _kind_of(self._levels)
+        self._n_unseen, self._first_unseen = 0, ""
+
+    def __call__(self, column: Column) -> pa.ChunkedArray:
+        values = read_as(self._kind, column)
+        levels = self._levels.cast(values.type, safe=False)
+        if self._kind == "category":
+            # A model from Python may know " a" or "NA" as categories in their own right.
+            written = column.as_written()
+            values = pc.if_else(pc.is_in(written, levels), written, values)
+        unseen = values.filter(pc.invert(pc.is_in(values, levels))).drop_null()
+        if len(unseen) and not self._n_unseen:
+            self._first_unseen = f"{quote_cell(unseen[0].as_py())} in {column.name!r}"
+        self._n_unseen += len(unseen)
+        return values
+
+    def warn_of_unseen(self) -> None:
+        if self._n_unseen:
+            rows = count(self._n_unseen, "row has", "rows have")
+            message = f"{rows} a value not seen in training, such as {self._first_unseen}"
+            warnings.warn(message, stacklevel=1)
+
+
+class FeatureReader:
+    """Finds a model's columns in a table, and turns batches of them into what `predict` takes."""
+
+    def __init__(self, model: Any, table: TableFile) -> None:
+        self._table, self._columns = table, feature_columns(model)
+        try:
+            self._positions = {name: table.header.find(name) for name in self._columns}
+        except CommandError:
+            if model.schema_.names:
+                raise
+            raise CommandError(
+                f"the model was fitted without column names, so the columns of {table.source} "
+                f"must be named feature_0 to feature_{len(self._columns) - 1}"
+            ) from None
+        if not model.schema_.names:
+            warnings.filterwarnings("ignore", "X has feature names")
+        self._readers = {name: _reader(name, known) for name, known in self._columns.items()}
+
+    def batches(self, others: Sequence[int]) -> Iterator[tuple[pa.Table, list[Column]]]:
+        """The model's input for each batch of rows, and those rows of the `others`."""
+        for batch in self._table.batches([*self._positions.values(), *others]):
+            values = {name: self._read(name, batch[at]) for name, at in self._positions.items()}
+            yield pa.table(values), [batch[at] for at in others]
+        for reader in self._readers.values():
+            if isinstance(reader, LevelReader):
+                reader.warn_of_unseen()
+
+    def _read(self, name: str, column: Column) -> pa.ChunkedArray:
+        values = self._readers[name](column)
+        if getattr(self._columns[name], "zone", None):
+            return values.cast(pa.timestamp(values.type.unit, "UTC"))
+        return values
+
+
+def _reader(name: str, known: Any) -> Callable[[Column], pa.ChunkedArray]:
+    if getattr(known, "level_kind", known.kind) == "time":
+        raise CommandError(
+            f"the model's column {name!r} holds times of day; use it from Python (gputree.load)"
+        )
+    if known.kind in _KINDS:
+        return partial(read_as, _KINDS[known.kind])
+    return LevelReader(known.levels)
+
+
+def _kind_of(levels: pa.Array) -> Kind:
+    if pa.types.is_boolean(levels.type):
+        return "boolean"
+    if pa.types.is_temporal(levels.type):
+        return "duration" if pa.types.is_duration(levels.type) else "date"
+    is_number = pa.types.is_integer(levels.type) or pa.types.is_floating(levels.type)
+    return "number" if is_number else "category"

@@ -1,0 +1,49 @@
+"""Loads a model, with what `train` noted in it about the target and the file's spelling."""
+
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gputree
+from gputree.cli.errors import CommandError
+from gputree.cli.reading.column import Spelling
+from gputree.cli.reading.table_file import TableFile, open_table
+
+
+def load_model(path: Path) -> Any:
+    if not path.is_file():
+        raise CommandError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
+    return gputree.load(path)
+
+
+def load_predictor(path: Path) -> Any:
+    model = load_model(path)
+    if model.n_outputs_ > 1:
+        raise CommandError(
+            f"{path} predicts {model.n_outputs_} targets at once; use it from Python (gputree.load)"
+        )
+    # The training machine's settings say nothing about this one.
+    return model.set_params(n_jobs=None, verbose=0)
+
+
+def notes_of(model: Any) -> dict[str, Any]:
+    """What `train` noted; a model saved from Python may have nothing."""
+    return getattr(model, "notes_", None) or {}
+
+
+def feature_columns(model: Any) -> dict[str, Any]:
+    """The schema's columns by name. Unnamed ones are named as a printed tree names them."""
+    names = model.schema_.names or [f"feature_{at}" for at in range(model.n_features_in_)]
+    return dict(zip(names, model.schema_.columns, strict=True))
+
+
+@contextmanager
+def open_table_for(model: Any, options: Namespace) -> Iterator[TableFile]:
+    spelling = Spelling(**notes_of(model).get("spelling", {})).overridden_by(options)
+    with open_table(options.file, spelling, options.sheet) as table:
+        for note in table.notes:
+            warnings.warn(note, stacklevel=1)
+        yield table

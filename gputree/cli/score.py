@@ -1,0 +1,33 @@
+"""A model's score beside that of a baseline that ignores the features."""
+
+from typing import Any
+
+import numpy as np
+
+
+def describe_score(model: Any, actual: np.ndarray, predicted: np.ndarray) -> str:
+    """The baseline is the tree's root, so it too knows only the training rows."""
+    root = model.tree_.targets.value[0]
+    if hasattr(model, "classes_"):
+        commonest = model.classes_.tolist()[root.argmax()]
+        return (
+            f"accuracy {np.mean(predicted == actual):.1%} "
+            f"(baseline {np.mean(actual == commonest):.1%}, always predicting {commonest!r})"
+        )
+    name, measure, centre = (
+        ("MAE", _mean_absolute, "median")
+        if model.criterion == "absolute_error"
+        else ("RMSE", _root_mean_square, "mean")
+    )
+    return (
+        f"{name} {measure(predicted - actual):.5g} (baseline {measure(root[0] - actual):.5g}, "
+        f"always predicting the {centre}, {root[0]:.5g})"
+    )
+
+
+def _root_mean_square(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
+def _mean_absolute(errors: np.ndarray) -> float:
+    return float(np.mean(np.abs(errors)))

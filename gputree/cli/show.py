@@ -1,0 +1,25 @@
+"""`gputree show`: what a saved tree predicts, from which columns, and how."""
+
+from argparse import Namespace
+
+from gputree.cli.report import describe_size, print_kinds, print_tree
+from gputree.cli.saved_model import feature_columns, load_model, notes_of
+from gputree.cli.wording import count, list_names
+
+
+def run(options: Namespace) -> None:
+    model = load_model(options.model)
+    notes = notes_of(model)
+    task = "classification" if hasattr(model, "classes_") else "regression"
+    if "target" in notes:
+        task += f" of {notes['target']!r}"
+    if model.n_outputs_ > 1:
+        task += f" of {model.n_outputs_} targets"
+    elif hasattr(model, "classes_"):
+        task += f" into {list_names(model.classes_.tolist())}"
+    print(f"Task: {task}.")
+    print(f"Needs {count(model.n_features_in_, 'column')}:")
+    print_kinds({name: column.kind for name, column in feature_columns(model).items()})
+    print_tree(model, options.show_depth)
+    n_rows = count(int(model.tree_.n_node_samples[0]), "row")
+    print(f"\nTree: {describe_size(model)}, fitted on {n_rows}.", *notes.get("trial", []), sep="\n")

@@ -1,7 +1,5 @@
 """The user's table in, a two-dimensional table of numbers out. docs/tables.md has the rules."""
 
-from typing import Any
-
 from gputree.schema.columns import CategoryColumn, Column, NumberColumn, RankedColumn
 from gputree.schema.schema import Schema
 from gputree.schema.sources import is_on_device
@@ -16,7 +14,3 @@ __all__ = [
     "Schema",
     "is_on_device",
 ]
-
-
-def host_table(data: Any) -> Any:
-    return Schema.learn(data)[1]

@@ -81,7 +81,7 @@ def _read_polars(series: Any) -> Values:
 
 
 def _read_arrow(column: Any) -> Values:
-    import pyarrow as pa  # type: ignore[import-untyped,import-not-found,unused-ignore]
+    import pyarrow as pa
 
     if pa.types.is_time(column.type):
         return _times_of_day(column.cast(pa.time64("ns")).cast(pa.int64()))

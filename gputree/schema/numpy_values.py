@@ -116,7 +116,7 @@ def _convert(known: list[Any], kinds: set[str]) -> Values:
         return Values("boolean", np.array(known, bool))
     if "number" in kinds:
         return _numbers([v.item() if isinstance(v, np.generic) else v for v in known])
-    values = _read_times(np.array([_numpy_time(value) for value in known]), None)
+    values = _read_times(_in_one_unit([_numpy_time(value) for value in known]), None)
     return replace(values, kind="time" if "time" in kinds else values.kind, zone=_zone(known[0]))
 
 
@@ -137,6 +137,14 @@ def _numbers(known: list[Any]) -> Values:
             with suppress(OverflowError):
                 return Values("number", np.array(integers, "i8" if min(integers) < 0 else "u8"))
     return Values("number", floats, is_rounded=len(np.unique(floats)) < len(floats))
+
+
+def _in_one_unit(times: list[Any]) -> np.ndarray:
+    array = np.array(times)
+    for time, converted in zip(times, array, strict=True):
+        if time.dtype != array.dtype and converted.astype(time.dtype) != time:  # it wrapped around
+            raise ColumnError(f"holds {time}, which {array.dtype}, its finest unit, cannot reach.")
+    return array
 
 
 def _numpy_time(value: Any) -> np.datetime64 | np.timedelta64:

@@ -61,6 +61,10 @@ def _to_array(data: Any) -> np.ndarray:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"The rows of X must have the same length: {error}") from None
+    if not array.ndim:
+        raise ValueError(
+            f"Expected 2D array, data frame or list of rows for X, got {type(data).__name__}."
+        )
     if not isinstance(data, list | tuple):
         return array
     # To give a list one type, NumPy turns numbers into text or durations, and rounds integers.

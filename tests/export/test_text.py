@@ -1,0 +1,139 @@
+import datetime as dt
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+
+from gputree import DecisionTreeClassifier, DecisionTreeRegressor, export_text
+
+X4 = np.arange(4.0)[:, None]
+
+
+def conditions(x, y=(0, 1), marks="from_dtype", **options):
+    model = DecisionTreeClassifier(categorical_features=marks).fit(pd.DataFrame({"x": x}), list(y))
+    return re.findall(r"^\|--- x (.*)$", export_text(model, **options), re.MULTILINE)
+
+
+def times(*texts, zone=None):
+    return pd.to_datetime(list(texts), format="ISO8601").tz_localize(zone)
+
+
+def test_the_layout():
+    X = pd.DataFrame({"R&D<1": ["O'H", "O'H", "b", "b", "b"], "two\nlines": [1, 2, 1, 2, 2]})
+    model = DecisionTreeClassifier().fit(X, ["no", "no", "no", "yes", "yes"])
+    assert export_text(model) == (
+        """|--- R&D<1 in {"O'H"}\n"""
+        "|   |--- class: no (100.0% of 2 rows)\n"
+        """|--- R&D<1 not in {"O'H"}\n"""
+        "|   |--- 'two\\nlines' <= 1.5\n"
+        "|   |   |--- class: no (100.0% of 1 row)\n"
+        "|   |--- 'two\\nlines' >  1.5\n"
+        "|   |   |--- class: yes (100.0% of 2 rows)\n"
+    )
+    options = {"class_names": ["N", "Y"], "show_weights": True, "spacing": 1, "max_depth": 0}
+    assert export_text(model, **options) == (
+        "|- weights: [3, 2] class: N (60.0% of 5 rows), splits further\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("x", "threshold"),
+    [
+        ([0.7, 0.71], "0.705"),
+        ([0.123456, 0.987654], "0.6"),
+        (np.float32([0.1, 0.2]), "0.15"),
+        ([1 + 2.0**-52, 1 + 2.0**-51], "1.0000000000000002"),
+        ([2**62, 2**62 + 3], str(2**62 + 1)),
+        (pd.Categorical(["S", "L"], ["S", "M", "L"], ordered=True), "'M'"),
+        ([dt.date(2020, 1, 1), dt.date(2020, 1, 5)], "2020-01-03"),
+        (times("2020-01-01", "2020-01-02"), "2020-01-01"),
+        (times("2020-01-01 08:10:01", "2020-01-01 09:20:02"), "2020-01-01 09:00"),
+        (
+            times("2020-07-01 08:10", "2020-07-01 09:20", zone="Asia/Kolkata"),
+            "2020-07-01 09:00+05:30",
+        ),
+        (times("2020-07-01 08:10", "2020-07-01 09:20", zone="-03:00"), "2020-07-01 09:00-03:00"),
+        (pd.to_datetime([1, 2]), "1970-01-01 00:00:00.000000001"),
+        (pd.to_timedelta(["1 day", "3 days"]), "2 days"),
+        (pd.to_timedelta(["-100s", "-80s"]), "-(00:01:30)"),
+        ([dt.time(9, 10), dt.time(9, 20)], "09:15"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_thresholds(x, threshold):
+    assert conditions(x) == [f"<= {threshold}", f">  {threshold}"]
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_printed_thresholds_route_the_training_rows(splitter, dtype):
+    rng = np.random.default_rng(0)
+    x = (1 + rng.random(200) ** 8).astype(dtype)
+    model = DecisionTreeRegressor(splitter=splitter, random_state=0).fit(
+        x[:, None], rng.random(200)
+    )
+    printed = np.sort([float(text) for text in re.findall(r"<= (\S+)", export_text(model))])
+    actual = np.sort(model.tree_.threshold[~model.tree_.is_leaf])
+    assert list(printed.searchsorted(x)) == list(actual.searchsorted(x))
+
+
+def test_booleans_and_missing_values():
+    assert conditions([False, True]) == ["is False", "is True"]
+    assert conditions([False, True, None], [0, 1, 1]) == ["is False", "is True or missing"]
+    assert conditions([1, 2, None], [0, 1, 0]) == ["<= 1.5 or missing", ">  1.5"]
+    for x in ([1, 2], ["a", "b"], [dt.date(2020, 1, 1), dt.date(2020, 1, 2)]):
+        assert conditions([*x, None], [0, 0, 1]) == ["is not missing", "is missing"]
+
+
+def test_not_in_is_where_unseen_categories_go():
+    assert conditions(list("abb"), [0, 1, 1]) == ["in {'a'}", "not in {'a'}"]
+    assert conditions(list("aab"), [0, 0, 1]) == ["not in {'b'}", "in {'b'}"]
+    assert conditions([7.0, 7, 7, 9, None], [0, 0, 0, 1, 1], ["x"])[1] == "in {9} or missing"
+
+
+def test_long_sets_are_shortened():
+    x = np.arange(100)
+    assert "in {0, 3, ... 32 more}" in conditions(x, x % 3 == 0, ["x"], max_categories=2)
+    assert conditions(x, x % 3 == 0, ["x"], max_categories=None)[0].count(",") == 33
+
+
+def test_several_outputs():
+    labels = DecisionTreeClassifier().fit(X4, [["a", "x"], ["a", "x"], ["b", "y"], ["b", "z"]])
+    assert "class: [b, y] ([100.0%, 50.0%] of 2 rows)" in export_text(labels, max_depth=1)
+    numbers = DecisionTreeRegressor().fit(X4, [[1e8, 1 / 3]] * 2 + [[1e8 + 0.25, 0]] * 2)
+    assert "value: [100000000.25, 0] (2 rows)" in export_text(numbers)
+    assert "value: [100000000, 0.333333] (2 rows)" in export_text(numbers)
+    assert "value: [100000000.0, 0.3] (2 rows)" in export_text(numbers, decimals=1)
+
+
+def test_the_text_of_a_chain_grows_in_step_with_it():
+    model = DecisionTreeClassifier().fit(np.arange(1500.0)[:, None], np.arange(1500) % 2)
+    lines = export_text(model).splitlines()
+    assert max(map(len, lines)) < 250
+    assert any("[depth 1499]" in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_depth": -1},
+        {"max_categories": 0},
+        {"decimals": 1.5},
+        {"spacing": 0},
+        {"feature_names": ["a", "b"]},
+        {"feature_names": "a"},
+        {"class_names": ["one"]},
+        {"class_names": "ab"},
+    ],
+    ids=str,
+)
+def test_bad_options(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        export_text(DecisionTreeClassifier().fit(X4, [0, 0, 1, 1]), **options)
+
+
+def test_an_unfitted_model():
+    with pytest.raises(NotFittedError):
+        export_text(DecisionTreeClassifier())

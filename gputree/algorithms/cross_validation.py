@@ -16,6 +16,7 @@ from gputree.tree import Tree
 # How many standard errors above the best each rule lets the chosen tree's error lie.
 RULES = {"cv": 0.0, "1se": 1.0}
 
+DEFAULT_FOLDS = 10
 _DEFAULT_SEED = 0
 _TIED_ERRORS = 1e-10  # relative
 _LEAST_POISSON_RATE = 2.0**-52  # relative to the largest target
@@ -80,6 +81,8 @@ def _has_classes(targets: np.ndarray) -> bool:
 
 
 def _make_folds(cv: Any, targets: np.ndarray, exists: np.ndarray, random_state: Any) -> list[_Fold]:
+    if cv is None:
+        cv = DEFAULT_FOLDS
     if isinstance(cv, Integral):
         return _dealt_folds(int(cv), targets, exists, random_state)
     folds = [

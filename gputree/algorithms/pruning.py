@@ -170,7 +170,7 @@ def _pool_tests(forest: _Forest, gain: np.ndarray, added_leaves: np.ndarray) -> 
     final_head, head = np.empty_like(tests), np.zeros_like(tests)
     while count := len(tests):
         own = np.arange(count)
-        mean = np.bincount(head, gain)[head] / np.bincount(head, added_leaves)[head]
+        mean = (np.bincount(head, gain) / np.bincount(head, added_leaves).clip(min=1))[head]
         falls = forest.best_subtree_sums(gain - mean * added_leaves) < 0
         branch = forest.least_on_path(np.where(falls, own, count))
         new_head = np.where(branch < count, branch, head)
@@ -191,7 +191,7 @@ def _merge_ties(
     alpha: np.ndarray, rounding: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The steps' alphas and least alphas, and the step of each of these alphas."""
-    order = alpha.argsort(kind="stable")
+    order = alpha.argsort()
     alpha, rounding = alpha[order], rounding[order]
     rounding = np.minimum(rounding, alpha / 2)  # a real gain never ties with none
     alpha = np.maximum(alpha, SMALLEST_ALPHA)

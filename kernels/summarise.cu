@@ -104,7 +104,7 @@ __device__ __forceinline__ bool describe(Node& node, const Sum* sums, const Shap
             const bool is_constant = ~output.inverted_lowest == output.highest;
             n_pure += is_constant;
             pooled += rescaled(target * (POISSON ? portable_log((double)weight / fmax(target, 1.0)) : mean), node.outputs, at);
-            statistics[1 + at] = is_constant ? value_of(output.highest) : output.centre + ldexp(mean, -output.shift);
+            statistics[1 + at] = is_constant ? value_of(output.highest) : (output.centre * output.scale * (double)weight + target) / (double)weight / output.scale;
         }
         const double spreads = (double)sums[spread_channel(shape)] + (double)node.spread_fractions / FRACTION_STEPS;
         risk = fmax(fabs(spreads - pooled), spreads * 0x1p-52);

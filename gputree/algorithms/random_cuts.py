@@ -21,8 +21,12 @@ def propose_random_cuts(
     lowest, highest = workspace.value_ranges(level, node, feature)
     bits = random_bits(table.path[node], feature)
     share = uniform(bits)
-    pivot = (lowest * (1 - share) + highest * share).astype(lowest.dtype) + 0
-    pivot = np.nan_to_num(np.where((lowest <= pivot) & (pivot < highest), pivot, lowest))
+    drawn, pivot = lowest * (1 - share) + highest * share, lowest
+    # As float32 if that fits, so that the table's own float type makes no difference.
+    for dtype in (lowest.dtype, np.float32):
+        rounded = drawn.astype(dtype)
+        pivot = np.where((lowest <= rounded) & (rounded < highest), rounded, pivot)
+    pivot = np.nan_to_num(pivot) + 0
     # A constant feature can still part its missing rows from the rest.
     missing_right = (bits & 1 == 1) | (lowest == highest)
 

@@ -40,7 +40,7 @@ class BaseDecisionTree(MultiOutputMixin, BaseEstimator, ABC):
     schema_: Schema
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -87,8 +87,8 @@ class BaseDecisionTree(MultiOutputMixin, BaseEstimator, ABC):
         if results is not None:
             fitted["cv_results_"] = results
         for stale in ("feature_names_in_", "cv_results_", "notes_"):
-            vars(self).pop(stale, None)
-        vars(self).update(fitted)
+            self.__dict__.pop(stale, None)
+        self.__dict__.update(fitted)
         return self
 
     def _grow(self, backend: str, problem: Problem) -> tuple[Tree, float, Any]:

@@ -106,6 +106,7 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
 class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
     """An exact CART regressor, for any table. Once fitted, `schema_` describes the columns."""
 
+    class_weight = None  # not a parameter, but scikit-learn's regressor has it too
     _parameter_constraints: ClassVar = CONSTRAINTS | {
         "criterion": [StrOptions({"squared_error", "absolute_error", "poisson"})],
         "pruning_risk": [StrOptions({"impurity"})],

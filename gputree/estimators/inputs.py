@@ -124,10 +124,9 @@ def read_weights(sample_weight: Any, n_rows: int) -> Any | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    reader, column = _outputs(sample_weight, "sample_weight", n_rows)
-    if column.shape[1:] not in ((), (1,)):
-        raise ValueError(f"Sample weights must be 1D array or scalar, not of shape {column.shape}.")
-    weights = _numbers(reader, column, "sample_weight", MAX_WEIGHT)
+    weights = _numbers(
+        *_outputs(sample_weight, "sample_weight", n_rows), "sample_weight", MAX_WEIGHT
+    )
     if weights.lowest < 0:
         raise ValueError(f"sample_weight must not be negative; it holds {weights.lowest:g}.")
     if weights.highest == 0:
@@ -174,8 +173,10 @@ def _outputs(data: Any, name: str, n_rows: int) -> tuple[Backend, np.ndarray | D
     if issparse(data):
         raise TypeError(f"{name} is sparse, but dense data is required; call .toarray() on it.")
     if np.ma.is_masked(data):
-        raise ValueError(f"Input {name} has masked values; drop those rows.")
+        raise ValueError(f"Input {name} has masked or missing values; drop those rows.")
     array = cuda_backend().borrow(data) if is_on_device(data) else _as_array(data)
+    if name == "sample_weight" and len(array.shape) > 1:
+        raise ValueError(f"Sample weights must be 1D array or scalar, not of shape {array.shape}.")
     if array.shape[:1] != (n_rows,) or len(array.shape) > 2 or 0 in array.shape:
         raise ValueError(
             f"{name} must have one value for each of the {n_rows} rows of X, "

@@ -91,9 +91,9 @@ class Segments:
         """
         values += 0  # -0.0 becomes 0.0
         order, is_tied = sort_in_segments(values, self._count)
-        for line in np.flatnonzero(values.min(axis=1) == -np.inf) if self._has_missing else ():
+        for at in np.flatnonzero(values.min(axis=1) == -np.inf) if self._has_missing else ():
             # Missing rows alone on the left are no cut: that is the mirror of "is missing".
-            is_tied[line] |= values[line].take(order[line]) == -np.inf
+            is_tied[at] |= values[at].take(order[at]) == -np.inf
         reached = np.zeros(len(self._count))
         parts = []
         for lines in slices(len(values), 2 * self._block_cells // self._amounts.size):

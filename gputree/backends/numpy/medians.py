@@ -142,7 +142,6 @@ def use_medians(training: Training, level: Level) -> None:
         table.statistics[group] = in_user_units(
             criterion, grid, real(table.weight[group]), medians, risk
         )
-        table.statistics[group, 1:-1] = medians.T
 
     training.threads.map(describe, group_ranges(table.count, training.tuning.block_cells // 4))
 

@@ -174,15 +174,19 @@ def _moments(
     pooled = add_in_order(pooled * grid.factors(criterion) if len(pooled) > 1 else pooled)
     # Below this floor the difference is rounding error.
     risk = np.maximum(np.abs(spreads - pooled), spreads * 2.0**-52)
-    return risk, in_user_units(criterion, grid, weight, mean, risk)
+    # Summed before dividing, so that whole-number targets get the correctly rounded mean.
+    scale = np.ldexp(1.0, grid.target_shift)
+    value = (grid.centre * scale * weight + target) / weight / scale
+    return risk, in_user_units(criterion, grid, weight, value, risk)
 
 
 def in_user_units(
     criterion: Criterion, grid: Grid, weight: np.ndarray, value: np.ndarray, risk: np.ndarray
 ) -> np.ndarray:
+    """A level's statistics. `value` is in the user's units already."""
     statistics = np.empty((len(weight), criterion.n_outputs + 2))
     statistics[:, 0] = np.ldexp(weight, -grid.weight_shift)
-    statistics[:, 1:-1] = (grid.centre + np.ldexp(value, -grid.target_shift)).T
+    statistics[:, 1:-1] = value.T
     shift = criterion.target_power * grid.target_shift.min(axis=0)
     statistics[:, -1] = np.ldexp(risk / weight / criterion.n_outputs, -shift)
     return statistics

@@ -19,6 +19,7 @@ from gputree.cli.target import Target, make_target
 from gputree.cli.wording import count, list_names
 
 _CHOOSABLE_KINDS: tuple[Kind, ...] = ("category", "number", "date")
+_MANY_CATEGORIES = 250
 _AS_CATEGORY = " (if the column holds categories, name it after --as-category)"
 
 
@@ -103,6 +104,12 @@ def _remarks(features: pa.Table, kinds: dict[str, Kind], target: Target) -> Iter
     if gaps:
         yield f"Kept {count(sum(gaps.values()), 'missing value')}, in {list_names(list(gaps))}."
     texts = {name: pc.unique(features[name]) for name in kinds if kinds[name] == "category"}
+    for name, distinct in texts.items():
+        if (n_categories := len(distinct) - distinct.null_count) > _MANY_CATEGORIES:
+            yield (
+                f"Kept {name!r} with its {n_categories:,} categories, which fit noise easily; "
+                "the tree may score better with the column in --ignore."
+            )
     if target.values.dtype == np.object_:
         texts[target.name] = pc.unique(target.values)
     for name, distinct in texts.items():

@@ -13,6 +13,7 @@ import xlsxwriter
 
 from gputree.cli.arguments import build_parser
 from gputree.cli.dataset import load_dataset
+from gputree.cli.reading import csv_file
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.table_file import open_table
 
@@ -196,6 +197,18 @@ def test_totals_row_gets_a_warning(write):
         load(write("town,y\nOslo,1\nRome,2\nTotal,3\n"))
 
 
+@pytest.mark.parametrize("oddity", ["  \n3,x\n", '3,"two\nlines"\n'])
+def test_no_row_is_lost_or_repeated_where_the_careful_reader_takes_over(write, monkeypatch, oddity):
+    monkeypatch.setattr(csv_file, "_BLOCK_BYTES", 64)
+    dataset = load(write("a,y\n" + "1,x\n\n2,x\n" * 50 + oddity + "4,x\n" * 50))
+    assert dataset.features["a"].to_pylist() == [1, 2] * 50 + [3] + [4] * 50
+
+
+def test_category_with_very_many_values_gets_a_note(write):
+    [note] = load(write(one_column([f"v{row // 3}" for row in range(900)]))).notes
+    assert note.startswith("Kept 'a' with its 300 categories")
+
+
 def test_line_break_in_the_last_column_is_text(write):
     assert load(write('y,a\nno,"a,\nb"\n')).features["a"].to_pylist() == ["a,\nb"]
 
@@ -264,6 +277,7 @@ REFUSED = {
     "open quote before another": (CLEAN.replace("yes", '"yes') + '1,2,"no"\n', "line 3: a quoted"),
     "utf-16": (CLEAN.encode("utf-16"), "not UTF-8"),
     "late latin-1": ((LONG + "1,2,sí\n").encode("latin-1"), "not UTF-8"),
+    "latin-1 in a short row": ((LONG + "é,2\n").encode("latin-1"), "not UTF-8"),
     "stray word": (CLEAN.replace("20", "n.d."), "data row 2, column 'b': 'n.d.' is not a number"),
     "late stray word": (LONG + "true,2,no\n", "data row 30001, column 'a': 'true'"),
     "spreadsheet error": (CLEAN.replace("2.5", "#DIV/0!"), "'#DIV/0!' is not a number"),

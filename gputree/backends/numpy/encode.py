@@ -1,4 +1,4 @@
-"""Give every cell a one-byte bin. Bins only need to be monotone and roughly even."""
+"""Give every cell a bin. Bins only need to be monotone and roughly even."""
 
 from dataclasses import dataclass, replace
 
@@ -7,11 +7,11 @@ import numpy as np
 from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.table import Table, check_block
 from gputree.backends.numpy.threads import Threads
-from gputree.backends.protocol import MISSING_BIN, N_BINS
+from gputree.backends.protocol import N_BINS
 from gputree.ranges import slices, spread
 from gputree.tuning import Tuning
 
-SAMPLE_ROWS = 8192
+SAMPLE_ROWS_PER_BIN = 32
 
 # A value is looked up by the top 18 bits of float32(value - centre): its "rung". Rungs are spaced
 # logarithmically, which suits offsets, heavy tails and outliers alike.
@@ -36,6 +36,11 @@ class Bins:
     def exist(self) -> bool:
         return self.by_feature.size > 0
 
+    @property
+    def n_bins(self) -> int:
+        """The last one is for missing values."""
+        return self.only_value.shape[1]
+
     def codes_of(self, rows: np.ndarray, piece: Piece, feature: np.ndarray) -> np.ndarray:
         """The codes of the piece's rows, each range in its own feature."""
         if not piece.has_long_ranges:
@@ -49,18 +54,22 @@ class Bins:
         return (self.last_rung[feature] < rung[:, None]).sum(axis=1, dtype=np.uint8)
 
 
-def encode(table: Table, tuning: Tuning, threads: Threads) -> Bins:
+def encode(table: Table, tuning: Tuning, threads: Threads, n_bins: int = N_BINS) -> Bins:
     n_rows = table.n_rows if table.n_rows > tuning.small_node_rows else 0
+    by_feature = np.empty((table.n_features, n_rows), np.min_scalar_type(n_bins - 1))
+    row_shape = (len(table.groups), n_rows, table.group_width)
     bins = Bins(
-        np.empty((len(table.groups), n_rows, table.group_width), np.uint8),
-        np.empty((table.n_features, n_rows), np.uint8),
+        by_feature[..., None] if table.n_features == 1 else np.empty(row_shape, by_feature.dtype),
+        by_feature,
         np.empty(table.n_features, table.dtype),
-        np.full((table.n_features, N_BINS), INFINITE_RUNG, np.int32),
-        np.full((table.n_features, N_BINS), np.nan, table.dtype),
+        np.full((table.n_features, n_bins), INFINITE_RUNG, np.int32),
+        np.full((table.n_features, n_bins), np.nan, table.dtype),
     )
     if not bins.exist:
         return replace(bins, has_missing=_check(table, tuning))
-    sample = np.random.default_rng(0).integers(n_rows, size=min(SAMPLE_ROWS, n_rows))
+    sample = np.random.default_rng(0).integers(
+        n_rows, size=min(SAMPLE_ROWS_PER_BIN * n_bins, n_rows)
+    )
     gaps = [
         _encode_group(table, at, sample, bins, tuning, threads) for at in range(len(table.groups))
     ]
@@ -82,7 +91,7 @@ def _encode_group(
     features = table.groups[group]
     only_value = bins.only_value[features]
     width = len(only_value)
-    lookup = np.full((width, N_RUNGS), MISSING_BIN, np.uint8)
+    lookup = np.full((width, N_RUNGS), bins.n_bins - 1, bins.by_feature.dtype)
     with np.errstate(all="ignore"):
         lines = np.sort(table.lines(sample, features), axis=1)
         bins.centre[features] = [
@@ -96,7 +105,7 @@ def _encode_group(
     blocks = slices(table.n_rows, tuning.block_cells // width)
     centre = np.tile(bins.centre[features], (blocks[0].stop, 1))
     column = np.tile(np.arange(width, dtype=np.uint32), (blocks[0].stop, 1))
-    lookup_start, bins_start = column * N_RUNGS, column * N_BINS
+    lookup_start, bins_start = column * N_RUNGS, column * bins.n_bins
     guessed = only_value.ravel()
     must_verify = not np.isnan(guessed).all()
 
@@ -151,7 +160,7 @@ def _choose_bins(
     edges = np.unique(np.maximum(edges, -INFINITE_RUNG))  # the last rung of each bin
     last_rung[: len(edges)] = edges
     widths = np.diff(edges, prepend=-INFINITE_RUNG - 1, append=INFINITE_RUNG)
-    by_rung = np.arange(len(widths), dtype=np.uint8).repeat(widths)
+    by_rung = np.arange(len(widths), dtype=lookup.dtype).repeat(widths)
     lookup[: INFINITE_RUNG + 1] = by_rung[INFINITE_RUNG:]
     lookup[SIGN_RUNG : SIGN_RUNG + INFINITE_RUNG + 1] = by_rung[INFINITE_RUNG::-1]
 

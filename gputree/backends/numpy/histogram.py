@@ -7,15 +7,15 @@ import numpy as np
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.protocol import N_BINS, Batch
+from gputree.backends.protocol import Batch
 from gputree.ranges import slices
 
 
 def histogram(
     training: Training, level: Level, batch: Batch, parents: np.ndarray | None
 ) -> np.ndarray:
-    table, criterion = training.table, training.criterion
-    shape = (len(batch.nodes), table.n_features, criterion.n_channels, N_BINS)
+    table, criterion, n_bins = training.table, training.criterion, training.bins.n_bins
+    shape = (len(batch.nodes), table.n_features, criterion.n_channels, n_bins)
     histograms = np.zeros(shape, np.int64)
     built = np.flatnonzero(batch.build_count)
     _add_rows(training, level, batch, built, histograms)
@@ -23,7 +23,7 @@ def histogram(
     def accumulate(slots: slice) -> None:
         for slot in built[slots]:
             # One flat pass lets other threads run; each line then drops the lines before it.
-            lines = histograms[slot].reshape(-1, N_BINS)
+            lines = histograms[slot].reshape(-1, n_bins)
             np.cumsum(lines.ravel(), out=lines.ravel())
             lines[1:] -= lines[:-1, -1:].copy()
 
@@ -43,12 +43,13 @@ def histogram(
 def _add_rows(
     training: Training, level: Level, batch: Batch, slots: np.ndarray, histograms: np.ndarray
 ) -> None:
-    table, criterion = training.table, training.criterion
-    flat, feature_size = histograms.ravel(), criterion.n_channels * N_BINS
+    table, criterion, n_bins = training.table, training.criterion, training.bins.n_bins
+    flat, feature_size = histograms.ravel(), criterion.n_channels * n_bins
     nodes, slot_start = batch.nodes["node"][slots], slots * histograms[0].size
-    piece_rows = max(training.tuning.block_cells // table.group_width, 1)
+    piece_rows = max(training.tuning.block_cells // max(table.group_width, 4), 1)
     pieces = cut_ranges(batch.build_start[slots], batch.build_count[slots], piece_rows)
-    feature_start = np.tile(np.arange(table.group_width) * feature_size, (piece_rows, 1))
+    most_rows = min(piece_rows, int(batch.build_count.sum()))
+    feature_start = np.tile(np.arange(table.group_width) * feature_size, (most_rows, 1))
     lock = Lock()
 
     def add(piece: Piece) -> None:
@@ -58,15 +59,17 @@ def _add_rows(
         row_start = np.broadcast_to(piece.spread(slot_start), len(rows))
         for features, codes in zip(table.groups, training.bins.by_row, strict=True):
             width, index_channel = features.stop - features.start, amounts[0][0]
-            index = (row_start + index_channel * N_BINS).repeat(width).reshape(-1, width)
-            index += feature_start[: len(rows), :width]
+            index = (row_start + index_channel * n_bins)[:, None]
+            if width > 1:
+                index = index.repeat(width).reshape(-1, width)
+                index += feature_start[: len(rows), :width]
             index += codes.take(rows, axis=0)[:, :width]
             for channel, amount in amounts:
                 first = features.start * feature_size
                 if not criterion.n_classes:
-                    first += channel * N_BINS
+                    first += channel * n_bins
                 elif channel is not index_channel:
-                    index += np.reshape((channel - index_channel) * N_BINS, (-1, 1))
+                    index += np.reshape((channel - index_channel) * n_bins, (-1, 1))
                     index_channel = channel
                 per_cell = 1 if amount is None else amount.repeat(width)
                 with lock:

@@ -7,7 +7,7 @@ from gputree.backends.numpy.cuts import Segments
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.scan import LiveBins
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.protocol import MISSING_BIN, N_BINS, Batch
+from gputree.backends.protocol import Batch
 from gputree.backends.scoring import Scorer, rows_of
 from gputree.ranges import counts_within, group_ranges, offsets, spread
 
@@ -20,14 +20,14 @@ def refine(
     criterion = training.criterion
     # By feature of a node, then bin: the order in which their cells are collected.
     line = live.slot * training.table.n_features + live.feature
-    order = np.argsort(line * N_BINS + live.bin)
+    order = np.argsort(line * training.bins.n_bins + live.bin)
     live, line = live.at(order), line.take(order)
     node = batch.nodes["node"][live.slot].astype(np.intp)
 
     def running(bins: np.ndarray | int) -> np.ndarray:
         return histograms[live.slot, live.feature, :, bins].T
 
-    missing_left = (running(MISSING_BIN) - running(MISSING_BIN - 1)) * ~live.missing_right
+    missing_left = (running(-1) - running(-2)) * ~live.missing_right
     through = running(live.bin) + missing_left
     before = running(live.bin - 1) * (live.bin > 0) + missing_left
 
@@ -63,13 +63,14 @@ def _collect(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the bins, and where each bin's begin. Both placements of a bin share them."""
     _, first, line_number = np.unique(line, return_index=True, return_inverse=True)
-    place = line_number * N_BINS + bins.bin
-    is_live = np.zeros(len(first) * N_BINS, bool)
+    n_bins, code_type = training.bins.n_bins, training.bins.by_feature.dtype
+    place = line_number * n_bins + bins.bin
+    is_live = np.zeros(len(first) * n_bins, bool)
     is_live[place] = True
 
-    feature, lowest = bins.feature[first], bins.bin[first].astype(np.uint8)
-    span = np.maximum.reduceat(bins.bin, first).astype(np.uint8) - lowest
-    places_start = np.arange(0, len(is_live), N_BINS)
+    feature, lowest = bins.feature[first], bins.bin[first].astype(code_type)
+    span = np.maximum.reduceat(bins.bin, first).astype(code_type) - lowest
+    places_start = np.arange(0, len(is_live), n_bins)
 
     def collect(piece: Piece) -> np.ndarray:
         codes = training.bins.codes_of(level.rows, piece, feature[piece.ranges])

@@ -7,7 +7,7 @@ import numpy as np
 from gputree.backends.draws import drawn_features
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.problem import UNORDERED, Criterion
-from gputree.backends.protocol import MISSING_BIN, Batch
+from gputree.backends.protocol import Batch
 from gputree.backends.scoring import Scorer, add_terms, real, rows_of
 from gputree.ranges import slices
 
@@ -17,14 +17,19 @@ class LiveBins(NamedTuple):
     feature: np.ndarray
     bin: np.ndarray
     missing_right: np.ndarray
-    bound: np.ndarray  # on the gain of any cut in the bin or at its upper edge
+    floor: np.ndarray  # per slot: a gain below this cannot win
 
     def at(self, index: np.ndarray) -> "LiveBins":
-        return LiveBins(*(column.take(index) for column in self))
+        return LiveBins(*(column.take(index) for column in self[:-1]), self.floor)  # type: ignore[call-arg]
 
 
 def scan(
-    training: Training, level: Level, batch: Batch, histograms: np.ndarray, draw: range
+    training: Training,
+    level: Level,
+    batch: Batch,
+    histograms: np.ndarray,
+    draw: range,
+    least_gain: np.ndarray | float = 0.0,
 ) -> LiveBins:
     n_slots, n_features = histograms.shape[:2]
     lines = histograms.reshape(n_slots * n_features, *histograms.shape[2:])
@@ -34,21 +39,22 @@ def scan(
     is_ordered = training.features.roles[drawn] != UNORDERED
     wanted = (drawn + np.arange(0, len(lines), n_features)).T[is_ordered.T]
 
-    def scan_lines(chunk: slice) -> tuple[LiveBins, np.ndarray]:
+    def scan_lines(chunk: slice) -> tuple[np.ndarray, ...]:
         sums, source = _edge_sums(training.criterion, lines.take(wanted[chunk], axis=0))
         slot, feature = np.divmod(wanted[chunk].take(source), n_features)
         is_right = np.arange(len(source)) < len(wanted[chunk])
         best_edge, bound = _gains(training, Scorer(level.nodes, nodes[slot, None]), feature, sums)
         reached = np.full(n_slots, -1.0)
         np.maximum.at(reached, slot, best_edge)
-        floor = np.maximum(reached - slack, 0)
-        line, bins = np.divmod(np.flatnonzero(bound >= floor[slot, None]), MISSING_BIN)
-        return LiveBins(slot[line], feature[line], bins, is_right[line], bound[line, bins]), floor
+        floor = np.maximum(reached - slack, least_gain)
+        line, bins = np.divmod(np.flatnonzero(bound >= floor[slot, None]), bound.shape[1])
+        return slot[line], feature[line], bins, is_right[line], bound[line, bins], floor[None]
 
     chunks = slices(len(wanted), training.tuning.block_cells // 2 // lines[0].size) or [slice(0)]
-    parts, floors = zip(*training.threads.map(scan_lines, chunks), strict=True)
-    found = LiveBins(*map(np.concatenate, zip(*parts, strict=True)))
-    return found.at(np.flatnonzero(found.bound >= np.max(floors, axis=0)[found.slot]))
+    parts = zip(*training.threads.map(scan_lines, chunks), strict=True)
+    slot, feature, bins, is_right, bound, floors = map(np.concatenate, parts)
+    found = LiveBins(slot, feature, bins, is_right, floors.max(axis=0))
+    return found.at(np.flatnonzero(bound >= found.floor[slot]))
 
 
 def _edge_sums(criterion: Criterion, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,12 +63,12 @@ def _edge_sums(criterion: Criterion, lines: np.ndarray) -> tuple[np.ndarray, np.
     Lines with missing rows appear a second time, at the end, with those rows on the left.
     """
     running = lines.transpose(1, 0, 2)
-    missing = running[:, :, MISSING_BIN] - running[:, :, MISSING_BIN - 1]
+    missing = running[:, :, -1] - running[:, :, -2]
     again = np.flatnonzero(rows_of(criterion, missing))
     source = np.concatenate([np.arange(len(lines)), again])
-    sums = np.empty((len(running), len(source), MISSING_BIN + 1), np.int64)
+    sums = np.empty((len(running), len(source), running.shape[2]), np.int64)
     sums[:, : len(lines), 0] = 0
-    sums[:, : len(lines), 1:] = running[:, :, :MISSING_BIN]
+    sums[:, : len(lines), 1:] = running[:, :, :-1]
     sums[:, len(lines) :] = sums[:, again] + missing[:, again, None]
     return sums, source
 
@@ -87,7 +93,7 @@ def _gains(
         is_admissible &= scorer.admits_sums(left[..., 1:], left_weight[:, 1:], direction)
     admissible_edge = np.where(is_admissible, edge[:, 1:], -1)
 
-    has_inside = np.isnan(training.bins.only_value[feature, :MISSING_BIN])
+    has_inside = np.isnan(training.bins.only_value[feature, :-1])
     has_inside &= has_enough & (rows[:, :-1] < max_rows)
     if criterion.name == "squared_error":
         inside = _spread_bound(scorer, edge, sums, left_weight)

@@ -24,6 +24,7 @@ class Training:
     features: Features
     tuning: Tuning
     threads: Threads
+    finer_bins: dict[int, Bins] = field(default_factory=dict)  # by feature, made when needed
 
 
 @dataclass

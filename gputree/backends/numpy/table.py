@@ -49,7 +49,7 @@ class SparseTable(Table):
         rows, features = np.broadcast_arrays(rows, features)
         if not rows.size:
             return np.empty(rows.shape, self.dtype)
-        return self.array[rows.ravel(), features.ravel()].reshape(rows.shape)
+        return self.array[rows.flatten(), features.flatten()].reshape(rows.shape)
 
     def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
         return self.array[rows][:, features].toarray(order="F").T
@@ -61,6 +61,22 @@ class SparseTable(Table):
     def blocks(self, features: slice) -> Callable[[slice], np.ndarray]:
         columns = self._by_column[:, features].tocsr()
         return lambda rows: columns[rows].toarray()
+
+
+class OneColumn(Table):
+    def __init__(self, table: Table, feature: int) -> None:
+        self._table, self._feature = table, feature
+        self.n_rows, self.dtype = table.n_rows, table.dtype
+        self.n_features, self.group_width, self.groups = 1, 1, [slice(0, 1)]
+
+    def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+        return self._table.cells(rows, features + self._feature)
+
+    def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
+        return self.cells(rows, np.zeros((1, 1), np.intp))
+
+    def blocks(self, features: slice) -> Callable[[slice], np.ndarray]:
+        return self._table.blocks(slice(self._feature, self._feature + 1))
 
 
 def as_table(array: Any) -> Table:

@@ -9,9 +9,9 @@ from gputree.backends.candidates import Candidates, Proposals
 from gputree.backends.draws import child_paths
 from gputree.backends.numpy import groups, medians
 from gputree.backends.numpy.cuts import Segments
+from gputree.backends.numpy.finer import refine_in_stages
 from gputree.backends.numpy.histogram import histogram
 from gputree.backends.numpy.partition import partition
-from gputree.backends.numpy.refine import refine
 from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.small_nodes import small_nodes
 from gputree.backends.numpy.state import Level, Training
@@ -56,7 +56,7 @@ class NumpyWorkspace:
     def refine(
         self, level: Level, batch: Batch, histograms: np.ndarray, live: LiveBins
     ) -> Candidates:
-        return refine(self.training, level, batch, histograms, live)
+        return refine_in_stages(self.training, level, batch, histograms, live)
 
     def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
         searcher = medians.MedianSegments if self._uses_medians else Segments

@@ -1,0 +1,83 @@
+"""A second histogram, 16 times finer, for a feature of which too much stays live to sort.
+
+That happens where no split stands out, as in noise, or where a node lies within a few bins.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gputree.backends.candidates import Candidates
+from gputree.backends.numpy.encode import encode
+from gputree.backends.numpy.histogram import histogram
+from gputree.backends.numpy.refine import refine
+from gputree.backends.numpy.scan import LiveBins, scan
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.numpy.table import OneColumn
+from gputree.backends.problem import Features
+from gputree.backends.protocol import N_BINS, Batch
+from gputree.backends.scoring import rows_of
+from gputree.ranges import slices
+
+FINER = 16
+# A line is crowded once sorting its live cells costs more than counting all of its rows again.
+ROWS_PER_SORTED_CELL = 10
+SMALL_NODES_PER_SCAN = 6
+WORTH_ENCODING = 8  # a feature is binned again once its crowded cells exceed 1 row in this many
+
+
+def refine_in_stages(
+    training: Training, level: Level, batch: Batch, histograms: np.ndarray, live: LiveBins
+) -> Candidates:
+    n_slots, n_features = histograms.shape[:2]
+    through, before = (
+        histograms[live.slot, live.feature, :, at].T for at in (live.bin, live.bin - 1)
+    )
+    count = rows_of(training.criterion, through - before * (live.bin > 0))
+    count *= np.isnan(training.bins.only_value[live.feature, live.bin])
+    n_cells = np.bincount(live.feature * n_slots + live.slot, count, n_features * n_slots)
+    n_cells = n_cells.reshape(n_features, n_slots)
+
+    least = SMALL_NODES_PER_SCAN * training.tuning.small_node_rows
+    is_crowded = n_cells > batch.nodes["count"] // ROWS_PER_SORTED_CELL + least
+    is_encoded = np.isin(np.arange(n_features), list(training.finer_bins))
+    is_worth = (n_cells * is_crowded).sum(axis=1) * WORTH_ENCODING > training.table.n_rows
+    is_crowded &= (is_encoded | is_worth)[:, None]
+    sparse = live.at(np.flatnonzero(~is_crowded[live.feature, live.slot]))
+    found = [refine(training, level, batch, histograms, sparse)]
+
+    features = np.flatnonzero(is_crowded.any(axis=1)).tolist()
+    inner = (
+        training
+        if len(features) < 2
+        else replace(training, threads=training.threads.within_a_task())
+    )
+
+    def search(feature: int) -> Candidates:
+        return _search_finer(
+            inner, level, batch.nodes[is_crowded[feature]], feature, live.floor[is_crowded[feature]]
+        )
+
+    return Candidates.join(found + training.threads.map(search, features))
+
+
+def _search_finer(
+    training: Training, level: Level, nodes: np.ndarray, feature: int, floor: np.ndarray
+) -> Candidates:
+    """The ordinary primitives, on a table of this one feature."""
+    column, sizes, own = OneColumn(training.table, feature), training.tuning, [feature]
+    if feature not in training.finer_bins:
+        finer = replace(sizes, max_bins=FINER * sizes.max_bins, block_cells=sizes.block_cells // 4)
+        training.finer_bins[feature] = encode(column, finer, training.threads, FINER * N_BINS)
+    features = Features(training.features.n_levels[own], training.features.directions[own], 1)
+    training = replace(training, table=column, bins=training.finer_bins[feature], features=features)
+
+    found, slot_sums = [], FINER * N_BINS * training.criterion.n_channels
+    for slots in slices(len(nodes), sizes.block_cells // slot_sums):
+        none = np.full(len(nodes[slots]), -1)
+        batch = Batch(nodes[slots], nodes["start"][slots], nodes["count"][slots], none, none)
+        histograms = histogram(training, level, batch, None)
+        live = scan(training, level, batch, histograms, range(1), floor[slots])
+        found.append(refine(training, level, batch, histograms, live))
+    candidates = Candidates.join(found)
+    return candidates._replace(feature=candidates.feature + feature)

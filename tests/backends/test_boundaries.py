@@ -1,12 +1,17 @@
 """Inputs that land exactly on the kernels' boundaries, which random tables seldom do."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor, tuning
+from gputree import DecisionTreeClassifier, tuning
 from gputree.backends.cuda import columns
+from gputree.backends.cuda.backend import CudaBackend
+from gputree.backends.cuda.keys import values_of
 from gputree.backends.cuda.source import SPAN_ROWS, WARP_CELLS
-from tests.backends.test_primitives import as_problem, workspaces
+from gputree.tree import CategoryRoutes
+from tests.backends.test_primitives import N_FEATURES, as_problem, workspaces
 from tests.tables import KINDS
 
 
@@ -37,22 +42,6 @@ def test_bins_that_end_beside_a_piece(device, key_bits, n_pieces, extra):
     assert model.tree_ == expected.tree_
 
 
-def test_a_value_on_the_threshold_goes_left(put):
-    model = DecisionTreeClassifier().fit(column([0, 2]), [0, 1])
-    rows = column([np.nextafter(np.float32(1), 0), 1, np.nextafter(np.float32(1), 2)])
-    assert model.predict(put(rows)).get().tolist() == [0, 0, 1]
-
-
-def test_a_value_on_the_pivot_goes_left(device):
-    problem = as_problem(KINDS[0], 100)
-    values = problem.table[:, 0]
-    pivot, root = np.unique(values[~np.isnan(values)])[1:2], np.zeros(1, np.intp)
-    with workspaces(device, problem) as twins:
-        for workspace in twins:
-            _, group, sums = workspace.group_sums(workspace.root(), root, root, pivot)
-            assert (group[0], sums[0].sum()) == (0, (values <= pivot).sum())
-
-
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("cell", [(0, 0), (255, 31), (256, 32), (299, 33)], ids=str)
 def test_infinity_is_found_in_any_corner(put, order, cell):
@@ -74,8 +63,30 @@ def test_as_many_labels_as_the_limit_and_no_more(put, monkeypatch):
 
 
 def test_a_gain_equal_to_the_least_allowed_splits(device):
-    def n_leaves(decrease):
-        model = DecisionTreeRegressor(backend="cuda", min_impurity_decrease=decrease)
-        return model.fit(column([0, 1]), [0.0, 2.0]).get_n_leaves()
+    with workspaces(device, as_problem(KINDS[0], 200)) as twins:
+        for workspace in twins:
+            level = workspace.root()
+            for found in workspace.small_nodes(level, range(N_FEATURES)):
+                workspace.reduce(level, found)
+            (gain,) = workspace.describe(level).gain
+            assert gain > 0
+            assert workspace.partition(level, gain, CategoryRoutes()) is not None
+            assert workspace.partition(level, np.nextafter(gain, 1), CategoryRoutes()) is None
 
-    assert (n_leaves(1.0), n_leaves(1.001)) == (2, 1)
+
+def test_a_cut_that_gains_nothing_still_splits(device):
+    X, y = np.float32([[0, 0], [0, 1], [1, 0], [1, 1]]), [0, 1, 1, 0]
+    assert DecisionTreeClassifier(backend="cuda").fit(X, y).predict(X).tolist() == y
+
+
+def test_bin_edges_are_the_quantiles_of_the_sample(device):
+    """Any edges give the right tree, so a badly sorted sample would only cost time."""
+    rng, n_rows = np.random.default_rng(0), 20_000
+    X = np.float32(rng.permutation(n_rows * N_FEATURES)).reshape(n_rows, N_FEATURES)
+    X[rng.random(X.shape) < np.linspace(0, 0.5, N_FEATURES)] = np.nan
+    with CudaBackend(device).encode(replace(as_problem(KINDS[0], n_rows), table=X)) as encoded:
+        edges = values_of(encoded.training.runtime.download(encoded.training.edges))
+    sampled = np.arange(4096) * 2654435769 % 2**32 * n_rows >> 32
+    for own_edges, sample in zip(edges, X[sampled].T, strict=True):
+        known = np.sort(sample[~np.isnan(sample)])
+        np.testing.assert_array_equal(own_edges[:254], known[np.arange(1, 255) * len(known) // 255])

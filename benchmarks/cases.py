@@ -1,11 +1,12 @@
 """What is trained: a table, a depth, the form the table arrives in, and who takes part."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
-from benchmarks.datasets import FLIGHTS_TRAINING_ROWS
+from benchmarks.flights import FLIGHTS_TRAINING_ROWS
 
-Form = Literal["numpy", "device", "pandas", "csv", "parquet"]
+Form = Literal["numpy", "device", "pandas", "sparse", "csv", "parquet"]
 
 MILLION = 1_000_000
 FEWEST_ROWS = 200
@@ -15,6 +16,9 @@ ON_GPU = ("gputree-cuda", "xgboost-gpu")
 # Without a depth limit the boosters keep gigabytes of histograms, and no target names them.
 DEEP_GROWERS = (*BACKENDS, "scikit-learn", "numba")
 EVERYONE = (*DEEP_GROWERS, "xgboost", "xgboost-gpu", "lightgbm")
+EXACT = ("gputree-numpy", "scikit-learn")
+PRUNED = ("gputree-numpy", "gputree-1se")
+FRAME_READERS = (*BACKENDS, "scikit-learn-one-hot", "scikit-learn-capped", "xgboost", "lightgbm")
 
 
 @dataclass(frozen=True)
@@ -26,15 +30,38 @@ class Case:
     contenders: tuple[str, ...]
     form: Form = "numpy"
     columns: int | None = None  # None is the table's usual width
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # for the exact trees
+    row_by_row: bool = False  # `predict` is timed on one row a call
 
     def scaled_rows(self, scale: float) -> int:
         return max(round(self.rows * scale), FEWEST_ROWS)
 
 
+def _option_case(name: str, table: str, max_depth: int | None, **parameters: Any) -> Case:
+    """Narrow, so that all of these together take under a minute."""
+    parameters["random_state"] = 0
+    return Case(
+        f"option-{name}", table, 100_000, max_depth, EXACT, columns=8, parameters=parameters
+    )
+
+
+OPTION_CASES = (
+    _option_case("max-leaf-nodes", "continuous", None, max_leaf_nodes=256),
+    # Forests use these two, with no limit on the depth.
+    _option_case("max-features", "continuous", None, max_features="sqrt"),
+    _option_case("random-splitter", "continuous", None, splitter="random"),
+    _option_case("monotonic", "regression", 8, monotonic_cst=[1, 1, 1, 1, 0, 0, 0, 0]),
+    _option_case("absolute-error", "regression", 8, criterion="absolute_error"),
+    _option_case("poisson", "counts", 8, criterion="poisson"),
+    _option_case("multi-output", "three_outputs", 8),
+    replace(_option_case("sparse", "mostly_zeros", 8), form="sparse", columns=None),
+)
+
 # Cases that share a table are neighbours, so that it is generated once.
 HOST_CASES = (
     Case("continuous-8", "continuous", MILLION, 8, EVERYONE),
     Case("continuous-full", "continuous", MILLION, None, DEEP_GROWERS),
+    Case("pruned-continuous-8", "continuous", MILLION, 8, PRUNED),
     Case("pandas-8", "continuous", MILLION, 8, (*BACKENDS, "xgboost", "lightgbm"), "pandas"),
     Case("csv-8", "continuous", MILLION, 8, ("gputree-cli",), "csv"),
     Case("parquet-8", "continuous", MILLION, 8, ("gputree-cli",), "parquet"),
@@ -42,12 +69,17 @@ HOST_CASES = (
     Case("regression-full", "regression", MILLION, None, DEEP_GROWERS),
     Case("flights-8", "flights", FLIGHTS_TRAINING_ROWS, 8, EVERYONE),
     Case("flights-full", "flights", FLIGHTS_TRAINING_ROWS, None, (*DEEP_GROWERS, "xgboost")),
+    Case("pruned-flights-full", "flights", FLIGHTS_TRAINING_ROWS, None, PRUNED),
+    Case("flights-raw-8", "raw_flights", FLIGHTS_TRAINING_ROWS, 8, FRAME_READERS, "pandas"),
     Case("skewed-8", "skewed", MILLION // 2, 8, EVERYONE),
     Case("few-valued-8", "few_valued", MILLION // 2, 8, EVERYONE),
     Case("wide-8", "wide", 50_000, 8, EVERYONE),
     Case("many-classes-8", "many_classes", MILLION // 2, 8, EVERYONE),
     Case("noise-8", "noise", MILLION, 8, EVERYONE),
     Case("tiny-full", "continuous", 500, None, DEEP_GROWERS, columns=30),
+    Case("one-row-8", "continuous", 20_000, 8, EXACT, row_by_row=True),
+    Case("one-row-full", "continuous", 20_000, None, EXACT, row_by_row=True),
+    *OPTION_CASES,
 )
 
 GPU_CASES = (
@@ -62,7 +94,11 @@ GPU_CASES = (
     Case("gpu-wide-8", "wide", 200_000, 8, ON_GPU, "device"),
     Case("gpu-noise-8", "noise", 4 * MILLION, 8, ON_GPU, "device"),
     Case("gpu-many-classes-8", "many_classes", 4 * MILLION, 8, ON_GPU, "device"),
+    Case("gpu-flights-like-8", "flights_like", MILLION, 8, BACKENDS, "pandas"),
 )
+
+# Only on request: the command cross-validates, and a dozen full-depth fits take minutes.
+CSV_FULL_DEPTH = Case("csv-full", "continuous", MILLION, None, ("gputree-cli",), "csv")
 
 # On its own, because XGBoost launches kernels per node and may outlast any time limit.
 XGBOOST_FULL_DEPTH = Case("gpu-xgboost-full", "continuous", 10 * MILLION, None, ON_GPU, "device")
@@ -74,4 +110,4 @@ LADDER = tuple(
     for depth in (8, None)
 )
 
-ALL_CASES = (*HOST_CASES, *GPU_CASES, XGBOOST_FULL_DEPTH, *LADDER)
+ALL_CASES = (*HOST_CASES, *GPU_CASES, CSV_FULL_DEPTH, XGBOOST_FULL_DEPTH, *LADDER)

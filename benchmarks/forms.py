@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from benchmarks import require
 from benchmarks.cases import Form
@@ -12,19 +13,21 @@ from benchmarks.gpu import Gpu
 TARGET_COLUMN = "target"
 
 
-def in_form(
-    form: Form, X: np.ndarray, y: np.ndarray, gpu: Gpu | None, file_stem: Path
-) -> tuple[Any, Any]:
+def in_form(form: Form, X: Any, y: np.ndarray, gpu: Gpu | None, file_stem: Path) -> tuple[Any, Any]:
     """Return features and targets; for a file, its path and the name of the target column."""
     if form == "numpy":
         return X, y
+    if form == "sparse":
+        return sparse.csr_array(X), y
     if form == "device":
         assert gpu is not None
         return gpu.put(X), gpu.put(y)
     pd = require("pandas")
-    frame = pd.DataFrame(X, columns=[f"x{index}" for index in range(X.shape[1])], copy=True)
+    frame = X
+    if isinstance(X, np.ndarray):
+        frame = pd.DataFrame(X, columns=[f"x{index}" for index in range(X.shape[1])], copy=True)
     if form == "pandas":
-        return frame, pd.Series(y)
+        return frame, pd.Series(y, frame.index)
     path = file_stem.with_suffix(f".{form}")
     with require("duckdb").connect() as connection:
         relation = connection.from_df(frame.assign(**{TARGET_COLUMN: y}))

@@ -5,6 +5,8 @@ import numpy as np
 
 def leaf_impurity(leaves: np.ndarray, y: np.ndarray, classes: int | None) -> float:
     """Gini impurity, or variance, of each leaf's rows, weighted by their number."""
+    if y.ndim == 2:
+        return float(np.mean([leaf_impurity(leaves, output, classes) for output in y.T]))
     sizes = np.maximum(np.bincount(leaves), 1)
     if classes is None:
         means = np.bincount(leaves, y) / sizes
@@ -17,5 +19,5 @@ def score(predictions: np.ndarray, y: np.ndarray, classes: int | None) -> float:
     """Accuracy, or R squared."""
     if classes is None:
         y = y.astype(np.float64)
-        return float(1 - np.mean((y - predictions) ** 2) / y.var())
+        return float(1 - np.mean((y - predictions) ** 2 / y.var(axis=0)))
     return float(np.mean(predictions == y))

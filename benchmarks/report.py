@@ -26,7 +26,7 @@ def format_case(result: CaseResult) -> str:
         (
             f"  {name}",
             _number(figures.fit_seconds, ".1f", 1e3),
-            _number(figures.predict_seconds, ".1f", 1e3),
+            _number(figures.predict_seconds, ".3f", 1e3),
             _number(figures.host_bytes, ".0f", 1e-6),
             _number(figures.device_bytes, ".0f", 1e-6),
             _number(figures.impurity, ".7f"),

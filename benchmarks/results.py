@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 class Measurement:
     fit_seconds: float
     fit_runs: int
-    predict_seconds: float | None = None  # for all the training rows
+    predict_seconds: float | None = None  # for all the training rows, or one in a row-by-row case
     host_bytes: int | None = None  # peak extra memory while fitting
     device_bytes: int | None = None
     model_bytes: int | None = None
@@ -23,7 +23,7 @@ class CaseResult:
     max_depth: int | None
     form: str
     columns: int | None = None
-    input_bytes: int | None = None
+    input_bytes: int | None = None  # as a dense array; None for a table with strings
     measured: dict[str, Measurement] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # contender: reason
     failed: dict[str, str] = field(default_factory=dict)

@@ -11,17 +11,20 @@ from typing import Any
 import numpy as np
 
 from benchmarks import UnavailableError, quality
-from benchmarks.cases import Case
+from benchmarks.cases import BACKENDS, Case
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Contender, Setup
-from benchmarks.contenders.estimators import GputreeNumpy
-from benchmarks.datasets import TABLES, Table
+from benchmarks.datasets import Table
 from benchmarks.forms import in_form
 from benchmarks.gpu import Gpu, to_host
 from benchmarks.memory import device_peak, host_peak
+from benchmarks.overhead import measure_overhead
 from benchmarks.results import CaseResult, Measurement
+from benchmarks.tables import TABLES
 from benchmarks.timing import settled_seconds, timed
 from gputree.backends.switch import use_device
+
+SINGLE_ROWS = 1_000  # one call is too short to time
 
 
 def run_cases(
@@ -47,16 +50,20 @@ def _run_case(case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | 
     trees = []
     for name in names:
         kind = CONTENDERS[name]
-        setup = Setup(case.max_depth, threads, gpu if kind.uses_gpu else None)
+        setup = Setup(case.max_depth, threads, gpu if kind.uses_gpu else None, case.parameters)
         try:
             if kind.uses_gpu and gpu is None:
                 raise UnavailableError("no GPU")
             table = _table(case.table, rows, case.columns)
-            (result.rows, result.columns), result.input_bytes = table.X.shape, table.X.nbytes
+            result.rows, result.columns = table.X.shape
+            result.input_bytes = table.X.nbytes if isinstance(table.X, np.ndarray) else None
+            if case.form == "csv":
+                result.measured |= measure_overhead(rows, setup)
+                continue
             on_device = use_device(setup.gpu.device) if setup.gpu else nullcontext()
             with on_device, tempfile.TemporaryDirectory() as folder:
                 result.measured[name], model = _measure(kind(setup), case, table, Path(folder))
-            if issubclass(kind, GputreeNumpy):
+            if name in BACKENDS:
                 result.measured[name].model_bytes = int(model.tree_.nbytes)
                 trees.append(model.tree_)
             del model
@@ -95,8 +102,14 @@ def _measure(
     X_test, _ = place(table.X_test, table.y_test, file_stem=folder / "test")
     predictions = to_host(contender.predict(model, X_test))
     figures.held_out_score = quality.score(predictions, table.y_test, classes)
-    predict = partial(contender.predict, model, X)
-    figures.predict_seconds, _ = settled_seconds(predict, timed(predict, gpu)[0], gpu)
+    batches = [row[None] for row in X[:SINGLE_ROWS]] if case.row_by_row else [X]
+
+    def predict() -> None:
+        for batch in batches:
+            contender.predict(model, batch)
+
+    seconds, _ = settled_seconds(predict, timed(predict, gpu)[0], gpu)
+    figures.predict_seconds = seconds / len(batches)
 
     leaves = to_host(contender.apply(model, X)).astype(np.intp).ravel()
     figures.impurity = quality.leaf_impurity(leaves, table.y, classes)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from benchmarks.cases import ALL_CASES, MILLION
+from benchmarks.contenders.command_line import TARGET_RATIO
+from benchmarks.overhead import BARE_WORK
 from benchmarks.results import CaseResult
 from gputree import tuning
 
@@ -19,6 +21,7 @@ class Target:
     limit: float  # the least speed-up over the fastest of `peers`; with none, the most ms
     peers: tuple[str, ...] = ()
     action: Literal["fit", "predict"] = "fit"
+    is_cost: bool = False  # `limit` is the most times as long as the peers that it may take
 
 
 SPEED_TARGETS = (
@@ -32,6 +35,14 @@ SPEED_TARGETS = (
     Target("continuous-8", "gputree-numpy", 2, ("scikit-learn",), "predict"),
     Target("continuous-full", "gputree-numpy", 2, ("scikit-learn",), "predict"),
     Target("tiny-full", "gputree-numpy", 15),
+    Target("flights-raw-8", "gputree-numpy", 10, ("scikit-learn-one-hot",)),
+    Target("flights-raw-8", "gputree-numpy", 10, ("scikit-learn-capped",)),
+    Target("pruned-continuous-8", "gputree-1se", 10, ("gputree-numpy",), is_cost=True),
+    Target("pruned-flights-full", "gputree-1se", 10, ("gputree-numpy",), is_cost=True),
+    Target("one-row-8", "gputree-numpy", 1, ("scikit-learn",), "predict"),
+    Target("one-row-full", "gputree-numpy", 1, ("scikit-learn",), "predict"),
+    Target("csv-8", "gputree-cli", TARGET_RATIO, (BARE_WORK,), is_cost=True),
+    Target("csv-full", "gputree-cli", TARGET_RATIO, (BARE_WORK,), is_cost=True),
     Target("gpu-continuous-8", "gputree-cuda", 25),
     Target("gpu-continuous-8", "gputree-cuda", 2, ("xgboost-gpu",)),
     Target("gpu-continuous-full", "gputree-cuda", 400),
@@ -69,11 +80,13 @@ def _speed_verdict(target: Target, result: CaseResult, environment: dict[str, An
         figure = 1000 * seconds(target.contender)
         met = figure <= target.limit
     else:
-        wording, unit = f"{target.action} >= {target.limit:g}x {' and '.join(target.peers)}", "x"
+        sign, unit = "<=" if target.is_cost else ">=", "x"
+        wording = f"{target.action} {sign} {target.limit:g}x {' and '.join(target.peers)}"
         if not set(target.peers) <= set(result.measured):
             return Verdict(target.case, target.contender, wording, None, unit, "a peer did not run")
-        figure = min(map(seconds, target.peers)) / seconds(target.contender)
-        met = figure >= target.limit
+        own, peer = seconds(target.contender), min(map(seconds, target.peers))
+        figure = own / peer if target.is_cost else peer / own
+        met = figure <= target.limit if target.is_cost else figure >= target.limit
     outcome = _unlike_target(target, result, environment) or _outcome(met)
     return Verdict(target.case, target.contender, wording, figure, unit, outcome)
 
@@ -89,7 +102,7 @@ def _unlike_target(target: Target, result: CaseResult, environment: dict[str, An
 
 
 def _memory_verdicts(result: CaseResult) -> Iterator[Verdict]:
-    if result.rows < MILLION:
+    if result.rows < MILLION or result.input_bytes is None:
         return
     for name, settings in (("gputree-numpy", tuning.NUMPY), ("gputree-cuda", tuning.CUDA)):
         if not (figures := result.measured.get(name)):

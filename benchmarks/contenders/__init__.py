@@ -1,4 +1,4 @@
-"""Everything that is timed, by name. Each imports its library only when it runs."""
+"""Everything that is timed, by name. Each imports an optional library only when it runs."""
 
 from typing import Any
 
@@ -6,7 +6,14 @@ from benchmarks import require
 from benchmarks.contenders.base import Contender
 from benchmarks.contenders.boosters import Lightgbm, Xgboost, XgboostGpu
 from benchmarks.contenders.command_line import GputreeCommandLine
-from benchmarks.contenders.estimators import GputreeCuda, GputreeNumpy, ScikitLearn
+from benchmarks.contenders.estimators import (
+    GputreeCuda,
+    GputreeNumpy,
+    GputreePruned,
+    ScikitLearn,
+    ScikitLearnCapped,
+    ScikitLearnOneHot,
+)
 
 
 class Numba(Contender):
@@ -18,8 +25,11 @@ class Numba(Contender):
 CONTENDERS: dict[str, type[Contender]] = {
     "gputree-numpy": GputreeNumpy,
     "gputree-cuda": GputreeCuda,
+    "gputree-1se": GputreePruned,
     "gputree-cli": GputreeCommandLine,
     "scikit-learn": ScikitLearn,
+    "scikit-learn-one-hot": ScikitLearnOneHot,
+    "scikit-learn-capped": ScikitLearnCapped,
     "numba": Numba,
     "xgboost": Xgboost,
     "xgboost-gpu": XgboostGpu,

@@ -1,7 +1,8 @@
 """What every contender is given, and what it must do."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from benchmarks.gpu import Gpu
@@ -14,6 +15,7 @@ class Setup:
     max_depth: int | None
     threads: int
     gpu: Gpu | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Contender(ABC):

@@ -1,7 +1,8 @@
 """One round of XGBoost or LightGBM, set up to grow what is nearly a CART tree.
 
 With squared error, no shrinkage and no regularisation, their gain is CART's: the drop in
-variance, which on 0/1 or one-hot labels is the drop in Gini impurity. Only the bins differ.
+variance, which on 0/1 or one-hot labels is the drop in Gini impurity. Only the bins differ,
+and the search over categories, which keeps each library's own default limits.
 """
 
 from typing import Any
@@ -16,6 +17,28 @@ def _predictions(leaf_means: Any, classes: int | None) -> Any:
     if classes is None:
         return leaf_means
     return leaf_means > 0.5 if classes == 2 else leaf_means.argmax(axis=1)
+
+
+def _with_categories(X: Any) -> Any:
+    """Neither library takes strings."""
+    if not hasattr(X, "select_dtypes"):
+        return X
+    strings = X.select_dtypes(exclude="number").columns
+    return X.astype(dict.fromkeys(strings, "category")) if len(strings) else X
+
+
+def _with_known_categories(X: Any, known: dict[str, Any]) -> Any:
+    """Unseen levels become gaps, since XGBoost refuses them."""
+    if not known:
+        return X
+    return X.assign(
+        **{name: X[name].astype("category").cat.set_categories(known[name]) for name in known}
+    )
+
+
+def _categories(X: Any) -> dict[str, Any]:
+    columns = X.select_dtypes("category") if hasattr(X, "select_dtypes") else {}
+    return {name: column.cat.categories for name, column in columns.items()}
 
 
 class Xgboost(Contender):
@@ -39,16 +62,19 @@ class Xgboost(Contender):
             y = arrays.eye(classes, dtype=np.float32)[arrays.asarray(y)]
         # XGBoost advises QuantileDMatrix on a GPU. On a CPU, DMatrix gives one tree sooner.
         kind = xgboost.QuantileDMatrix if self.uses_gpu else xgboost.DMatrix
-        matrix = kind(X, y, nthread=self.setup.threads)
-        return xgboost.train(parameters, matrix, num_boost_round=1), classes
+        X = _with_categories(X)
+        matrix = kind(X, y, nthread=self.setup.threads, enable_categorical=True)
+        return xgboost.train(parameters, matrix, num_boost_round=1), classes, _categories(X)
 
     def predict(self, model: Any, X: Any) -> Any:
-        booster, classes = model
-        return _predictions(booster.inplace_predict(X), classes)
+        booster, classes, known = model
+        return _predictions(booster.inplace_predict(_with_known_categories(X, known)), classes)
 
     def apply(self, model: Any, X: Any) -> Any:
-        booster, _ = model
-        return booster.predict(require("xgboost").DMatrix(X), pred_leaf=True)
+        booster, _, known = model
+        X = _with_known_categories(X, known)
+        matrix = require("xgboost").DMatrix(X, enable_categorical=True)
+        return booster.predict(matrix, pred_leaf=True)
 
 
 class XgboostGpu(Xgboost):
@@ -91,14 +117,15 @@ class Lightgbm(Contender):
             "metric": "None",
             "verbosity": -1,
         }
-        dataset = lightgbm.Dataset(X, y, params=parameters)
+        dataset = lightgbm.Dataset(_with_categories(X), y, params=parameters)
         # Kept as trained, the model is not written to text and parsed again.
         return lightgbm.train(parameters, dataset, 1, keep_training_booster=True), classes
 
     def predict(self, model: Any, X: Any) -> Any:
         booster, classes = model
-        return _predictions(booster.predict(X, num_threads=self.setup.threads), classes)
+        leaf_means = booster.predict(_with_categories(X), num_threads=self.setup.threads)
+        return _predictions(leaf_means, classes)
 
     def apply(self, model: Any, X: Any) -> Any:
         booster, _ = model
-        return booster.predict(X, pred_leaf=True, num_threads=self.setup.threads)
+        return booster.predict(_with_categories(X), pred_leaf=True, num_threads=self.setup.threads)

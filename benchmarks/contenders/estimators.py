@@ -2,35 +2,74 @@
 
 from typing import Any
 
+import numpy as np
+from sklearn import tree
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
 import gputree
-from benchmarks import require
-from benchmarks.contenders.base import Contender
+from benchmarks.contenders.base import Contender, Setup
 
 
-def _tree_estimator(library: Any, classes: int | None, **parameters: Any) -> Any:
+def _tree_estimator(library: Any, classes: int | None, setup: Setup, **parameters: Any) -> Any:
     kind = library.DecisionTreeClassifier if classes else library.DecisionTreeRegressor
-    return kind(**parameters)
+    return kind(max_depth=setup.max_depth, **{**parameters, **setup.parameters})
 
 
 class ScikitLearn(Contender):
+    def estimator(self, classes: int | None) -> Any:
+        return _tree_estimator(tree, classes, self.setup, random_state=0)
+
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:
-        trees = require("sklearn.tree")
-        model = _tree_estimator(trees, classes, max_depth=self.setup.max_depth, random_state=0)
-        return model.fit(X, y)
+        return self.estimator(classes).fit(X, y)
+
+
+class ScikitLearnOneHot(ScikitLearn):
+    """A sparse matrix, which is faster than a dense one with thousands of columns.
+
+    scikit-learn's trees take no NaN in a sparse matrix, so gaps become a value below all others.
+    Unlike an indicator, that adds no columns, and still lets a split set the gaps apart.
+    """
+
+    def estimator(self, classes: int | None) -> Any:
+        one_hot = OneHotEncoder(handle_unknown="ignore", dtype=np.float32)
+        encoder = make_column_transformer(
+            (one_hot, make_column_selector(dtype_exclude="number")),
+            remainder=SimpleImputer(strategy="constant", fill_value=-1e9),
+            sparse_threshold=1,
+        )
+        return make_pipeline(encoder, super().estimator(classes))
+
+    def apply(self, model: Any, X: Any) -> Any:
+        return model[-1].apply(model[0].transform(X))
+
+
+class ScikitLearnCapped(ScikitLearnOneHot):
+    """Faster still, but it sees less: a dense matrix, with all but the commonest levels pooled."""
+
+    def estimator(self, classes: int | None) -> Any:
+        model = super().estimator(classes)
+        model[0].set_params(onehotencoder__max_categories=20, onehotencoder__sparse_output=False)
+        return model
 
 
 class GputreeNumpy(Contender):
     backend = "numpy"
 
-    def fit(self, X: Any, y: Any, classes: int | None) -> Any:
-        model = _tree_estimator(
-            gputree,
-            classes,
-            max_depth=self.setup.max_depth,
-            backend=self.backend,
-            n_jobs=self.setup.threads,
+    def estimator(self, classes: int | None) -> Any:
+        return _tree_estimator(
+            gputree, classes, self.setup, backend=self.backend, n_jobs=self.setup.threads
         )
-        return model.fit(X, y)
+
+    def fit(self, X: Any, y: Any, classes: int | None) -> Any:
+        return self.estimator(classes).fit(X, y)
+
+
+class GputreePruned(GputreeNumpy):
+    def estimator(self, classes: int | None) -> Any:
+        return super().estimator(classes).set_params(ccp_alpha="1se", cv=10, random_state=0)
 
 
 class GputreeCuda(GputreeNumpy):

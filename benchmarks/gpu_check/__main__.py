@@ -11,18 +11,19 @@ from typing import Any
 
 from benchmarks import REPOSITORY, UnavailableError
 from benchmarks.gpu import open_gpu
+from benchmarks.gpu_check.earlier import earlier_outcomes
 from benchmarks.gpu_check.steps import Step, run_steps
 from benchmarks.record import describe_environment, usable_cores, write_json
 from benchmarks.report import format_environment
 
 RESULTS = REPOSITORY / "benchmarks" / "results"
 REHEARSAL_LABEL = "REHEARSAL on the CPU executor: no GPU was used, and the times mean nothing"
-MOST_TEST_WORKERS = 8
+MOST_TEST_WORKERS = 16
 
 TOTAL_SECONDS = 465
 # These add up to more than the total, since few steps use all of theirs. The least needed is last.
 STEP_SECONDS = {
-    "tests": 120,
+    "tests": 200,
     "sanitizer": 140,
     "benchmarks": 160,
     "kernels": 40,
@@ -43,9 +44,8 @@ def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
         "--steps",
         nargs="+",
         choices=STEP_SECONDS,
-        default=list(STEP_SECONDS),
         metavar="STEP",
-        help="run only these, in this order: %(choices)s",
+        help="run only these, in this order, and keep the device's other results: %(choices)s",
     )
     parser.add_argument(
         "--rehearse",
@@ -60,8 +60,8 @@ def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 def make_step(name: str, rehearse: bool, scratch: Path) -> Step:
     if name == "tests":
-        command = [sys.executable, "-m", "pytest", "-m", "gpu", "-q", "--tb=short"]
-        command.append("--continue-on-collection-errors")  # other tests may need absent packages
+        command = [sys.executable, "-m", "pytest", "-m", "gpu", "-q", "--tb=short", "-rfEs"]
+        command += ["-p", "benchmarks.gpu_check.absent_packages", "--continue-on-collection-errors"]
         if find_spec("xdist"):  # most of the time goes on compiling kernels
             command += ["-n", str(min(usable_cores(), MOST_TEST_WORKERS))]
         skip_reason = "needs a real GPU" if rehearse else None
@@ -72,12 +72,15 @@ def make_step(name: str, rehearse: bool, scratch: Path) -> Step:
 
 
 def check(steps: Sequence[Step], header: dict[str, Any], path: Path, log_folder: Path) -> bool:
-    """Rewrite the JSON after every step, and return whether none went wrong."""
+    """Rewrite the JSON after every step, and return whether none went wrong.
+
+    Steps already in `header` stay in the JSON, unless they are run again.
+    """
     outcomes = {}
     log_folder.mkdir(parents=True, exist_ok=True)
     for name, outcome in run_steps(steps, TOTAL_SECONDS, log_folder):
         outcomes[name] = outcome
-        write_json(path, header | {"steps": outcomes})
+        write_json(path, header | {"steps": header.get("steps", {}) | outcomes})
         detail = outcome.get("reason") or f"{outcome['seconds']} s"
         print(f"==== {name} {outcome['status']} ({detail})\n", flush=True)
     print(", ".join(f"{name} {outcome['status']}" for name, outcome in outcomes.items()))
@@ -100,10 +103,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     else:
         device_name = "-".join(re.findall("[a-z0-9]+", gpu.device.name.lower()))
         path = (options.out or RESULTS) / f"{device_name}.json"
+    if options.steps:
+        # A fresh --out folder carries on from the results in the repository.
+        source = path if path.exists() else RESULTS / path.name
+        header["steps"] = earlier_outcomes(source, header["environment"])
     print(format_environment(header["environment"]), end="\n\n", flush=True)
 
     with tempfile.TemporaryDirectory() as scratch:
-        steps = [make_step(name, options.rehearse, Path(scratch)) for name in options.steps]
+        names = options.steps or STEP_SECONDS
+        steps = [make_step(name, options.rehearse, Path(scratch)) for name in names]
         passed = check(steps, header, path, options.out or Path(scratch))
     print(f"Wrote {path}" + (f"\n{REHEARSAL_LABEL}" if options.rehearse else ""))
     return 0 if passed else 1

@@ -64,7 +64,8 @@ def kernels(rehearse: bool) -> Progress:
 
 
 def _shrunk(case: Case) -> Case:
-    return replace(case, rows=REHEARSAL_ROWS, columns=40 if case.table == "wide" else 6)
+    columns = {"wide": 40, "flights_like": None}.get(case.table, 6)
+    return replace(case, rows=REHEARSAL_ROWS, columns=columns)
 
 
 BODIES: dict[str, Callable[[bool], Progress]] = {

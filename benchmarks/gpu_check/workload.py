@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 
 import gputree
@@ -17,6 +18,7 @@ from benchmarks import datasets, require
 from benchmarks.gpu import Gpu, open_gpu, to_host
 from benchmarks.gpu_check.timed_device import TimedDevice
 from gputree import tuning
+from gputree.backends.cuda.source import signatures
 from gputree.backends.switch import use_device
 
 ROWS = 20_000
@@ -27,7 +29,7 @@ MAX_DEPTH = 10  # reaches small nodes, yet stays quick under racecheck
 class Job(NamedTuple):
     name: str
     model: Any
-    X: np.ndarray
+    X: Any
     y: np.ndarray
     weights: np.ndarray | None = None
     settings: AbstractContextManager[Any] = nullcontext()
@@ -40,6 +42,13 @@ def jobs(rows: int) -> Iterator[Job]:
     yield Job("gini", gini, binary.X, binary.y)
     yield Job("four bins", gini, binary.X, binary.y, settings=tuning.override(max_bins=4))
 
+    # These two need no variant of the kernels beyond the one above.
+    random_cuts = clone(gini).set_params(splitter="random", max_features=3, random_state=0)
+    yield Job("random cuts", random_cuts, binary.X, binary.y)
+    coded = binary.X.copy()
+    coded[:, :2] = np.rint(np.abs(coded[:, :2]) * [2, 200])  # a few levels, and hundreds
+    yield Job("categories", clone(gini).set_params(categorical_features=[0, 1]), coded, binary.y)
+
     five = datasets.many_classes(rows, COLUMNS, classes=5)
     with_gaps = np.where(rng.random(five.X.shape) < 0.05, np.float32("nan"), five.X)
     entropy = gputree.DecisionTreeClassifier(criterion="entropy", max_depth=MAX_DEPTH)
@@ -50,13 +59,22 @@ def jobs(rows: int) -> Iterator[Job]:
     regressor = gputree.DecisionTreeRegressor(max_depth=MAX_DEPTH)
     yield Job("float64 regression", regressor, X, response.y.astype(np.float64))
 
+    # Every variant takes seconds to compile, so the other switches share as few as they can.
+    rising = clone(regressor).set_params(monotonic_cst=[1] + [0] * (COLUMNS - 1))
+    yield Job("monotonic", rising, response.X, response.y)
+    tails = sparse.csr_array(np.where(np.abs(response.X) > 1, response.X, 0))
+    counts = rng.poisson(np.exp(np.c_[response.y, -response.y] / 4))
+    poisson = clone(regressor).set_params(criterion="poisson")
+    yield Job("sparse, two Poisson outputs", poisson, tails, counts)
+
 
 def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
     reference, model = (clone(job.model).set_params(backend=name) for name in ("numpy", "cuda"))
-    X = gpu.put(job.X)
+    on_host = sparse.issparse(job.X) or model.categorical_features != "from_dtype"
+    X, y = (job.X, job.y) if on_host else (gpu.put(job.X), gpu.put(job.y))
     with job.settings:
         reference.fit(job.X, job.y, sample_weight=job.weights)
-        model.fit(X, gpu.put(job.y), sample_weight=job.weights)
+        model.fit(X, y, sample_weight=job.weights)
     return bool(
         model.tree_ == reference.tree_
         and np.array_equal(to_host(model.apply(X)), reference.apply(job.X))
@@ -78,7 +96,9 @@ def main() -> int:
             agrees = agrees_with_numpy(job, gpu)
             print(f"{job.name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
             all_agree &= agrees
-    print("kernels run:", *sorted(device.launch_seconds()))
+    never_run = sorted(signatures().keys() - device.launch_seconds().keys())
+    assert not never_run, f"no job launches {', '.join(never_run)}"
+    print(f"all {len(signatures())} kernels ran")
     return 0 if all_agree else 1
 
 

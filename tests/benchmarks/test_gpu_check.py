@@ -1,11 +1,13 @@
 import json
+import subprocess
 import sys
 
 import pytest
 
+from benchmarks import REPOSITORY
 from benchmarks.gpu import RehearsalGpu
 from benchmarks.gpu_check import __main__ as gpu_check
-from benchmarks.gpu_check import sanitizer
+from benchmarks.gpu_check import sanitizer, workload
 from benchmarks.gpu_check.crossover import gpu_wins_from
 from benchmarks.gpu_check.kernel_times import format_profile, profiles
 from benchmarks.gpu_check.steps import Step
@@ -46,6 +48,40 @@ def test_rehearsal_is_labelled(tmp_path):
     record = json.loads((tmp_path / "rehearsal.json").read_text())
     assert record["rehearsal"].startswith("REHEARSAL")
     assert record["steps"]["tests"]["status"] == "skipped"
+
+
+@pytest.mark.usefixtures("executor")
+@pytest.mark.parametrize("same_device", [True, False])
+def test_chosen_steps_join_the_same_devices_results(tmp_path, same_device):
+    before = {"device": RehearsalGpu().device.name if same_device else "another", "date": "then"}
+    steps = {"kernels": {"status": "failed"}, "tests": {"status": "failed"}}
+    path = tmp_path / "rehearsal.json"
+    path.write_text(json.dumps({"environment": before, "steps": steps}))
+    assert gpu_check.main(["--rehearse", "--steps", "tests", "--out", str(tmp_path)]) == 0
+    outcomes = json.loads(path.read_text())["steps"]
+    assert outcomes.pop("tests")["status"] == "skipped"
+    kept = {"kernels": {"status": "failed", "environment": before}}
+    assert outcomes == (kept if same_device else {})
+
+
+@pytest.mark.parametrize(("package", "status"), [("polars", 0), ("gputree.mistyped", 1)])
+def test_only_absent_optional_packages_skip_a_file(tmp_path, package, status):
+    hidden = f"import sys\nsys.modules[{package!r}] = None\nimport {package}\n"
+    (tmp_path / "test_absent.py").write_text(hidden)
+    passing = "import pytest\n@pytest.mark.gpu\ndef test_it(): pass\n"
+    (tmp_path / "test_present.py").write_text(passing)
+    command = [*gpu_check.make_step("tests", False, tmp_path).command, str(tmp_path)]
+    finished = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
+    assert finished.returncode == status
+    assert "1 passed" in finished.stdout
+
+
+@pytest.mark.usefixtures("executor")
+def test_workload_fails_if_a_kernel_never_runs(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["workload", "--rehearse"])
+    monkeypatch.setattr(workload, "jobs", lambda rows: [])
+    with pytest.raises(AssertionError, match="group_sums"):
+        workload.main()
 
 
 def test_rehearsal_stays_out_of_the_results():

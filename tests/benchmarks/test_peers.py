@@ -6,6 +6,7 @@ import pytest
 from benchmarks import UnavailableError, datasets, quality
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
+from benchmarks.tables import TABLES
 
 
 def fit(name, table, max_depth, threads=2):
@@ -27,7 +28,7 @@ def impurity_and_score(name, table, max_depth, threads=2):
 
 @pytest.fixture(params=["continuous", "regression", "many_classes"])
 def coarse(request):
-    table = datasets.TABLES[request.param](3000, 8)
+    table = TABLES[request.param](3000, 8)
     table.X[:] = np.rint(table.X * 10)
     return table
 

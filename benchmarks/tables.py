@@ -1,0 +1,15 @@
+"""Every table, by the name that cases know it by."""
+
+from collections.abc import Callable
+
+from benchmarks import datasets, flights
+
+TABLES: dict[str, Callable[..., datasets.Table]] = {
+    make.__name__: make
+    for make in (
+        *(datasets.continuous, datasets.regression, datasets.skewed, datasets.few_valued),
+        *(datasets.wide, datasets.many_classes, datasets.noise, datasets.counts),
+        *(datasets.three_outputs, datasets.mostly_zeros),
+        *(flights.flights, flights.raw_flights, flights.flights_like),
+    )
+}

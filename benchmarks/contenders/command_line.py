@@ -1,6 +1,8 @@
 """gputree from a shell: start Python, read the file, train, score, save and print.
 
-Run as a script, it compares that time with reading the file plus the fits that the command does.
+Run as a script, it compares that time with reading the file plus the fits that the command does:
+
+    PYTHONPATH=. python benchmarks/contenders/command_line.py
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """The entry point: runs a command and turns its failures into one-line messages."""
 
+import gc
 import importlib
 import io
 import signal
@@ -22,7 +23,9 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # spares a slow last sweep of everything that scikit-learn imported
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -74,9 +74,15 @@ class FeatureReader:
 
     def batches(self, others: Sequence[int]) -> Iterator[tuple[pa.Table, list[Column]]]:
         """The model's input for each batch of rows, and those rows of the `others`."""
+        n_empty = 0
         for batch in self._table.batches([*self._positions.values(), *others]):
             values = {name: self._read(name, batch[at]) for name, at in self._positions.items()}
+            if all(column.null_count for column in values.values()):
+                n_empty += pc.sum(reduce(pc.and_, map(pc.is_null, values.values()))).as_py()
             yield pa.table(values), [batch[at] for at in others]
+        if n_empty:
+            rows = count(n_empty, "row has", "rows have")
+            warnings.warn(f"{rows} no value in any of the model's columns", stacklevel=1)
         for reader in self._readers.values():
             if isinstance(reader, LevelReader):
                 reader.warn_of_unseen()

@@ -262,7 +262,7 @@ def test_workbook(cli, tmp_path):
             "day": [date(2024, 2, 1), date(2024, 2, 2)],
             "flag": [True, False],
         }
-    assert "Read the first sheet, 'Notes'" in cli("train", path, "--target", "y").error
+    assert "(its first sheet, 'Notes') has no column" in cli("train", path, "--target", "a").error
     assert "it has 'Notes', 'Data'" in cli("train", path, "--target", "y", "--sheet", "x").error
 
 

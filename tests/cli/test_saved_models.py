@@ -58,7 +58,8 @@ def test_regression_keeps_every_digit_and_sign(train, predict):
 @pytest.mark.parametrize("content", ["a,b\n1,\n,\nNA,\n\n", "a\n1\n\nNA\n", 'a\n1\n""\nNA\n'])
 def test_rows_of_missing_values_get_a_prediction(train, predict, content):
     train("a,y\n1,there\n,gone\n")
-    assert predictions(predict(content)) == ["there", "gone", "gone"]
+    with pytest.warns(UserWarning, match="2 rows have no value in any"):
+        assert predictions(predict(content)) == ["there", "gone", "gone"]
 
 
 def test_no_rows(train, predict):
@@ -66,6 +67,7 @@ def test_no_rows(train, predict):
     assert predictions(predict("code,size")) == predictions(predict("code,size\n\n")) == []
 
 
+@pytest.mark.filterwarnings("ignore:1 row has no value")
 def test_spelling_is_that_of_training_unless_overridden(train, predict):
     train("a;y\n1,5;low\n2,5;high\n-;gone\n", "--decimal-comma", "--missing", "-")
     assert predictions(predict("a;b\n1,6;\n2,4;\n-;\n")) == ["low", "high", "gone"]

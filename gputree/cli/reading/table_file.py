@@ -87,6 +87,7 @@ def open_table(path: Path, spelling: Spelling, sheet: str | None = None) -> Iter
                 sheets = export_sheet(path, source, sheet, spelling.decimal_comma, text)
                 if sheet is None and len(sheets) > 1:
                     notes.append(f"Read the first sheet, {sheets[0]!r}; --sheet picks another.")
+                    source += f" (its first sheet, {sheets[0]!r})"
                 path = text
             elif sheet is not None:
                 raise CommandError(f"--sheet is for workbooks, and {source} is not one")

@@ -14,6 +14,11 @@ def offsets(count: np.ndarray) -> np.ndarray:
     return count.cumsum() - count
 
 
+def places(count: np.ndarray) -> np.ndarray:
+    """Each entry's place in its own range."""
+    return np.arange(count.sum()) - offsets(count).repeat(count)
+
+
 def counts_within(positions: np.ndarray, count: np.ndarray) -> np.ndarray:
     """How many of the sorted positions fall in each range."""
     through = positions.searchsorted(count.cumsum())

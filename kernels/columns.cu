@@ -3,12 +3,21 @@
 
 constexpr u64 EMPTY = 0;  // no float has this key
 
+// The GPU's own conversion would flush a float32 subnormal to zero.
+template <class T>
+__device__ __forceinline__ double widened(T value) { return (double)value; }
+__device__ __forceinline__ double widened(float value) {
+    const unsigned bits = __float_as_uint(value);
+    if (bits & 0x7f800000u) return value;
+    return (bits & 0x7fffffu) * (bits >> 31 ? -0x1p-149 : 0x1p-149);
+}
+
 // extremes = {~lowest key, highest key}. NaN is the highest key.
 extern "C" __global__ void __launch_bounds__(256)
 read_column(const Cell* __restrict__ column, i64 stride, int n_rows, double* __restrict__ values, u64* extremes) {
     u64 lowest = ~0ull, highest = 0;
     for (i64 row = thread_id(); row < n_rows; row += (i64)gridDim.x * blockDim.x) {
-        const double value = values[row] = (double)column[row * stride];
+        const double value = values[row] = widened(column[row * stride]);
         lowest = min(lowest, key_of(value));
         highest = max(highest, key_of(value));
     }
@@ -21,7 +30,7 @@ read_column(const Cell* __restrict__ column, i64 stride, int n_rows, double* __r
 
 // A label's own bits, widened; one spelling for zero and for NaN.
 __device__ __forceinline__ u64 label_bits(Cell label) {
-    if constexpr ((Cell)0.5 != 0) return key_of((double)label);
+    if constexpr ((Cell)0.5 != 0) return key_of(widened(label));
     return (u64)label;
 }
 

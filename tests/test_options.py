@@ -59,11 +59,38 @@ def test_one_constrained_tree_on_every_path(backend, kind, option, seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("kind", KINDS[:7] + KINDS[8:10], ids=str)
-def test_the_best_set_of_categories(kind, seed):
-    problem = random_problem(kind, seed, 90, n_features=3, levels=(6, 4))
-    model = kind.model(categorical_features=[0, 1], max_depth=4).fit(*problem)
+@pytest.mark.parametrize("limits", [{}, {"min_samples_leaf": 7}], ids=str)
+@pytest.mark.parametrize("kind", KINDS + HOST_KINDS, ids=str)
+def test_the_best_set_of_categories(kind, limits, seed):
+    problem = random_problem(kind, seed, 60, n_features=3, levels=(5, 4))
+    model = kind.model(categorical_features=[0, 1], max_depth=4, **limits).fit(*problem)
     check_every_node(model, *problem)
+
+
+def test_a_set_that_is_no_cut_in_the_order_of_the_mean():
+    model = DecisionTreeRegressor(categorical_features=[0], min_samples_leaf=2)
+    assert list(model.fit([[0], [1], [1], [2]], [0, 1, 1, 10]).predict([[0], [1], [2]])) == [
+        5,
+        1,
+        5,
+    ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", KINDS + HOST_KINDS[:1], ids=str)
+def test_stored_entries_alone_give_the_dense_tree(kind, seed):
+    X, y, weights = random_problem(kind, seed, 200, n_features=9)
+    X[np.random.default_rng(seed).random(X.shape) < np.linspace(0, 1, 9)] = 0
+    options = [
+        {},
+        {"max_features": 2},
+        {"min_samples_leaf": 5},
+        {"min_weight_fraction_leaf": 0.03},
+    ][seed]
+    expected = kind.model(random_state=0, **options).fit(X, y, weights)
+    with tuning.override(block_cells=64 << seed):
+        model = kind.model(random_state=0, **options).fit(sparse.csr_array(X), y, weights)
+    assert model.tree_ == expected.tree_
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -59,14 +59,13 @@ class CartPolicy:
         """Every pair of a node comes in one call, so a node has one proposal in the end."""
         workspace, features = self._workspace, self._problem.features
         is_unordered, parts = features.n_levels[feature] > 0, []
-        with np.errstate(all="ignore"):  # cuts that are ruled out may divide by zero
-            if is_unordered.any():
-                pairs = node[is_unordered], feature[is_unordered]
-                groups = workspace.group_sums(level, *pairs, None)
-                parts.append(propose_subsets(table, features, *pairs, groups))
-            if features.random_cuts and not is_unordered.all():
-                pairs = node[~is_unordered], feature[~is_unordered]
-                parts.append(propose_random_cuts(workspace, level, table, features, *pairs))
+        if is_unordered.any():
+            pairs = node[is_unordered], feature[is_unordered]
+            groups = workspace.group_sums(level, *pairs, None)
+            parts.append(propose_subsets(table, features, *pairs, groups))
+        if features.random_cuts and not is_unordered.all():
+            pairs = node[~is_unordered], feature[~is_unordered]
+            parts.append(propose_random_cuts(workspace, level, table, features, *pairs))
         if not parts:
             return
         proposals = Proposals(

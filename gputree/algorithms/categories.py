@@ -13,10 +13,11 @@ from gputree.backends.numpy.sorting import sort_in_segments
 from gputree.backends.problem import Features
 from gputree.backends.protocol import Groups
 from gputree.backends.scoring import NodeTable, Scorer, real, rows_of
-from gputree.ranges import first_maxima, offsets, running_sums, slices
+from gputree.ranges import first_maxima, offsets, places, running_sums, slices
 from gputree.tree import CategoryRoutes
 
 MAX_EXHAUSTIVE_LEVELS = 12
+MAX_MEDIAN_LEVELS = 6
 MAX_ORDERINGS = 8
 SUBSET_SUMS_AT_ONCE = 1 << 19
 
@@ -29,16 +30,19 @@ class Subsets(NamedTuple):
 def propose_subsets(
     table: NodeTable, features: Features, node: np.ndarray, feature: np.ndarray, groups: Groups
 ) -> Proposals:
+    is_median = table.criterion.name == "absolute_error" and not features.random_cuts
+    if is_median:
+        node, feature, groups, chosen_set = _one_pair_per_set(node, feature, groups)
     count, sums = np.bincount(groups.pair, minlength=len(node)), np.ascontiguousarray(groups.sums.T)
     scorer = Scorer(table, node)
     if features.random_cuts:
         bits = random_bits(table.path[node], feature)
         rank = uniform(random_bits(bits.repeat(count), groups.group))
         subsets = _along(scorer, count, sums, rank, (uniform(bits) * (count - 1)).astype(np.intp))
-    elif len(scorer.total) == 1:
-        subsets = _by_share(scorer, count, sums, np.zeros(len(node), np.intp))
     else:
-        subsets = _for_several_terms(scorer, count, sums)
+        subsets = _best_sets(scorer, count, sums)
+    if is_median:
+        _take_sets(subsets, count, chosen_set)
 
     # The first category goes left, however the sets were found.
     starts = offsets(count)
@@ -56,8 +60,38 @@ def propose_subsets(
     )
 
 
+def _one_pair_per_set(
+    node: np.ndarray, feature: np.ndarray, groups: Groups
+) -> tuple[np.ndarray, np.ndarray, Groups, np.ndarray]:
+    """Sums cannot rank sets by absolute error, so propose every set of a few categories."""
+    count = np.bincount(groups.pair, minlength=len(node))
+    is_few = (count > 1) & (count <= MAX_MEDIAN_LEVELS)
+    copies = np.where(is_few, 2 ** (np.minimum(count, MAX_MEDIAN_LEVELS) - 1) - 1, 1)
+    source = np.arange(len(node)).repeat(copies)
+    chosen_set = np.where(is_few[source], places(copies), -1)
+    members = offsets(count)[source].repeat(count[source]) + places(count[source])
+    pair = np.arange(len(source)).repeat(count[source])
+    return (
+        node[source],
+        feature[source],
+        Groups(pair, groups.group[members], groups.sums[members]),
+        chosen_set,
+    )
+
+
+def _take_sets(subsets: Subsets, count: np.ndarray, chosen_set: np.ndarray) -> None:
+    is_chosen = (chosen_set >= 0).repeat(count)
+    subsets.score[chosen_set >= 0] = 0
+    subsets.goes_right[is_chosen] = _goes_right(chosen_set.repeat(count), places(count))[is_chosen]
+
+
+def _goes_right(number: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Group 0 is on the left, and so is group i + 1 if the set's number has bit i."""
+    return (number << 1 | 1) >> group & 1 == 0
+
+
 def _by_share(scorer: Scorer, count: np.ndarray, sums: np.ndarray, term: np.ndarray) -> Subsets:
-    """With one term, a best set is always a prefix of this order (Fisher 1958; Breiman 1984)."""
+    """With one term and no limits, a best set is always a prefix of this order (Fisher 1958; Breiman 1984)."""
     pair = np.arange(len(count)).repeat(count)
     terms, weight, _ = scorer.take(pair).sides(sums)
     own = terms[0] if len(terms) == 1 else terms[term.take(pair), np.arange(len(pair))]
@@ -81,8 +115,10 @@ def _along(
     return Subsets(score.take(best), goes_right)
 
 
-def _for_several_terms(scorer: Scorer, count: np.ndarray, sums: np.ndarray) -> Subsets:
+def _best_sets(scorer: Scorer, count: np.ndarray, sums: np.ndarray) -> Subsets:
     """Try every set of a few categories; order many by each of the heaviest classes in turn."""
+    if len(scorer.total) == 1 and scorer.table.min_leaf_rows == 1 and not scorer.restricts_sums:
+        return _by_share(scorer, count, sums, np.zeros(len(count), np.intp))
     best = Subsets(np.full(len(count), -1.0), np.zeros(sums.shape[1], bool))
     starts = offsets(count)
     for n_groups in np.unique(count[(count > 1) & (count <= MAX_EXHAUSTIVE_LEVELS)]).tolist():
@@ -108,10 +144,10 @@ def _for_several_terms(scorer: Scorer, count: np.ndarray, sums: np.ndarray) -> S
 
 
 def _exhaustively(scorer: Scorer, sums: np.ndarray) -> Subsets:
-    """`sums` is (channels, pairs, groups). Bit i of a set's number puts group i + 1 on the left."""
+    """`sums` is (channels, pairs, groups)."""
     left = sums[..., :1]
     for group in range(1, sums.shape[-1]):
         left = np.concatenate([left, left + sums[..., group, None]], axis=-1)
     score = scorer.admitted_score(left, 0)
-    on_left = score.argmax(axis=1)[:, None] << 1 | 1
-    return Subsets(score.max(axis=1), on_left >> np.arange(sums.shape[-1]) & 1 == 0)
+    goes_right = _goes_right(score.argmax(axis=1)[:, None], np.arange(sums.shape[-1]))
+    return Subsets(score.max(axis=1), goes_right)

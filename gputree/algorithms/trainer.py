@@ -28,7 +28,8 @@ class Trainer:
     def grow(self, included: np.ndarray | None = None) -> Tree:
         workspace = self.encoded.workspace(included)
         policy = CartPolicy(workspace, self.problem)
-        return policy.tree(grow(workspace, policy, self.follow_tree()))
+        with np.errstate(all="ignore"):  # cuts that are ruled out may overflow or divide by zero
+            return policy.tree(grow(workspace, policy, self.follow_tree()))
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return self.encoded.leaves(tree, rows)

@@ -53,6 +53,12 @@ def test_labels_on_the_device(put, labels):
     np.testing.assert_array_equal(model.predict(put(X)).get(), y)
 
 
+def test_subnormal_targets_and_weights_on_the_device(put):
+    X, y = np.float32([[0], [1], [2]]), np.float32([-1e-44, 0, 3e-42])
+    model = DecisionTreeRegressor().fit(put(X), put(y), put(np.float32([1e-44] * 3)))
+    np.testing.assert_array_equal(model.predict(X), y)
+
+
 def test_text_labels_come_back_on_the_host(put):
     X = put(np.float32([[0], [1]]))
     assert list(DecisionTreeClassifier().fit(X, ["a", "b"]).predict(X)) == ["a", "b"]

@@ -23,6 +23,7 @@ class CupyDevice:
         self.name: str = properties["name"].decode()
         self.multiprocessors: int = properties["multiProcessorCount"]
         self.shared_bytes: int = properties["sharedMemPerBlockOptin"]
+        self._reads_host_memory = properties.get("pageableMemoryAccessUsesHostPageTables", True)
 
     def free_bytes(self) -> int:
         pool = cupy.get_default_memory_pool()
@@ -41,8 +42,9 @@ class CupyDevice:
         runtime.memcpyAsync(
             address, host.ctypes.data, host.nbytes, runtime.memcpyHostToDevice, _stream()
         )
-        if host.base is not None and host.nbytes > 1 << 16:
-            # Pageable memory is staged before the call returns, but a user's array may be pinned.
+        # Pageable memory is staged before the call returns, unless the GPU can read it in place,
+        # as it also can a user's pinned array.
+        if self._reads_host_memory or (host.base is not None and host.nbytes > 1 << 16):
             runtime.streamSynchronize(_stream())
 
     def copy_out(self, host: np.ndarray, address: int) -> None:

@@ -8,7 +8,7 @@ from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.state import Level, Training
 from gputree.backends.protocol import N_BINS, Batch
-from gputree.ranges import offsets
+from gputree.ranges import places
 
 SHARED_BYTES = 112 << 10  # two blocks to a multiprocessor, where the device has that much
 TILES_PER_MULTIPROCESSOR = 4
@@ -67,7 +67,7 @@ def make_tiles(
     """Cut one range of rows per slot into tiles."""
     per_slot = -(-count // tile_rows)
     slot = np.arange(len(count)).repeat(per_slot)
-    offset = (np.arange(len(slot)) - offsets(per_slot)[slot]) * tile_rows
+    offset = places(per_slot) * tile_rows
     slot_count = count[slot]
     return training.runtime.upload(
         training.runtime.struct(

@@ -11,7 +11,7 @@ from gputree import tuning
 from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.predict import BLOCK_ROWS, predict
 from gputree.backends.numpy.state import Training
-from gputree.backends.numpy.table import as_table
+from gputree.backends.numpy.table import CategoryColumns, SparseTable, as_table
 from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Problem, label_type
@@ -49,13 +49,15 @@ class NumpyBackend:
     @contextmanager
     def encode(self, problem: Problem) -> Iterator["NumpyEncoded"]:
         sizes, table = tuning.current(tuning.NUMPY), as_table(problem.table)
-        if problem.criterion.name == "absolute_error" or problem.features.random_cuts:
+        is_sparse = isinstance(table, SparseTable)
+        if problem.criterion.name == "absolute_error" or problem.features.random_cuts or is_sparse:
             sizes = replace(sizes, small_node_rows=table.n_rows)  # they have no use for bins
-        with threads(self._n_jobs) as pool, np.errstate(over="ignore", under="ignore"):
+        with threads(self._n_jobs) as pool:
             yield NumpyEncoded(
                 Training(
                     table,
                     encode(table, sizes, pool),
+                    CategoryColumns(table, problem.features.n_levels),
                     np.ascontiguousarray(problem.targets.T),
                     None if problem.weights is None else problem.weights.ravel(),
                     problem.criterion,

@@ -66,7 +66,7 @@ def encode(table: Table, tuning: Tuning, threads: Threads, n_bins: int = N_BINS)
         np.full((table.n_features, n_bins), np.nan, table.dtype),
     )
     if not bins.exist:
-        return replace(bins, has_missing=_check(table, tuning))
+        return replace(bins, has_missing=table.check(tuning.block_cells))
     sample = np.random.default_rng(0).integers(
         n_rows, size=min(SAMPLE_ROWS_PER_BIN * n_bins, n_rows)
     )
@@ -74,15 +74,6 @@ def encode(table: Table, tuning: Tuning, threads: Threads, n_bins: int = N_BINS)
         _encode_group(table, at, sample, bins, tuning, threads) for at in range(len(table.groups))
     ]
     return replace(bins, has_missing=any(gaps))
-
-
-def _check(table: Table, tuning: Tuning) -> bool:
-    has_missing = False
-    for features in table.groups:
-        read = table.blocks(features)
-        for rows in slices(table.n_rows, tuning.block_cells // table.group_width):
-            has_missing |= check_block(read(rows), features.start)
-    return has_missing
 
 
 def _encode_group(

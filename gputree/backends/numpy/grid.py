@@ -50,6 +50,13 @@ class RowValues:
         if not criterion.counts_only:
             yield criterion.n_channels - 1, None
 
+    def summed(self, index: np.ndarray, size: int) -> np.ndarray:
+        """Shaped (channels, size): each row added to the place that `index` gives it."""
+        sums = np.zeros((self.criterion.n_channels, size), np.int64)
+        for channel, amount in self.amounts():
+            np.add.at(sums.ravel(), index + channel * size, 1 if amount is None else amount)
+        return sums
+
 
 def row_values(
     training: Training, grid: Grid, rows: np.ndarray, nodes: np.ndarray, count: np.ndarray

@@ -47,10 +47,13 @@ def group_sums(
 
     def add(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         rows = piece.of(level.rows)
-        values = training.table.cells(rows, piece.spread(feature))
-        groups = values if pivot is None else values > piece.spread(pivot)
-        if training.bins.has_missing and (is_missing := np.isnan(values)).any():
-            groups = np.where(is_missing, piece.spread(missing_group), groups)
+        if pivot is None:
+            groups = training.categories.groups(rows, piece, feature)
+        else:
+            values = training.table.cells(rows, piece.spread(feature))
+            groups = (values > piece.spread(pivot)).view(np.uint8)
+            if training.bins.has_missing:
+                groups += np.isnan(values) * np.uint8(N_SIDE_GROUPS)
         own_first = first_key[piece.ranges]
         index = groups.astype(np.intp)
         index += spread(own_first - own_first[0], piece.length)
@@ -60,13 +63,10 @@ def group_sums(
         else:
             keys, index = np.unique(index, return_inverse=True)
 
-        sums = np.zeros((len(keys), criterion.n_channels), np.int64)
-        index *= criterion.n_channels
         on_grid = row_values(training, level.nodes.grid, rows, node[piece.ranges], piece.length)
-        for channel, amount in on_grid.amounts():
-            np.add.at(sums.ravel(), index + channel, 1 if amount is None else amount)
-        filled = np.flatnonzero(rows_of(criterion, sums.T))
-        return keys.take(filled) + own_first[0], sums.take(filled, axis=0)
+        sums = on_grid.summed(index, len(keys))
+        filled = np.flatnonzero(rows_of(criterion, sums))
+        return keys.take(filled) + own_first[0], sums.take(filled, axis=1).T
 
     parts = training.threads.map(add, _pieces(training, level, node))
     keys, sums = map(np.concatenate, zip(*parts, strict=True))

@@ -13,7 +13,7 @@ from gputree.backends.numpy.sorting import sort_in_segments
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import in_user_units, score_scale
 from gputree.backends.scoring import SCORE_STEPS, real
-from gputree.ranges import group_ranges, offsets, running_sums
+from gputree.ranges import group_ranges, offsets, places, running_sums
 
 
 class Ranked(NamedTuple):
@@ -30,7 +30,7 @@ def _rank(
 ) -> Ranked:
     order = sort_in_segments(targets[None] + 0, count, stable=True)[0][0]
     rank = np.empty_like(order)
-    rank[order] = np.arange(len(order)) - offsets(count).repeat(count)
+    rank[order] = places(count)
     return Ranked(rank, on_grid, weight, (on_grid / real(weight)).take(order))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.backends.candidates import Candidates
 from gputree.backends.numpy.encode import Bins
-from gputree.backends.numpy.table import Table
+from gputree.backends.numpy.table import CategoryColumns, Table
 from gputree.backends.numpy.threads import Threads
 from gputree.backends.problem import Criterion, Features, Limits
 from gputree.backends.scoring import NodeTable
@@ -17,6 +17,7 @@ from gputree.tuning import Tuning
 class Training:
     table: Table
     bins: Bins
+    categories: CategoryColumns
     targets: np.ndarray  # (outputs, rows)
     weights: np.ndarray | None
     criterion: Criterion

@@ -1,13 +1,13 @@
 """Reading cells of the user's array, in whatever layout, without copying it."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from gputree.backends.numpy.pieces import Piece
 from gputree.cells import MAX_EXACT_INTEGER, UnusableValueError, float_type
-from gputree.ranges import slices
+from gputree.ranges import slices, spread
 
 MAX_GROUP_WIDTH = 48  # features handled together, so that their histograms stay in cache
 
@@ -43,6 +43,11 @@ class Table:
         """A reader of consecutive rows of these features."""
         return lambda rows: np.ascontiguousarray(self.array[rows, features])
 
+    def check(self, block_cells: int) -> bool:
+        """`check_block` for the whole table."""
+        blocks = slices(self.n_rows, block_cells // self.n_features)
+        return any([check_block(self.array[rows]) for rows in blocks])  # noqa: C419
+
 
 class SparseTable(Table):
     def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -54,13 +59,8 @@ class SparseTable(Table):
     def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
         return self.array[rows][:, features].toarray(order="F").T
 
-    @cached_property
-    def _by_column(self) -> Any:
-        return self.array.tocsc()
-
-    def blocks(self, features: slice) -> Callable[[slice], np.ndarray]:
-        columns = self._by_column[:, features].tocsr()
-        return lambda rows: columns[rows].toarray()
+    def check(self, block_cells: int) -> bool:
+        return bool(np.isnan(self.array.data).any())  # the estimator has refused infinity
 
 
 class OneColumn(Table):
@@ -77,6 +77,23 @@ class OneColumn(Table):
 
     def blocks(self, features: slice) -> Callable[[slice], np.ndarray]:
         return self._table.blocks(slice(self._feature, self._feature + 1))
+
+
+class CategoryColumns:
+    """A copy of the unordered columns, one after another, so that each stays in cache."""
+
+    def __init__(self, table: Table, n_levels: np.ndarray) -> None:
+        unordered, rows = np.flatnonzero(n_levels), np.arange(table.n_rows)
+        self._start = (np.cumsum(n_levels > 0) - 1) * table.n_rows
+        self._codes = np.empty((len(unordered), table.n_rows), np.min_scalar_type(n_levels.max()))
+        for codes, feature in zip(self._codes, unordered, strict=True):
+            codes[:] = np.fmin(table.cells(rows, np.array([feature])), n_levels[feature])
+
+    def groups(self, rows: np.ndarray, piece: Piece, feature: np.ndarray) -> np.ndarray:
+        """Each cell's category; missing is one past the last."""
+        return self._codes.take(
+            rows + spread(self._start.take(feature[piece.ranges]), piece.length)
+        )
 
 
 def as_table(array: Any) -> Table:

@@ -14,8 +14,10 @@ from gputree.backends.numpy.histogram import histogram
 from gputree.backends.numpy.partition import partition
 from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.small_nodes import small_nodes
+from gputree.backends.numpy.sparse_nodes import sparse_nodes
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import NewNodes, summarise
+from gputree.backends.numpy.table import SparseTable
 from gputree.backends.protocol import N_BINS, Batch, Groups, Grown
 from gputree.backends.scoring import Bounds, NodeTable
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
@@ -59,6 +61,8 @@ class NumpyWorkspace:
         return refine_in_stages(self.training, level, batch, histograms, live)
 
     def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
+        if isinstance(self.training.table, SparseTable) and not self._uses_medians:
+            return sparse_nodes(self.training, level, draw)
         searcher = medians.MedianSegments if self._uses_medians else Segments
         return small_nodes(self.training, level, draw, searcher)
 

@@ -1,11 +1,24 @@
 """What a tree's nodes know of their training targets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, wraps
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
+
+
+def derived(compute: Callable[[Any], np.ndarray]) -> cached_property[np.ndarray]:
+    """A cached array. It is read-only, since an edit would not reach what it was derived from."""
+
+    @wraps(compute)
+    def read_only(self: Any) -> np.ndarray:
+        array = compute(self)
+        array.flags.writeable = False
+        return array
+
+    return cached_property(read_only)
 
 
 @dataclass(eq=False, repr=False)
@@ -46,18 +59,23 @@ class ClassWeights(PerNode):
         """Each output's columns of `by_class` and `value`."""
         return [slice(*pair) for pair in pairwise(accumulate(self.n_classes, initial=0))]
 
-    @cached_property
+    @derived
     def weight(self) -> np.ndarray:
         return self.by_class[:, self.outputs[0]].sum(axis=1, dtype=np.float64)
 
-    @cached_property
+    @derived
     def value(self) -> np.ndarray:
         """The probabilities that each node predicts."""
         if self.clipped is not None:
             return np.column_stack([1 - self.clipped, self.clipped])
         return self.by_class / self.weight[:, None]
 
-    @cached_property
+    @derived
+    def log_value(self) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.value)
+
+    @derived
     def impurity(self) -> np.ndarray:
         shares = self.by_class / self.weight[:, None]
         if self.criterion == "gini":

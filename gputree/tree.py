@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gputree.node_targets import Arrays, ClassWeights, TargetMoments
+from gputree.node_targets import Arrays, ClassWeights, TargetMoments, derived
 
 LEAF = -2  # `feature` and `threshold` of a leaf, as in scikit-learn
 NO_CHILD = -1
@@ -74,7 +74,7 @@ class Tree(Arrays):
     def node_count(self) -> int:
         return len(self.feature)
 
-    @cached_property
+    @derived
     def is_leaf(self) -> np.ndarray:
         return self.n_children == 0
 
@@ -82,12 +82,12 @@ class Tree(Arrays):
     def n_leaves(self) -> int:
         return int(np.count_nonzero(self.is_leaf))
 
-    @cached_property
+    @derived
     def first_child(self) -> np.ndarray:
         """For a leaf, where its children would have been."""
         return np.cumsum(self.n_children, dtype=np.intp) - self.n_children + 1
 
-    @cached_property
+    @derived
     def parent(self) -> np.ndarray:
         """The root's is NO_CHILD."""
         return np.append(NO_CHILD, np.arange(self.node_count).repeat(self.n_children))
@@ -104,13 +104,13 @@ class Tree(Arrays):
     def max_depth(self) -> int:
         return len(self.level_starts) - 2
 
-    @cached_property
+    @derived
     def is_categorical(self) -> np.ndarray:
         found = np.zeros(self.node_count, bool)
         found[self.categories.node] = True
         return found
 
-    @cached_property
+    @derived
     def threshold(self) -> np.ndarray:
         low, high = self.low.astype(np.float64), self.high.astype(np.float64)
         middle = low / 2 + high / 2
@@ -124,7 +124,7 @@ class Tree(Arrays):
         left = self.first_child[tests]
         return self.targets.weight[left] <= self.targets.weight[left + 1]
 
-    @cached_property
+    @derived
     def missing_child(self) -> np.ndarray:
         """The child that a missing value takes: as in training, or else the heavier one."""
         child = self.missing_seen.astype(np.int8)
@@ -132,7 +132,7 @@ class Tree(Arrays):
         child[unseen] = self._heavier_child(unseen)
         return child
 
-    @cached_property
+    @derived
     def unseen_child(self) -> np.ndarray:
         """Where a category that a test never met goes: the heavier child that has categories."""
         child = np.zeros(self.node_count, np.int8)
@@ -186,15 +186,15 @@ class Tree(Arrays):
 
     # The rest of scikit-learn's documented `tree_` attributes.
 
-    @cached_property
+    @derived
     def children_left(self) -> np.ndarray:
         return np.where(self.is_leaf, NO_CHILD, self.first_child)
 
-    @cached_property
+    @derived
     def children_right(self) -> np.ndarray:
         return np.where(self.is_leaf, NO_CHILD, self.first_child + self.n_children - 1)
 
-    @cached_property
+    @derived
     def missing_go_to_left(self) -> np.ndarray:
         return (self.missing_child == 0).view(np.uint8)
 
@@ -224,7 +224,7 @@ class Tree(Arrays):
     def capacity(self) -> int:
         return self.node_count
 
-    @cached_property
+    @derived
     def value(self) -> np.ndarray:
         """Shaped (nodes, outputs, most classes of any output)."""
         value = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))

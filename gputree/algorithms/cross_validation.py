@@ -1,6 +1,6 @@
 """Growing a tree and pruning it, at a given alpha or at one that cross-validation picks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple, Protocol
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from gputree.algorithms.pruning import PruningSteps, prune, pruning_steps, step_at
 from gputree.node_targets import ClassWeights
@@ -80,11 +81,23 @@ def _has_classes(targets: np.ndarray) -> bool:
     return targets.dtype.kind != "f"
 
 
-def _make_folds(cv: Any, targets: np.ndarray, exists: np.ndarray, random_state: Any) -> list[_Fold]:
+def _count_to_deal(cv: Any) -> int | None:
+    """None if `cv` brings its own folds."""
     if cv is None:
-        cv = DEFAULT_FOLDS
-    if isinstance(cv, Integral):
-        return _dealt_folds(int(cv), targets, exists, random_state)
+        return DEFAULT_FOLDS
+    return int(cv) if isinstance(cv, Integral) else None
+
+
+def expected_folds(cv: Any) -> int:
+    """For showing progress. 0 where counting would use the folds up."""
+    if (count := _count_to_deal(cv)) is not None:
+        return count
+    return len(cv) if isinstance(cv, Sized) else getattr(cv, "n_splits", 0)
+
+
+def _make_folds(cv: Any, targets: np.ndarray, exists: np.ndarray, random_state: Any) -> list[_Fold]:
+    if (count := _count_to_deal(cv)) is not None:
+        return _dealt_folds(count, targets, exists, random_state)
     folds = [
         fold
         for fold in _given_folds(cv, targets, exists)
@@ -129,6 +142,11 @@ def _given_folds(cv: Any, targets: np.ndarray, exists: np.ndarray) -> Iterator[_
             raise ValueError(f"cv must give pairs of arrays of row numbers: {error}") from error
         return chosen & exists
 
+    if hasattr(cv, "split") and get_routing_for_object(cv).consumes("split", ["groups"]):
+        raise ValueError(
+            f"{type(cv).__name__} needs groups, which fit does not take; "
+            "pass cv=list(cv.split(X, y, groups)) instead."
+        )
     y = targets[:, 0] if targets.shape[1] == 1 else targets
     for training, held_out in check_cv(cv).split(np.empty((len(y), 0)), y):
         yield _Fold(mask(training), np.flatnonzero(mask(held_out)))

@@ -1,14 +1,13 @@
 """Where `-o` writes: never over an input, and all at once or not at all."""
 
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from gputree.cli.arguments import STANDARD_STREAM
 from gputree.cli.errors import CommandError
 from gputree.cli.scratch import scratch_folder
+from gputree.export import atomic
 
 
 def check_output(output: Path, *inputs: Path) -> None:
@@ -26,19 +25,6 @@ def check_output(output: Path, *inputs: Path) -> None:
                 raise CommandError(f"{output} is also an input; give -o another name")
 
 
-@contextmanager
-def replacing(output: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `output` if the block succeeds."""
-    if output.exists() and not output.is_file():
-        # A device or a pipe must be written to, not replaced.
-        with scratch_folder() as folder:
-            yield folder / output.name
-            with (folder / output.name).open("rb") as draft, output.open("wb") as device:
-                shutil.copyfileobj(draft, device)
-        return
-    destination = output.resolve()
-    with scratch_folder(destination.parent) as folder:
-        yield folder / output.name
-        if destination.exists():
-            shutil.copymode(destination, folder / output.name)
-        (folder / output.name).replace(destination)
+def replacing(output: Path) -> AbstractContextManager[Path]:
+    """A path that becomes `output` if the block succeeds. Not even a signal leaves it behind."""
+    return atomic.replacing(output, scratch_folder)

@@ -3,17 +3,15 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, clone
 from sklearn.utils import Bunch, Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
-from gputree.algorithms.cross_validation import grow_pruned
+from gputree.algorithms.cross_validation import expected_folds, grow_pruned
 from gputree.algorithms.pruning import pruning_path
 from gputree.algorithms.trainer import Trainer
 from gputree.backends import switch
@@ -26,6 +24,7 @@ from gputree.estimators.saving import save
 from gputree.schema import Schema
 from gputree.tree import Tree
 
+MIN_GPU_DENSITY = 0.02  # the GPU reads every cell of a sparse table, NumPy only the stored ones
 _UNROUTED = {"check_input": metadata_routing.UNUSED}
 
 
@@ -53,7 +52,7 @@ class BaseDecisionTree(MultiOutputMixin, BaseEstimator, ABC):
         schema, table = inputs.learn_table(X, self.categorical_features)
         n_rows, n_features = table.shape
         name = switch.resolve_backend(
-            self.backend, n_rows * n_features, isinstance(table, DeviceArray)
+            self.backend, _cells_of_work(table), isinstance(table, DeviceArray)
         )
         if self.criterion == "absolute_error":
             name = "numpy"
@@ -92,15 +91,15 @@ class BaseDecisionTree(MultiOutputMixin, BaseEstimator, ABC):
         return self
 
     def _grow(self, backend: str, problem: Problem) -> tuple[Tree, float, Any]:
-        cv = self.cv or 10
-        n_folds = int(cv) if isinstance(cv, Integral) else getattr(cv, "n_splits", 0)
-        n_trees = 1 + n_folds * isinstance(self.ccp_alpha, str)
+        n_trees = 1 + expected_folds(self.cv) * isinstance(self.ccp_alpha, str)
         with (
             progress_bar(bool(self.verbose), n_trees, problem.limits.max_depth) as follow_tree,
             switch.create_backend(backend, self.n_jobs).encode(problem) as encoded,
         ):
             trainer = Trainer(problem, encoded, inputs.on_host, follow_tree)
-            return grow_pruned(trainer, self.ccp_alpha, self.pruning_risk, cv, self.random_state)
+            return grow_pruned(
+                trainer, self.ccp_alpha, self.pruning_risk, self.cv, self.random_state
+            )
 
     @abstractmethod
     def _read_targets(
@@ -121,7 +120,7 @@ class BaseDecisionTree(MultiOutputMixin, BaseEstimator, ABC):
             on_device = isinstance(table, DeviceArray)
             # A model grown on a GPU still predicts where there is none.
             is_worth_sending = (
-                self.backend_ == "cuda" and math.prod(table.shape) >= switch.AUTO_MIN_CELLS
+                self.backend_ == "cuda" and _cells_of_work(table) >= switch.AUTO_MIN_CELLS
             )
             if not on_device and not (is_worth_sending and switch.gpu_problem() is None):
                 return switch.create_backend("numpy", self.n_jobs).predict(tree, table, outputs)
@@ -137,9 +136,11 @@ class BaseDecisionTree(MultiOutputMixin, BaseEstimator, ABC):
     @abstractmethod
     def predict(self, X: Any, check_input: bool = True) -> Any: ...
 
-    def _score(self, metric: Callable[..., float], X: Any, y: Any, sample_weight: Any) -> float:
+    def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
+        """y, the predictions and the weights, on the host."""
         y, predicted, weights = map(inputs.on_host, (y, self.predict(X), sample_weight))
-        return metric(y, predicted, sample_weight=weights)
+        weights = inputs.read_weights(weights, len(predicted))
+        return y, predicted, None if weights is None else weights.ravel()
 
     def apply(self, X: Any, check_input: bool = True) -> Any:
         """The number of the leaf that each row reaches."""
@@ -176,6 +177,14 @@ class BaseDecisionTree(MultiOutputMixin, BaseEstimator, ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `gputree.load` reads."""
         save(self, path)
+
+
+def _cells_of_work(table: Any) -> int:
+    """The size by which "auto" judges whether a GPU would be faster."""
+    n_cells = math.prod(table.shape)
+    if not issparse(table):
+        return n_cells
+    return table.nnz if table.nnz >= MIN_GPU_DENSITY * n_cells else 0
 
 
 def _named(error: UnusableValueError, schema: Schema) -> UnusableValueError:

@@ -4,10 +4,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
+from gputree.algorithms.cross_validation import DEFAULT_FOLDS
 from gputree.estimators import inputs
 from gputree.estimators.base import BaseDecisionTree
 from gputree.estimators.parameters import CONSTRAINTS
@@ -41,7 +42,7 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         pruning_risk: str = "impurity",
-        cv: Any = 10,
+        cv: Any = DEFAULT_FOLDS,
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -65,42 +66,45 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
         fitted["n_classes_"] = counts[0] if is_single else np.array(counts, np.intp)
         return labels.numbers, weights, counts
 
-    def _shares(self) -> list[np.ndarray]:
-        """Each output's class probabilities in every node."""
+    def _class_weights(self) -> ClassWeights:
         targets = self._fitted_tree().targets
         assert isinstance(targets, ClassWeights)
-        return [targets.value[:, output] for output in targets.outputs]
+        return targets
 
     def predict(self, X: Any, check_input: bool = True) -> Any:
         """The heaviest class in each row's leaf; the first in `classes_` among equals."""
-        routes = self._fitted_tree().routes
-        if "labels" not in routes:
-            is_single = self.n_outputs_ == 1
-            outputs = zip(
-                [self.classes_] if is_single else self.classes_, self._shares(), strict=True
-            )
-            labels = [classes.take(shares.argmax(axis=1)) for classes, shares in outputs]
-            routes["labels"] = labels[0] if is_single else np.column_stack(labels)
-        return self._predict(X, routes["labels"])
+        routes, is_single = self._fitted_tree().routes, self.n_outputs_ == 1
+        classes = [np.asarray(self.classes_)] if is_single else [*map(np.asarray, self.classes_)]
+        # Users rename classes by replacing or editing `classes_`.
+        key = id(self.classes_), [(own.dtype, own.tobytes()) for own in classes]
+        cached_key, labels = routes.get("labels", (None, None))
+        if cached_key != key:
+            targets = self._class_weights()
+            columns = [
+                own.take(targets.value[:, output].argmax(axis=1))
+                for own, output in zip(classes, targets.outputs, strict=True)
+            ]
+            labels = columns[0] if is_single else np.column_stack(columns)
+            routes["labels"] = key, labels
+        return self._predict(X, labels)
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """The share of each class in each row's leaf; a list of these for several outputs."""
-        return self._predict_each(X, self._shares())
+        return self._predict_each(X, self._class_weights().value)
 
     def predict_log_proba(self, X: Any) -> Any:
-        with np.errstate(divide="ignore"):
-            return self._predict_each(X, [np.log(shares) for shares in self._shares()])
+        return self._predict_each(X, self._class_weights().log_value)
 
-    def _predict_each(self, X: Any, per_output: list[np.ndarray]) -> Any:
-        if len(per_output) == 1:
-            return self._predict(X, per_output[0])
-        joined = self._predict(X, np.hstack(per_output))
-        assert isinstance(self.tree_.targets, ClassWeights)
-        return [joined[:, output] for output in self.tree_.targets.outputs]
+    def _predict_each(self, X: Any, by_class: np.ndarray) -> Any:
+        joined = self._predict(X, by_class)
+        if self.n_outputs_ == 1:
+            return joined
+        return [joined[:, output] for output in self._class_weights().outputs]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`."""
-        return self._score(accuracy_score, X, y, sample_weight)
+        """The accuracy of `predict`. With several outputs, a row must be right in all."""
+        y, predicted, weights = self._to_score(X, y, sample_weight)
+        return float(np.average(inputs.matches_labels(y, predicted), weights=weights))
 
 
 class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
@@ -129,7 +133,7 @@ class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         pruning_risk: str = "impurity",
-        cv: Any = 10,
+        cv: Any = DEFAULT_FOLDS,
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -154,4 +158,6 @@ class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination of `predict`."""
-        return self._score(r2_score, X, y, sample_weight)
+        y, predicted, weights = self._to_score(X, y, sample_weight)
+        actual = inputs.read_targets(y, len(predicted), "squared_error")
+        return r2_score(actual, predicted, sample_weight=weights)

@@ -1,5 +1,6 @@
 """Checking X, y and sample weights, wherever they are, without moving them needlessly."""
 
+import datetime as dt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from gputree.schema import Schema, is_on_device
 # Beyond these, a variance or a total weight would overflow float64.
 MAX_TARGET = 1e150
 MAX_WEIGHT = 1e290
-MAX_SPARSE_CELLS = 2**32  # training keeps a byte or two for every cell, zeros included
+_TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 
 class Labels(NamedTuple):
@@ -40,11 +41,6 @@ def learn_table(X: Any, categorical_features: Any) -> tuple[Schema, Any]:
         table = _borrow_table(X)
         return Schema.of_numbers(table.shape[1]), table
     schema, table = Schema.learn(on_host(X), categorical_features)
-    if issparse(table) and table.shape[0] * table.shape[1] > MAX_SPARSE_CELLS:
-        raise ValueError(
-            f"X is sparse with {table.shape[0]:,} x {table.shape[1]:,} cells; the limit for "
-            f"training is {MAX_SPARSE_CELLS:,}, zeros included. Select fewer columns or rows."
-        )
     return schema, _checked(table)
 
 
@@ -93,9 +89,7 @@ def _read_classes(reader: Backend, column: Any) -> tuple[np.ndarray, Any]:
             "Unknown label type: y mixes labels that cannot be ordered, or has missing ones "
             f"({error})."
         ) from None
-    if (classes != classes).any() or (
-        classes.dtype.kind == "O" and any(c is None for c in classes)
-    ):
+    if any(map(_is_missing, classes)) if classes.dtype.kind == "O" else (classes != classes).any():
         raise ValueError("Input y contains NaN or None; drop the rows that have no label.")
     floats = classes if classes.dtype.kind == "f" else np.empty(0)
     if classes.dtype.kind == "O":
@@ -108,6 +102,31 @@ def _read_classes(reader: Backend, column: Any) -> tuple[np.ndarray, Any]:
             "use DecisionTreeRegressor."
         )
     return classes, numbers
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label)
+    except TypeError:  # pandas.NA is neither equal nor unequal to itself
+        return True
+
+
+def matches_labels(y: Any, predicted: np.ndarray) -> np.ndarray:
+    """Which rows are right. scikit-learn's metrics refuse many labels that `fit` accepts."""
+    reader, actual = _outputs(y, "y", len(predicted))
+    assert isinstance(actual, np.ndarray)
+    predicted = predicted.reshape(len(predicted), -1)
+    if actual.shape != predicted.shape:
+        raise ValueError(
+            f"y has {actual.shape[1]} output(s), but the model predicts {predicted.shape[1]}."
+        )
+    for column, example in zip(actual.T, predicted[0], strict=True):
+        label = _read_classes(reader, column)[0][0]
+        if any(isinstance(label, text) != isinstance(example, text) for text in (str, bytes)):
+            raise ValueError(
+                f"Mix of label input types: y holds {label!r}, but the model predicts {example!r}."
+            )
+    return (actual == predicted).all(axis=1)
 
 
 def read_targets(y: Any, n_rows: int, criterion: str) -> Any:
@@ -136,31 +155,68 @@ def read_weights(sample_weight: Any, n_rows: int) -> Any | None:
 
 def with_class_weights(weights: Any | None, class_weight: Any, labels: Labels) -> Any | None:
     numbers = on_host(labels.numbers) - offsets(np.array(list(map(len, labels.classes))))
-    if class_weight == "balanced":
-        by_class = compute_sample_weight(class_weight, numbers)
-    else:
-        if len(labels.classes) > 1 and not (
-            isinstance(class_weight, list) and len(class_weight) == len(labels.classes)
-        ):
-            compute_sample_weight(class_weight, numbers)  # for scikit-learn's own message
-        per_output = class_weight if isinstance(class_weight, list) else [class_weight]
-        by_class = np.ones(len(numbers))
-        for own, classes, column in zip(per_output, labels.classes, numbers.T, strict=True):
-            by_class *= compute_sample_weight(own, classes).take(column)
-    if (by_class < 0).any():
+    per_output = _per_output(class_weight, numbers)
+    by_row = np.ones(len(numbers))
+    for own, classes, column in zip(per_output, labels.classes, numbers.T, strict=True):
+        if isinstance(own, dict):
+            by_row *= _weights_of_classes(own, classes).take(column)
+        elif own is not None:
+            by_row *= compute_sample_weight(own, column)
+    if weights is not None:
+        by_row *= on_host(weights).ravel()
+    if not by_row.any():
+        raise ValueError("class_weight leaves every row with zero weight; one must be non-zero.")
+    return read_weights(by_row, len(numbers))
+
+
+def _per_output(class_weight: Any, numbers: np.ndarray) -> list[Any]:
+    n_outputs = numbers.shape[1]
+    if isinstance(class_weight, str):
+        return [class_weight] * n_outputs
+    entries = class_weight if isinstance(class_weight, list) else [class_weight]
+    if n_outputs > 1 and len(entries) != n_outputs:
+        compute_sample_weight(class_weight, numbers)  # for scikit-learn's own message
+    if len(entries) != n_outputs or not all(isinstance(own, dict | str | None) for own in entries):
+        raise ValueError(
+            f"class_weight as a list needs one dict for each of the {n_outputs} output(s) of y, "
+            f"but it is {class_weight!r}. To weight classes, pass {{label: weight}}."
+        )
+    return entries
+
+
+def _weights_of_classes(given: dict[Any, Any], classes: np.ndarray) -> np.ndarray:
+    """scikit-learn's rules, but not its lookup, which turns a label such as "02" into 2."""
+    is_given = np.array([label in given for label in classes])
+    # A class may go without a weight, unless an unused key suggests that it was misspelled.
+    if not is_given.all() and is_given.sum() != len(given):
+        raise ValueError(f"The classes, {classes[~is_given].tolist()}, are not in class_weight")
+    weights = np.array([[given.get(label, 1)] for label in classes], object)
+    checked = _numbers(NumpyBackend(), weights, "class_weight", MAX_WEIGHT, "give each a number")
+    if checked.lowest < 0:
         raise ValueError("class_weight must not be negative.")
-    return read_weights(
-        by_class if weights is None else by_class * on_host(weights).ravel(), len(numbers)
-    )
+    return checked.values.ravel()
 
 
-def _numbers(reader: Backend, column: Any, name: str, limit: float) -> Column:
+def _holds_times(column: Any) -> bool:
+    if column.dtype.kind == "O":
+        return any(issubclass(each, _TIME_TYPES) for each in set(map(type, column.flat)))
+    return column.dtype.kind in "mM"
+
+
+def _numbers(
+    reader: Backend, column: Any, name: str, limit: float, for_nan: str = "drop those rows"
+) -> Column:
+    if isinstance(column, np.ndarray) and _holds_times(column):
+        raise ValueError(
+            f"{name} holds dates or durations. Convert them to numbers in a unit of your choice, "
+            f"such as {name} / np.timedelta64(1, 'D'); from dates, first subtract a start date."
+        )
     try:
         numbers = reader.read_column(column)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers, none missing: {error}") from None
     if np.isnan(numbers.highest):
-        raise ValueError(f"Input {name} contains NaN; drop those rows.")
+        raise ValueError(f"Input {name} contains NaN; {for_nan}.")
     if max(numbers.highest, -numbers.lowest) > limit:
         raise ValueError(f"Input {name} contains infinity or a value beyond {limit:g}.")
     return numbers
@@ -191,8 +247,8 @@ def _as_array(data: Any) -> np.ndarray:
     array = np.asarray(data)
     if array.dtype.kind == "c":
         check_array(array, ensure_2d=False)  # for scikit-learn's own message
-    if array.dtype.kind == "U" and isinstance(data, list | tuple):
-        # NumPy would turn a NaN among strings into the label "nan".
-        mixed = np.array(data, object)
-        return array if all(label == label and label is not None for label in mixed.flat) else mixed
+    if array.dtype.kind in "US" and isinstance(data, list | tuple):
+        # NumPy would turn a 1 or a NaN among strings into the label "1" or "nan".
+        mixed, text = np.array(data, object), str if array.dtype.kind == "U" else bytes
+        return array if all(isinstance(label, text) for label in mixed.flat) else mixed
     return array

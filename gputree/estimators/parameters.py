@@ -1,6 +1,7 @@
 """scikit-learn's parameters: what they may be, and what they mean for one table."""
 
 import math
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -83,6 +84,11 @@ def features_of(model: Any, schema: Schema, criterion: Criterion) -> Features:
 def _directions(monotonic_cst: Any, schema: Schema, criterion: Criterion) -> np.ndarray:
     if monotonic_cst is None:
         return np.zeros(schema.n_features, np.int8)
+    if isinstance(monotonic_cst, Mapping):
+        raise ValueError(
+            "monotonic_cst must list -1, 0 or 1 for every column, not be a dict; "
+            "pass [constraints.get(name, 0) for name in X.columns]."
+        )
     directions = np.asarray(monotonic_cst)
     if criterion.n_outputs > 1:
         raise ValueError("Monotonicity constraints are not supported with multiple outputs.")

@@ -51,6 +51,7 @@ def write_model_file(path: str | os.PathLike[str], contents: Contents) -> None:
         "estimator": estimator,
         "schema": {
             "names": schema.names and list(schema.names),
+            "labels": schema.labels and list(schema.labels),
             "columns": [column.__getstate__() for column in schema.columns],
         },
         "trees": [_tree_record(tree) for tree in trees],
@@ -67,7 +68,10 @@ def read_model_file(path: str | os.PathLike[str]) -> Contents:
         document = json.loads(text, object_hook=partial(from_json, members=members))
         names, records = document["schema"]["names"], document["schema"]["columns"]
         columns = tuple(known(_COLUMNS, each["kind"], "column")(**each) for each in records)
-        schema = Schema(columns, None if names is None else tuple(names))
+        labels = document["schema"].get("labels")
+        schema = Schema(
+            columns, *(None if each is None else tuple(each) for each in (names, labels))
+        )
         validate_schema(schema)
         trees = [_tree(record, schema) for record in document["trees"]]
         return Contents(schema, trees, document["estimator"])

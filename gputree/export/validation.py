@@ -28,9 +28,11 @@ def _require_array(array: Any, name: str, shape: tuple[int, ...], *dtypes: Any) 
 
 def validate_schema(schema: Schema) -> None:
     require(schema.n_features > 0, "there are no columns")
-    if schema.names is not None:
-        are_names = all(isinstance(name, str) for name in schema.names)
-        fit = are_names and len(set(schema.names)) == len(schema.names) == schema.n_features
+    for names in (schema.names, schema.labels):
+        if names is None:
+            continue
+        are_names = all(isinstance(name, str) for name in names)
+        fit = are_names and len(set(names)) == len(names) == schema.n_features
         require(fit, "the names do not match the columns")
     for column in schema.columns:
         if isinstance(column, CategoryColumn):

@@ -20,7 +20,7 @@ from gputree.schema.columns import (
     learn_column,
 )
 from gputree.schema.selection import marked_columns, positions_by_name
-from gputree.schema.sources import FrameSource, Source, open_source
+from gputree.schema.sources import FrameSource, Source, open_source, position_labels
 from gputree.schema.values import ColumnError
 from gputree.tree import Tree
 
@@ -36,6 +36,7 @@ class Schema(Arrays):
 
     columns: tuple[Column, ...]
     names: tuple[str, ...] | None = None
+    labels: tuple[str, ...] | None = None  # in place of names: years or tuples, say, as text
 
     @classmethod
     def of_numbers(cls, n_features: int) -> Self:
@@ -53,7 +54,8 @@ class Schema(Arrays):
                 values = source.column(at)
                 is_coded = at in marked or (trusts_types and values.declared is not None)
                 columns[at], recoded[at] = learn_column(values, is_coded)
-        return cls(tuple(columns), source.names), source.table(recoded)
+        labels = source.labels if source.names is None and source.is_labelled else None
+        return cls(tuple(columns), source.names, labels), source.table(recoded)
 
     @property
     def n_features(self) -> int:
@@ -101,17 +103,28 @@ class Schema(Arrays):
                 recoded[at] = encode_column(self.columns[at], source.column(at))
         return source.table(recoded)
 
+    def _is_spelled_in(self, source: Source) -> bool:
+        return source.is_labelled and {*(self.names or self.labels or ())} <= {
+            *(source.labels or ())
+        }
+
     def _aligned(self, source: Source, owner: str) -> Source:
-        if self.names and source.names:
-            if source.names == self.names:
+        wanted = self.names or self.labels
+        # Between names and other labels, positions count unless the text agrees, as after a CSV.
+        is_same_kind = bool(self.names) == bool(source.names)
+        if wanted and source.labels and (is_same_kind or self._is_spelled_in(source)):
+            if source.labels == wanted:
                 return source
             assert isinstance(source, FrameSource)
-            return source.select(positions_by_name(self.names, source.names))
+            return source.select(positions_by_name(wanted, source.labels))
         if self.names:
             message = "X does not have valid feature names, but {} was fitted with feature names"
             warnings.warn(message.format(owner), stacklevel=3)
         elif source.names:
             message = "X has feature names, but {} was fitted without feature names"
+            warnings.warn(message.format(owner), stacklevel=3)
+        elif source.is_labelled and {*(source.labels or ())} == {*position_labels(self.n_features)}:
+            message = "X has its numbered columns out of order, but {} matches them by position"
             warnings.warn(message.format(owner), stacklevel=3)
         self.check_width(source.shape[1], owner)
         return source

@@ -26,8 +26,16 @@ def is_on_device(data: Any) -> bool:
 
 class Source(ABC):
     shape: tuple[int, ...]
-    names: tuple[str, ...] | None = None
+    labels: tuple[str, ...] | None = None  # a frame's column labels of any type, as text
+    names: tuple[str, ...] | None = None  # the same, if any is a string
     is_boolean = False  # whether the plain columns are
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether the labels say more than the positions, which are pandas' default labels."""
+        if self.labels is None:
+            return False
+        return self.names is not None or self.labels != position_labels(self.shape[1])
 
     @abstractmethod
     def irregular_columns(self) -> Iterable[int]:
@@ -39,6 +47,10 @@ class Source(ABC):
     @abstractmethod
     def table(self, recoded: dict[int, np.ndarray]) -> Any:
         """The table with these columns replaced. They include the irregular ones."""
+
+
+def position_labels(n_features: int) -> tuple[str, ...]:
+    return tuple(map(str, range(n_features)))
 
 
 def open_source(data: Any) -> Source:
@@ -126,12 +138,13 @@ class ArraySource(Source):
 class FrameSource(Source):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         _check_shape(frame.shape)
-        self.frame, self.shape, self.labels = frame, frame.shape, frame.columns
+        self.frame, self.shape, self.keys = frame, frame.shape, frame.columns
         self.dtypes = frame.schema.dtypes()
-        if any(isinstance(label, str) for label in self.labels):
-            self.names = tuple(map(str, self.labels))
-            if len(set(self.names)) < len(self.names):
-                raise ValueError(f"The column names of X are not unique as text: {self.labels}.")
+        self.labels = tuple(map(str, self.keys))
+        if len(set(self.labels)) < len(self.labels):
+            raise ValueError(f"The column names of X are not unique as text: {self.keys}.")
+        if any(isinstance(key, str) for key in self.keys):
+            self.names = self.labels
 
     def select(self, positions: Sequence[int]) -> "FrameSource":
         return FrameSource(self.frame[:, list(positions)])
@@ -140,7 +153,7 @@ class FrameSource(Source):
         return [at for at, dtype in enumerate(self.dtypes) if dtype not in (nw.Float64, nw.Float32)]
 
     def column(self, at: int) -> Values:
-        return read_series(self.frame.get_column(self.labels[at]))
+        return read_series(self.frame.get_column(self.keys[at]))
 
     def table(self, recoded: dict[int, np.ndarray]) -> np.ndarray:
         if recoded:

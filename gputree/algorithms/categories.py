@@ -91,7 +91,7 @@ def _goes_right(number: np.ndarray, group: np.ndarray) -> np.ndarray:
 
 
 def _by_share(scorer: Scorer, count: np.ndarray, sums: np.ndarray, term: np.ndarray) -> Subsets:
-    """With one term and no limits, a best set is always a prefix of this order (Fisher 1958; Breiman 1984)."""
+    """With one term and no limits, a best set is a prefix of this order (Fisher 1958)."""
     pair = np.arange(len(count)).repeat(count)
     terms, weight, _ = scorer.take(pair).sides(sums)
     own = terms[0] if len(terms) == 1 else terms[term.take(pair), np.arange(len(pair))]

@@ -82,15 +82,19 @@ def terms_of(criterion: Criterion, sums: np.ndarray) -> np.ndarray:
     return sums[1:2] if criterion.is_binary else sums[: criterion.n_classes or criterion.n_outputs]
 
 
+def _class_total(criterion: Criterion, sums: np.ndarray) -> np.ndarray:
+    if criterion.is_binary:
+        return sums[0] + sums[1]
+    return sums[: criterion.classes_per_output[0]].sum(axis=0)
+
+
 def rows_of(criterion: Criterion, sums: np.ndarray) -> np.ndarray:
-    return (
-        sums[: criterion.classes_per_output[0]].sum(axis=0) if criterion.counts_only else sums[-1]
-    )
+    return _class_total(criterion, sums) if criterion.counts_only else sums[-1]
 
 
 def weight_of(criterion: Criterion, sums: np.ndarray, weight_shift: np.ndarray) -> np.ndarray:
     if criterion.n_classes:
-        return sums[: criterion.classes_per_output[0]].sum(axis=0)
+        return _class_total(criterion, sums)
     return sums[-2] if criterion.weighted else sums[-1] << weight_shift
 
 
@@ -122,7 +126,11 @@ class Scorer:
         self.total = total
 
     def take(self, index: np.ndarray) -> "Scorer":
-        return Scorer(self.table, self.nodes.take(index), self.total.take(index, axis=1))
+        return Scorer(
+            self.table,
+            self.nodes.take(index),
+            self.total.reshape(len(self.total), -1).take(index, axis=1),
+        )
 
     @cached_property
     def weight(self) -> np.ndarray:

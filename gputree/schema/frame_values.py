@@ -3,6 +3,7 @@
 narwhals has no way to ask for a column's dictionary and codes, so that step is each library's own.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,9 @@ from gputree.schema.values import MISSING_CODE, ColumnError, Values
 def read_series(series: nw.Series[Any]) -> Values:
     native, library = series.to_native(), series.implementation
     if library.is_pandas_like():
+        if native.dtype == object and isinstance(native.iloc[0], str):
+            with suppress(TypeError):  # an unhashable cell, which is reported below
+                return _read_pandas(native)
         if isinstance(native.dtype, np.dtype):
             return read_array(native.to_numpy())
         if hasattr(native.dtype, "pyarrow_dtype"):

@@ -1,5 +1,6 @@
 """Give every cell a bin. Bins only need to be monotone and roughly even."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from gputree.backends.protocol import N_BINS
 from gputree.ranges import slices, spread
 from gputree.tuning import Tuning
 
-SAMPLE_ROWS_PER_BIN = 32
+SAMPLE_ROWS = 512  # times the square root of the number of bins
 
 # A value is looked up by the top 18 bits of float32(value - centre): its "rung". Rungs are spaced
 # logarithmically, which suits offsets, heavy tails and outliers alike.
@@ -68,7 +69,7 @@ def encode(table: Table, tuning: Tuning, threads: Threads, n_bins: int = N_BINS)
     if not bins.exist:
         return replace(bins, has_missing=table.check(tuning.block_cells))
     sample = np.random.default_rng(0).integers(
-        n_rows, size=min(SAMPLE_ROWS_PER_BIN * n_bins, n_rows)
+        n_rows, size=min(SAMPLE_ROWS * math.isqrt(n_bins), n_rows)
     )
     gaps = [
         _encode_group(table, at, sample, bins, tuning, threads) for at in range(len(table.groups))

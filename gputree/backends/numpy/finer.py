@@ -23,7 +23,7 @@ FINER = 16
 # A line is crowded once sorting its live cells costs more than counting all of its rows again.
 ROWS_PER_SORTED_CELL = 10
 SMALL_NODES_PER_SCAN = 6
-WORTH_ENCODING = 8  # a feature is binned again once its crowded cells exceed 1 row in this many
+WORTH_ENCODING = 3  # a feature is binned again once its crowded cells exceed 1 row in this many
 
 
 def refine_in_stages(

@@ -1,6 +1,8 @@
 """Per node, feature and channel: running sums over the bins, the missing bin last."""
 
+from functools import cache
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.protocol import Batch
-from gputree.ranges import slices
+from gputree.ranges import slices, spread
 
 
 def histogram(
@@ -49,23 +51,31 @@ def _add_rows(
     piece_rows = max(training.tuning.block_cells // max(table.group_width, 4), 1)
     pieces = cut_ranges(batch.build_start[slots], batch.build_count[slots], piece_rows)
     most_rows = min(piece_rows, int(batch.build_count.sum()))
-    feature_start = np.tile(np.arange(table.group_width) * feature_size, (most_rows, 1))
     lock = Lock()
+
+    @cache
+    def feature_start(index_type: np.dtype[Any]) -> np.ndarray:
+        starts = np.arange(table.group_width) * feature_size
+        return np.tile(starts.astype(index_type), (most_rows, 1))
 
     def add(piece: Piece) -> None:
         rows = piece.of(level.rows)
         values = row_values(training, level.nodes.grid, rows, nodes[piece.ranges], piece.length)
-        amounts = list(values.amounts())
-        row_start = np.broadcast_to(piece.spread(slot_start), len(rows))
+        amounts, own_start = list(values.amounts()), slot_start[piece.ranges]
+        # The index is built in the narrowest type, from the piece's own first slot.
+        reach = own_start[-1] - own_start[0] + table.group_width * feature_size
+        index_type = np.min_scalar_type(max(reach, 256))
+        row_start = np.empty(len(rows), index_type)
+        row_start[:] = spread(own_start - own_start[0], piece.length) + amounts[0][0] * n_bins
         for features, codes in zip(table.groups, training.bins.by_row, strict=True):
             width, index_channel = features.stop - features.start, amounts[0][0]
-            index = (row_start + index_channel * n_bins)[:, None]
+            index = codes.take(rows, axis=0)[:, :width].astype(index_type)
             if width > 1:
-                index = index.repeat(width).reshape(-1, width)
-                index += feature_start[: len(rows), :width]
-            index += codes.take(rows, axis=0)[:, :width]
+                index += feature_start(index_type)[: len(rows), :width]
+            index += (row_start.repeat(width) if width > 1 else row_start).reshape(-1, width)
+            index = index.astype(np.intp)
             for channel, amount in amounts:
-                first = features.start * feature_size
+                first = own_start[0] + features.start * feature_size
                 if not criterion.n_classes:
                     first += channel * n_bins
                 elif channel is not index_channel:

@@ -11,6 +11,7 @@ from gputree.backends.protocol import Batch
 from gputree.backends.scoring import Scorer, rows_of
 from gputree.ranges import counts_within, group_ranges, offsets, spread
 
+NEAR_PER_LOOKUP = 6  # a row within the range of live bins costs this many plain lookups
 BUDGET_PER_LIVE_CELL = 64  # a cell takes 16 bytes, of a quarter of the budget
 
 
@@ -75,7 +76,10 @@ def _collect(
     def collect(piece: Piece) -> np.ndarray:
         codes = training.bins.codes_of(level.rows, piece, feature[piece.ranges])
         # Live bins tend to be neighbours, and testing a range is far cheaper than a lookup.
-        near = (codes - piece.spread(lowest) <= piece.spread(span)).nonzero()[0]
+        is_near = codes - piece.spread(lowest) <= piece.spread(span)
+        if NEAR_PER_LOOKUP * np.count_nonzero(is_near) > len(codes):
+            is_near = is_live.take(piece.spread(places_start) + codes)
+        near = is_near.nonzero()[0]
         n_near = counts_within(near, piece.length)
         places = spread(places_start[piece.ranges], n_near) + codes.take(near)
         near += spread(piece.start - offsets(piece.length), n_near)

@@ -95,11 +95,17 @@ def _gains(
 
     has_inside = np.isnan(training.bins.only_value[feature, :-1])
     has_inside &= has_enough & (rows[:, :-1] < max_rows)
+    best_edge, bound = admissible_edge.max(axis=1), admissible_edge
+    # Features with few values need no bounds at all.
+    is_needed = has_inside.any(axis=1)
+    lines = slice(None) if 4 * is_needed.sum() > 3 * len(feature) else np.flatnonzero(is_needed)
+    scorer = scorer.take(np.arange(len(feature))[lines, None])
     if criterion.name == "squared_error":
-        inside = _spread_bound(scorer, edge, sums, left_weight)
+        inside = _spread_bound(scorer, edge[lines], sums[:, lines], left_weight[lines])
     else:
-        inside = _corner_bound(scorer, terms, left, left_weight)
-    return admissible_edge.max(axis=1), np.where(has_inside, inside, admissible_edge)
+        inside = _corner_bound(scorer, terms[:, lines], left[:, lines], left_weight[lines])
+    bound[lines] = np.where(has_inside[lines], inside, bound[lines])
+    return best_edge, bound
 
 
 def _corner_bound(

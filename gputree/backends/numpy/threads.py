@@ -1,5 +1,6 @@
 """Running pieces of work on threads."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,6 +15,13 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
+def _next_of(waiting: deque[Task]) -> Task | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
 @dataclass(frozen=True)
 class Threads:
     count: int = 1
@@ -21,16 +29,28 @@ class Threads:
     abandoned: Event = field(default_factory=Event)
 
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        def quietly(task: Task) -> Result:
-            if self.abandoned.is_set():  # so that Ctrl-C does not wait for whole trees
-                raise CancelledError
+        """The calling thread works too: waking a thread can take longer than a task does."""
+        results: dict[int, Result] = {}
+        waiting = deque(enumerate(tasks))
+
+        def take_tasks() -> None:
             # Lanes that are masked afterwards may overflow or divide by zero.
             with np.errstate(all="ignore"):
-                return work(task)
+                try:
+                    while task := _next_of(waiting):
+                        if self.abandoned.is_set():  # so that Ctrl-C does not wait for whole trees
+                            raise CancelledError
+                        results[task[0]] = work(task[1])
+                finally:
+                    waiting.clear()  # after a failure, the others stop too
 
-        if self.pool is None or len(tasks) < 2:
-            return [quietly(task) for task in tasks]
-        return list(self.pool.map(quietly, tasks))
+        n_helpers = min(self.count, len(tasks)) - 1
+        helpers = [self.pool.submit(take_tasks) for _ in range(n_helpers)] if self.pool else []
+        take_tasks()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return [results[at] for at in range(len(tasks))]
 
     def within_a_task(self) -> "Threads":
         return replace(self, count=1, pool=None)
@@ -40,7 +60,7 @@ class Threads:
 def threads(n_jobs: int) -> Iterator[Threads]:
     """-1 means every core that this process may use, -2 all but one, and so on."""
     count = n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
-    running = Threads(count, ThreadPoolExecutor(count, "gputree") if count > 1 else None)
+    running = Threads(count, ThreadPoolExecutor(count - 1, "gputree") if count > 1 else None)
     try:
         yield running
     finally:

@@ -37,7 +37,7 @@ list_pieces(const Sum* histograms, Shape shape, int first_line, int end_line, Li
 
 // A block takes one tile of rows and 32 features, and reads only the features with a live bin.
 extern "C" __global__ void __launch_bounds__(256)
-collect(const Cell* __restrict__ table, const unsigned char* __restrict__ codes,
+collect(const Cell* __restrict__ table, const Code* __restrict__ codes,
         const int* __restrict__ rows, const Tile* tiles, const Line* __restrict__ lines, Shape shape,
         int first_line, int end_line, int* cursors, Key* __restrict__ cell_keys, int* __restrict__ cell_rows) {
     constexpr int ROWS = 4;  // loads in flight per thread

@@ -1,4 +1,4 @@
-// Give every cell a one-byte bin. Bins only need to be monotone and roughly even.
+// Give every cell a bin. Bins only need to be monotone and roughly even.
 #include "common.cuh"
 
 constexpr int SAMPLE = 4096;
@@ -53,7 +53,7 @@ choose_bins(const Cell* table, Shape shape, int max_bins, Key* edges) {
 // `first_unusable` becomes the lowest feature with a value that cannot be ordered.
 extern "C" __global__ void __launch_bounds__(512)
 encode(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ edges, int rows_per_block,
-       unsigned char* __restrict__ codes, unsigned* first_unusable) {
+       Code* __restrict__ codes, unsigned* first_unusable) {
     constexpr int ROWS = 8;  // loads in flight per lane
     Key* shared_edges = (Key*)dynamic_shared + lane_id();
     const int n_groups = (shape.n_features + 31) / 32;
@@ -86,4 +86,38 @@ encode(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ edge
         }
     }
     if (found_unusable) atomicMin(first_unusable, (unsigned)feature);
+}
+
+// A bin's keys in FINER equal parts.
+struct BinParts {
+    Key first, last, step;
+
+    __device__ BinParts(const Key* edges, int bin) : first(bin ? edges[bin - 1] + 1 : 0), last(edges[bin]) {
+        step = first > last ? 0 : (last - first) / FINER + 1;
+    }
+    __device__ int part_of(Key key) const { return key == MISSING_KEY ? FINER - 1 : (int)((key - first) / step); }
+    __device__ Key last_key(int part) const {
+        const bool is_short = step && part < FINER - 1 && (last - first) / step > (Key)part;
+        return is_short ? first + step * (part + 1) - 1 : last;
+    }
+};
+
+// Make this variant's bins from those of the one with FINER times fewer. A thread takes a cell.
+extern "C" __global__ void __launch_bounds__(256)
+subdivide(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ coarse_edges,
+          const unsigned char* __restrict__ coarse_codes, Key* __restrict__ edges, Code* __restrict__ codes) {
+    constexpr int COARSE_BINS = N_BINS / FINER;
+    const i64 at = thread_id();
+    if (at < (i64)shape.n_features * N_BINS) {
+        edges[at] = BinParts(coarse_edges + at / N_BINS * COARSE_BINS, at % N_BINS / FINER).last_key(at % FINER);
+    }
+    const i64 row = at / shape.code_stride;
+    const int feature = at % shape.code_stride;
+    if (row >= shape.n_rows) return;
+    int code = 0;
+    if (feature < shape.n_features) {
+        const BinParts parts(coarse_edges + (i64)feature * COARSE_BINS, coarse_codes[at]);
+        code = coarse_codes[at] * FINER + parts.part_of(key_at(table, shape, row, feature));
+    }
+    codes[at] = code;
 }

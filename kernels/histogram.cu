@@ -1,14 +1,15 @@
 // Per slot, feature and channel: running sums over the bins, the missing bin last.
 #include "sums.cuh"
 
-// A block sums one tile of rows, for as many features (in words of four) and channels as fit in
+// A block sums one tile of rows, for as many features (in words of codes) and channels as fit in
 // shared memory. A thread takes one word of one row, so a row's codes are read together.
 extern "C" __global__ void __launch_bounds__(512, 2)
-histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ targets,
+histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
           const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
           const Tile* tiles, Shape shape, int words_per_block, int channels_per_block, Sum* histograms) {
     constexpr int ROWS = COUNTS_ONLY ? 4 : 2;  // loads in flight per thread
-    const int n_words = (shape.n_features + 3) / 4;
+    constexpr int WORD_CODES = 4 / sizeof(Code);
+    const int n_words = (shape.n_features + WORD_CODES - 1) / WORD_CODES;
     const int word_groups = (n_words + words_per_block - 1) / words_per_block;
     const int channel_groups = (shape.n_channels + channels_per_block - 1) / channels_per_block;
     const Tile tile = tiles[blockIdx.x / word_groups / channel_groups];
@@ -16,7 +17,7 @@ histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ ta
     const int first_channel = blockIdx.x / word_groups % channel_groups * channels_per_block;
     const int words = min(words_per_block, n_words - first_word);
     const int channels = min(channels_per_block, shape.n_channels - first_channel);
-    const int features = min(4 * words, shape.n_features - 4 * first_word);
+    const int features = min(WORD_CODES * words, shape.n_features - WORD_CODES * first_word);
 
     Sum* shared = (Sum*)dynamic_shared;
     const int n_vectors = features * channels * N_BINS * sizeof(Sum) / sizeof(uint4);
@@ -25,8 +26,8 @@ histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ ta
 
     const Rows reader(targets, weights, shape, nodes[tile.node]);
     const int word = threadIdx.x % words, rows_at_once = blockDim.x / words;
-    const int own_features = min(4, features - 4 * word), own_row = threadIdx.x / words;
-    Sum* own_lines = shared + 4 * word * channels * N_BINS;
+    const int own_features = min(WORD_CODES, features - WORD_CODES * word), own_row = threadIdx.x / words;
+    Sum* own_lines = shared + WORD_CODES * word * channels * N_BINS;
     for (int first = own_row; first < tile.count && own_row < rows_at_once; first += ROWS * rows_at_once) {
         unsigned packed[ROWS];
         RowValue values[ROWS];
@@ -43,8 +44,8 @@ histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ ta
                 channel -= first_channel;
                 if (channel < 0 || channel >= channels) return;
 #pragma unroll
-                for (int f = 0; f < 4; ++f) {
-                    Sum* sum = own_lines + (f * channels + channel) * N_BINS + (packed[j] >> 8 * f & 255);
+                for (int f = 0; f < WORD_CODES; ++f) {
+                    Sum* sum = own_lines + (f * channels + channel) * N_BINS + (Code)(packed[j] >> 8 * sizeof(Code) * f);
                     if (f < own_features) add_shared((decltype(amount)*)sum, amount);
                 }
             };
@@ -55,25 +56,29 @@ histogram(const unsigned char* __restrict__ codes, const Target* __restrict__ ta
     __syncthreads();
 
     // Running sums of tiles add up to running sums of the node.
-    constexpr int LANE_BINS = N_BINS / 32;
+    constexpr int LANE_BINS = 8, WARP_BINS = 32 * LANE_BINS;
     struct __align__(16) LaneBins { Sum sums[LANE_BINS]; };
     for (int line = threadIdx.x / 32; line < features * channels; line += blockDim.x / 32) {
-        LaneBins* own = (LaneBins*)(shared + line * N_BINS) + lane_id();
-        LaneBins bins = *own;
-#pragma unroll
-        for (int j = 1; j < LANE_BINS; ++j) bins.sums[j] += bins.sums[j - 1];
-        const Sum earlier = sum_of_lanes_below(bins.sums[LANE_BINS - 1]);
-#pragma unroll
-        for (int j = 0; j < LANE_BINS; ++j) bins.sums[j] += earlier;
-
-        const i64 feature = (i64)tile.slot * shape.n_features + 4 * first_word + line / channels;
+        const i64 feature = (i64)tile.slot * shape.n_features + WORD_CODES * first_word + line / channels;
         Sum* out = histograms + (feature * shape.n_channels + first_channel + line % channels) * N_BINS;
-        if (tile.is_whole) {
-            ((LaneBins*)out)[lane_id()] = bins;
-        } else {
-            *own = bins;
-            __syncwarp();
-            for (int bin = lane_id(); bin < N_BINS; bin += 32) add_to(out + bin, shared[line * N_BINS + bin]);
+        Sum carry = 0;
+        for (int first = 0; first < N_BINS; first += WARP_BINS) {
+            Sum* own = shared + line * N_BINS + first;
+            LaneBins bins = ((LaneBins*)own)[lane_id()];
+#pragma unroll
+            for (int j = 1; j < LANE_BINS; ++j) bins.sums[j] += bins.sums[j - 1];
+            const Sum earlier = carry + sum_of_lanes_below(bins.sums[LANE_BINS - 1]);
+#pragma unroll
+            for (int j = 0; j < LANE_BINS; ++j) bins.sums[j] += earlier;
+            if (N_BINS > WARP_BINS) carry = __shfl_sync(ALL_LANES, bins.sums[LANE_BINS - 1], 31);
+
+            if (tile.is_whole) {
+                ((LaneBins*)(out + first))[lane_id()] = bins;
+            } else {
+                ((LaneBins*)own)[lane_id()] = bins;
+                __syncwarp();
+                for (int bin = lane_id(); bin < WARP_BINS; bin += 32) add_to(out + first + bin, own[bin]);
+            }
         }
     }
 }

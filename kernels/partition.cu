@@ -136,5 +136,5 @@ record(const Node* nodes, int n_nodes, Record* records) {
     const Node& node = nodes[at];
     const bool splits = node.feature != LEAF;
     records[at] = {value_of(splits ? (Key)node.low : ZERO_KEY), value_of(splits ? (Key)node.high : ZERO_KEY),
-                   node.feature, splits ? node.missing_child : NONE_MISSING, node.count};
+                   splits ? node.missing_child : NONE_MISSING, node.feature, node.count};
 }

@@ -2,6 +2,7 @@
 //
 // Each problem is compiled with its own definitions of:
 //   Cell, Real, Key   a table cell, the float type it is compared in, and that float's bits
+//   Code              a bin's number, below N_BINS
 //   Target, Sum       a class number or a float64 target, and one channel of a sum of rows
 //   CLASSES           0 for regression, 2 for one output of two classes, 1 for other classes
 //   LOGARITHMIC       entropy or Poisson deviance, rather than Gini or squared error
@@ -20,7 +21,7 @@ struct Shape {
     u64 output_of_class;  // and an int for each class
     int n_rows;
     int n_features;
-    int code_stride;  // bytes per row of bin codes
+    int code_stride;  // bin codes per row
     int n_outputs;
     int n_classes;
     int first_output_classes;
@@ -68,6 +69,7 @@ struct Node {
     int missing_child;
     int left_count;
     int first_child;
+    int spare;  // in place of padding, which would reach the host unwritten
 };
 
 struct Candidate {
@@ -111,7 +113,7 @@ struct Slot {
 
 // One feature of one slot.
 struct Line {
-    unsigned live[8];  // a bit per bin
+    unsigned live[N_BINS / 32];  // a bit per bin
     float top_bound;
     int n_cells;
     int n_pieces;
@@ -146,8 +148,8 @@ struct Pair {
 struct Record {
     Real low;
     Real high;
+    SignedKey missing_seen;  // as wide as a Real, so that there is no padding
     int feature;
-    int missing_seen;
     int n_rows;
 };
 

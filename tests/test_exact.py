@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gputree import DecisionTreeClassifier, tuning
+from gputree.backends.protocol import Batch
 from tests.oracle import check_every_node
 from tests.tables import HOST_KINDS, KINDS, TUNINGS, Kind, random_limits, random_problem
 
@@ -37,6 +38,20 @@ def test_crowded_bins_and_many_tiles(device, kind):
     problem = random_problem(kind, 1, n_rows=12_000, n_features=3)
     expected = fit(kind, problem, {}, backend="numpy", max_depth=3)
     assert fit(kind, problem, {"max_bins": 3}, backend="cuda", max_depth=3).tree_ == expected.tree_
+
+
+@pytest.mark.parametrize("kind", [KINDS[0], KINDS[1], KINDS[5]], ids=str)
+def test_noise_takes_a_second_histogram(backend, kind, monkeypatch):
+    X, y, weights = random_problem(kind, 1, n_rows=20_000, n_features=5)
+    problem = X, np.random.default_rng(0).permutation(y), weights
+    expected = fit(kind, problem, {"small_node_rows": len(y)}, backend="numpy", max_depth=3)
+    batches, built_whole = [], Batch.built_whole
+    monkeypatch.setattr(
+        Batch, "built_whole", lambda nodes: batches.append(nodes) or built_whole(nodes)
+    )
+    sizes = {"max_bins": 16, "small_node_rows": 16, "memory_budget": 1 << 24}
+    assert fit(kind, problem, sizes, backend=backend, max_depth=3).tree_ == expected.tree_
+    assert batches
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,14 @@ def jobs(rows: int) -> Iterator[Job]:
     gini = gputree.DecisionTreeClassifier(max_depth=MAX_DEPTH)
     yield Job("gini", gini, binary.X, binary.y)
     yield Job("four bins", gini, binary.X, binary.y, settings=tuning.override(max_bins=4))
+    finer = tuning.override(max_bins=8, small_node_rows=8)
+    yield Job(
+        "noise, binned again",
+        clone(gini).set_params(max_depth=3),
+        binary.X,
+        rng.permutation(binary.y),
+        settings=finer,
+    )
 
     # These two need no variant of the kernels beyond the one above.
     random_cuts = clone(gini).set_params(splitter="random", max_features=3, random_state=0)

@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
+FINER = 16  # a second histogram, where the first leaves too much live, has this many times more
 LEFT_GROUP, RIGHT_GROUP, N_SIDE_GROUPS = 0, 1, 2  # `group_sums` by pivot; missing comes after
 
 
@@ -60,6 +61,11 @@ class Batch:
     build_count: np.ndarray
     parent_slot: np.ndarray  # -1 for none
     sibling_slot: np.ndarray
+
+    @classmethod
+    def built_whole(cls, nodes: np.ndarray) -> "Batch":
+        none = np.full(len(nodes), -1)
+        return cls(nodes, nodes["start"], nodes["count"], none, none)
 
 
 class Groups(NamedTuple):

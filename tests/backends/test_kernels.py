@@ -12,6 +12,7 @@ from tests.conftest import require
 F4, F8 = np.dtype(np.float32), np.dtype(np.float64)
 VARIANTS = {
     "two-classes": Variant(F4),
+    "finer-bins": Variant(F8, n_bins=4096),
     "weighted-entropy": Variant(F8, np.dtype(np.int32), classes=1, logarithmic=True, weighted=True),
     "sparse-outputs": Variant(F4, F8, classes=0, logarithmic=True, multi_output=True, sparse=True),
     "regression": Variant(np.dtype(np.int64), F8, classes=0, constrained=True),

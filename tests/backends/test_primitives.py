@@ -47,7 +47,8 @@ def children(workspace, level):
 
 
 @pytest.fixture(params=KINDS, ids=str)
-def twins(request, device):
+def twins(request, device, monkeypatch):
+    monkeypatch.setattr("gputree.backends.cuda.finer.MAX_CHANNELS", 0)  # keep to the same bins
     problem = as_problem(request.param, N_ROWS)
     with (
         tuning.override(max_bins=24, small_node_rows=256),
@@ -136,7 +137,7 @@ def test_scan_marks_the_same_bins(twins):
 
 def test_refine_and_reduce(twins):
     cuda, numpy = search_root(twins.cuda), search_root(twins.numpy)
-    assert twins.get(cuda.candidates.splits)["score"].max() == numpy.candidates.score.max()
+    assert twins.get(cuda.candidates[-1].splits)["score"].max() == numpy.candidates.score.max()
     assert twins.get(cuda.level.nodes.records)["feature"] == numpy.level.splits[0].feature
 
 
@@ -155,6 +156,8 @@ def test_small_nodes_score_alike(device, kind, n_rows):
     problem = as_problem(kind, n_rows)
     with workspaces(device, problem) as (cuda, numpy):
         get = cuda.training.runtime.download
-        on_cuda = [get(found.splits)["score"].max() for found in cuda.small_nodes(cuda.root(), ALL)]
+        on_cuda = [
+            get(found[0].splits)["score"].max() for found in cuda.small_nodes(cuda.root(), ALL)
+        ]
         on_numpy = [found.score.max(initial=-1) for found in numpy.small_nodes(numpy.root(), ALL)]
     assert on_cuda == on_numpy

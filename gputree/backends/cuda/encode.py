@@ -33,7 +33,7 @@ def encode(device: Device, problem: Problem) -> Training:
     )
     runtime = Runtime(device, variant)
     code_stride = blocks_for(n_features, 16) * 16  # so that a row spans the fewest sectors
-    sizes = _fit_to_memory(runtime, problem, code_stride)
+    sizes, spare_bytes = _fit_to_memory(runtime, problem, code_stride)
 
     referenced = {"roles": features.roles} if features.roles.any() else {}
     if criterion.n_outputs > 1:
@@ -54,7 +54,7 @@ def encode(device: Device, problem: Problem) -> Training:
     edges = runtime.empty("Key", n_features, N_BINS)
     runtime.launch("choose_bins", n_features, table.cells, table.shape, sizes.max_bins, edges)
 
-    codes = runtime.filled(0, "unsigned char", n_rows, code_stride)
+    codes = runtime.filled(0, "Code", n_rows, code_stride)
     first_unusable = runtime.filled(0xFF, "unsigned", 1)
     n_groups = blocks_for(n_features, 32)
     row_blocks = blocks_for(BLOCKS_PER_MULTIPROCESSOR * device.multiprocessors, n_groups)
@@ -80,6 +80,7 @@ def encode(device: Device, problem: Problem) -> Training:
         features,
         problem.is_constrained,
         sizes,
+        spare_bytes,
     )
 
 
@@ -87,10 +88,14 @@ def histogram_bytes(runtime: Runtime, n_features: int, n_channels: int) -> int:
     """For one node: its sums, its bins' bounds, and a record and a candidate per feature."""
     types = runtime.types
     per_bin = n_channels * types["Sum"].itemsize + 4
-    return n_features * (N_BINS * per_bin + types["Line"].itemsize + types["Candidate"].itemsize)
+    return n_features * (
+        runtime.variant.n_bins * per_bin + types["Line"].itemsize + types["Candidate"].itemsize
+    )
 
 
-def _fit_to_memory(runtime: Runtime, problem: Problem, code_stride: int) -> tuning.Tuning:
+def _fit_to_memory(
+    runtime: Runtime, problem: Problem, code_stride: int
+) -> tuple[tuning.Tuning, int]:
     """Shrink the budget to half of what the data leaves free; the rest is for the nodes."""
     sizes, (n_rows, n_features) = tuning.current(tuning.CUDA), problem.table.shape
     arrays = (problem.table, problem.targets, problem.weights)
@@ -104,11 +109,11 @@ def _fit_to_memory(runtime: Runtime, problem: Problem, code_stride: int) -> tuni
             f"memory, but {runtime.device.name} has {_megabytes(free)} free. "
             'Free some, or use backend="numpy".'
         )
-    return replace(
-        sizes,
-        memory_budget=min(sizes.memory_budget, (free - data) // 2),
-        small_node_rows=min(sizes.small_node_rows, WARP_CELLS),
-    )
+    budget = min(sizes.memory_budget, (free - data) // 2)
+    table = host_bytes(problem.table) or n_rows * n_features * problem.table.dtype.itemsize
+    spare = min(3 * table // 2 + 48 * n_rows + budget // 4, free - 2 * budget) - data
+    small_node_rows = min(sizes.small_node_rows, WARP_CELLS)
+    return replace(sizes, memory_budget=budget, small_node_rows=small_node_rows), spare
 
 
 def _megabytes(n_bytes: int) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.state import Level, Training
-from gputree.backends.protocol import N_BINS, Batch
+from gputree.backends.protocol import Batch
 from gputree.ranges import places
 
 SHARED_BYTES = 112 << 10  # two blocks to a multiprocessor, where the device has that much
@@ -25,7 +25,9 @@ def histogram(
     runtime, n_features = training.runtime, training.n_features
     n_slots, n_channels = len(batch.nodes), training.criterion.n_channels
     words, channels, shared = _block_share(training)
-    blocks_per_tile = blocks_for(n_features, 4 * words) * blocks_for(n_channels, channels)
+    blocks_per_tile = blocks_for(n_features, _word_codes(training) * words) * blocks_for(
+        n_channels, channels
+    )
     n_tiles = blocks_for(TILES_PER_MULTIPROCESSOR * runtime.device.multiprocessors, blocks_per_tile)
     tile_rows = max(
         blocks_for(int(batch.build_count.sum()), n_tiles), training.tuning.block_cells // 16, 1
@@ -34,7 +36,7 @@ def histogram(
         training, batch.nodes["node"], batch.build_start, batch.build_count, tile_rows
     )
 
-    shape = (n_slots, n_features, n_channels, N_BINS)
+    shape = (n_slots, n_features, n_channels, runtime.variant.n_bins)
     # Only tiles that share a slot add to it; a whole one overwrites.
     adds = batch.build_count.max() > tile_rows
     sums = runtime.filled(0, "Sum", *shape) if adds else runtime.empty("Sum", *shape)
@@ -82,15 +84,21 @@ def make_tiles(
     )
 
 
+def _word_codes(training: Training) -> int:
+    return 4 // training.codes.dtype.itemsize
+
+
 def _block_share(training: Training) -> tuple[int, int, int]:
-    """The words of four features and the channels that one block takes, and their bytes."""
+    """The words of codes and the channels that one block takes, and their bytes."""
     runtime, n_channels = training.runtime, training.criterion.n_channels
-    word_bytes = 4 * N_BINS * runtime.types["Sum"].itemsize
+    word_bytes = _word_codes(training) * runtime.variant.n_bins * runtime.types["Sum"].itemsize
     room = min(SHARED_BYTES, runtime.device.shared_bytes) // word_bytes
 
     def even_share(total: int, most: int) -> int:
         return blocks_for(total, blocks_for(total, most))
 
     channels = even_share(n_channels, room)
-    words = even_share(blocks_for(training.n_features, 4), min(room // channels, 8))
+    words = even_share(
+        blocks_for(training.n_features, _word_codes(training)), min(room // channels, 8)
+    )
     return words, channels, words * channels * word_bytes

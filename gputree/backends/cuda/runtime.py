@@ -33,8 +33,8 @@ class Runtime:
     def __init__(self, device: Device, variant: Variant) -> None:
         self.device = device
         known = _compiled.setdefault(device, {})
-        self._variant, self._kernels = known.setdefault(variant, (variant, {}))
-        self.types = self._variant.types
+        self.variant, self._kernels = known.setdefault(variant, (variant, {}))
+        self.types = self.variant.types
 
     def empty(self, kind: str | np.dtype[Any], *shape: int) -> DeviceArray:
         dtype = self.types[kind] if isinstance(kind, str) else kind
@@ -97,7 +97,7 @@ class Runtime:
 
     def _compile(self, name: str) -> _Kernel:
         file, max_threads, parameters = signatures()[name]
-        launcher = self.device.compile(self._variant.source(file), name)
+        launcher = self.device.compile(self.variant.source(file), name)
         converters = [_converter(name, each, self.types[each.type]) for each in parameters]
         self._kernels[name] = (launcher, max_threads, converters)
         return self._kernels[name]
@@ -108,15 +108,18 @@ def _converter(kernel: str, parameter: Parameter, dtype: np.dtype[Any]) -> Calla
         wanted = parameter.type + "*" * parameter.is_pointer
         return TypeError(f"Kernel {kernel} takes {parameter.name} as {wanted}, not {value!r}.")
 
+    def fits(value: Any) -> bool:
+        return value.dtype is dtype or value.dtype == dtype
+
     def pointer(value: Any) -> Any:
         if value is None:
             return _NULL
-        if type(value) is not DeviceArray or (value.dtype is not dtype and value.dtype != dtype):
+        if type(value) is not DeviceArray or not fits(value):
             raise refuse(value)
         return np.uint64(value.address)
 
     def struct(value: Any) -> Any:
-        if type(value) is not np.ndarray or value.size != 1 or value.dtype is not dtype:
+        if type(value) is not np.ndarray or value.size != 1 or not fits(value):
             raise refuse(value)
         return value
 

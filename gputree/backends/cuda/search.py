@@ -10,13 +10,13 @@ from gputree.backends.cuda.histogram import Histograms, make_tiles
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import WARP_CELLS
 from gputree.backends.cuda.state import Candidates, Level, Training
-from gputree.backends.protocol import N_BINS, Batch
+from gputree.backends.protocol import Batch
 from gputree.ranges import group_ranges
 
 WARPS_PER_MULTIPROCESSOR = 64  # enough small-node work in flight to fill the device
 COLLECT_TILE_ROWS = 4096
 NO_CANDIDATE_BYTE = 0xBF  # repeated, a negative score
-_COUNTS = ("n_cells", "n_pieces", "n_crowded")
+COUNTS = ("n_cells", "n_pieces", "n_crowded")
 
 
 class LiveBins(NamedTuple):
@@ -24,6 +24,7 @@ class LiveBins(NamedTuple):
     bounds: DeviceArray
     counts: DeviceArray
     candidates: DeviceArray  # the best of each line so far
+    draw: range
 
 
 class Window(NamedTuple):
@@ -42,9 +43,10 @@ def scan(training: Training, level: Level, histograms: Histograms, draw: range) 
     n_lines, nodes = n_slots * n_features, level.nodes.records
     live = LiveBins(
         lines=runtime.filled(0, "Line", n_lines),
-        bounds=runtime.empty("float", n_lines, N_BINS),
+        bounds=runtime.empty("float", n_lines, runtime.variant.n_bins),
         counts=runtime.filled(0, "LiveCounts", 1),
         candidates=runtime.filled(NO_CANDIDATE_BYTE, "Candidate", n_slots, n_features),
+        draw=draw,
     )
     runtime.launch_warps(
         "scan",
@@ -60,19 +62,31 @@ def scan(training: Training, level: Level, histograms: Histograms, draw: range) 
     return live
 
 
+def collect_tiles(training: Training, batch: Batch) -> DeviceArray:
+    ranges = batch.nodes["node"], batch.nodes["start"], batch.nodes["count"]
+    return make_tiles(training, *ranges, COLLECT_TILE_ROWS)
+
+
+def live_counts(training: Training, live: LiveBins) -> tuple[int, ...]:
+    """The totals of COUNTS."""
+    return training.runtime.download(live.counts)[0].item()
+
+
 def refine(
-    training: Training, level: Level, batch: Batch, histograms: Histograms, live: LiveBins
+    training: Training,
+    level: Level,
+    histograms: Histograms,
+    live: LiveBins,
+    tiles: DeviceArray,
+    totals: tuple[int, ...],
 ) -> Candidates:
-    tiles = make_tiles(
-        training, batch.nodes["node"], batch.nodes["start"], batch.nodes["count"], COLLECT_TILE_ROWS
-    )
-    for window in _windows(training, live):
+    for window in _windows(training, live, totals):
         if window.n_cells:
             _refine_window(training, level, histograms, live, tiles, window)
     return Candidates(live.candidates, histograms.slots)
 
 
-def _windows(training: Training, live: LiveBins) -> Iterator[Window]:
+def _windows(training: Training, live: LiveBins, totals: tuple[int, ...]) -> Iterator[Window]:
     """Usually one; more where the live cells would not fit in their share of the budget."""
     runtime, types = training.runtime, training.runtime.types
     cell_bytes = 2 * (types["Key"].itemsize + 4)
@@ -80,12 +94,12 @@ def _windows(training: Training, live: LiveBins) -> Iterator[Window]:
     piece_bytes = types["Piece"].itemsize + types["Candidate"].itemsize
     budget = max(training.tuning.memory_budget // 3, 1)
 
-    n_cells, n_pieces, n_crowded = runtime.download(live.counts)[0].item()
+    n_cells, n_pieces, n_crowded = totals
     if n_cells * cell_bytes + n_pieces * piece_bytes <= budget:
         yield Window(0, live.lines.shape[0], n_cells, n_pieces, n_crowded)
         return
     lines = runtime.download(live.lines)
-    counts = np.stack([lines[name] for name in _COUNTS], axis=1, dtype=np.int64)
+    counts = np.stack([lines[name] for name in COUNTS], axis=1, dtype=np.int64)
     size = counts[:, 0] * cell_bytes + counts[:, 1] * piece_bytes
     for window in group_ranges(size, budget):
         yield Window(window.start, window.stop, *counts[window].sum(axis=0).tolist())
@@ -145,7 +159,7 @@ def _refine_window(
     )
 
 
-def small_nodes(training: Training, level: Level, draw: range) -> Iterator[Candidates]:
+def small_nodes(training: Training, level: Level, draw: range) -> Iterator[list[Candidates]]:
     runtime, n_small = training.runtime, level.small.shape[0]
     if not n_small:
         return
@@ -159,7 +173,7 @@ def small_nodes(training: Training, level: Level, draw: range) -> Iterator[Candi
         *(level.nodes.records, level.sums, level.small, training.table.shape),
         *(draw.start, len(draw), n_shares, found),
     )
-    yield Candidates(found, level.small)
+    yield [Candidates(found, level.small)]
 
 
 def reduce(training: Training, level: Level, root: DeviceArray, candidates: Candidates) -> None:

@@ -31,8 +31,7 @@ _CONSTANTS = {
     "LEAF": tree.LEAF,
     "NONE_MISSING": tree.NONE_MISSING,
     "UNORDERED": problem.UNORDERED,
-    "N_BINS": protocol.N_BINS,
-    "MISSING_BIN": protocol.MISSING_BIN,
+    "FINER": protocol.FINER,
     "SUM_BITS": scoring.SUM_BITS,
     "REGRID_BITS": scoring.REGRID_BITS,
     "MAX_SHIFT": scoring.MAX_SHIFT,
@@ -80,6 +79,7 @@ class Variant:
     multi_output: bool = False
     constrained: bool = False
     sparse: bool = False
+    n_bins: int = protocol.N_BINS
 
     @cached_property
     def _aliases(self) -> dict[str, np.dtype[Any]]:
@@ -88,6 +88,8 @@ class Variant:
             "Cell": self.cell,
             "Real": real,
             "Key": np.dtype(f"u{real.itemsize}"),
+            "Code": np.min_scalar_type(self.n_bins - 1),
+            "SignedKey": np.dtype(f"i{real.itemsize}"),
             "Target": self.target,
             "Sum": np.dtype(np.int32 if self.classes and not self.weighted else np.int64),
         }
@@ -98,9 +100,12 @@ class Variant:
         types = {name: np.dtype(code) for name, code in _C_TYPES.items()} | self._aliases
         types |= {"i64": np.dtype(np.int64), "u64": np.dtype(np.uint64)}
         for name, body in re.findall(r"struct (\w+) \{(.*?)\};", _code("types.cuh"), re.DOTALL):
-            fields = re.findall(r"(\w+) (\w+)(?:\[(\d+)\])?;", body)
+            fields = re.findall(r"(\w+) (\w+)(\[N_BINS / 32\])?;", body)
             types[name] = np.dtype(
-                [(field, types[kind], (int(n),) if n else ()) for kind, field, n in fields],
+                [
+                    (field, types[kind], (self.n_bins // 32,) if bits else ())
+                    for kind, field, bits in fields
+                ],
                 align=True,
             )
         return types
@@ -108,6 +113,7 @@ class Variant:
     def source(self, file: str) -> str:
         """One self-contained text, so that a cache keyed on it sees every change."""
         switches = {name.upper(): int(getattr(self, name)) for name in _SWITCHES}
+        switches |= {"N_BINS": self.n_bins, "MISSING_BIN": self.n_bins - 1}
         body = _with_includes(file, set())
         lines = [f"typedef {_C_NAMES[kind]} {name};" for name, kind in self._aliases.items()]
         lines += [f"#define {name} ({value})" for name, value in (_CONSTANTS | switches).items()]

@@ -1,6 +1,6 @@
 """What the CUDA primitives share: the training data and a level of nodes, on the device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ class Training:
     features: Features
     is_constrained: bool
     tuning: Tuning
+    spare_bytes: int  # free, and within the promise of 1.5 x the input plus 48 bytes a row
+    finer: list["Training"] = field(default_factory=list)  # its twin with more bins, once needed
 
     @property
     def n_features(self) -> int:

@@ -8,6 +8,7 @@ from gputree.backends.candidates import Proposals
 from gputree.backends.cuda import groups, levels, search
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.encode import histogram_bytes
+from gputree.backends.cuda.finer import refine_in_stages
 from gputree.backends.cuda.histogram import Histograms, histogram
 from gputree.backends.cuda.state import Candidates, Level, Training
 from gputree.backends.protocol import Batch, Groups, Grown
@@ -39,14 +40,15 @@ class CudaWorkspace:
 
     def refine(
         self, level: Level, batch: Batch, histograms: Histograms, live: search.LiveBins
-    ) -> Candidates:
-        return search.refine(self.training, level, batch, histograms, live)
+    ) -> list[Candidates]:
+        return refine_in_stages(self.training, level, batch, histograms, live)
 
-    def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
+    def small_nodes(self, level: Level, draw: range) -> Iterator[list[Candidates]]:
         return search.small_nodes(self.training, level, draw)
 
-    def reduce(self, level: Level, candidates: Candidates) -> None:
-        search.reduce(self.training, level, self._root, candidates)
+    def reduce(self, level: Level, candidates: list[Candidates]) -> None:
+        for part in candidates:
+            search.reduce(self.training, level, self._root, part)
 
     def unresolved(self, level: Level) -> Level:
         return levels.open_nodes(self.training, level, len(level.large), again=True)
@@ -93,5 +95,5 @@ class CudaWorkspace:
     def offer(self, level: Level, proposals: Proposals) -> np.ndarray:
         best = proposals.winners(level.nodes.size)
         if len(best):
-            self.reduce(level, groups.as_candidates(self.training, proposals, best))
+            self.reduce(level, [groups.as_candidates(self.training, proposals, best)])
         return best

@@ -15,11 +15,10 @@ from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.table import OneColumn
 from gputree.backends.problem import Features
-from gputree.backends.protocol import N_BINS, Batch
+from gputree.backends.protocol import FINER, N_BINS, Batch
 from gputree.backends.scoring import rows_of
 from gputree.ranges import slices
 
-FINER = 16
 # A line is crowded once sorting its live cells costs more than counting all of its rows again.
 ROWS_PER_SORTED_CELL = 10
 SMALL_NODES_PER_SCAN = 6
@@ -74,8 +73,7 @@ def _search_finer(
 
     found, slot_sums = [], FINER * N_BINS * training.criterion.n_channels
     for slots in slices(len(nodes), sizes.block_cells // slot_sums):
-        none = np.full(len(nodes[slots]), -1)
-        batch = Batch(nodes[slots], nodes["start"][slots], nodes["count"][slots], none, none)
+        batch = Batch.built_whole(nodes[slots])
         histograms = histogram(training, level, batch, None)
         live = scan(training, level, batch, histograms, range(1), floor[slots])
         found.append(refine(training, level, batch, histograms, live))

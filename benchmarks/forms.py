@@ -29,7 +29,7 @@ def in_form(form: Form, X: Any, y: np.ndarray, gpu: Gpu | None, file_stem: Path)
     if form == "pandas":
         return frame, pd.Series(y, frame.index)
     path = file_stem.with_suffix(f".{form}")
-    with require("duckdb").connect() as connection:
-        relation = connection.from_df(frame.assign(**{TARGET_COLUMN: y}))
-        (relation.write_csv if form == "csv" else relation.write_parquet)(str(path))
+    table = require("pyarrow").table(frame.assign(**{TARGET_COLUMN: y}))
+    writer = require(f"pyarrow.{form}")
+    (writer.write_csv if form == "csv" else writer.write_table)(table, path)
     return path, TARGET_COLUMN

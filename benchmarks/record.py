@@ -17,7 +17,7 @@ from benchmarks.gpu import Gpu
 
 # XGBoost and CuPy are published under several names.
 PACKAGES = (
-    *("numpy", "scikit-learn", "numba", "lightgbm", "pandas", "duckdb"),
+    *("numpy", "scikit-learn", "numba", "lightgbm", "pandas", "pyarrow"),
     *("xgboost", "xgboost-cpu", "xgboost-cu12", "xgboost-cu13", "cupy-cuda12x", "cupy-cuda13x"),
 )
 

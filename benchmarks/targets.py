@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from benchmarks.cases import ALL_CASES, MILLION
-from benchmarks.contenders.command_line import TARGET_RATIO
-from benchmarks.overhead import BARE_WORK
+from benchmarks.overhead import BARE_WORK, TARGET_RATIO
 from benchmarks.results import CaseResult
 from gputree import tuning
 

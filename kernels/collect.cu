@@ -1,8 +1,11 @@
 // Gather the cells of the live bins of lines [first_line, end_line), bin by bin.
 #include "sums.cuh"
 
+// Live bins are often neighbours, and atomics on one cache line queue, so their cursors lie apart.
+__device__ __forceinline__ i64 cursor_of(i64 line, int bin) { return line * N_BINS + bin * 33 % N_BINS; }
+
 // Give each live bin its room among the cells, and cut it into pieces. A warp takes one line.
-// cursors[line][bin] is where the bin's next cell goes.
+// A bin's cursor is where its next cell goes.
 extern "C" __global__ void __launch_bounds__(128)
 list_pieces(const Sum* histograms, Shape shape, int first_line, int end_line, Line* lines,
             LiveCounts* used, int* cursors, Piece* pieces, int* crowded) {
@@ -25,7 +28,7 @@ list_pieces(const Sum* histograms, Shape shape, int first_line, int end_line, Li
         const int n_pieces = (count + WARP_CELLS - 1) / WARP_CELLS;
         const int start = next_cell + sum_of_lanes_below(count);
         const int first_piece = next_piece + sum_of_lanes_below(n_pieces);
-        if (count) cursors[number * N_BINS + bin] = start;
+        if (count) cursors[cursor_of(number, bin)] = start;
         if (n_pieces > 1) crowded[atomicAdd(&used->n_crowded, 1ull)] = first_piece;
         for (int piece = 0; piece < n_pieces; ++piece) {
             pieces[first_piece + piece] = {(int)number, bin, start, count, piece * WARP_CELLS};
@@ -68,7 +71,7 @@ collect(const Cell* __restrict__ table, const Code* __restrict__ codes,
             for (int j = 0; j < ROWS; ++j) {
                 if (!(lines[group_line + member].live[bins[j] / 32] >> bins[j] % 32 & 1)) continue;
                 const Key key = key_at(table, shape, own_rows[j], feature);
-                const int place = atomicAdd(cursors + (i64)(group_line + member) * N_BINS + bins[j], 1);
+                const int place = atomicAdd(cursors + cursor_of(group_line + member, bins[j]), 1);
                 cell_keys[place] = key;
                 cell_rows[place] = own_rows[j];
             }

@@ -5,7 +5,6 @@
 constexpr bool COUNTS_ONLY = CLASSES && !WEIGHTED;
 constexpr bool POISSON = LOGARITHMIC && !CLASSES;
 constexpr double FRACTION_STEPS = 1073741824.0;
-constexpr int FEW_CLASSES = 8;
 
 __device__ __forceinline__ int n_outputs(const Shape& shape) { return MULTI_OUTPUT ? shape.n_outputs : 1; }
 __device__ __forceinline__ int spread_channel(const Shape& shape) { return n_outputs(shape); }
@@ -141,18 +140,22 @@ __device__ __forceinline__ i64 add_rows(Sum* sums, const int* numbers, int count
     };
     if (!COUNTS_ONLY && lane_id() == 0) add_to(sums + shape.n_channels - 1, (Sum)count);
     if constexpr (CLASSES) {
-        constexpr int HELD = CLASSES == 2 ? 2 : FEW_CLASSES;
-        Sum held[HELD] = {};  // the first classes add up in registers; atomics on few would queue
+        // Atomics on a few sums would queue, so the first classes add up in registers, in passes.
+        constexpr int HELD = CLASSES == 2 ? 2 : 8;
+        const int n_held = CLASSES == 2 ? 2 : count > 64 ? 4 * HELD : HELD;
+        for (int first = 0; first < min(n_held, shape.n_classes); first += HELD) {
+            Sum held[HELD] = {};
 #pragma unroll 4
-        for (int at = lane_id(); at < count; at += 32) {
-            rows.for_each_amount(rows.value(numbers[at]), [&](int channel, Sum amount) {
+            for (int at = lane_id(); at < count; at += 32) {
+                rows.for_each_amount(rows.value(numbers[at]), [&](int channel, Sum amount) {
 #pragma unroll
-                for (int c = 0; c < HELD; ++c) held[c] += channel == c ? amount : 0;
-                if (CLASSES != 2 && channel >= HELD) add_to(sums + channel, amount);
-            });
+                    for (int c = 0; c < HELD; ++c) held[c] += channel == first + c ? amount : 0;
+                    if (CLASSES != 2 && !first && channel >= n_held) add_to(sums + channel, amount);
+                });
+            }
+#pragma unroll
+            for (int c = 0; c < HELD; ++c) add(first + c, held[c]);
         }
-#pragma unroll
-        for (int c = 0; c < HELD; ++c) add(c, held[c]);
         return 0;
     } else {
         i64 spreads = 0, fractions = 0, weight = 0;

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 # Any other failed import is a fault, and stays an error.
-MAY_BE_ABSENT = {"duckdb", "hatchling", "pandas", "polars", "python_calamine", "xlsxwriter"}
+MAY_BE_ABSENT = {"hatchling", "pandas", "polars", "python_calamine", "xlsxwriter"}
 
 
 class SkippableModule(pytest.Module):

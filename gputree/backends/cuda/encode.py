@@ -111,7 +111,7 @@ def _fit_to_memory(
         )
     budget = min(sizes.memory_budget, (free - data) // 2)
     table = host_bytes(problem.table) or n_rows * n_features * problem.table.dtype.itemsize
-    spare = min(3 * table // 2 + 48 * n_rows + budget // 4, free - 2 * budget) - data
+    spare = min(3 * table // 2 + 48 * n_rows + budget // 4, free - 3 * budget // 2) - data
     small_node_rows = min(sizes.small_node_rows, WARP_CELLS)
     return replace(sizes, memory_budget=budget, small_node_rows=small_node_rows), spare
 

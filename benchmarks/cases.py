@@ -64,6 +64,7 @@ HOST_CASES = (
     Case("pruned-continuous-8", "continuous", MILLION, 8, PRUNED),
     Case("pandas-8", "continuous", MILLION, 8, (*BACKENDS, "xgboost", "lightgbm"), "pandas"),
     Case("csv-8", "continuous", MILLION, 8, ("gputree-cli",), "csv"),
+    Case("csv-full", "continuous", MILLION, None, ("gputree-cli",), "csv"),
     Case("parquet-8", "continuous", MILLION, 8, ("gputree-cli",), "parquet"),
     Case("regression-8", "regression", MILLION, 8, EVERYONE),
     Case("regression-full", "regression", MILLION, None, DEEP_GROWERS),
@@ -97,8 +98,6 @@ GPU_CASES = (
     Case("gpu-flights-like-8", "flights_like", MILLION, 8, BACKENDS, "pandas"),
 )
 
-# Only on request: the command cross-validates, and a dozen full-depth fits take minutes.
-CSV_FULL_DEPTH = Case("csv-full", "continuous", MILLION, None, ("gputree-cli",), "csv")
 
 # On its own, because XGBoost launches kernels per node and may outlast any time limit.
 XGBOOST_FULL_DEPTH = Case("gpu-xgboost-full", "continuous", 10 * MILLION, None, ON_GPU, "device")
@@ -110,4 +109,4 @@ LADDER = tuple(
     for depth in (8, None)
 )
 
-ALL_CASES = (*HOST_CASES, *GPU_CASES, CSV_FULL_DEPTH, XGBOOST_FULL_DEPTH, *LADDER)
+ALL_CASES = (*HOST_CASES, *GPU_CASES, XGBOOST_FULL_DEPTH, *LADDER)

@@ -1,9 +1,4 @@
-"""gputree from a shell: start Python, read the file, train, score, save and print.
-
-Run as a script, it compares that time with reading the file plus the fits that the command does:
-
-    PYTHONPATH=. python benchmarks/contenders/command_line.py
-"""
+"""gputree from a shell: start Python, read the file, train, score, save and print."""
 
 import subprocess
 import sys

@@ -28,7 +28,8 @@ def counts_within(positions: np.ndarray, count: np.ndarray) -> np.ndarray:
 
 def running_sums(values: np.ndarray, count: np.ndarray) -> np.ndarray:
     """Integer sums along the last axis that start again in each range; none may be empty."""
-    sums, starts = values.cumsum(axis=-1), offsets(count)
+    # One flat pass lets other threads run; wrapping round does no harm.
+    sums, starts = values.ravel().cumsum().reshape(values.shape), offsets(count)
     sums -= (sums[..., starts] - values[..., starts]).repeat(count, axis=-1)
     return sums
 

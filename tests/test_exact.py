@@ -40,6 +40,17 @@ def test_crowded_bins_and_many_tiles(device, kind):
     assert fit(kind, problem, {"max_bins": 3}, backend="cuda", max_depth=3).tree_ == expected.tree_
 
 
+@pytest.mark.parametrize("sizes", TUNINGS)
+@pytest.mark.parametrize("n_classes", [6, 40, 400])
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_many_classes_are_counted_as_a_few_are(criterion, n_classes, sizes, monkeypatch):
+    kind = Kind(criterion, n_classes, False, "float32")
+    problem = random_problem(kind, n_classes + 1, n_rows=500, n_features=3)
+    model = fit(kind, problem, sizes, backend="numpy", max_depth=7)
+    monkeypatch.setattr("gputree.backends.numpy.segments.MANY_CLASSES", 10**6)
+    assert model.tree_ == fit(kind, problem, {}, backend="numpy", max_depth=7).tree_
+
+
 @pytest.mark.parametrize("kind", [KINDS[0], KINDS[1], KINDS[5]], ids=str)
 def test_noise_takes_a_second_histogram(backend, kind, monkeypatch):
     X, y, weights = random_problem(kind, 1, n_rows=20_000, n_features=5)

@@ -10,6 +10,7 @@ import numpy as np
 from gputree import tuning
 from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.predict import BLOCK_ROWS, predict
+from gputree.backends.numpy.segments import counts_many_classes
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.table import CategoryColumns, SparseTable, as_table
 from gputree.backends.numpy.threads import Threads, threads
@@ -52,6 +53,11 @@ class NumpyBackend:
         is_sparse = isinstance(table, SparseTable)
         if problem.criterion.name == "absolute_error" or problem.features.random_cuts or is_sparse:
             sizes = replace(sizes, small_node_rows=table.n_rows)  # they have no use for bins
+        elif counts_many_classes(problem):
+            # A histogram costs more with every class, and sorting does not.
+            sizes = replace(
+                sizes, small_node_rows=sizes.small_node_rows * problem.criterion.n_classes // 4
+            )
         with threads(self._n_jobs) as pool:
             yield NumpyEncoded(
                 Training(

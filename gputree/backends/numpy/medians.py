@@ -77,16 +77,8 @@ def _deviations(
 
 
 class MedianSegments(Segments):
-    def __init__(
-        self,
-        training: Training,
-        level: Level,
-        nodes: np.ndarray,
-        count: np.ndarray,
-        rows: np.ndarray,
-        before: np.ndarray,
-    ) -> None:
-        super().__init__(training, level, nodes, count, rows, before)
+    def _prepare(self, rows: np.ndarray, before: np.ndarray) -> None:
+        training, count, self._line_cells = self._training, self._count, 8 * len(rows)
         weight = np.broadcast_to(self._values.weight, len(rows)).astype(np.int64)
         outputs = zip(training.targets.take(rows, axis=1), self._values.target, strict=True)
         self._ranked = [_rank(*output, weight, count) for output in outputs]

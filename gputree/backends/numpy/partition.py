@@ -128,7 +128,7 @@ def partition(
         sides = splitter.sides(piece, rows)
         right = sides.goes_right.nonzero()[0]
         n_right = counts_within(right, piece.length)
-        return rows.compress(~sides.goes_right), rows.take(right), n_right, *sides[1:]
+        return rows.take((~sides.goes_right).nonzero()[0]), rows.take(right), n_right, *sides[1:]
 
     pieces = cut_ranges(level.start[splits.node], count, training.tuning.block_cells // 2)
     lefts, rights, *per_piece = zip(*training.threads.map(divide, pieces), strict=True)

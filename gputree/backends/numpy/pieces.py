@@ -22,10 +22,11 @@ class Piece(NamedTuple):
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """The entries of `values` that the piece covers."""
-        if len(self.start) == 1:
-            return values[self.start[0] : self.start[0] + self.length[0]]
+        ends = self.start + self.length
+        if len(ends) == 1 or np.array_equal(ends[:-1], self.start[1:]):
+            return values[self.start[0] : ends[-1]]
         if self.has_long_ranges:
-            bounds = zip(self.start.tolist(), (self.start + self.length).tolist(), strict=True)
+            bounds = zip(self.start.tolist(), ends.tolist(), strict=True)
             return np.concatenate([values[start:stop] for start, stop in bounds])
         positions = np.repeat(self.start - offsets(self.length), self.length)
         positions += np.arange(len(positions))

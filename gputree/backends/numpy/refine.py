@@ -3,9 +3,9 @@
 import numpy as np
 
 from gputree.backends.candidates import Candidates
-from gputree.backends.numpy.cuts import Segments
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.scan import LiveBins
+from gputree.backends.numpy.segments import make_segments
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.protocol import Batch
 from gputree.backends.scoring import Scorer, rows_of
@@ -108,7 +108,7 @@ def _search(
     def search(group: slice) -> Candidates:
         piece = Piece(group, start[group], count[group])
         piece_rows = piece.of(rows)
-        segments = Segments(
+        segments = make_segments(
             training, level, node[group], piece.length, piece_rows, before[:, group]
         )
         values = training.table.cells(piece_rows, piece.spread(bins.feature))

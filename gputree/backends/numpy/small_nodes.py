@@ -8,6 +8,7 @@ from gputree.backends.candidates import Candidates
 from gputree.backends.draws import drawn_features
 from gputree.backends.numpy.cuts import Segments
 from gputree.backends.numpy.pieces import Piece
+from gputree.backends.numpy.segments import make_segments
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.problem import UNORDERED
 from gputree.ranges import group_ranges, slices, spread
@@ -15,9 +16,7 @@ from gputree.ranges import group_ranges, slices, spread
 MAX_ROWS_AT_ONCE = 1 << 14  # so that node, float32 key and position pack into 64 bits
 
 
-def small_nodes(
-    training: Training, level: Level, draw: range, searcher: type[Segments]
-) -> Iterator[Candidates]:
+def small_nodes(training: Training, level: Level, draw: range) -> Iterator[Candidates]:
     nodes, block_cells = level.small, training.tuning.block_cells
     if not len(nodes):
         return
@@ -31,7 +30,7 @@ def small_nodes(
         piece = Piece(group, start[group], count[group])
         rows, own = piece.of(level.rows), nodes[group]
         nothing = np.zeros((training.criterion.n_channels, len(own)), np.int64)
-        segments = searcher(training, level, own, piece.length, rows, nothing)
+        segments = make_segments(training, level, own, piece.length, rows, nothing)
         found = Candidates.join(
             [
                 _search_lines(training, segments, *_lines(training, level, own, rows, draw[places]))

@@ -11,9 +11,9 @@ import numpy as np
 
 from gputree.backends.candidates import Candidates
 from gputree.backends.draws import drawn_features
-from gputree.backends.numpy.cuts import Segments
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece
+from gputree.backends.numpy.segments import make_segments
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.problem import UNORDERED
 from gputree.backends.scoring import Scorer, rows_of
@@ -107,7 +107,7 @@ def _search_lines(
                 continue
             chosen = np.flatnonzero((part == sign) & applies.take(line))
             nodes, count = lines.node.take(at), n_rows[sign].take(at)
-            segments = Segments(
+            segments = make_segments(
                 training, level, nodes, count, rows.take(chosen), before.take(at, axis=1)
             )
             cuts = segments.best_cuts(values.take(chosen)[None], direction.take(at)[None])

@@ -30,16 +30,25 @@ def summarise(training: Training, new: NewNodes, parents: Level | None) -> Level
     criterion, limits = training.criterion, training.limits
     rows, start, count, parent, path = new
     depth = parents.depth + 1 if parents else 0
-    pieces = cut_ranges(start, count, training.tuning.block_cells // 2 // criterion.n_outputs)
+    piece_rows = training.tuning.block_cells // 2 // criterion.n_outputs
     if criterion.counts_only:
         zeros = np.zeros((1, len(count)), np.int32)
         grid, keeps_grid = Grid(zeros, zeros, zeros[0]), np.ones(len(count), bool)
+        # A right child's counts are what its sibling leaves of their parent's.
+        sums, _ = _sums(
+            training, rows, cut_ranges(start[::2], count[::2], piece_rows), count[::2], grid
+        )
+        if parents:
+            sums = np.hstack([sums, parents.nodes.sums.take(parent[::2], axis=0) - sums]).reshape(
+                len(count), -1
+            )
     else:
+        pieces = cut_ranges(start, count, piece_rows)
         lowest, highest, heaviest = _extremes(training, rows, pieces, len(count))
         inherited = parents.nodes.grid.take(parent) if parents else None
         grid, keeps_grid = choose_grid(criterion, count, lowest, highest, heaviest, inherited)
+        sums, fractions = _sums(training, rows, pieces, count, grid)
 
-    sums, fractions = _sums(training, rows, pieces, count, grid)
     weight = scoring.weight_of(criterion, sums.T, grid.weight_shift)
     if criterion.n_classes:
         by_class = sums[:, : criterion.n_classes]

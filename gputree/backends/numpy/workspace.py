@@ -8,7 +8,6 @@ import numpy as np
 from gputree.backends.candidates import Candidates, Proposals
 from gputree.backends.draws import child_paths
 from gputree.backends.numpy import groups, medians
-from gputree.backends.numpy.cuts import Segments
 from gputree.backends.numpy.finer import refine_in_stages
 from gputree.backends.numpy.histogram import histogram
 from gputree.backends.numpy.partition import partition
@@ -63,8 +62,7 @@ class NumpyWorkspace:
     def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
         if isinstance(self.training.table, SparseTable) and not self._uses_medians:
             return sparse_nodes(self.training, level, draw)
-        searcher = medians.MedianSegments if self._uses_medians else Segments
-        return small_nodes(self.training, level, draw, searcher)
+        return small_nodes(self.training, level, draw)
 
     def reduce(self, level: Level, candidates: Candidates) -> None:
         table = level.nodes

@@ -1,0 +1,37 @@
+"""Choosing the way of trying cuts that suits a criterion."""
+
+import numpy as np
+
+from gputree.backends.numpy.class_cuts import ClassCountSegments
+from gputree.backends.numpy.cuts import Segments
+from gputree.backends.numpy.medians import MedianSegments
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.numpy.sum_cuts import SumSegments
+from gputree.backends.problem import Problem
+
+MANY_CLASSES = 5
+
+
+def counts_many_classes(problem: Problem | Training) -> bool:
+    criterion = problem.criterion
+    is_plain = criterion.counts_only and criterion.n_outputs == 1
+    return (
+        is_plain and criterion.n_classes >= MANY_CLASSES and not problem.limits.min_weight_fraction
+    )
+
+
+def make_segments(
+    training: Training,
+    level: Level,
+    nodes: np.ndarray,
+    count: np.ndarray,
+    rows: np.ndarray,
+    before: np.ndarray,
+) -> Segments:
+    kind: type[Segments] = SumSegments
+    if training.criterion.name == "absolute_error":
+        kind = MedianSegments
+    elif counts_many_classes(training):
+        most_present = np.count_nonzero(level.nodes.sums[nodes], axis=1).max()
+        kind = ClassCountSegments if most_present >= MANY_CLASSES else SumSegments
+    return kind(training, level, nodes, count, rows, before)

@@ -2,13 +2,15 @@
 #include "sums.cuh"
 
 // Live bins are often neighbours, and atomics on one cache line queue, so their cursors lie apart.
-__device__ __forceinline__ i64 cursor_of(i64 line, int bin) { return line * N_BINS + bin * 33 % N_BINS; }
+__device__ __forceinline__ i64 cursor_of(i64 line, int bin) {
+    return line * N_BINS + bin * 33 % N_BINS;
+}
 
 // Give each live bin its room among the cells, and cut it into pieces. A warp takes one line.
 // A bin's cursor is where its next cell goes.
 extern "C" __global__ void __launch_bounds__(128)
-list_pieces(const Sum* histograms, Shape shape, int first_line, int end_line, Line* lines,
-            LiveCounts* used, int* cursors, Piece* pieces, int* crowded) {
+    list_pieces(const Sum* histograms, Shape shape, int first_line, int end_line, Line* lines,
+                LiveCounts* used, int* cursors, Piece* pieces, int* crowded) {
     const i64 number = first_line + warp_id();
     if (number >= end_line || !lines[number].n_cells) return;
     Line& marks = lines[number];
@@ -40,14 +42,16 @@ list_pieces(const Sum* histograms, Shape shape, int first_line, int end_line, Li
 
 // A block takes one tile of rows and 32 features, and reads only the features with a live bin.
 extern "C" __global__ void __launch_bounds__(256)
-collect(const Cell* __restrict__ table, const Code* __restrict__ codes,
-        const int* __restrict__ rows, const Tile* tiles, const Line* __restrict__ lines, Shape shape,
-        int first_line, int end_line, int* cursors, Key* __restrict__ cell_keys, int* __restrict__ cell_rows) {
+    collect(const Cell* __restrict__ table, const Code* __restrict__ codes,
+            const int* __restrict__ rows, const Tile* tiles, const Line* __restrict__ lines,
+            Shape shape, int first_line, int end_line, int* cursors, Key* __restrict__ cell_keys,
+            int* __restrict__ cell_rows) {
     constexpr int ROWS = 4;  // loads in flight per thread
     const int n_groups = (shape.n_features + 31) / 32;
     const Tile tile = tiles[blockIdx.x / n_groups];
     const int first_feature = blockIdx.x % n_groups * 32;
-    const int group_line = tile.slot * shape.n_features + first_feature, own_line = group_line + lane_id();
+    const int group_line = tile.slot * shape.n_features + first_feature,
+              own_line = group_line + lane_id();
     const bool is_wanted = first_feature + lane_id() < shape.n_features && own_line >= first_line &&
                            own_line < end_line && lines[own_line].n_cells;
     const unsigned wanted = __ballot_sync(ALL_LANES, is_wanted);
@@ -65,7 +69,8 @@ collect(const Cell* __restrict__ table, const Code* __restrict__ codes,
             int bins[ROWS];
 #pragma unroll
             for (int j = 0; j < ROWS; ++j) {
-                bins[j] = own_rows[j] < 0 ? MISSING_BIN : codes[(i64)own_rows[j] * shape.code_stride + feature];
+                bins[j] = own_rows[j] < 0 ? MISSING_BIN
+                                          : codes[(i64)own_rows[j] * shape.code_stride + feature];
             }
 #pragma unroll
             for (int j = 0; j < ROWS; ++j) {

@@ -5,7 +5,9 @@ constexpr u64 EMPTY = 0;  // no float has this key
 
 // The GPU's own conversion would flush a float32 subnormal to zero.
 template <class T>
-__device__ __forceinline__ double widened(T value) { return (double)value; }
+__device__ __forceinline__ double widened(T value) {
+    return (double)value;
+}
 __device__ __forceinline__ double widened(float value) {
     const unsigned bits = __float_as_uint(value);
     if (bits & 0x7f800000u) return value;
@@ -14,7 +16,8 @@ __device__ __forceinline__ double widened(float value) {
 
 // extremes = {~lowest key, highest key}. NaN is the highest key.
 extern "C" __global__ void __launch_bounds__(256)
-read_column(const Cell* __restrict__ column, i64 stride, int n_rows, double* __restrict__ values, u64* extremes) {
+    read_column(const Cell* __restrict__ column, i64 stride, int n_rows,
+                double* __restrict__ values, u64* extremes) {
     u64 lowest = ~0ull, highest = 0;
     for (i64 row = thread_id(); row < n_rows; row += (i64)gridDim.x * blockDim.x) {
         const double value = values[row] = widened(column[row * stride]);
@@ -42,12 +45,13 @@ __device__ __forceinline__ int first_slot(u64 bits, int capacity) {
 
 // List each distinct label once, until more than `max_labels` are found.
 extern "C" __global__ void __launch_bounds__(256)
-find_labels(const Cell* __restrict__ column, i64 stride, int n_rows, int capacity, int max_labels,
-            u64* set, int* n_labels, Cell* labels) {
+    find_labels(const Cell* __restrict__ column, i64 stride, int n_rows, int capacity,
+                int max_labels, u64* set, int* n_labels, Cell* labels) {
     for (i64 row = thread_id(); row < n_rows; row += (i64)gridDim.x * blockDim.x) {
         const Cell label = column[row * stride];
         const u64 own = label_bits(label), bits = own == EMPTY ? 1 : own;
-        for (int slot = own == EMPTY ? capacity : first_slot(own, capacity);; slot = (slot + 1) & (capacity - 1)) {
+        for (int slot = own == EMPTY ? capacity : first_slot(own, capacity);;
+             slot = (slot + 1) & (capacity - 1)) {
             if (set[slot] == bits) break;
             if (*(volatile int*)n_labels > max_labels) return;
             const u64 found = atomicCAS(set + slot, EMPTY, bits);
@@ -62,8 +66,8 @@ find_labels(const Cell* __restrict__ column, i64 stride, int n_rows, int capacit
 
 // Each row's place among the sorted `classes`.
 extern "C" __global__ void __launch_bounds__(256)
-number_labels(const Cell* __restrict__ column, i64 stride, int n_rows, const Cell* __restrict__ classes,
-              int n_classes, Target* __restrict__ numbers) {
+    number_labels(const Cell* __restrict__ column, i64 stride, int n_rows,
+                  const Cell* __restrict__ classes, int n_classes, Target* __restrict__ numbers) {
     const i64 row = thread_id();
     if (row >= n_rows) return;
     numbers[row] = find(classes, n_classes, column[row * stride]);

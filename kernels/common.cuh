@@ -30,7 +30,9 @@ __device__ __forceinline__ unsigned key_of(float value) {
 __device__ __forceinline__ u64 key_of(double value) {
     return key_of_bits((u64)__double_as_longlong(value), 0x7ff0000000000000ull);
 }
-__device__ __forceinline__ float value_of(unsigned key) { return __uint_as_float(bits_of_key(key)); }
+__device__ __forceinline__ float value_of(unsigned key) {
+    return __uint_as_float(bits_of_key(key));
+}
 __device__ __forceinline__ double value_of(u64 key) {
     return __longlong_as_double((i64)bits_of_key(key));
 }
@@ -53,10 +55,12 @@ __device__ __forceinline__ i64 find(const T* values, i64 count, T wanted) {
     return low < count && values[low] == wanted ? low : -1;
 }
 
-__device__ __forceinline__ Cell cell_at(const Cell* table, const Shape& shape, int row, int feature) {
+__device__ __forceinline__ Cell cell_at(const Cell* table, const Shape& shape, int row,
+                                        int feature) {
     if (!SPARSE) return table[row * shape.row_stride + feature * shape.feature_stride];
     const i64 start = ((const i64*)shape.row_starts)[row];
-    const i64 at = find((const int*)shape.columns + start, ((const i64*)shape.row_starts)[row + 1] - start, feature);
+    const i64 at = find((const int*)shape.columns + start,
+                        ((const i64*)shape.row_starts)[row + 1] - start, feature);
     return at < 0 ? 0 : table[start + at];
 }
 
@@ -65,8 +69,9 @@ __device__ __forceinline__ int role_of(const Shape& shape, int feature) {
 }
 
 // Twin: CategoryRoutes.children in gputree/tree.py.
-__device__ __forceinline__ bool category_goes_right(const i64* keys, const int* children, i64 n_keys,
-                                                    int node, Key key, bool unseen_goes_right) {
+__device__ __forceinline__ bool category_goes_right(const i64* keys, const int* children,
+                                                    i64 n_keys, int node, Key key,
+                                                    bool unseen_goes_right) {
     const i64 at = find(keys, n_keys, ((i64)node << 32) + (i64)value_of(key));
     return at < 0 ? unseen_goes_right : children[at];
 }

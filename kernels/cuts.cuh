@@ -26,12 +26,14 @@ __device__ __forceinline__ void order_pair(SortCell& low, SortCell& high) {
 __device__ __forceinline__ void merge_in_lane(SortCell (&cells)[LANE_CELLS], int first_step) {
 #pragma unroll
     for (int step = LANE_CELLS / 2; step; step >>= 1) {
-        FOR_EACH_CELL(j) if (step <= first_step && !(j & step)) order_pair(cells[j], cells[j | step]);
+        FOR_EACH_CELL(j)
+            if (step <= first_step && !(j & step)) order_pair(cells[j], cells[j | step]);
     }
 }
 
 template <bool MIRRORED>
-__device__ __forceinline__ void exchange(SortCell (&cells)[LANE_CELLS], int partner, bool keeps_low) {
+__device__ __forceinline__ void exchange(SortCell (&cells)[LANE_CELLS], int partner,
+                                         bool keeps_low) {
     SortCell others[LANE_CELLS];
     FOR_EACH_CELL(j) {
         const SortCell offered = cells[MIRRORED ? LANE_CELLS - 1 - j : j];
@@ -39,7 +41,8 @@ __device__ __forceinline__ void exchange(SortCell (&cells)[LANE_CELLS], int part
                      __shfl_xor_sync(ALL_LANES, offered.tag, partner)};
     }
     FOR_EACH_CELL(j) {
-        const Key kept = keeps_low ? min(others[j].key, cells[j].key) : max(others[j].key, cells[j].key);
+        const Key kept =
+            keeps_low ? min(others[j].key, cells[j].key) : max(others[j].key, cells[j].key);
         cells[j] = {kept, kept == cells[j].key ? cells[j].tag : others[j].tag};
     }
 }
@@ -48,12 +51,14 @@ __device__ __forceinline__ void exchange(SortCell (&cells)[LANE_CELLS], int part
 __device__ __forceinline__ void sort_cells(SortCell (&cells)[LANE_CELLS], int lanes) {
 #pragma unroll
     for (int size = 2; size <= LANE_CELLS; size <<= 1) {
-        FOR_EACH_CELL(j) if (!(j & size / 2)) order_pair(cells[j], cells[j ^ (size - 1)]);
+        FOR_EACH_CELL(j)
+            if (!(j & size / 2)) order_pair(cells[j], cells[j ^ (size - 1)]);
         merge_in_lane(cells, size / 4);
     }
     for (int size = 2; size <= lanes; size <<= 1) {
         exchange<true>(cells, size - 1, !(threadIdx.x & size / 2));
-        for (int step = size / 4; step; step >>= 1) exchange<false>(cells, step, !(threadIdx.x & step));
+        for (int step = size / 4; step; step >>= 1)
+            exchange<false>(cells, step, !(threadIdx.x & step));
         merge_in_lane(cells, LANE_CELLS / 2);
     }
 }
@@ -92,7 +97,8 @@ __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells
             const Sum earlier = before.weight(missing_left) + sum_of_lanes_below(own, lanes);
             FOR_EACH_CELL(j) left_weight[j] += earlier;
         } else {
-            FOR_EACH_CELL(j) left_weight[j] = (Sum)(rows_left + j + 1) << (CLASSES ? 0 : node.weight_shift);
+            FOR_EACH_CELL(j)
+                left_weight[j] = (Sum)(rows_left + j + 1) << (CLASSES ? 0 : node.weight_shift);
         }
 
         double terms[LANE_CELLS] = {};
@@ -117,10 +123,11 @@ __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells
         FOR_EACH_CELL(j) {
             const int rows = rows_left + j + 1;
             const Key next = j + 1 < LANE_CELLS ? cells[(j + 1) % LANE_CELLS].key : after;
-            const bool is_valid = first + j < run.n_cells && cells[j].key != next && !(refused >> j & 1) &&
-                                  rows >= shape.min_leaf_rows &&
+            const bool is_valid = first + j < run.n_cells && cells[j].key != next &&
+                                  !(refused >> j & 1) && rows >= shape.min_leaf_rows &&
                                   rows <= node.count - shape.min_leaf_rows;
-            const double gain = LOGARITHMIC ? terms[j] : terms[j] / Sides{left_weight[j], weight}.divisor();
+            const double gain =
+                LOGARITHMIC ? terms[j] : terms[j] / Sides{left_weight[j], weight}.divisor();
             const double score = score_of(gain, node.score_scale);
             if (is_valid && score > top) {
                 top = score;
@@ -129,8 +136,9 @@ __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells
             }
         }
         if (top >= 0 && (!missing_left || run.missing_rows)) {
-            keep_better(best, make_candidate(top, run.feature, run.rows_before + first + top_cell + 1,
-                                             run.missing_rows, missing_left, top_key));
+            keep_better(best,
+                        make_candidate(top, run.feature, run.rows_before + first + top_cell + 1,
+                                       run.missing_rows, missing_left, top_key));
         }
     }
 }

@@ -27,7 +27,8 @@ struct Shuffle {
         do {
             for (int step = 0; step < 4; ++step) {
                 const u64 part = key >> 16 * step;
-                value = (value * (unsigned)(part | 1) + (unsigned)(part >> 8)) & ((1u << n_bits) - 1);
+                value =
+                    (value * (unsigned)(part | 1) + (unsigned)(part >> 8)) & ((1u << n_bits) - 1);
                 value ^= value >> (n_bits + 1) / 2;
             }
         } while (value >= (unsigned)shape.n_features);

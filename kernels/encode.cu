@@ -5,7 +5,7 @@ constexpr int SAMPLE = 4096;
 
 // edges[feature][bin] is the last key of the bin. A block sorts a sample of one feature.
 extern "C" __global__ void __launch_bounds__(1024)
-choose_bins(const Cell* table, Shape shape, int max_bins, Key* edges) {
+    choose_bins(const Cell* table, Shape shape, int max_bins, Key* edges) {
     __shared__ Key sample[SAMPLE];
     __shared__ int n_known;
     const int feature = blockIdx.x;
@@ -52,8 +52,8 @@ choose_bins(const Cell* table, Shape shape, int max_bins, Key* edges) {
 // A lane is a feature, so that the binary searches of a warp never share a bank.
 // `first_unusable` becomes the lowest feature with a value that cannot be ordered.
 extern "C" __global__ void __launch_bounds__(512)
-encode(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ edges, int rows_per_block,
-       Code* __restrict__ codes, unsigned* first_unusable) {
+    encode(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ edges,
+           int rows_per_block, Code* __restrict__ codes, unsigned* first_unusable) {
     constexpr int ROWS = 8;  // loads in flight per lane
     Key* shared_edges = (Key*)dynamic_shared + lane_id();
     const int n_groups = (shape.n_features + 31) / 32;
@@ -72,7 +72,8 @@ encode(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ edge
     for (int first = begin + warp * ROWS; first < end; first += n_warps * ROWS) {
         Cell cells[ROWS];
 #pragma unroll
-        for (int j = 0; j < ROWS; ++j) cells[j] = cell_at(table, shape, min(first + j, end - 1), feature);
+        for (int j = 0; j < ROWS; ++j)
+            cells[j] = cell_at(table, shape, min(first + j, end - 1), feature);
 #pragma unroll
         for (int j = 0; j < ROWS; ++j) {
             found_unusable |= is_unusable(cells[j]);
@@ -92,10 +93,13 @@ encode(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ edge
 struct BinParts {
     Key first, last, step;
 
-    __device__ BinParts(const Key* edges, int bin) : first(bin ? edges[bin - 1] + 1 : 0), last(edges[bin]) {
+    __device__ BinParts(const Key* edges, int bin)
+        : first(bin ? edges[bin - 1] + 1 : 0), last(edges[bin]) {
         step = first > last ? 0 : (last - first) / FINER + 1;
     }
-    __device__ int part_of(Key key) const { return key == MISSING_KEY ? FINER - 1 : (int)((key - first) / step); }
+    __device__ int part_of(Key key) const {
+        return key == MISSING_KEY ? FINER - 1 : (int)((key - first) / step);
+    }
     __device__ Key last_key(int part) const {
         const bool is_short = step && part < FINER - 1 && (last - first) / step > (Key)part;
         return is_short ? first + step * (part + 1) - 1 : last;
@@ -104,12 +108,14 @@ struct BinParts {
 
 // Make this variant's bins from those of the one with FINER times fewer. A thread takes a cell.
 extern "C" __global__ void __launch_bounds__(256)
-subdivide(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ coarse_edges,
-          const unsigned char* __restrict__ coarse_codes, Key* __restrict__ edges, Code* __restrict__ codes) {
+    subdivide(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ coarse_edges,
+              const unsigned char* __restrict__ coarse_codes, Key* __restrict__ edges,
+              Code* __restrict__ codes) {
     constexpr int COARSE_BINS = N_BINS / FINER;
     const i64 at = thread_id();
     if (at < (i64)shape.n_features * N_BINS) {
-        edges[at] = BinParts(coarse_edges + at / N_BINS * COARSE_BINS, at % N_BINS / FINER).last_key(at % FINER);
+        edges[at] = BinParts(coarse_edges + at / N_BINS * COARSE_BINS, at % N_BINS / FINER)
+                        .last_key(at % FINER);
     }
     const i64 row = at / shape.code_stride;
     const int feature = at % shape.code_stride;

@@ -35,7 +35,8 @@ struct Sides {
         if (!direction) return true;
         const double first = (double)left / (double)left_weight;
         const double second = (double)(total - left) / (double)(weight - left_weight);
-        return (first - second) * direction <= 0 && fmin(first, second) >= node.lower && fmax(first, second) <= node.upper;
+        return (first - second) * direction <= 0 && fmin(first, second) >= node.lower &&
+               fmax(first, second) <= node.upper;
     }
 
   private:

@@ -4,8 +4,8 @@
 
 // extremes[pair] = {~lowest key, highest key} of the known values; zeros if there are none.
 extern "C" __global__ void __launch_bounds__(32)
-value_ranges(const Cell* __restrict__ table, const int* __restrict__ rows, const Tile* tiles,
-             const Pair* pairs, Shape shape, Key* extremes) {
+    value_ranges(const Cell* __restrict__ table, const int* __restrict__ rows, const Tile* tiles,
+                 const Pair* pairs, Shape shape, Key* extremes) {
     const Tile tile = tiles[blockIdx.x];
     const int feature = pairs[tile.slot].feature;
     Key lowest = MISSING_KEY, highest = 0;
@@ -32,9 +32,10 @@ __device__ __forceinline__ int claim_group(int* places, int n_places, int group)
 
 // A row's group is its category, or its side of the pivot; the last group is for missing values.
 extern "C" __global__ void __launch_bounds__(32)
-group_sums(const Cell* __restrict__ table, const Target* __restrict__ targets,
-           const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
-           const Tile* tiles, const Pair* pairs, Shape shape, int by_pivot, int* places, Sum* sums) {
+    group_sums(const Cell* __restrict__ table, const Target* __restrict__ targets,
+               const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
+               const Tile* tiles, const Pair* pairs, Shape shape, int by_pivot, int* places,
+               Sum* sums) {
     constexpr int SHARED_SUMS = 8192 / sizeof(Sum);
     __shared__ Sum shared[SHARED_SUMS];
     const Tile tile = tiles[blockIdx.x];
@@ -51,8 +52,11 @@ group_sums(const Cell* __restrict__ table, const Target* __restrict__ targets,
     for (int at = lane_id(); at < tile.count; at += 32) {
         const int row = rows[tile.start + at];
         const Key key = key_at(table, shape, row, pair.feature);
-        const int group = key == MISSING_KEY ? pair.n_groups - 1 : by_pivot ? key > key_of(pair.pivot) : (int)value_of(key);
-        const i64 place = is_hashed ? claim_group(places + pair.first_place, pair.n_places, group) : group;
+        const int group = key == MISSING_KEY ? pair.n_groups - 1
+                          : by_pivot         ? key > key_of(pair.pivot)
+                                             : (int)value_of(key);
+        const i64 place =
+            is_hashed ? claim_group(places + pair.first_place, pair.n_places, group) : group;
         auto add = [&](int channel, Sum amount) {
             if (n_shared) {
                 add_shared(shared + place * shape.n_channels + channel, amount);

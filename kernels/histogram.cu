@@ -4,9 +4,10 @@
 // A block sums one tile of rows, for as many features (in words of codes) and channels as fit in
 // shared memory. A thread takes one word of one row, so a row's codes are read together.
 extern "C" __global__ void __launch_bounds__(512, 2)
-histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
-          const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
-          const Tile* tiles, Shape shape, int words_per_block, int channels_per_block, Sum* histograms) {
+    histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
+              const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
+              const Tile* tiles, Shape shape, int words_per_block, int channels_per_block,
+              Sum* histograms) {
     constexpr int ROWS = COUNTS_ONLY ? 4 : 2;  // loads in flight per thread
     constexpr int WORD_CODES = 4 / sizeof(Code);
     const int n_words = (shape.n_features + WORD_CODES - 1) / WORD_CODES;
@@ -21,20 +22,24 @@ histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
 
     Sum* shared = (Sum*)dynamic_shared;
     const int n_vectors = features * channels * N_BINS * sizeof(Sum) / sizeof(uint4);
-    for (int at = threadIdx.x; at < n_vectors; at += blockDim.x) ((uint4*)shared)[at] = {0, 0, 0, 0};
+    for (int at = threadIdx.x; at < n_vectors; at += blockDim.x)
+        ((uint4*)shared)[at] = {0, 0, 0, 0};
     __syncthreads();
 
     const Rows reader(targets, weights, shape, nodes[tile.node]);
     const int word = threadIdx.x % words, rows_at_once = blockDim.x / words;
-    const int own_features = min(WORD_CODES, features - WORD_CODES * word), own_row = threadIdx.x / words;
+    const int own_features = min(WORD_CODES, features - WORD_CODES * word),
+              own_row = threadIdx.x / words;
     Sum* own_lines = shared + WORD_CODES * word * channels * N_BINS;
-    for (int first = own_row; first < tile.count && own_row < rows_at_once; first += ROWS * rows_at_once) {
+    for (int first = own_row; first < tile.count && own_row < rows_at_once;
+         first += ROWS * rows_at_once) {
         unsigned packed[ROWS];
         RowValue values[ROWS];
 #pragma unroll
         for (int j = 0; j < ROWS; ++j) {
             const int row = rows[tile.start + min(first + j * rows_at_once, tile.count - 1)];
-            packed[j] = ((const unsigned*)(codes + (i64)row * shape.code_stride))[first_word + word];
+            packed[j] =
+                ((const unsigned*)(codes + (i64)row * shape.code_stride))[first_word + word];
             values[j] = reader.value(row);
         }
 #pragma unroll
@@ -45,7 +50,8 @@ histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
                 if (channel < 0 || channel >= channels) return;
 #pragma unroll
                 for (int f = 0; f < WORD_CODES; ++f) {
-                    Sum* sum = own_lines + (f * channels + channel) * N_BINS + (Code)(packed[j] >> 8 * sizeof(Code) * f);
+                    Sum* sum = own_lines + (f * channels + channel) * N_BINS +
+                               (Code)(packed[j] >> 8 * sizeof(Code) * f);
                     if (f < own_features) add_shared((decltype(amount)*)sum, amount);
                 }
             };
@@ -57,10 +63,14 @@ histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
 
     // Running sums of tiles add up to running sums of the node.
     constexpr int LANE_BINS = 8, WARP_BINS = 32 * LANE_BINS;
-    struct __align__(16) LaneBins { Sum sums[LANE_BINS]; };
+    struct __align__(16) LaneBins {
+        Sum sums[LANE_BINS];
+    };
     for (int line = threadIdx.x / 32; line < features * channels; line += blockDim.x / 32) {
-        const i64 feature = (i64)tile.slot * shape.n_features + WORD_CODES * first_word + line / channels;
-        Sum* out = histograms + (feature * shape.n_channels + first_channel + line % channels) * N_BINS;
+        const i64 feature =
+            (i64)tile.slot * shape.n_features + WORD_CODES * first_word + line / channels;
+        Sum* out =
+            histograms + (feature * shape.n_channels + first_channel + line % channels) * N_BINS;
         Sum carry = 0;
         for (int first = 0; first < N_BINS; first += WARP_BINS) {
             Sum* own = shared + line * N_BINS + first;
@@ -77,7 +87,8 @@ histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
             } else {
                 ((LaneBins*)own)[lane_id()] = bins;
                 __syncwarp();
-                for (int bin = lane_id(); bin < WARP_BINS; bin += 32) add_to(out + first + bin, own[bin]);
+                for (int bin = lane_id(); bin < WARP_BINS; bin += 32)
+                    add_to(out + first + bin, own[bin]);
             }
         }
     }
@@ -85,8 +96,10 @@ histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
 
 // A block takes one feature of one slot.
 extern "C" __global__ void __launch_bounds__(256)
-subtract(const Sum* parents, const Slot* slots, const int* derived, Shape shape, Sum* histograms) {
-    const int slot = derived[blockIdx.x / shape.n_features], feature = blockIdx.x % shape.n_features;
+    subtract(const Sum* parents, const Slot* slots, const int* derived, Shape shape,
+             Sum* histograms) {
+    const int slot = derived[blockIdx.x / shape.n_features],
+              feature = blockIdx.x % shape.n_features;
     const int size = shape.n_channels * N_BINS;
     auto offset = [&](int of_slot) { return ((i64)of_slot * shape.n_features + feature) * size; };
     const Sum* parent = parents + offset(slots[slot].parent_slot);

@@ -18,24 +18,27 @@ __device__ __forceinline__ Node new_node(int start, int count, int parent, u64 p
 
 // The included rows of positive weight, in any order. `n_listed` is null if that is all rows.
 extern "C" __global__ void __launch_bounds__(256)
-list_rows(const double* weights, const unsigned char* included, int n_rows, int* n_listed, int* rows) {
+    list_rows(const double* weights, const unsigned char* included, int n_rows, int* n_listed,
+              int* rows) {
     const i64 row = thread_id();
-    const bool counts = row < n_rows && (!WEIGHTED || weights[row] > 0) && (!included || included[row]);
+    const bool counts =
+        row < n_rows && (!WEIGHTED || weights[row] > 0) && (!included || included[row]);
     const int place = n_listed ? claim_place(n_listed, counts) : row;
     if (counts) rows[place] = row;
 }
 
 extern "C" __global__ void __launch_bounds__(256)
-make_root(const int* n_listed, int n_rows, int n_owners, u64 seed, Node* root, int* owners) {
+    make_root(const int* n_listed, int n_rows, int n_owners, u64 seed, Node* root, int* owners) {
     const int count = n_listed ? *n_listed : n_rows;
     const i64 span = thread_id();
     if (span == 0) *root = new_node(0, count, 0, seed);
     if (span < n_owners) owners[span] = span * SPAN_ROWS < count ? 0 : -1;
 }
 
-// Drop the splits that gain too little. Number the rest within each block of 1,024, in `first_child`, and count them.
+// Drop the splits that gain too little. Number the rest within each block of 1,024, in
+// `first_child`, and count them.
 extern "C" __global__ void __launch_bounds__(1024)
-count_splits(Node* nodes, int n_nodes, double min_gain, int* per_block) {
+    count_splits(Node* nodes, int n_nodes, double min_gain, int* per_block) {
     __shared__ int per_warp[32];
     const i64 at = thread_id();
     const bool splits = at < n_nodes && nodes[at].gain >= min_gain;
@@ -50,22 +53,24 @@ count_splits(Node* nodes, int n_nodes, double min_gain, int* per_block) {
 }
 
 extern "C" __global__ void __launch_bounds__(256)
-make_children(Node* nodes, int n_nodes, const int* splits_before_block, Node* children) {
+    make_children(Node* nodes, int n_nodes, const int* splits_before_block, Node* children) {
     const i64 at = thread_id();
     if (at >= n_nodes || nodes[at].feature == LEAF) return;
     Node& node = nodes[at];
     const int first = 2 * (splits_before_block[at / 1024] + node.first_child);
     node.first_child = first;
     children[first] = new_node(node.start, node.left_count, at, mix(node.path));
-    children[first + 1] = new_node(node.start + node.left_count, node.count - node.left_count, at, mix(node.path + 1));
+    children[first + 1] = new_node(node.start + node.left_count, node.count - node.left_count, at,
+                                   mix(node.path + 1));
 }
 
 // Children share their parent's stretch of the row list. Their rows come in no fixed order, which
 // no result depends on. Also finds the lowest value on the right, and the children's `owners`.
 extern "C" __global__ void __launch_bounds__(128)
-partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* nodes, int n_nodes,
-          const int* owners, int n_owners, Shape shape, const i64* category_keys,
-          const int* category_children, i64 n_category_keys, int* __restrict__ child_rows, int* child_owners) {
+    partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* nodes,
+              int n_nodes, const int* owners, int n_owners, Shape shape, const i64* category_keys,
+              const int* category_children, i64 n_category_keys, int* __restrict__ child_rows,
+              int* child_owners) {
     constexpr int ROUNDS = 8;  // loads in flight per lane
     const Span span = own_span(nodes, n_nodes, owners, n_owners);
     if (warp_id() < n_owners && lane_id() == 0) {
@@ -73,7 +78,8 @@ partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* no
         int child = -1;
         if (owner >= 0 && nodes[owner].feature != LEAF) {
             const Node& parent = nodes[owner];
-            child = parent.first_child + (warp_id() * SPAN_ROWS >= parent.start + parent.left_count);
+            child =
+                parent.first_child + (warp_id() * SPAN_ROWS >= parent.start + parent.left_count);
         }
         child_owners[warp_id()] = child;
     }
@@ -82,7 +88,8 @@ partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* no
     Node& node = nodes[span.node];
     const Key low = node.low;
     const bool missing_left = node.missing_child == 0;
-    const int feature = node.feature, left_start = node.start, right_start = node.start + node.left_count;
+    const int feature = node.feature, left_start = node.start,
+              right_start = node.start + node.left_count;
     const bool by_category = role_of(shape, feature) == UNORDERED;
     Key high = by_category ? ZERO_KEY : INFINITE_KEY;
     for (int first = 0; first < span.count; first += 32 * ROUNDS) {
@@ -106,7 +113,8 @@ partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* no
             if (keys[j] == MISSING_KEY) {
                 goes_right = !missing_left;
             } else if (by_category && own_rows[j] >= 0) {
-                goes_right = category_goes_right(category_keys, category_children, n_category_keys, span.node, keys[j], false);
+                goes_right = category_goes_right(category_keys, category_children, n_category_keys,
+                                                 span.node, keys[j], false);
             }
             rights[j] = __ballot_sync(ALL_LANES, goes_right);
             n_right += __popc(rights[j]);
@@ -119,7 +127,8 @@ partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* no
 #pragma unroll
         for (int j = 0; j < ROUNDS; ++j) {
             const int rights_below = __popc(rights[j] & lanes_below());
-            const int place = rights[j] >> lane_id() & 1 ? right + rights_below : left + lane_id() - rights_below;
+            const int place =
+                rights[j] >> lane_id() & 1 ? right + rights_below : left + lane_id() - rights_below;
             if (own_rows[j] >= 0) child_rows[place] = own_rows[j];
             right += __popc(rights[j]);
             left += 32 - __popc(rights[j]);
@@ -130,11 +139,12 @@ partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* no
 }
 
 extern "C" __global__ void __launch_bounds__(256)
-record(const Node* nodes, int n_nodes, Record* records) {
+    record(const Node* nodes, int n_nodes, Record* records) {
     const i64 at = thread_id();
     if (at >= n_nodes) return;
     const Node& node = nodes[at];
     const bool splits = node.feature != LEAF;
-    records[at] = {value_of(splits ? (Key)node.low : ZERO_KEY), value_of(splits ? (Key)node.high : ZERO_KEY),
+    records[at] = {value_of(splits ? (Key)node.low : ZERO_KEY),
+                   value_of(splits ? (Key)node.high : ZERO_KEY),
                    splits ? node.missing_child : NONE_MISSING, node.feature, node.count};
 }

@@ -9,8 +9,8 @@ __device__ __forceinline__ Candidate best_in_lane(const Candidate* candidates, i
 
 // A warp folds the candidates of one line's pieces into the line's own.
 extern "C" __global__ void __launch_bounds__(128)
-reduce_pieces(const Candidate* of_pieces, const Line* lines, int first_line, int end_line,
-              Candidate* of_lines) {
+    reduce_pieces(const Candidate* of_pieces, const Line* lines, int first_line, int end_line,
+                  Candidate* of_lines) {
     const i64 line = first_line + warp_id();
     if (line >= end_line || !lines[line].n_pieces) return;
     const Candidate best = best_in_lane(of_pieces + lines[line].first_piece, lines[line].n_pieces);
@@ -19,8 +19,8 @@ reduce_pieces(const Candidate* of_pieces, const Line* lines, int first_line, int
 
 // A warp takes the `per_node` candidates of node listed[i * list_stride].
 extern "C" __global__ void __launch_bounds__(128)
-reduce(const Candidate* candidates, int per_node, const int* listed, int list_stride, int n_listed,
-       const Node* root, Node* nodes) {
+    reduce(const Candidate* candidates, int per_node, const int* listed, int list_stride,
+           int n_listed, const Node* root, Node* nodes) {
     const i64 number = warp_id();
     if (number >= n_listed) return;
     const Candidate best = best_in_lane(candidates + number * per_node, per_node);

@@ -14,14 +14,16 @@ __device__ __forceinline__ void radix_pass(const Key* keys, const int* rows, int
                                            int shift, Key* out_keys, int* out_rows) {
     __shared__ int places[SORT_WARPS][DIGITS];
     __shared__ int digit_starts[DIGITS];
-    const int warp = threadIdx.x / 32, stretch = (count + 32 * SORT_WARPS - 1) / (32 * SORT_WARPS) * 32;
+    const int warp = threadIdx.x / 32,
+              stretch = (count + 32 * SORT_WARPS - 1) / (32 * SORT_WARPS) * 32;
     const int begin = min(warp * stretch, count), end = min(count - begin, stretch) + begin;
     auto digit_of = [&](Key key) { return (int)((key - lowest) >> shift) & (DIGITS - 1); };
 
     for (int digit = lane_id(); digit < DIGITS; digit += 32) places[warp][digit] = 0;
     __syncwarp();
 #pragma unroll 4
-    for (int at = begin + lane_id(); at < end; at += 32) atomicAdd(&places[warp][digit_of(keys[at])], 1);
+    for (int at = begin + lane_id(); at < end; at += 32)
+        atomicAdd(&places[warp][digit_of(keys[at])], 1);
     __syncthreads();
     if (threadIdx.x < DIGITS) {
         int total = 0;
@@ -33,7 +35,8 @@ __device__ __forceinline__ void radix_pass(const Key* keys, const int* rows, int
         digit_starts[threadIdx.x] = total;
     }
     __syncthreads();
-    running_sums(digit_starts, DIGITS - 1, 1, [&](int digit, int sum) { places[warp][digit + 1] += sum; });
+    running_sums(digit_starts, DIGITS - 1, 1,
+                 [&](int digit, int sum) { places[warp][digit + 1] += sum; });
     __syncwarp();
 
     constexpr int ROUNDS = 4;  // loads in flight per lane
@@ -53,7 +56,8 @@ __device__ __forceinline__ void radix_pass(const Key* keys, const int* rows, int
             const int digit = exists ? digit_of(own_keys[j]) : -1;
             const unsigned peers = __match_any_sync(ALL_LANES, digit);
             int place = 0;
-            if (exists && !(peers & lanes_below())) place = atomicAdd(&places[warp][digit], __popc(peers));
+            if (exists && !(peers & lanes_below()))
+                place = atomicAdd(&places[warp][digit], __popc(peers));
             place = __shfl_sync(ALL_LANES, place, __ffs(peers) - 1) + __popc(peers & lanes_below());
             if (exists) {
                 out_keys[place] = own_keys[j];
@@ -66,9 +70,10 @@ __device__ __forceinline__ void radix_pass(const Key* keys, const int* rows, int
 
 // A block sorts one crowded bin, and sums what lies before each of its pieces.
 extern "C" __global__ void __launch_bounds__(1024)
-sort_crowded(const Target* targets, const double* weights, const Piece* pieces, const int* crowded,
-             const Slot* slots, const Node* nodes, Shape shape, Key* cell_keys, int* cell_rows,
-             Key* spare_keys, int* spare_rows, Sum* earlier_sums) {
+    sort_crowded(const Target* targets, const double* weights, const Piece* pieces,
+                 const int* crowded, const Slot* slots, const Node* nodes, Shape shape,
+                 Key* cell_keys, int* cell_rows, Key* spare_keys, int* spare_rows,
+                 Sum* earlier_sums) {
     __shared__ Key extremes[2][SORT_WARPS];
     const Piece bin = pieces[crowded[blockIdx.x]];
     const int warp = threadIdx.x / 32, count = bin.bin_count;
@@ -118,8 +123,9 @@ sort_crowded(const Target* targets, const double* weights, const Piece* pieces, 
     }
     __syncthreads();
     for (int channel = warp; channel < shape.n_channels; channel += SORT_WARPS) {
-        running_sums(sums + channel, n_later, shape.n_channels,
-                     [&](int piece, Sum sum) { sums[(i64)piece * shape.n_channels + channel] = sum; });
+        running_sums(sums + channel, n_later, shape.n_channels, [&](int piece, Sum sum) {
+            sums[(i64)piece * shape.n_channels + channel] = sum;
+        });
     }
 }
 
@@ -139,14 +145,16 @@ struct BeforePiece {
 
 // A block is one warp, and takes one piece.
 extern "C" __global__ void __launch_bounds__(32)
-refine(const Target* __restrict__ targets, const double* __restrict__ weights,
-       const Sum* __restrict__ histograms, const Piece* __restrict__ pieces, const Slot* __restrict__ slots,
-       const Node* __restrict__ nodes, const Sum* __restrict__ node_sums, const Key* __restrict__ cell_keys,
-       const int* __restrict__ cell_rows, const Sum* __restrict__ earlier_sums, Shape shape,
-       Candidate* __restrict__ candidates) {
+    refine(const Target* __restrict__ targets, const double* __restrict__ weights,
+           const Sum* __restrict__ histograms, const Piece* __restrict__ pieces,
+           const Slot* __restrict__ slots, const Node* __restrict__ nodes,
+           const Sum* __restrict__ node_sums, const Key* __restrict__ cell_keys,
+           const int* __restrict__ cell_rows, const Sum* __restrict__ earlier_sums, Shape shape,
+           Candidate* __restrict__ candidates) {
     __shared__ RowValue staged[WARP_CELLS];
     const Piece piece = pieces[blockIdx.x];
-    const int at = slots[piece.line / shape.n_features].node, start = piece.bin_start + piece.offset;
+    const int at = slots[piece.line / shape.n_features].node,
+              start = piece.bin_start + piece.offset;
     const int remaining = piece.bin_count - piece.offset, n_cells = min(remaining, WARP_CELLS);
     const Node& node = nodes[at];
     const Rows reader(targets, weights, shape, node);
@@ -165,9 +173,11 @@ refine(const Target* __restrict__ targets, const double* __restrict__ weights,
 
     const Histogram line(histograms, shape, piece.line);
     const Run run = {piece.line % shape.n_features, lane_id() < lanes ? n_cells : 0,
-                     line.rows_through(shape, piece.bin - 1) + piece.offset, line.rows_in(shape, MISSING_BIN),
+                     line.rows_through(shape, piece.bin - 1) + piece.offset,
+                     line.rows_in(shape, MISSING_BIN),
                      remaining > WARP_CELLS ? cell_keys[start + WARP_CELLS] : MISSING_KEY};
-    const Sum* in_bin = piece.offset ? earlier_sums + earlier_sums_at(piece, piece.offset, shape) : nullptr;
+    const Sum* in_bin =
+        piece.offset ? earlier_sums + earlier_sums_at(piece, piece.offset, shape) : nullptr;
     Candidate best = no_candidate();
     try_cuts(best, cells, values, lanes, run, BeforePiece{line, shape, in_bin, piece.bin}, node,
              node_sums + (i64)at * shape.n_channels, reader);

@@ -5,15 +5,15 @@
 #include "gain.cuh"
 
 struct BinGains {
-    double edge;   // at the bin's upper edge, exact
-    double bound;  // on every cut in the bin
+    double edge;       // at the bin's upper edge, exact
+    double bound;      // on every cut in the bin
     bool is_admitted;  // at the edge
 };
 
 // For classes, a term is convex, so within a bin it peaks where all or none of its class has gone
 // left. A Poisson target lies between 0 and 1 on the grid, so it counts as a share of a class.
-__device__ __forceinline__ double corner_bound(Sides lower, Sides upper, Sum from, Sum to, Sum total,
-                                               double at_edge) {
+__device__ __forceinline__ double corner_bound(Sides lower, Sides upper, Sum from, Sum to,
+                                               Sum total, double at_edge) {
     // Fractions are compared crosswise: one division instead of four.
     double top = at_edge, divisor = upper.divisor();
     auto try_corner = [&](Sides sides, Sum left) {
@@ -30,18 +30,21 @@ __device__ __forceinline__ double corner_bound(Sides lower, Sides upper, Sum fro
 }
 
 // Cauchy-Schwarz: a cut can beat its bin's edges only by what the bin's own spread allows.
-__device__ __forceinline__ double spread_bound(Sides lower, Sides upper, double higher_edge, double squares,
-                                               double pooled) {
-    const double spread = fmax(squares * (double)(upper.left_weight - lower.left_weight) - pooled, 0.0);
+__device__ __forceinline__ double spread_bound(Sides lower, Sides upper, double higher_edge,
+                                               double squares, double pooled) {
+    const double spread =
+        fmax(squares * (double)(upper.left_weight - lower.left_weight) - pooled, 0.0);
     const double outer = (double)upper.left_weight * (double)(lower.weight - lower.left_weight);
     const double inner = (double)lower.left_weight * (double)(upper.weight - upper.left_weight);
-    const double reach = sqrt(higher_edge) + sqrt(spread * (double)upper.weight) / (sqrt(outer) + sqrt(inner));
+    const double reach =
+        sqrt(higher_edge) + sqrt(spread * (double)upper.weight) / (sqrt(outer) + sqrt(inner));
     return reach * reach;
 }
 
-__device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bool missing_left, Sides lower,
-                                              Sides upper, int rows, const Node& node, int direction,
-                                              const Sum* totals, const Shape& shape) {
+__device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bool missing_left,
+                                              Sides lower, Sides upper, int rows, const Node& node,
+                                              int direction, const Sum* totals,
+                                              const Shape& shape) {
     constexpr bool BY_CORNERS = CLASSES || POISSON;
     double edge = 0, bound = 0, lower_edge = 0, pooled = 0;
     bool is_admitted = true;
@@ -54,7 +57,8 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bo
         edge += rescaled(at_edge, node.outputs, channel);
         is_admitted &= upper.admit(to, total, node, direction);
         if (BY_CORNERS) {
-            bound += rescaled(corner_bound(lower, upper, from, to, total, at_edge), node.outputs, channel);
+            bound += rescaled(corner_bound(lower, upper, from, to, total, at_edge), node.outputs,
+                              channel);
         } else {
             lower_edge += rescaled(lower.term(from, total), node.outputs, channel);
             pooled += rescaled((double)(to - from) * (double)(to - from), node.outputs, channel);
@@ -74,23 +78,26 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bo
 // bounds[line][bin] is a score that no cut inside the bin exceeds, or -1 if it has no such cut.
 // A bin of one value offers its edge as the line's candidate instead.
 extern "C" __global__ void __launch_bounds__(128)
-scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Slot* slots, Node* nodes,
-     const Sum* __restrict__ node_sums, Shape shape, int n_slots, int first_place, int n_places,
-     float* __restrict__ bounds, Line* lines, Candidate* candidates) {
+    scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Slot* slots,
+         Node* nodes, const Sum* __restrict__ node_sums, Shape shape, int n_slots, int first_place,
+         int n_places, float* __restrict__ bounds, Line* lines, Candidate* candidates) {
     if (warp_id() >= n_slots * n_places) return;
     const int slot = (int)warp_id() / n_places, at = slots[slot].node;
-    const int feature = Shuffle(shape, nodes[at].path).feature_at(shape, first_place + (int)warp_id() % n_places);
+    const int feature =
+        Shuffle(shape, nodes[at].path).feature_at(shape, first_place + (int)warp_id() % n_places);
     const int role = role_of(shape, feature);
     if (role == UNORDERED) return;
     const i64 number = slot * shape.n_features + feature;
     const Sum weight = nodes[at].weight;
     const double score_scale = nodes[at].score_scale;
-    const int weight_shift = nodes[at].weight_shift, max_rows = nodes[at].count - shape.min_leaf_rows;
+    const int weight_shift = nodes[at].weight_shift,
+              max_rows = nodes[at].count - shape.min_leaf_rows;
     const Sum* totals = node_sums + (i64)at * shape.n_channels;
     const Histogram line(histograms, shape, number);
     const int missing_rows = line.rows_in(shape, MISSING_BIN);
     const Key* last_key = edges + (i64)feature * N_BINS;
-    const double slack = 2 + 1e-14 * n_outputs(shape) * (double)weight * score_scale;  // covers all rounding
+    const double slack =
+        2 + 1e-14 * n_outputs(shape) * (double)weight * score_scale;  // covers all rounding
 
     Candidate best = no_candidate();
     double best_edge = 0;
@@ -101,21 +108,25 @@ scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Sl
         const bool has_inside = bin == 0 || last_key[bin] - last_key[bin - 1] > 1;
         float bound = -1;
         for (int missing_left = 0; missing_left <= (missing_rows > 0); ++missing_left) {
-            const int from = known_before + missing_left * missing_rows, to = from + known - known_before;
-            if (bin == MISSING_BIN || from == to || to < shape.min_leaf_rows || from >= max_rows) continue;
+            const int from = known_before + missing_left * missing_rows,
+                      to = from + known - known_before;
+            if (bin == MISSING_BIN || from == to || to < shape.min_leaf_rows || from >= max_rows)
+                continue;
             auto sides = [&](int edge, int rows) {
                 auto channel = [&](int c) { return line.left_of_edge(c, edge, missing_left); };
                 return Sides{weight_of(shape, weight_shift, rows, channel), weight};
             };
             const Sides lower = sides(bin - 1, from), upper = sides(bin, to);
-            const BinGains gains =
-                bin_gains(line, bin, missing_left, lower, upper, to - from, nodes[at], role, totals, shape);
-            if (has_inside) bound = fmax(bound, __double2float_ru(gains.bound * score_scale + slack));
+            const BinGains gains = bin_gains(line, bin, missing_left, lower, upper, to - from,
+                                             nodes[at], role, totals, shape);
+            if (has_inside)
+                bound = fmax(bound, __double2float_ru(gains.bound * score_scale + slack));
             if (to > max_rows || !gains.is_admitted) continue;
             const double score = score_of(gains.edge, score_scale);
             best_edge = fmax(best_edge, score);
             if (!has_inside) {
-                keep_better(best, make_candidate(score, feature, known, missing_rows, missing_left, last_key[bin]));
+                keep_better(best, make_candidate(score, feature, known, missing_rows, missing_left,
+                                                 last_key[bin]));
             }
         }
         bounds[number * N_BINS + bin] = bound;
@@ -131,11 +142,12 @@ scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Sl
 }
 
 extern "C" __global__ void __launch_bounds__(128)
-mark_live(const Sum* histograms, const float* bounds, const Slot* slots, const Node* nodes, Shape shape,
-          int n_lines, Line* lines, LiveCounts* counts) {
+    mark_live(const Sum* histograms, const float* bounds, const Slot* slots, const Node* nodes,
+              Shape shape, int n_lines, Line* lines, LiveCounts* counts) {
     const i64 number = warp_id();
     if (number >= n_lines) return;
-    const double to_beat = __longlong_as_double(nodes[slots[(int)number / shape.n_features].node].best_edge);
+    const double to_beat =
+        __longlong_as_double(nodes[slots[(int)number / shape.n_features].node].best_edge);
     const Histogram line(histograms, shape, number);
     int n_cells = 0, n_pieces = 0, n_crowded = 0;
     if (lines[number].top_bound > 0 && lines[number].top_bound >= to_beat) {  // 0 if not scanned

@@ -16,7 +16,9 @@ struct MissingCells {
         return team_sum(own, lanes);
     }
     __device__ Sum term(int channel, bool missing_left) const {
-        return missing_left ? sum([&](const RowValue& value) { return reader.amount(value, channel); }) : 0;
+        return missing_left
+                   ? sum([&](const RowValue& value) { return reader.amount(value, channel); })
+                   : 0;
     }
     __device__ Sum weight(bool missing_left) const {
         return missing_left ? sum([](const RowValue& value) { return value.weight; }) : 0;
@@ -25,10 +27,11 @@ struct MissingCells {
 
 // A block is one warp, and takes one of `n_shares` shares of one node's drawn features.
 extern "C" __global__ void __launch_bounds__(32)
-small_nodes(const Cell* __restrict__ table, const Target* __restrict__ targets,
-            const double* __restrict__ weights, const int* __restrict__ rows, const Node* __restrict__ nodes,
-            const Sum* __restrict__ node_sums, const int* __restrict__ small, Shape shape, int first_place,
-            int n_places, int n_shares, Candidate* __restrict__ candidates) {
+    small_nodes(const Cell* __restrict__ table, const Target* __restrict__ targets,
+                const double* __restrict__ weights, const int* __restrict__ rows,
+                const Node* __restrict__ nodes, const Sum* __restrict__ node_sums,
+                const int* __restrict__ small, Shape shape, int first_place, int n_places,
+                int n_shares, Candidate* __restrict__ candidates) {
     __shared__ RowValue staged[WARP_CELLS];
     const int at = small[blockIdx.x / n_shares];
     const Node& node = nodes[at];
@@ -39,21 +42,25 @@ small_nodes(const Cell* __restrict__ table, const Target* __restrict__ targets,
         staged[tag] = tag < count ? reader.value(rows[node.start + tag]) : RowValue{};
     }
     int own_rows[LANE_CELLS];
-    FOR_EACH_CELL(j) own_rows[j] = j * lanes + rank < count ? rows[node.start + j * lanes + rank] : -1;
+    FOR_EACH_CELL(j)
+        own_rows[j] = j * lanes + rank < count ? rows[node.start + j * lanes + rank] : -1;
     __syncwarp();
 
     const int n_teams = 32 / lanes, n_rounds = (n_places + n_teams - 1) / n_teams;
     const int share = blockIdx.x % n_shares, share_rounds = (n_rounds + n_shares - 1) / n_shares;
     Candidate best = no_candidate();
-    for (int round = share * share_rounds; round < min((share + 1) * share_rounds, n_rounds); ++round) {
+    for (int round = share * share_rounds; round < min((share + 1) * share_rounds, n_rounds);
+         ++round) {
         // Spare teams repeat the last feature.
-        const int feature = shuffle.feature_at(shape, first_place + min(round * n_teams + lane_id() / lanes, n_places - 1));
+        const int feature = shuffle.feature_at(
+            shape, first_place + min(round * n_teams + lane_id() / lanes, n_places - 1));
         const bool is_ordered = role_of(shape, feature) != UNORDERED;
         if (shape.roles && !__any_sync(ALL_LANES, is_ordered)) continue;
         SortCell cells[LANE_CELLS];
         int n_known = 0;
         FOR_EACH_CELL(j) {
-            cells[j] = {own_rows[j] < 0 ? MISSING_KEY : key_at(table, shape, own_rows[j], feature), j * lanes + rank};
+            cells[j] = {own_rows[j] < 0 ? MISSING_KEY : key_at(table, shape, own_rows[j], feature),
+                        j * lanes + rank};
             n_known += cells[j].key != MISSING_KEY;
         }
         n_known = team_sum(n_known, lanes);

@@ -8,7 +8,8 @@ struct Span {
     int node, start, count;
 };
 
-__device__ __forceinline__ Span own_span(const Node* nodes, int n_nodes, const int* owners, int n_owners) {
+__device__ __forceinline__ Span own_span(const Node* nodes, int n_nodes, const int* owners,
+                                         int n_owners) {
     const i64 warp = warp_id();
     if (warp >= (i64)n_nodes + n_owners) return {};
     const bool continues = warp < n_owners;

@@ -3,9 +3,9 @@
 #include "spans.cuh"
 
 extern "C" __global__ void __launch_bounds__(128)
-find_extremes(const Target* __restrict__ targets, const double* __restrict__ weights,
-              const int* __restrict__ rows, Node* nodes, int n_nodes, const int* owners, int n_owners,
-              Shape shape, Output* outputs) {
+    find_extremes(const Target* __restrict__ targets, const double* __restrict__ weights,
+                  const int* __restrict__ rows, Node* nodes, int n_nodes, const int* owners,
+                  int n_owners, Shape shape, Output* outputs) {
     const Span span = own_span(nodes, n_nodes, owners, n_owners);
     if (!span.count) return;
     auto find_keys = [&](const auto* values, int stride, u64* inverted_lowest, u64* highest) {
@@ -36,7 +36,7 @@ __device__ __forceinline__ int exponent_of(double value) {
 
 // As gputree/backends/numpy/grid.py. `parents` is null for the root.
 extern "C" __global__ void __launch_bounds__(256)
-choose_grids(const Node* parents, Node* nodes, int n_nodes, Shape shape, Output* all_outputs) {
+    choose_grids(const Node* parents, Node* nodes, int n_nodes, Shape shape, Output* all_outputs) {
     if (thread_id() >= n_nodes) return;
     Node& node = nodes[thread_id()];
     const int n_grids = CLASSES ? 0 : n_outputs(shape);
@@ -45,16 +45,22 @@ choose_grids(const Node* parents, Node* nodes, int n_nodes, Shape shape, Output*
 
     int finer = CLASSES ? 0 : -2 * MAX_SHIFT;
     for (int at = 0; at < n_grids; ++at) {
-        const double lowest = value_of(~outputs[at].inverted_lowest), highest = value_of(outputs[at].highest);
+        const double lowest = value_of(~outputs[at].inverted_lowest),
+                     highest = value_of(outputs[at].highest);
         const int step = exponent_of(highest - lowest) - 4;
         const double middle = ldexp(rint(ldexp(lowest / 2 + highest / 2, -step)), step);
-        const double centre = outputs[at].centre = POISSON ? 0 : lowest == highest ? lowest : middle + 0.0;
-        outputs[at].shift = -exponent_of(fmax(fmax(highest - centre, centre - lowest), ldexp(0.5, -MAX_SHIFT)));
+        const double centre = outputs[at].centre = POISSON             ? 0
+                                                   : lowest == highest ? lowest
+                                                                       : middle + 0.0;
+        outputs[at].shift =
+            -exponent_of(fmax(fmax(highest - centre, centre - lowest), ldexp(0.5, -MAX_SHIFT)));
         if (parents) finer = max(finer, outputs[at].shift - inherited[at].shift);
     }
-    const int size_bits = exponent_of((double)node.count * n_outputs(shape)) + exponent_of(WEIGHTED ? value_of(node.heaviest) : 1.0);
+    const int size_bits = exponent_of((double)node.count * n_outputs(shape)) +
+                          exponent_of(WEIGHTED ? value_of(node.heaviest) : 1.0);
     node.weight_shift = min(SUM_BITS - size_bits, MAX_SHIFT);
-    node.keeps_grid = parents && finer + node.weight_shift - parents[node.parent].weight_shift < REGRID_BITS;
+    node.keeps_grid =
+        parents && finer + node.weight_shift - parents[node.parent].weight_shift < REGRID_BITS;
     if (node.keeps_grid) node.weight_shift = parents[node.parent].weight_shift;
     node.weight_scale = ldexp(1.0, node.weight_shift);
     node.outputs = (u64)outputs;
@@ -74,9 +80,9 @@ choose_grids(const Node* parents, Node* nodes, int n_nodes, Shape shape, Output*
 }
 
 extern "C" __global__ void __launch_bounds__(128)
-sum_rows(const Target* __restrict__ targets, const double* __restrict__ weights,
-         const int* __restrict__ rows, Node* nodes, int n_nodes, const int* owners, int n_owners,
-         Shape shape, Sum* node_sums) {
+    sum_rows(const Target* __restrict__ targets, const double* __restrict__ weights,
+             const int* __restrict__ rows, Node* nodes, int n_nodes, const int* owners,
+             int n_owners, Shape shape, Sum* node_sums) {
     const Span span = own_span(nodes, n_nodes, owners, n_owners);
     if (!span.count) return;
     Node& node = nodes[span.node];
@@ -86,8 +92,10 @@ sum_rows(const Target* __restrict__ targets, const double* __restrict__ weights,
 }
 
 // Set the node's weight and score scale, write what the tree keeps of it; true if it is pure.
-__device__ __forceinline__ bool describe(Node& node, const Sum* sums, const Shape& shape, double* statistics) {
-    const Sum weight = weight_of(shape, node.weight_shift, node.count, [&](int c) { return sums[c]; });
+__device__ __forceinline__ bool describe(Node& node, const Sum* sums, const Shape& shape,
+                                         double* statistics) {
+    const Sum weight =
+        weight_of(shape, node.weight_shift, node.count, [&](int c) { return sums[c]; });
     int n_pure = 0;
     double risk;
     if constexpr (CLASSES) {
@@ -103,12 +111,19 @@ __device__ __forceinline__ bool describe(Node& node, const Sum* sums, const Shap
             const double target = sums[at], mean = target / (double)weight;
             const bool is_constant = ~output.inverted_lowest == output.highest;
             n_pure += is_constant;
-            pooled += rescaled(target * (POISSON ? portable_log((double)weight / fmax(target, 1.0)) : mean), node.outputs, at);
-            statistics[1 + at] = is_constant ? value_of(output.highest) : (output.centre * output.scale * (double)weight + target) / (double)weight / output.scale;
+            pooled += rescaled(
+                target * (POISSON ? portable_log((double)weight / fmax(target, 1.0)) : mean),
+                node.outputs, at);
+            statistics[1 + at] = is_constant
+                                     ? value_of(output.highest)
+                                     : (output.centre * output.scale * (double)weight + target) /
+                                           (double)weight / output.scale;
         }
-        const double spreads = (double)sums[spread_channel(shape)] + (double)node.spread_fractions / FRACTION_STEPS;
+        const double spreads =
+            (double)sums[spread_channel(shape)] + (double)node.spread_fractions / FRACTION_STEPS;
         risk = fmax(fabs(spreads - pooled), spreads * 0x1p-52);
-        const double impurity = ldexp(risk / (double)weight / n_outputs(shape), -TARGET_POWER * node.target_shift);
+        const double impurity =
+            ldexp(risk / (double)weight / n_outputs(shape), -TARGET_POWER * node.target_shift);
         statistics[0] = ldexp((double)weight, -node.weight_shift);
         statistics[1 + n_outputs(shape)] = n_pure == n_outputs(shape) ? 0 : impurity;
     }
@@ -120,8 +135,9 @@ __device__ __forceinline__ bool describe(Node& node, const Sum* sums, const Shap
 // List the nodes that may split. Plain class counts are their own statistics.
 // `again` lists only those that were open and have found no candidate.
 extern "C" __global__ void __launch_bounds__(256)
-open_nodes(Node* nodes, int n_nodes, const Sum* node_sums, Shape shape, int min_split_rows,
-           int small_node_rows, int again, double* statistics, LevelCounts* counts, int* small, LargeNode* large) {
+    open_nodes(Node* nodes, int n_nodes, const Sum* node_sums, Shape shape, int min_split_rows,
+               int small_node_rows, int again, double* statistics, LevelCounts* counts, int* small,
+               LargeNode* large) {
     const i64 at = thread_id();
     int open_rows = 0;
     if (at < n_nodes) {
@@ -129,8 +145,11 @@ open_nodes(Node* nodes, int n_nodes, const Sum* node_sums, Shape shape, int min_
         if (again) {
             node.is_open &= node.score < 0;
         } else {
-            double* own = COUNTS_ONLY ? nullptr : statistics + at * (CLASSES ? shape.n_classes : n_outputs(shape) + 2);
-            node.is_open = !describe(node, node_sums + at * shape.n_channels, shape, own) && node.count >= min_split_rows;
+            double* own =
+                COUNTS_ONLY ? nullptr
+                            : statistics + at * (CLASSES ? shape.n_classes : n_outputs(shape) + 2);
+            node.is_open = !describe(node, node_sums + at * shape.n_channels, shape, own) &&
+                           node.count >= min_split_rows;
         }
         open_rows = node.is_open ? node.count : 0;
     }

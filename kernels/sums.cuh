@@ -6,7 +6,9 @@ constexpr bool COUNTS_ONLY = CLASSES && !WEIGHTED;
 constexpr bool POISSON = LOGARITHMIC && !CLASSES;
 constexpr double FRACTION_STEPS = 1073741824.0;
 
-__device__ __forceinline__ int n_outputs(const Shape& shape) { return MULTI_OUTPUT ? shape.n_outputs : 1; }
+__device__ __forceinline__ int n_outputs(const Shape& shape) {
+    return MULTI_OUTPUT ? shape.n_outputs : 1;
+}
 __device__ __forceinline__ int spread_channel(const Shape& shape) { return n_outputs(shape); }
 __device__ __forceinline__ int weight_channel(const Shape& shape) { return n_outputs(shape) + 1; }
 
@@ -44,17 +46,25 @@ struct Rows {
     u64 outputs;
     double weight_scale, centre = 0, scale = 0;
 
-    __device__ Rows(const Target* targets, const double* weights, const Shape& shape, const Node& node)
-        : targets(targets), weights(weights), shape(shape), outputs(node.outputs), weight_scale(node.weight_scale) {
+    __device__ Rows(const Target* targets, const double* weights, const Shape& shape,
+                    const Node& node)
+        : targets(targets),
+          weights(weights),
+          shape(shape),
+          outputs(node.outputs),
+          weight_scale(node.weight_scale) {
         if (CLASSES) return;
         centre = ((const Output*)outputs)->centre;
         scale = ((const Output*)outputs)->scale;
     }
 
     __device__ RowValue value(int row) const {
-        const double weight = COUNTS_ONLY ? 1 : WEIGHTED ? fmax(rint(weights[row] * weight_scale), 1.0) : weight_scale;
+        const double weight = COUNTS_ONLY ? 1
+                              : WEIGHTED  ? fmax(rint(weights[row] * weight_scale), 1.0)
+                                          : weight_scale;
         if (MULTI_OUTPUT) return {row, (Sum)weight};
-        return {CLASSES ? (Sum)targets[row] : on_grid(targets[row], centre, scale, weight), (Sum)weight};
+        return {CLASSES ? (Sum)targets[row] : on_grid(targets[row], centre, scale, weight),
+                (Sum)weight};
     }
 
     // What a row adds to a channel that has a term in the gain.
@@ -65,7 +75,9 @@ struct Rows {
         }
         if (!MULTI_OUTPUT) return value.target;
         const Output& grid = ((const Output*)outputs)[channel];
-        return value.weight ? on_grid(target_of(value, channel), grid.centre, grid.scale, value.weight) : 0;
+        return value.weight
+                   ? on_grid(target_of(value, channel), grid.centre, grid.scale, value.weight)
+                   : 0;
     }
 
     __device__ int class_of(const RowValue& value, int output) const {
@@ -77,7 +89,9 @@ struct Rows {
         double sum = 0;
         for (int output = 0; output < n_outputs(shape); ++output) {
             const double target = amount(value, output), weight = value.weight;
-            sum += rescaled(target * (POISSON ? portable_log(weight / fmax(target, 1.0)) : target / weight), outputs, output);
+            sum += rescaled(
+                target * (POISSON ? portable_log(weight / fmax(target, 1.0)) : target / weight),
+                outputs, output);
         }
         return sum;
     }
@@ -86,7 +100,8 @@ struct Rows {
     template <class Add>
     __device__ void for_each_amount(const RowValue& value, Add add) const {
         for (int output = 0; output < n_outputs(shape); ++output) {
-            add(CLASSES ? class_of(value, output) : output, CLASSES ? value.weight : amount(value, output));
+            add(CLASSES ? class_of(value, output) : output,
+                CLASSES ? value.weight : amount(value, output));
         }
         if (!CLASSES) add(spread_channel(shape), (Sum)spread(value));
         if (!CLASSES && WEIGHTED) add(weight_channel(shape), value.weight);
@@ -117,7 +132,8 @@ __device__ __forceinline__ int rows_of(const Shape& shape, Channels channel) {
 }
 
 template <class Channels>
-__device__ __forceinline__ Sum weight_of(const Shape& shape, int weight_shift, int rows, Channels channel) {
+__device__ __forceinline__ Sum weight_of(const Shape& shape, int weight_shift, int rows,
+                                         Channels channel) {
     if constexpr (!WEIGHTED) return CLASSES ? rows : (Sum)rows << weight_shift;
     return CLASSES ? class_total(shape, channel) : channel(weight_channel(shape));
 }
@@ -132,7 +148,8 @@ __device__ __forceinline__ void add_shared(i64* sum, i64 amount) {
 }
 
 // Add rows to `sums` in global memory. One warp. Returns the fractions that spreads left over.
-__device__ __forceinline__ i64 add_rows(Sum* sums, const int* numbers, int count, const Rows& rows) {
+__device__ __forceinline__ i64 add_rows(Sum* sums, const int* numbers, int count,
+                                        const Rows& rows) {
     const Shape& shape = rows.shape;
     auto add = [&](int channel, Sum amount) {
         amount = team_sum(amount);

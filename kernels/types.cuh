@@ -15,7 +15,7 @@ typedef unsigned long long u64;
 struct Shape {
     i64 row_stride;
     i64 feature_stride;
-    u64 row_starts;       // addresses: for a sparse table, its i64 row starts and int columns,
+    u64 row_starts;  // addresses: for a sparse table, its i64 row starts and int columns,
     u64 columns;
     u64 roles;            // each feature's signed char of Features.roles, or 0 if all are plain,
     u64 output_of_class;  // and an int for each class
@@ -42,7 +42,7 @@ struct Output {
 
 struct Node {
     u64 path;
-    u64 outputs;  // the address of its Outputs
+    u64 outputs;   // the address of its Outputs
     u64 heaviest;  // the key of its largest weight
     double weight_scale;
     double score_scale;

@@ -21,17 +21,20 @@ class Ranked(NamedTuple):
 
     rank: np.ndarray
     target: np.ndarray  # weight x target on the grid
-    weight: np.ndarray
+    weight: np.ndarray | None  # None if every row of a segment has the weight `unit`
+    unit: np.ndarray
     by_rank: np.ndarray  # the targets on the grid, sorted within each segment
 
 
 def _rank(
-    targets: np.ndarray, on_grid: np.ndarray, weight: np.ndarray, count: np.ndarray
+    targets: np.ndarray, on_grid: np.ndarray, weight: np.ndarray, count: np.ndarray, weighted: bool
 ) -> Ranked:
     order = sort_in_segments(targets[None] + 0, count, stable=True)[0][0]
-    rank = np.empty_like(order)
+    rank = np.empty(len(order), np.int32)
     rank[order] = places(count)
-    return Ranked(rank, on_grid, weight, (on_grid / real(weight)).take(order))
+    return Ranked(
+        rank, on_grid, weight if weighted else None, weight, (on_grid / real(weight)).take(order)
+    )
 
 
 def _prefix(values: np.ndarray) -> np.ndarray:
@@ -46,31 +49,45 @@ def _deviations(
     """The median, absolute deviation and weight of many runs [begin, end) of the ordered rows.
 
     A wavelet matrix: all runs settle one bit of their median's rank per pass, so the whole
-    costs O(n log n). `first` is where each run's segment starts.
+    costs O(n log n). `first` is where each run's segment starts. `begin` and `end` are used up.
     """
-    rank, target, weight = (values.take(order) for values in ranked[:3])
+    rank, target = ranked.rank.take(order), ranked.target.take(order)
+    weight = None if ranked.weight is None else ranked.weight.take(order)
 
     def in_runs(values: np.ndarray) -> np.ndarray:
         sums = _prefix(values)
         return sums.take(end) - sums.take(begin)
 
-    all_target, all_weight = in_runs(target), in_runs(weight)
-    median_rank, below_target, below_weight = np.zeros((3, len(begin)), np.int64)
+    all_target, all_weight = in_runs(target), end - begin if weight is None else in_runs(weight)
+    half = (all_weight + 1) // 2
+    median_rank = np.zeros(len(begin), rank.dtype)
+    below_target, below_weight = np.zeros((2, len(begin)), np.int64)
     for bit in reversed(range(int(ranked.rank.max()).bit_length())):
         is_low = (rank & 1 << bit) == 0
-        low_weight = in_runs(weight * is_low)
-        goes_high = 2 * (below_weight + low_weight) < all_weight
-        below_weight += low_weight * goes_high
-        below_target += in_runs(target * is_low) * goes_high
-        median_rank += goes_high << bit
-
         lows_before = _prefix(is_low)
         low_begin, low_end = lows_before.take(begin), lows_before.take(end)
-        begin = low_begin + goes_high * (lows_before[-1] + begin - 2 * low_begin)
-        end = low_end + goes_high * (lows_before[-1] + end - 2 * low_end)
-        lows_first = np.concatenate([is_low.nonzero()[0], (~is_low).nonzero()[0]])
-        rank, target, weight = (values.take(lows_first) for values in (rank, target, weight))
+        low_weight = low_end - low_begin if weight is None else in_runs(weight * is_low)
+        goes_high = below_weight + low_weight < half
+        median_rank += median_rank + goes_high
+        for below, low in ((below_weight, low_weight), (below_target, in_runs(target * is_low))):
+            low *= goes_high
+            below += low
 
+        # In place: each end moves to its place among the lows, or among the highs after them.
+        for place, among_lows in ((begin, low_begin), (end, low_end)):
+            place += lows_before[-1]
+            place -= among_lows
+            place -= among_lows
+            place *= goes_high
+            place += among_lows
+        lows_first = np.concatenate([is_low.nonzero()[0], (~is_low).nonzero()[0]])
+        rank, target = rank.take(lows_first), target.take(lows_first)
+        weight = None if weight is None else weight.take(lows_first)
+
+    if weight is None:
+        all_weight, below_weight = (
+            each * ranked.unit.take(first) for each in (all_weight, below_weight)
+        )
     median = ranked.by_rank.take(first + median_rank, mode="clip")
     deviation = real(all_target - 2 * below_target) - median * real(all_weight - 2 * below_weight)
     return median, deviation, all_weight
@@ -81,7 +98,9 @@ class MedianSegments(Segments):
         training, count, self._line_cells = self._training, self._count, 8 * len(rows)
         weight = np.broadcast_to(self._values.weight, len(rows)).astype(np.int64)
         outputs = zip(training.targets.take(rows, axis=1), self._values.target, strict=True)
-        self._ranked = [_rank(*output, weight, count) for output in outputs]
+        self._ranked = [
+            _rank(*output, weight, count, training.criterion.weighted) for output in outputs
+        ]
 
     def _search(
         self, order: np.ndarray, is_tied: np.ndarray, directions: np.ndarray, reached: np.ndarray
@@ -91,12 +110,12 @@ class MedianSegments(Segments):
         segment = self._segment.take(position)
         scorer, first = self._scorer.take(segment), offsets(self._count).take(segment)
         begin = cut - position + first
-        runs = np.append(begin, cut + 1), np.append(cut + 1, begin + self._count.take(segment))
+        runs = (begin, cut + 1), (cut + 1, begin + self._count.take(segment))
 
         gain = SCORE_STEPS / scorer.table.score_scale.take(scorer.nodes)
         for output, ranked in enumerate(self._ranked):
-            found = _deviations(ranked, order.ravel(), *runs, np.tile(first, 2))
-            median, deviation, weight = (each.reshape(2, -1) for each in found)
+            found = [_deviations(ranked, order.ravel(), a.copy(), b.copy(), first) for a, b in runs]
+            median, deviation, weight = zip(*found, strict=True)
             factor = 1 if scorer.factors is None else scorer.factors[output]
             gain -= (deviation[0] + deviation[1]) * factor
         admitted = scorer.admits_sides(weight[0], median[0], median[1], directions[line, segment])

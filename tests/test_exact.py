@@ -92,7 +92,14 @@ def test_threads_and_row_order_change_nothing(kind):
     order = np.random.default_rng(0).permutation(len(y))
     shuffled = X[order], y[order], None if weights is None else weights[order]
     one = fit(kind, (X, y, weights), {}, backend="numpy", n_jobs=1, max_depth=9)
-    many = fit(kind, shuffled, {"block_cells": 4096}, backend="numpy", n_jobs=4, max_depth=9)
+    many = fit(
+        kind,
+        shuffled,
+        {"block_cells": 4096, "small_node_rows": 300},
+        backend="numpy",
+        n_jobs=4,
+        max_depth=9,
+    )
     assert one.tree_ == many.tree_
 
 

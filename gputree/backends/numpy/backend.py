@@ -12,7 +12,7 @@ from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.predict import BLOCK_ROWS, predict
 from gputree.backends.numpy.segments import counts_many_classes
 from gputree.backends.numpy.state import Training
-from gputree.backends.numpy.table import CategoryColumns, SparseTable, as_table
+from gputree.backends.numpy.table import CategoryColumns, as_table
 from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Problem, label_type
@@ -20,7 +20,21 @@ from gputree.backends.protocol import Column, Item, Result
 from gputree.tree import Tree
 
 ONE_THREAD = Threads()
+MAX_UNBINNED_ROWS = 8192  # a table this small is sorted sooner than it is binned
 MAX_COUNTED_RANGE = 1 << 16  # integer labels within this range are counted rather than sorted
+
+
+def _sizes_for(problem: Problem) -> tuning.Tuning:
+    n_rows, small_node_rows = problem.table.shape[0], tuning.NUMPY.small_node_rows
+    if counts_many_classes(problem):  # a histogram costs more with every class; sorting does not
+        small_node_rows *= problem.criterion.n_classes // 4
+    if n_rows <= MAX_UNBINNED_ROWS:
+        small_node_rows = n_rows
+    sizes = tuning.current(replace(tuning.NUMPY, small_node_rows=small_node_rows))
+    uses_bins = isinstance(problem.table, np.ndarray) and not problem.features.random_cuts
+    if uses_bins and problem.criterion.name != "absolute_error":
+        return sizes
+    return replace(sizes, small_node_rows=n_rows)
 
 
 class NumpyBackend:
@@ -49,15 +63,7 @@ class NumpyBackend:
 
     @contextmanager
     def encode(self, problem: Problem) -> Iterator["NumpyEncoded"]:
-        sizes, table = tuning.current(tuning.NUMPY), as_table(problem.table)
-        is_sparse = isinstance(table, SparseTable)
-        if problem.criterion.name == "absolute_error" or problem.features.random_cuts or is_sparse:
-            sizes = replace(sizes, small_node_rows=table.n_rows)  # they have no use for bins
-        elif counts_many_classes(problem):
-            # A histogram costs more with every class, and sorting does not.
-            sizes = replace(
-                sizes, small_node_rows=sizes.small_node_rows * problem.criterion.n_classes // 4
-            )
+        sizes, table = _sizes_for(problem), as_table(problem.table)
         with threads(self._n_jobs) as pool:
             yield NumpyEncoded(
                 Training(

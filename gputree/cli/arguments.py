@@ -1,7 +1,9 @@
 """The commands and their options. Imports nothing heavy."""
 
 import argparse
+import difflib
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -34,6 +36,16 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"gputree: error: {message} (see '{self.prog} --help')\n")
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Refuses what is left over here, where the command's own options are known."""
+        options, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            known = re.findall(r"(?m)^ +(--[\w-]+)", self.format_help())
+            close = difflib.get_close_matches(unknown[0], known, n=1, cutoff=0.75)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+        return options, unknown
+
 
 def build_parser() -> argparse.ArgumentParser:
     """Each command is named after the module of this package whose `run` carries it out."""
@@ -54,7 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
         "FILE --target COLUMN -o MODEL [options]",
         "fit a pruned tree to a table, score it on held-out rows and save it",
     )
-    _add_table_options(train, f"default: {' '.join(MISSING_WORDS)}")
+    _add_table_options(train, f"replaces {' '.join(MISSING_WORDS)}")
     _add_column_options(train)
     _add_tree_options(train)
     _add_compute_options(train)
@@ -63,7 +75,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     predict = add_command("predict", "MODEL FILE [options]", "write a prediction for each row")
     _add_model(predict)
-    _add_table_options(predict, "default: as in training")
+    _add_table_options(predict, "adds to those of training")
     predict.add_argument(
         "-o", "--output", type=Path, metavar="CSV", help="default: standard output"
     )
@@ -72,7 +84,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     evaluate = add_command("evaluate", "MODEL FILE [options]", "score a saved tree on a table")
     _add_model(evaluate)
-    _add_table_options(evaluate, "default: as in training")
+    _add_table_options(evaluate, "adds to those of training")
     evaluate.add_argument(
         "--target", metavar="COLUMN", help="the column of true values (default: as in training)"
     )
@@ -89,7 +101,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a saved tree")
 
 
-def _add_table_options(parser: argparse.ArgumentParser, missing_default: str) -> None:
+def _add_table_options(parser: argparse.ArgumentParser, missing_effect: str) -> None:
     parser.add_argument(
         "file",
         type=Path,
@@ -102,7 +114,7 @@ def _add_table_options(parser: argparse.ArgumentParser, missing_default: str) ->
         "--missing",
         nargs="*",
         metavar="WORD",
-        help=f"what marks a missing value, as an empty cell does ({missing_default})",
+        help=f"what marks a missing value, as an empty cell does ({missing_effect})",
     )
     group.add_argument(
         "--decimal-comma", action=argparse.BooleanOptionalAction, help="read 1,5 as one and a half"

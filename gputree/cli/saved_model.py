@@ -4,6 +4,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,10 @@ def feature_columns(model: Any) -> dict[str, Any]:
 
 @contextmanager
 def open_table_for(model: Any, options: Namespace) -> Iterator[TableFile]:
-    spelling = Spelling(**notes_of(model).get("spelling", {})).overridden_by(options)
+    trained = Spelling(**notes_of(model).get("spelling", {}))
+    # Were a new mark to replace those of training, a code such as -999 would pass for a value.
+    missing = [*trained.missing, *(options.missing or [])]
+    spelling = replace(trained.overridden_by(options), missing=missing)
     with open_table(options.file, spelling, options.sheet) as table:
         for note in table.notes:
             warnings.warn(note, stacklevel=1)

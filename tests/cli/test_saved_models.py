@@ -75,6 +75,13 @@ def test_spelling_is_that_of_training_unless_overridden(train, predict):
     assert predictions(predict("a\n1.6\n", "--no-decimal-comma")) == ["low"]
 
 
+@pytest.mark.filterwarnings("ignore:2 rows have no value")
+def test_missing_marks_add_to_those_of_training(train, predict):
+    train("a,y\n1,low\n2,high\n-999,gone\n", "--missing", "-999")
+    outcome = predict("a\n-999\nunknown\n1\n", "--missing", "unknown")
+    assert predictions(outcome) == ["gone", "gone", "low"]
+
+
 def test_date_order_is_that_of_training_unless_overridden(train, predict):
     assert "in the order dmy" in train("a,y\n13/01/2024,early\n13/07/2024,late\n").report
     assert predictions(predict("a\n01/12/2024\n2024-01-12 08:00\n")) == ["late", "early"]

@@ -22,6 +22,10 @@ class ColumnNames:
         """Positions of the columns so named; failing that, so named but for case and spacing."""
         if alike := self._by_loose_name.get(_loosely(wanted)):
             return [at for at in alike if self._names[at] == wanted.strip()] or alike
+        if all(_loosely(part) in self._by_loose_name for part in wanted.split(",")):
+            raise CommandError(
+                f"{self._source} has no column {wanted!r}; separate names with spaces, not commas"
+            )
         close = difflib.get_close_matches(_loosely(wanted), self._by_loose_name, n=1)
         hint = (
             f"did you mean {self._names[self._by_loose_name[close[0]][0]]!r}?"

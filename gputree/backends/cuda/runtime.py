@@ -108,6 +108,8 @@ def _converter(kernel: str, parameter: Parameter, dtype: np.dtype[Any]) -> Calla
         wanted = parameter.type + "*" * parameter.is_pointer
         return TypeError(f"Kernel {kernel} takes {parameter.name} as {wanted}, not {value!r}.")
 
+    plain_bytes = np.dtype(f"V{dtype.itemsize}")
+
     def fits(value: Any) -> bool:
         return value.dtype is dtype or value.dtype == dtype
 
@@ -121,7 +123,7 @@ def _converter(kernel: str, parameter: Parameter, dtype: np.dtype[Any]) -> Calla
     def struct(value: Any) -> Any:
         if type(value) is not np.ndarray or value.size != 1 or not fits(value):
             raise refuse(value)
-        return value
+        return value.view(plain_bytes)  # CuPy would describe every field at every launch
 
     def number(value: Any) -> Any:
         if not isinstance(value, float if dtype.kind == "f" else int):

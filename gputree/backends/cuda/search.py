@@ -14,7 +14,7 @@ from gputree.backends.protocol import Batch
 from gputree.ranges import group_ranges
 
 WARPS_PER_MULTIPROCESSOR = 64  # enough small-node work in flight to fill the device
-COLLECT_TILE_ROWS = 4096
+COLLECT_TILE_ROWS = 16384
 NO_CANDIDATE_BYTE = 0xBF  # repeated, a negative score
 COUNTS = ("n_cells", "n_pieces", "n_crowded")
 

@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
 FINER = 16  # a second histogram, where the first leaves too much live, has this many times more
-LEFT_GROUP, RIGHT_GROUP, N_SIDE_GROUPS = 0, 1, 2  # `group_sums` by pivot; missing comes after
+LEFT_GROUP, N_SIDE_GROUPS = 0, 2  # `group_sums` by pivot: left, right, and then missing
 
 
 @dataclass(frozen=True)

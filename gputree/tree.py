@@ -13,6 +13,13 @@ NO_CHILD = -1
 NONE_MISSING = -1  # `missing_seen` of a test that met no missing value in training
 
 
+def thresholds_as(thresholds: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+    """Thresholds that route values of this float type exactly as the float64 ones do."""
+    with np.errstate(over="ignore", under="ignore"):
+        rounded = thresholds.astype(dtype)
+        return np.where(rounded > thresholds, np.nextafter(rounded, -np.inf), rounded)
+
+
 @dataclass(eq=False, repr=False)
 class CategoryRoutes(Arrays):
     """The child for each category that a test on an unordered column met in training."""
@@ -112,13 +119,23 @@ class Tree(Arrays):
 
     @derived
     def threshold(self) -> np.ndarray:
-        low, high = self.low.astype(np.float64), self.high.astype(np.float64)
+        threshold = np.where(self.is_leaf, LEAF, self.threshold_between(self.low, self.high))
+        threshold[self.categories.node] = np.nan
+        return threshold
+
+    def threshold_between(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        low, high = low.astype(np.float64), high.astype(np.float64)
         middle = low / 2 + high / 2
         # Between neighbouring floats the middle can round up to `high`.
         separates = (low <= middle) & (middle < high) & (not self.cuts_at_low) | np.isinf(high)
-        threshold = np.where(self.is_leaf, LEAF, np.where(separates, middle, low))
-        threshold[self.categories.node] = np.nan
-        return threshold
+        return np.where(separates, middle, low)
+
+    def cuts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The feature, `low` and `high` of every threshold; the feature is negative for none."""
+        return self.feature, self.low, self.high
+
+    def with_cuts(self, low: np.ndarray, high: np.ndarray) -> Self:
+        return replace(self, low=low, high=high)
 
     def _heavier_child(self, tests: np.ndarray) -> np.ndarray:
         left = self.first_child[tests]
@@ -145,12 +162,6 @@ class Tree(Arrays):
         """Where backends keep this tree in the form they predict with."""
         return {}
 
-    def thresholds_as(self, dtype: np.dtype[Any]) -> np.ndarray:
-        """Thresholds that route values of this float type exactly as the float64 ones do."""
-        with np.errstate(over="ignore", under="ignore"):
-            rounded = self.threshold.astype(dtype)
-            return np.where(rounded > self.threshold, np.nextafter(rounded, -np.inf), rounded)
-
     def pruned(self, keeps_test: np.ndarray) -> Self:
         """The tree with every node that does not keep its test turned into a leaf."""
         is_test, is_kept = keeps_test & ~self.is_leaf, np.ones(self.node_count, bool)
@@ -163,16 +174,19 @@ class Tree(Arrays):
             return np.where(is_test[nodes], values[nodes], values.dtype.type(in_leaves))
 
         return replace(
-            self,
+            self._of_nodes(nodes),
             n_children=of_tests(self.n_children, 0),
             feature=of_tests(self.feature, LEAF),
             low=of_tests(self.low, 0),
             high=of_tests(self.high, 0),
             missing_seen=of_tests(self.missing_seen, NONE_MISSING),
-            n_node_samples=self.n_node_samples[nodes],
-            targets=self.targets.take(nodes),
             categories=self.categories.renumbered(np.where(is_test, is_kept.cumsum() - 1, -1)),
         )
+
+    def _of_nodes(self, nodes: np.ndarray) -> Self:
+        """With what tests and leaves alike hold cut down to these nodes."""
+        targets = self.targets.take(nodes)
+        return replace(self, n_node_samples=self.n_node_samples[nodes], targets=targets)
 
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
         """Each feature's drop in impurity, by default as a share of the whole tree's."""

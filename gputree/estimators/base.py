@@ -174,6 +174,21 @@ class BaseDecisionTree(MultiOutputMixin, BaseEstimator, ABC):
     def feature_importances_(self) -> np.ndarray:
         return self._fitted_tree().compute_feature_importances()
 
+    def describe(self) -> str:
+        """The model's data, parameters, backend, size and importances, as text."""
+        from gputree.export.describe import describe
+
+        return describe(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook shows a fitted tree itself, in place of scikit-learn's box of parameters."""
+        bundle = super()._repr_mimebundle_(**options)
+        if "tree_" in vars(self) and "text/html" in bundle:
+            from gputree.export.html import notebook_html
+
+            bundle["text/html"] = notebook_html(self)
+        return bundle
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `gputree.load` reads."""
         save(self, path)

@@ -137,15 +137,15 @@ class Schema(Arrays):
         ranked = {at: c for at, c in self._recoded.items() if isinstance(c, RankedColumn)}
         if not ranked:
             return self, tree
-        columns, low, high = list(self.columns), tree.low.copy(), tree.high.copy()
+        columns, (feature, low, high) = list(self.columns), map(np.copy, tree.cuts())
         for at, column in ranked.items():
-            on_column = tree.feature == at
+            on_column = feature == at
             tests = np.flatnonzero(on_column & np.isfinite(high))
             ranks = np.floor(low[tests]).astype(np.intp), np.ceil(high[tests]).astype(np.intp)
             columns[at], places = column.keeping(*ranks, tree.cuts_at_low)
             low[on_column] = len(np.unique(places))  # no value lies above, in tests for missing
             low[tests], high[tests] = places, places + 1
-        return replace(self, columns=tuple(columns)), replace(tree, low=low, high=high)
+        return replace(self, columns=tuple(columns)), tree.with_cuts(low, high)
 
 
 @contextmanager

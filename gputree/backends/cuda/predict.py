@@ -16,7 +16,7 @@ from gputree.backends.cuda.table import (
     upload_table,
 )
 from gputree.ranges import slices
-from gputree.tree import CategoryRoutes, Tree
+from gputree.tree import CategoryRoutes, Tree, thresholds_as
 
 PIECE_BYTES = 256 << 20  # of a host table and its results, on the device at once
 
@@ -54,7 +54,7 @@ def _routes(runtime: Runtime, tree: Tree) -> tuple[Any, ...]:
         routes = runtime.struct(
             "Route",
             tree.node_count,
-            threshold=tree.thresholds_as(real),
+            threshold=thresholds_as(tree.threshold, real),
             test=np.where(tree.is_leaf, -1, test),
             first_child=tree.first_child,
         )

@@ -10,7 +10,7 @@ from gputree.backends.numpy.table import SparseTable, check_block
 from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
 from gputree.ranges import slices
-from gputree.tree import Tree
+from gputree.tree import Tree, thresholds_as
 
 BLOCK_ROWS = 1 << 15
 MAX_BLOCK_CELLS = 1 << 22
@@ -33,7 +33,7 @@ def _routes(tree: Tree, dtype: np.dtype[Any]) -> Routes:
     if key not in tree.routes:
         tree.routes[key] = Routes(
             np.maximum(tree.feature, 0).astype(np.intp),
-            np.where(tree.is_leaf, np.inf, tree.thresholds_as(float_type(dtype))),
+            np.where(tree.is_leaf, np.inf, thresholds_as(tree.threshold, float_type(dtype))),
             np.where(tree.is_leaf, np.arange(tree.node_count), tree.first_child),
             tree.missing_child == 1,
             CategoryLookup(tree.categories, tree.unseen_child)

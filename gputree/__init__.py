@@ -1,9 +1,52 @@
 """Exact decision trees at histogram speed, identical on GPU and CPU."""
 
-import lazy_loader
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gputree.backends.switch import BackendUnavailableError
+    from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+    from gputree.estimators.chaid import CHAIDClassifier, CHAIDRegressor
+    from gputree.estimators.quinlan import C45Classifier, ID3Classifier
+    from gputree.estimators.saving import ModelFileError, load
+    from gputree.export.dot import export_graphviz
+    from gputree.export.explain import explain
+    from gputree.export.html import export_html
+    from gputree.export.onnx import export_onnx
+    from gputree.export.plots import plot_fit, plot_importances, plot_pruning, plot_tree
+    from gputree.export.rules import export_rules
+    from gputree.export.scikit_learn import to_sklearn
+    from gputree.export.sql import export_sql
+    from gputree.export.text import export_text
 
 __version__ = "0.1.0"
 
-# The names in __init__.pyi are imported on first use, so that the command line starts without
-# loading scikit-learn, and no extra is needed until it is called.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# Imported on first use, so that the command line starts without loading scikit-learn.
+_MODULES = {
+    "backends.switch": ("BackendUnavailableError",),
+    "estimators.cart": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
+    "estimators.chaid": ("CHAIDClassifier", "CHAIDRegressor"),
+    "estimators.quinlan": ("C45Classifier", "ID3Classifier"),
+    "estimators.saving": ("ModelFileError", "load"),
+    "export.dot": ("export_graphviz",),
+    "export.explain": ("explain",),
+    "export.html": ("export_html",),
+    "export.onnx": ("export_onnx",),
+    "export.plots": ("plot_fit", "plot_importances", "plot_pruning", "plot_tree"),
+    "export.rules": ("export_rules",),
+    "export.scikit_learn": ("to_sklearn",),
+    "export.sql": ("export_sql",),
+    "export.text": ("export_text",),
+}
+_HOMES = {name: f"gputree.{module}" for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gputree' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *__all__])

@@ -35,12 +35,14 @@ class Condition(NamedTuple):
         """The values that meet both conditions, which are on the same column."""
         above = [cut for cut in (self.above, other.above) if cut]
         up_to = [cut for cut in (self.up_to, other.up_to) if cut]
+        categories, excludes = _common_categories(self, other)
         return Condition(
             self.feature,
-            self.takes_known and other.takes_known,
+            self.takes_known and other.takes_known and (excludes or categories != frozenset()),
             max(above, key=_threshold_of, default=None),
             min(up_to, key=_threshold_of, default=None),
-            *_common_categories(self, other),
+            categories,
+            excludes,
             self.takes_missing and other.takes_missing,
         )
 

@@ -1,60 +1,92 @@
-"""A tree's tests in the user's own terms."""
+"""A set of one column's values, in the user's own terms."""
 
-import numpy as np
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 
 from gputree.export import wording
+from gputree.export.branches import Condition, Cut
 from gputree.schema import CategoryColumn, Column, RankedColumn
-from gputree.tree import NONE_MISSING, CategoryRoutes, Tree
+
+OR_MISSING = " or missing"
 
 
-def conditions(tree: Tree, node: int, column: Column, max_categories: int | None) -> list[str]:
-    """For each child, the words that follow the column's name."""
-    if isinstance(column, CategoryColumn) and tree.is_categorical[node]:
-        listed = _categories_against_the_rest(tree, node)
-        order = -1 if tree.unseen_child[node] else 1
-        if not len(listed):
-            return ["is not missing", "is missing"][::order]
-        shown = _set_of(column, listed, max_categories)
-        words = [f"not in {shown}", f"in {shown}"][::order]
-    elif np.isinf(tree.high[node]):
-        return ["is not missing", "is missing"]
-    elif column.kind == "boolean":
-        words = ["is False", "is True"]
-    else:
-        threshold = _threshold(tree, node, column)
-        words = [f"<= {threshold}", f">  {threshold}"]
-    if tree.missing_seen[node] != NONE_MISSING:
-        words[tree.missing_seen[node]] += " or missing"
-    return words
+def operand(phrase: str, condition: Condition) -> str:
+    """A condition's phrase, fit to stand beside an "and"."""
+    return f"({phrase})" if condition.takes_known and condition.takes_missing else phrase
 
 
-def _categories_against_the_rest(tree: Tree, node: int) -> np.ndarray:
-    """The categories that do not go where unseen ones do."""
-    routes = tree.categories
-    start, end = routes.keys.searchsorted(routes.key_of(np.array([node, node + 1]), np.zeros(2)))
-    own = CategoryRoutes(routes.keys[start:end], routes.child[start:end])
-    return own.category[own.child != tree.unseen_child[node]]
+def conjunction(operands: Iterable[str]) -> str:
+    return " and ".join(operands) or "always"
 
 
-def _set_of(column: CategoryColumn, codes: np.ndarray, max_categories: int | None) -> str:
-    shown = [_level(column, code) for code in codes[:max_categories]]
-    if len(shown) < len(codes):
-        shown.append(f"... {len(codes) - len(shown):,} more")
-    return "{" + ", ".join(shown) + "}"
+@dataclass
+class ColumnWords:
+    """Words the conditions on one column."""
 
+    name: str
+    column: Column
+    max_categories: int | None
+    has_lone_categories: bool  # branches mostly take one category, which then needs no braces
+    exact_thresholds: bool
+    _thresholds: dict[Cut, str] = field(default_factory=dict)
 
-def _level(column: CategoryColumn, code: int) -> str:
-    return wording.level(column.levels[code], column.level_kind, column.zone)
+    def after_name(self, condition: Condition) -> str:
+        """Such as `in (30, 45] or missing`."""
+        if not condition.takes_known:
+            return "is missing"
+        words = self._known_values(condition)
+        return words + OR_MISSING if condition.takes_missing else words
 
+    def with_name(self, condition: Condition) -> str:
+        """Such as `30 < age <= 45 or missing`."""
+        above, up_to = condition.above, condition.up_to
+        if above and up_to and condition.takes_known and self.column.kind != "ordered":
+            words = f"{self.threshold(above)} < {self.name} <= {self.threshold(up_to)}"
+            return words + OR_MISSING if condition.takes_missing else words
+        return f"{self.name} {self.after_name(condition)}"
 
-def _threshold(tree: Tree, node: int, column: Column) -> str:
-    threshold = tree.threshold[node]
-    if isinstance(column, CategoryColumn):
-        return _level(column, int(threshold))
-    if not isinstance(column, RankedColumn):
-        return wording.number_between(tree.low[node], tree.high[node], threshold)
-    at = int(threshold)
-    if column.kind == "integer":
-        return str(column.cuts[at])
-    low, high, cut = column.low[at], column.high[at], column.cuts[at]
-    return wording.time_between(low, high, cut, column.kind, column.zone)
+    def _known_values(self, condition: Condition) -> str:
+        above, up_to = condition.above, condition.up_to
+        if condition.categories is not None:
+            return self._set_of(sorted(condition.categories), condition.excludes)
+        if above and up_to:
+            if self.column.kind == "ordered":
+                return self._set_of(range(int(above.threshold) + 1, int(up_to.threshold) + 1))
+            return f"in ({self.threshold(above)}, {self.threshold(up_to)}]"
+        if (cut := above or up_to) is None:
+            return "is not missing"
+        if self.column.kind == "boolean":
+            return "is True" if above else "is False"
+        return f"{'>' if above else '<='} {self.threshold(cut)}"
+
+    def _set_of(self, codes: Collection[int], excludes: bool = False) -> str:
+        shown = [self._level(code) for code in list(codes)[: self.max_categories]]
+        if len(codes) == 1 and self.has_lone_categories:
+            return f"is {'not ' * excludes}{shown[0]}"
+        if len(shown) < len(codes):
+            shown.append(f"... {len(codes) - len(shown):,} more")
+        return f"{'not ' * excludes}in {{{', '.join(shown)}}}"
+
+    def _level(self, code: int) -> str:
+        column = self.column
+        assert isinstance(column, CategoryColumn)
+        return wording.level(column.levels[code], column.level_kind, column.zone)
+
+    def threshold(self, cut: Cut) -> str:
+        if (words := self._thresholds.get(cut)) is None:
+            words = self._thresholds[cut] = self._word_threshold(cut)
+        return words
+
+    def _word_threshold(self, cut: Cut) -> str:
+        column = self.column
+        if isinstance(column, CategoryColumn):
+            return self._level(int(cut.threshold))
+        if not isinstance(column, RankedColumn):
+            if self.exact_thresholds:
+                return wording.number(cut.threshold)
+            return wording.number_between(*cut)
+        at = int(cut.threshold)
+        if self.exact_thresholds or column.kind == "integer":
+            return wording.level(column.cuts[at], column.kind, column.zone)
+        low, high = column.low[at], column.high[at]
+        return wording.time_between(low, high, column.cuts[at], column.kind, column.zone)

@@ -1,6 +1,8 @@
 """Single values as text, with the digits that they need and no more."""
 
 import datetime as dt
+import decimal
+import math
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -11,11 +13,29 @@ from gputree.schema.exact import ATTOSECONDS, tick
 _SECOND, _DAY = ATTOSECONDS["s"], ATTOSECONDS["D"]
 # A day, an hour, a minute, a second and its decimal places.
 _ROUND_TIMES = (_DAY, 3600 * _SECOND, 60 * _SECOND, *(10**power for power in range(18, -1, -1)))
+_TINY_NUMBERS = decimal.Context(prec=3, Emin=decimal.MIN_EMIN)
 
 
 def one_line(label: Any) -> str:
     text = str(label)
     return text if text.isprintable() else repr(text)
+
+
+def count(number: int, singular: str, plural: str | None = None) -> str:
+    noun = singular if number == 1 else plural or f"{singular}s"
+    return f"{number:,} {noun}"
+
+
+def number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def probability(log_p: float) -> str:
+    """From its logarithm, since at a million rows a p-value is too small for a float."""
+    if log_p > -700:
+        return f"{math.exp(log_p):.3g}"
+    p = _TINY_NUMBERS.exp(decimal.Decimal(log_p))
+    return f"{p:e}" if p else "< 1e-300"
 
 
 def number_between(low: np.floating, high: np.floating, threshold: float) -> str:
@@ -29,8 +49,8 @@ def number_between(low: np.floating, high: np.floating, threshold: float) -> str
             rounded = float(f"{threshold:.{digits}g}")
             narrowed = type(low)(rounded)
             if (threshold <= rounded if is_low else low < narrowed) and narrowed < high:
-                return repr(rounded).removesuffix(".0")
-    return repr(float(threshold)).removesuffix(".0")
+                return number(rounded)
+    return number(threshold)
 
 
 def time_between(low: Any, high: Any, threshold: Any, kind: str, zone: str | None) -> str:
@@ -98,4 +118,4 @@ def _clock(attoseconds: int, with_seconds: bool = False) -> str:
 def mean(value: float, spread: float) -> str:
     """Six digits, and more where a large offset would hide the differences between leaves."""
     offset = abs(value) / spread if spread else 1e9
-    return f"{value:.{max(6, 4 + int(np.log10(min(max(offset, 1), 1e13))))}g}"
+    return f"{value:.{max(6, 4 + int(math.log10(min(max(offset, 1), 1e13))))}g}"

@@ -1,0 +1,208 @@
+"""A fitted tree's nodes in words, for every export that people read."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from gputree.export import wording
+from gputree.export.branches import Branch, branches, shares_missing
+from gputree.export.conditions import OR_MISSING, ColumnWords
+from gputree.multiway_tree import MultiwayTree
+from gputree.node_targets import ClassWeights
+from gputree.tree import NO_CHILD, NONE_MISSING, Tree
+
+
+class TreeReader:
+    """All that it returns is plain text on one line, which the caller escapes as it must.
+
+    `class_names` holds a list for each output, and is empty for a regression. Thresholds have the
+    fewest digits that route the training rows, or with `exact_thresholds` any row, as the tree
+    does. `decimals` rounds predicted values and weights.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[Any] | None = None,
+        max_categories: int | None = 12,
+        decimals: int | None = None,
+        exact_thresholds: bool = False,
+    ) -> None:
+        check_is_fitted(model)
+        check_counts(0, decimals=decimals)
+        check_counts(1, max_categories=max_categories)
+        self.tree: Tree = model.tree_
+        self.names = _feature_names(model, feature_names)
+        self.is_classifier = isinstance(self.tree.targets, ClassWeights)
+        self.class_names = _class_names(model, class_names) if self.is_classifier else []
+        multiway = self.tree if isinstance(self.tree, MultiwayTree) else None
+        self.columns = [
+            ColumnWords(name, column, max_categories, multiway is not None, exact_thresholds)
+            for name, column in zip(self.names, model.schema_.columns, strict=True)
+        ]
+        self._significance = multiway.significance if multiway else None
+        self._decimals = decimals
+
+    def test_name(self, node: int) -> str:
+        return self.names[self.tree.feature.item(node)]
+
+    def branches(self, node: int) -> list[tuple[int, str]]:
+        """Each child of a test, with the words that follow `test_name`.
+
+        The last entry is the node itself if some values stop there.
+        """
+        return [(branch.node, self.words(node, branch)) for branch in branches(self.tree, node)]
+
+    def words(self, node: int, branch: Branch) -> str:
+        """What follows `test_name` for one of the node's branches."""
+        condition = branch.condition
+        if branch.node == node and condition.takes_known:
+            return "is unseen" + OR_MISSING * condition.takes_missing
+        return self.columns[condition.feature].after_name(condition)
+
+    def phrase(self, node: int, branch: Branch) -> str:
+        """One of the node's branches, with the column's name."""
+        if branch.node == node:
+            return f"{self.test_name(node)} {self.words(node, branch)}"
+        return self.columns[branch.condition.feature].with_name(branch.condition)
+
+    def met_missing(self, node: int) -> bool:
+        """Whether training chose a branch of this test for missing values."""
+        return self.tree.missing_seen.item(node) != NONE_MISSING
+
+    def missing_note(self, node: int) -> str:
+        """What a test does with a missing value, to follow "Missing values"; empty for a leaf."""
+        tree = self.tree
+        if tree.is_leaf[node]:
+            return ""
+        if shares_missing(tree):
+            return "go down every branch, in proportion to its weight"
+        if (child := tree.missing_child.item(node)) == NO_CHILD:
+            return "stop here (training had none)"
+        condition = branches(tree, node)[child].condition._replace(takes_missing=False)
+        if not condition.takes_known:
+            return "have a branch of their own"
+        taken = f"go with {self.columns[condition.feature].with_name(condition)}"
+        return taken if self.met_missing(node) else f"{taken} (training had none)"
+
+    def prediction(self, node: int) -> str:
+        """The class or the value alone; a bracketed list of them for several outputs."""
+        if self.is_classifier:
+            return listed([labels[node] for labels in self._labels])
+        values = self.tree.targets.value[node].tolist()
+        if self._decimals is not None:
+            return listed([f"{value:.{self._decimals}f}" for value in values])
+        return listed(list(map(wording.mean, values, self._spreads)))
+
+    def support(self, node: int) -> str:
+        """Such as `50 rows`. Where rows are shared among branches, their weight comes first."""
+        n_rows = self.tree.n_node_samples.item(node)
+        rows = wording.count(n_rows, "row")
+        if shares_missing(self.tree) and not math.isclose(self.tree.targets.weight[node], n_rows):
+            return f"weight {self.weight(node)} from {rows}"
+        return rows
+
+    def outcome(self, node: int) -> str:
+        """Such as `class: setosa (98.0% of 50 rows)`."""
+        if not self.is_classifier:
+            return f"value: {self.prediction(node)} ({self.support(node)})"
+        shares = listed([f"{each[node]:.1%}" for each in self._top_shares])
+        return f"class: {self.prediction(node)} ({shares} of {self.support(node)})"
+
+    def weight(self, node: int) -> str:
+        weight = self.tree.targets.weight.item(node)
+        if self._decimals is not None:
+            return f"{weight:,.{self._decimals}f}"
+        return f"{weight:,.0f}" if 1e4 <= weight < 1e15 else f"{weight:,.5g}"
+
+    def class_weights(self, node: int) -> str:
+        targets, layout = self.tree.targets, ".15g"
+        assert isinstance(targets, ClassWeights)
+        if self._decimals is not None:
+            layout = f".{self._decimals}f"
+        elif shares_missing(self.tree):  # fractions of rows have endless digits
+            layout = ".7g"
+        rows = (targets.by_class[node, output].tolist() for output in targets.outputs)
+        return listed([f"[{', '.join(f'{each:{layout}}' for each in row)}]" for row in rows])
+
+    def details(self, node: int) -> dict[str, str]:
+        targets = self.tree.targets
+        return {
+            "rows": f"{self.tree.n_node_samples.item(node):,}",
+            "weight": self.weight(node),
+            "impurity": f"{targets.impurity.item(node):.4g} ({targets.criterion})",
+            **self.significance(node),
+        }
+
+    def significance(self, node: int) -> dict[str, str]:
+        """CHAID's test of the node's best split, taken or not; empty where it tried none."""
+        test = self._significance
+        if test is None or math.isnan(log_p := test.log_p.item(node)):
+            return {}
+        name, dof = "chi-square", f"{test.dof.item(node):.12g}"
+        if not math.isnan(within_dof := test.within_dof.item(node)):
+            name, dof = "F", f"{dof} and {within_dof:.12g}"
+        statistic = f"{test.statistic.item(node):.6g}"
+        return {name: statistic, "df": dof, "adjusted p": wording.probability(log_p)}
+
+    @cached_property
+    def _shares_by_output(self) -> list[np.ndarray]:
+        targets = self.tree.targets
+        assert isinstance(targets, ClassWeights)
+        return [targets.value[:, output] for output in targets.outputs]
+
+    @cached_property
+    def _labels(self) -> list[list[str]]:
+        return [
+            [names[best] for best in shares.argmax(axis=1).tolist()]
+            for names, shares in zip(self.class_names, self._shares_by_output, strict=True)
+        ]
+
+    @cached_property
+    def _top_shares(self) -> list[list[float]]:
+        return [shares.max(axis=1).tolist() for shares in self._shares_by_output]
+
+    @cached_property
+    def _spreads(self) -> list[float]:
+        targets = self.tree.targets
+        spreads = np.ptp(targets.value, axis=0) / 2
+        spreads[spreads == 0] = np.sqrt(max(targets.impurity[0], 0))
+        return spreads.tolist()
+
+
+def check_counts(least: int, **counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not (isinstance(count, Integral) and count >= least):
+            raise ValueError(f"{name} must be a whole number, {least} or more; it is {count!r}.")
+
+
+def listed(per_output: list[str]) -> str:
+    return per_output[0] if len(per_output) == 1 else f"[{', '.join(per_output)}]"
+
+
+def _feature_names(model: Any, given: Sequence[str] | None) -> list[str]:
+    schema = model.schema_
+    names = schema.names or schema.labels if given is None else given
+    if names is None:
+        return [f"feature_{at}" for at in range(schema.n_features)]
+    if isinstance(names, str) or len(names) != schema.n_features:
+        raise ValueError(f"feature_names must list {schema.n_features} names, one per feature.")
+    return [wording.one_line(name) for name in names]
+
+
+def _class_names(model: Any, given: Sequence[Any] | None) -> list[list[str]]:
+    counts, names = model.tree_.targets.n_classes, model.classes_ if given is None else given
+    per_output = [names] if len(counts) == 1 else names
+    if counts != tuple(len(each) if np.ndim(each) == 1 else None for each in per_output):
+        raise ValueError(
+            f"class_names must list {counts[0]} names, one per class."
+            if len(counts) == 1
+            else f"class_names must have a list for each output, of lengths {list(counts)}."
+        )
+    return [[wording.one_line(name) for name in each] for each in per_output]

@@ -1,0 +1,93 @@
+"""A tree as a table of rules, one for each leaf."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gputree.export.branches import Condition, branches, shares_missing
+from gputree.export.conditions import conjunction, operand
+from gputree.export.reader import TreeReader
+from gputree.node_targets import ClassWeights
+
+
+def export_rules(
+    model: Any,
+    *,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[Any] | None = None,
+    max_categories: int | None = None,
+    exact_thresholds: bool = False,
+) -> pa.Table:
+    """Return an Arrow table with a row for each leaf, in the order of `export_text`.
+
+    Its columns are `node`, `rule`, `rows`, `weight`, `prediction` and, for a classifier,
+    `probability`; with several outputs the last two are numbered. If values can reach no leaf, as
+    in ID3, C4.5 and CHAID, `otherwise` says what happens to those that leave the rule's path.
+    `.to_pandas()` makes it a data frame. The keywords are those of `export_text`.
+    """
+    reader = TreeReader(model, feature_names, class_names, max_categories, None, exact_thresholds)
+    leaves, rules, exits = zip(*_rules(reader), strict=True)
+    tree, nodes = reader.tree, np.array(leaves, np.int64)
+    columns = {
+        "node": nodes,
+        "rule": pa.array(rules, pa.large_string()),
+        "rows": tree.n_node_samples[nodes].astype(np.int64),
+        "weight": tree.targets.weight[nodes],
+        **_predictions(model, nodes, None if class_names is None else reader.class_names),
+    }
+    if any(exits):
+        columns["otherwise"] = pa.array(exits, pa.large_string())
+    return pa.table(columns)
+
+
+class _Path(NamedTuple):
+    node: int
+    conditions: dict[int, Condition]  # by column, in the order that they were first tested
+    phrases: dict[int, str]
+    exits: tuple[str, ...]
+
+
+def _rules(reader: TreeReader) -> Iterator[tuple[int, str, str]]:
+    tree, waiting = reader.tree, [_Path(0, {}, {}, ())]
+    while waiting:
+        node, conditions, phrases, exits = waiting.pop()
+        if tree.is_leaf[node]:
+            yield node, conjunction(phrases.values()), "; ".join(exits)
+            continue
+        feature = tree.feature.item(node)
+        earlier = conditions.get(feature)
+        if shares_missing(tree) and not earlier:
+            exits += (f"{reader.test_name(node)} is missing => shared among branches",)
+        for branch in reversed(branches(tree, node)):  # the values that stop come first
+            merged = earlier.narrowed(branch.condition) if earlier else branch.condition
+            if branch.node != node:
+                phrase = operand(reader.columns[feature].with_name(merged), merged)
+                own = conditions | {feature: merged}, phrases | {feature: phrase}
+                waiting.append(_Path(branch.node, *own, exits))
+            elif merged.takes_known or merged.takes_missing:
+                stopping = reader.phrase(node, branch._replace(condition=merged))
+                exits += (f"{stopping} => {reader.prediction(node)}",)
+
+
+def _predictions(model: Any, nodes: np.ndarray, names: list[list[str]] | None) -> dict[str, Any]:
+    targets, n_outputs = model.tree_.targets, model.tree_.n_outputs
+    values, columns = targets.value[nodes], {}
+    for at in range(n_outputs):
+        suffix = f"_{at}" if n_outputs > 1 else ""
+        if not isinstance(targets, ClassWeights):
+            columns[f"prediction{suffix}"] = values[:, at]
+            continue
+        classes = (names or (model.classes_ if n_outputs > 1 else [model.classes_]))[at]
+        shares = values[:, targets.outputs[at]]
+        columns[f"prediction{suffix}"] = _labels(classes).take(shares.argmax(axis=1))
+        columns[f"probability{suffix}"] = shares.max(axis=1)
+    return columns
+
+
+def _labels(classes: Any) -> pa.Array:
+    try:
+        return pa.array(classes)
+    except (pa.ArrowException, OverflowError):  # objects for which Arrow has no type
+        return pa.array(map(str, classes))

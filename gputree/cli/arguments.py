@@ -2,23 +2,14 @@
 
 import argparse
 import difflib
-import math
 import re
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 import gputree
+from gputree.cli.algorithms import ALGORITHMS, OPTIONS, algorithms_with
+from gputree.cli.option_types import at_least
 
-CRITERION_TASKS = {
-    "gini": "classification",
-    "entropy": "classification",
-    "log_loss": "classification",
-    "squared_error": "regression",
-    "absolute_error": "regression",
-    "poisson": "regression",
-}
 MISSING_WORDS = ("NA", "N/A", "#N/A", "NaN", "null", "?")
 STANDARD_STREAM = Path("-")
 SHOWN_DEPTH = 4
@@ -64,7 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
     train = add_command(
         "train",
         "FILE --target COLUMN -o MODEL [options]",
-        "fit a pruned tree to a table, score it on held-out rows and save it",
+        "fit a tree to a table, score it on held-out rows and save it",
     )
     _add_table_options(train, f"replaces {' '.join(MISSING_WORDS)}")
     _add_column_options(train)
@@ -81,6 +72,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--keep", help="columns to copy, such as an id", **_COLUMN_LIST)
     predict.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    predict.add_argument("--explain", action="store_true", help="add each row's path in words")
 
     evaluate = add_command("evaluate", "MODEL FILE [options]", "score a saved tree on a table")
     _add_model(evaluate)
@@ -92,6 +84,12 @@ def build_parser() -> argparse.ArgumentParser:
     show = add_command("show", "MODEL [options]", "print a saved tree and the columns it needs")
     _add_model(show)
     _add_show_depth(show)
+
+    export = add_command(
+        "export", "MODEL -o FILE [options]", "write a saved tree as a page, picture, SQL or rules"
+    )
+    _add_model(export)
+    _add_export_options(export)
 
     add_command("info", "", "show versions and devices, and check that a GPU agrees with NumPy")
     return parser
@@ -136,43 +134,55 @@ def _add_column_options(parser: argparse.ArgumentParser) -> None:
 def _add_tree_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("tree")
     group.add_argument(
+        "--algorithm", choices=list(ALGORITHMS), default="cart", help="default: %(default)s"
+    )
+    group.add_argument(
         "--task",
         choices=["classification", "regression"],
         help="default: inferred from the target",
     )
     group.add_argument(
-        "--criterion",
-        choices=list(CRITERION_TASKS),
-        help="default: gini for classification, squared_error for regression",
+        "--seed",
+        type=at_least(0),
+        default=0,
+        metavar="N",
+        help="picks the held-out rows and the folds (default: 0)",
     )
-    group.add_argument(
-        "--prune",
-        type=_pruning,
-        default="1se",
-        metavar="{1se,cv,none,ALPHA}",
-        help="cv takes the tree with the least cross-validated error, 1se the smallest within "
-        "one standard error of it (default: %(default)s)",
+    groups = {tuple(ALGORITHMS): group}
+    for option, declared in OPTIONS.items():
+        if (names := tuple(algorithms_with(option))) not in groups:
+            groups[names] = parser.add_argument_group(f"for {', '.join(names)}")
+        groups[names].add_argument(option, **declared)
+
+
+def _add_export_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="ends in .html (a page), .svg or .png (a picture), .dot (Graphviz), .sql (an "
+        "expression), .onnx or .csv (a rule for each leaf)",
     )
-    group.add_argument("--max-depth", type=_at_least(1), metavar="N", help="default: no limit")
-    for option, least, default, meaning in (
-        ("--min-samples-leaf", 1, 1, "fewest rows in a leaf"),
-        ("--min-samples-split", 2, 2, "fewest rows in a node that may split"),
-        ("--folds", 2, 10, "of the cross-validation"),
-        ("--seed", 0, 0, "picks the held-out rows and the folds"),
-    ):
-        group.add_argument(
-            option,
-            type=_at_least(least),
-            default=default,
-            metavar="N",
-            help=f"{meaning} (default: {default})",
-        )
+    parser.add_argument(
+        "--dialect", choices=["sqlite", "duckdb", "postgres"], help="of SQL (default: sqlite)"
+    )
+    parser.add_argument(
+        "--max-depth", type=at_least(0), metavar="N", help="levels of a picture or of DOT"
+    )
+    parser.add_argument(
+        "--exact-thresholds",
+        action="store_const",
+        const=True,
+        help="give rules every digit, not just those that the training rows need",
+    )
 
 
 def _add_show_depth(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--show-depth",
-        type=_at_least(0),
+        type=at_least(0),
         metavar="N",
         help="levels of the tree to print; 0 prints none "
         f"(default: all of a tree with up to {MAX_LEAVES_SHOWN_WHOLE} leaves, else {SHOWN_DEPTH})",
@@ -188,24 +198,5 @@ def _add_compute_options(parser: argparse.ArgumentParser) -> None:
         help="default: auto, the GPU when one works and the table is large",
     )
     group.add_argument(
-        "--jobs", type=_at_least(1), metavar="N", help="CPU threads (default: one for each core)"
+        "--jobs", type=at_least(1), metavar="N", help="CPU threads (default: one for each core)"
     )
-
-
-def _at_least(minimum: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not text.isdecimal() or int(text) < minimum:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {minimum} or more")
-        return int(text)
-
-    return parse
-
-
-def _pruning(text: str) -> str | float:
-    """The estimator's `ccp_alpha`."""
-    if text in ("1se", "cv"):
-        return text
-    with suppress(ValueError):
-        if 0 <= (alpha := 0.0 if text == "none" else float(text)) < math.inf:
-            return alpha
-    raise argparse.ArgumentTypeError(f"{text!r} is not 1se, cv, none or a number of 0 or more")

@@ -10,6 +10,12 @@ _STARTS_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^ *[+-]([\d.,]+([eE][+-]?\d+)?)? *$"
 # Spreadsheets in many countries split at semicolons, where a formula could then start.
 _NEEDS_QUOTES = r'[",;\t\r\n]'
+LONG_ROWS_AT_ONCE = 4096  # Arrow's text ends at 2 GiB, and a deep tree's paths are long
+
+
+def csv_table(table: pa.Table) -> bytes:
+    batches = table.to_batches(LONG_ROWS_AT_ONCE)
+    return b"".join([csv_header(table.column_names), *(csv_rows(b.columns) for b in batches)])
 
 
 def csv_header(names: Sequence[str]) -> bytes:

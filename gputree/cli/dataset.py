@@ -16,7 +16,8 @@ from gputree.cli.reading.dates import without_idle_times
 from gputree.cli.reading.kinds import Kind, infer_kind, looks_like_identifiers, read_as
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.target import Target, make_target
-from gputree.cli.wording import count, list_names
+from gputree.cli.wording import list_names
+from gputree.export.wording import count
 
 _CHOOSABLE_KINDS: tuple[Kind, ...] = ("category", "number", "date")
 _MANY_CATEGORIES = 250

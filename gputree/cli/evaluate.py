@@ -10,7 +10,8 @@ from gputree.cli.model_input import FeatureReader, LevelReader
 from gputree.cli.reading.numbers import read_numbers
 from gputree.cli.saved_model import load_predictor, notes_of, open_table_for
 from gputree.cli.score import describe_score
-from gputree.cli.wording import count, quote_cell
+from gputree.cli.wording import quote_cell
+from gputree.export.wording import count
 
 _MAX_CLASSES_LISTED = 20
 

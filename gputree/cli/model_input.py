@@ -14,7 +14,8 @@ from gputree.cli.reading.column import Column
 from gputree.cli.reading.kinds import Kind, read_as
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.saved_model import feature_columns
-from gputree.cli.wording import count, quote_cell
+from gputree.cli.wording import quote_cell
+from gputree.export.wording import count
 
 _KINDS: dict[str, Kind] = {
     "number": "number",

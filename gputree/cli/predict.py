@@ -9,12 +9,13 @@ from typing import Any
 import pyarrow as pa
 
 from gputree.cli.arguments import STANDARD_STREAM
-from gputree.cli.csv_output import csv_header, csv_rows
+from gputree.cli.csv_output import LONG_ROWS_AT_ONCE, csv_header, csv_rows
 from gputree.cli.errors import CommandError
 from gputree.cli.model_input import FeatureReader
 from gputree.cli.output_file import check_output, replacing
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.saved_model import load_predictor, open_table_for
+from gputree.export.explain import Explainer
 
 _NOT_CSV = (".parquet", ".pq", ".xlsx", ".gz", ".tsv")
 
@@ -46,6 +47,9 @@ def _csv_pieces(model: Any, table: TableFile, options: Namespace) -> Iterator[by
     if options.probabilities:
         labels = pa.array(model.classes_).cast(pa.string()).to_pylist()
         names += [f"probability_{label}" for label in labels]
+    explainer = Explainer(model) if options.explain else None
+    if explainer:
+        names.append("explanation")
     [(name, n_uses)] = Counter(names).most_common(1)
     if n_uses > 1:
         raise CommandError(f"cannot keep {name!r}: the output has its own column of that name")
@@ -57,6 +61,13 @@ def _csv_pieces(model: Any, table: TableFile, options: Namespace) -> Iterator[by
         columns.append(pa.array(model.predict(X)))
         if options.probabilities:
             columns += map(pa.array, model.predict_proba(X).T)
-        yield header + csv_rows(columns)
+        yield header
         header = b""
+        yield from _explained(columns, explainer.explain(X)) if explainer else [csv_rows(columns)]
     yield header
+
+
+def _explained(columns: list[pa.Array], explanations: list[str]) -> Iterator[bytes]:
+    for start in range(0, len(explanations), LONG_ROWS_AT_ONCE):
+        rows = slice(start, start + LONG_ROWS_AT_ONCE)
+        yield csv_rows([*(column[rows] for column in columns), pa.array(explanations[rows])])

@@ -36,7 +36,7 @@ def notes_of(model: Any) -> dict[str, Any]:
 
 
 def feature_columns(model: Any) -> dict[str, Any]:
-    """The schema's columns by name. Unnamed ones are named as a printed tree names them."""
+    """The schema's columns by name. Unnamed ones are named by their position."""
     names = model.schema_.names or [f"feature_{at}" for at in range(model.n_features_in_)]
     return dict(zip(names, model.schema_.columns, strict=True))
 

@@ -16,7 +16,7 @@ def describe_score(model: Any, actual: np.ndarray, predicted: np.ndarray) -> str
         )
     name, measure, centre = (
         ("MAE", _mean_absolute, "median")
-        if model.criterion == "absolute_error"
+        if model.tree_.targets.criterion == "absolute_error"
         else ("RMSE", _root_mean_square, "mean")
     )
     return (

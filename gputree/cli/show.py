@@ -2,9 +2,12 @@
 
 from argparse import Namespace
 
-from gputree.cli.report import describe_size, print_kinds, print_tree
+from gputree.cli.algorithms import title_of
+from gputree.cli.report import print_kinds, print_tree
 from gputree.cli.saved_model import feature_columns, load_model, notes_of
-from gputree.cli.wording import count, list_names
+from gputree.cli.wording import list_names
+from gputree.export.describe import describe_size
+from gputree.export.wording import count
 
 
 def run(options: Namespace) -> None:
@@ -18,6 +21,7 @@ def run(options: Namespace) -> None:
     elif hasattr(model, "classes_"):
         task += f" into {list_names(model.classes_.tolist())}"
     print(f"Task: {task}.")
+    print(f"Algorithm: {title_of(model)}.")
     print(f"Needs {count(model.n_features_in_, 'column')}:")
     print_kinds({name: column.kind for name, column in feature_columns(model).items()})
     print_tree(model, options.show_depth)

@@ -8,23 +8,26 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from sklearn.base import clone
 
 import gputree
 from gputree.backends.switch import resolve_backend
-from gputree.cli.arguments import CRITERION_TASKS, STANDARD_STREAM
+from gputree.cli.algorithms import ALGORITHMS, CRITERION_TASKS, check_task, chosen_parameters
+from gputree.cli.arguments import STANDARD_STREAM
 from gputree.cli.dataset import Dataset, load_dataset
 from gputree.cli.errors import CommandError
 from gputree.cli.holdout import MIN_ROWS_TO_HOLD_OUT, pick_held_out
 from gputree.cli.output_file import check_output, replacing
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.table_file import open_table
-from gputree.cli.report import describe_size, print_kinds, print_tree
+from gputree.cli.report import print_kinds, print_tree
 from gputree.cli.score import describe_score
-from gputree.cli.wording import count
+from gputree.export.describe import describe_size
+from gputree.export.wording import count
 
 
 def run(options: Namespace) -> None:
-    task = _requested_task(options)
+    parameters, task = chosen_parameters(options), _requested_task(options)
     # An unusable backend or output should fail before a large file is read.
     resolve_backend(options.backend, 0)
     if options.output == STANDARD_STREAM:
@@ -36,12 +39,16 @@ def run(options: Namespace) -> None:
     spelling = Spelling().overridden_by(options)
     with open_table(options.file, spelling, options.sheet) as table:
         dataset = load_dataset(table, options, task)
+    target, y = dataset.target, dataset.target.values
+    advice = f", or --task classification if the numbers in {target.name!r} are classes"
+    check_task(options.algorithm, target.task, advice)
     _print_dataset(dataset, spelling)
+    print(f"Algorithm: {ALGORITHMS[options.algorithm].title}.")
 
-    alpha, findings = _trial(dataset, options)
-    y = dataset.target.values
-    model = _make_estimator(dataset.target.task, alpha, options).fit(dataset.features, y)
-    model.notes_ = {"target": dataset.target.name, "spelling": asdict(spelling), "trial": findings}
+    model = _make_estimator(target.task, parameters, options)
+    settled, findings = _trial(dataset, clone(model), options.seed)
+    model.set_params(**settled).fit(dataset.features, y)
+    model.notes_ = {"target": target.name, "spelling": asdict(spelling), "trial": findings}
     # Saving comes before the long output, whose reader may stop early.
     if options.output:
         with replacing(options.output) as path:
@@ -56,17 +63,21 @@ def run(options: Namespace) -> None:
     print(f"Saved to {options.output}." if options.output else "Not saved; -o MODEL saves it.")
 
 
-def _trial(dataset: Dataset, options: Namespace) -> tuple[float, list[str]]:
-    """Pick the alpha and fit on some rows, and score on the others, which played no part."""
-    X, y, task = dataset.features, dataset.target.values, dataset.target.task
-    cross_validates = isinstance(options.prune, str)
+def _trial(dataset: Dataset, model: Any, seed: int) -> tuple[dict[str, Any], list[str]]:
+    """Fit on some rows, and score on the others, which played no part.
+
+    Returns the parameters that this settles for the final fit, and the findings.
+    """
+    X, y = dataset.features, dataset.target.values
+    rule = getattr(model, "ccp_alpha", None)
+    cross_validates = isinstance(rule, str)
     if len(y) < MIN_ROWS_TO_HOLD_OUT:
         skipped = "held-out score or pruning" if cross_validates else "held-out score"
         finding = f"No {skipped}: that needs at least {MIN_ROWS_TO_HOLD_OUT} rows."
-        return 0.0 if cross_validates else options.prune, [finding]
+        return {"ccp_alpha": 0.0} if cross_validates else {}, [finding]
 
-    held_out = pick_held_out(y, task, options.seed)
-    model = _make_estimator(task, options.prune, options).fit(X.filter(~held_out), y[~held_out])
+    held_out = pick_held_out(y, dataset.target.task, seed)
+    model.fit(X.filter(~held_out), y[~held_out])
     score = describe_score(model, y[held_out], model.predict(X.filter(held_out)))
     n_held_out = int(held_out.sum())
     n_fitted = len(y) - n_held_out
@@ -76,14 +87,14 @@ def _trial(dataset: Dataset, options: Namespace) -> tuple[float, list[str]]:
         f"fitted on the other {n_fitted:,} rows.",
     ]
     if not cross_validates:
-        return options.prune, findings
+        return {}, findings
     alpha = _typical_alpha(model)
     how = f"Pruned at alpha {alpha:.3g}" if alpha < sys.float_info.max else "Pruned to one leaf"
     findings.append(
-        f"{how}, as chosen by {min(options.folds, n_fitted)}-fold cross-validation on those rows "
-        f"(--prune {options.prune})."
+        f"{how}, as chosen by {min(model.cv, n_fitted)}-fold cross-validation on those rows "
+        f"(--prune {rule})."
     )
-    return alpha, findings
+    return {"ccp_alpha": alpha}, findings
 
 
 def _typical_alpha(model: Any) -> float:
@@ -100,25 +111,17 @@ def _requested_task(options: Namespace) -> str | None:
     implied = CRITERION_TASKS.get(options.criterion)
     if implied and options.task and implied != options.task:
         raise CommandError(f"--criterion {options.criterion} is for {implied}, not {options.task}")
+    if options.task:
+        check_task(options.algorithm, options.task)
     return options.task or implied
 
 
-def _make_estimator(task: str, ccp_alpha: float | str, options: Namespace) -> Any:
-    estimator = (
-        gputree.DecisionTreeRegressor if task == "regression" else gputree.DecisionTreeClassifier
-    )
+def _make_estimator(task: str, parameters: dict[str, Any], options: Namespace) -> Any:
+    estimator = getattr(gputree, ALGORITHMS[options.algorithm].estimators[task])
     model = estimator(
-        max_depth=options.max_depth,
-        min_samples_split=options.min_samples_split,
-        min_samples_leaf=options.min_samples_leaf,
-        ccp_alpha=ccp_alpha,
-        cv=options.folds,
-        random_state=options.seed,
-        backend=options.backend,
-        n_jobs=options.jobs,
-        verbose=sys.stderr.isatty(),
+        **parameters, backend=options.backend, n_jobs=options.jobs, verbose=sys.stderr.isatty()
     )
-    return model.set_params(criterion=options.criterion) if options.criterion else model
+    return model.set_params(random_state=options.seed) if hasattr(model, "random_state") else model
 
 
 def _print_dataset(dataset: Dataset, spelling: Spelling) -> None:

@@ -6,11 +6,6 @@ _MAX_NAMES_LISTED = 12
 _MAX_QUOTED_LENGTH = 40
 
 
-def count(number: int, singular: str, plural: str | None = None) -> str:
-    noun = singular if number == 1 else plural or f"{singular}s"
-    return f"{number:,} {noun}"
-
-
 def list_names(names: Sequence[object]) -> str:
     listed = ", ".join(map(repr, names[:_MAX_NAMES_LISTED]))
     unlisted = len(names) - _MAX_NAMES_LISTED

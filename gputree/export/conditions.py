@@ -1,6 +1,6 @@
 """A set of one column's values, in the user's own terms."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from gputree.export import wording
@@ -10,13 +10,10 @@ from gputree.schema import CategoryColumn, Column, RankedColumn
 OR_MISSING = " or missing"
 
 
-def operand(phrase: str, condition: Condition) -> str:
-    """A condition's phrase, fit to stand beside an "and"."""
-    return f"({phrase})" if condition.takes_known and condition.takes_missing else phrase
-
-
-def conjunction(operands: Iterable[str]) -> str:
-    return " and ".join(operands) or "always"
+def conjunction(phrases: Collection[str]) -> str:
+    if len(phrases) > 1:
+        phrases = [f"({each})" if each.endswith(OR_MISSING) else each for each in phrases]
+    return " and ".join(phrases) or "always"
 
 
 @dataclass

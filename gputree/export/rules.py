@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from gputree.export.branches import Condition, branches, shares_missing
-from gputree.export.conditions import conjunction, operand
+from gputree.export.conditions import conjunction
 from gputree.export.reader import TreeReader
 from gputree.node_targets import ClassWeights
 
@@ -63,7 +63,7 @@ def _rules(reader: TreeReader) -> Iterator[tuple[int, str, str]]:
         for branch in reversed(branches(tree, node)):  # the values that stop come first
             merged = earlier.narrowed(branch.condition) if earlier else branch.condition
             if branch.node != node:
-                phrase = operand(reader.columns[feature].with_name(merged), merged)
+                phrase = reader.columns[feature].with_name(merged)
                 own = conditions | {feature: merged}, phrases | {feature: phrase}
                 waiting.append(_Path(branch.node, *own, exits))
             elif merged.takes_known or merged.takes_missing:

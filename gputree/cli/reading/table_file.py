@@ -20,7 +20,7 @@ from gputree.cli.reading.csv_file import CsvFile
 from gputree.cli.reading.parquet_file import ParquetFile
 from gputree.cli.reading.workbook import export_sheet
 from gputree.cli.scratch import scratch_folder
-from gputree.cli.wording import count
+from gputree.export.wording import count
 
 _PARQUET_START, _ZIP_START, _GZIP_START = b"PAR1", b"PK\x03\x04", b"\x1f\x8b"
 

@@ -1,0 +1,132 @@
+"""The algorithms of `gputree train`, and their options. Imports nothing heavy."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gputree.cli.errors import CommandError
+from gputree.cli.option_types import at_least, probability_up_to, pruning
+
+CRITERION_TASKS = {
+    "gini": "classification",
+    "entropy": "classification",
+    "log_loss": "classification",
+    "squared_error": "regression",
+    "absolute_error": "regression",
+    "poisson": "regression",
+}
+
+
+def _count(parameter: str, least: int, meaning: str) -> dict[str, Any]:
+    return {"dest": parameter, "type": at_least(least), "metavar": "N", "help": meaning}
+
+
+def _probability(parameter: str, most: float, meaning: str) -> dict[str, Any]:
+    return {"dest": parameter, "type": probability_up_to(most), "metavar": "P", "help": meaning}
+
+
+def _switch(parameter: str, value: bool, meaning: str) -> dict[str, Any]:
+    return {"dest": parameter, "action": "store_const", "const": value, "help": meaning}
+
+
+# Keywords for `add_argument`. `dest` names the estimator's parameter, and is None unless given.
+OPTIONS: dict[str, dict[str, Any]] = {
+    "--max-depth": _count("max_depth", 1, "deepest level (default: no limit)"),
+    "--min-samples-leaf": _count("min_samples_leaf", 1, "fewest rows in a leaf"),
+    "--min-samples-split": _count("min_samples_split", 2, "fewest rows in a node that may split"),
+    "--criterion": {
+        "dest": "criterion",
+        "choices": list(CRITERION_TASKS),
+        "help": "default: gini for classification, squared_error for regression",
+    },
+    "--prune": {
+        "dest": "ccp_alpha",
+        "type": pruning,
+        "metavar": "{1se,cv,none,ALPHA}",
+        "help": "cv takes the tree with the least cross-validated error, 1se the smallest within "
+        "one standard error of it (default: 1se)",
+    },
+    "--folds": _count("cv", 2, "of the cross-validation (default: 10)"),
+    "--bins": _count("n_bins", 2, "intervals that a continuous column is cut into"),
+    "--max-levels": _count("max_levels", 2, "most distinct numbers that each get a branch"),
+    "--confidence": _probability("confidence", 0.5, "lower prunes more (default: 0.25)"),
+    "--unpruned": _switch("pruning", False, "do not prune"),
+    "--no-subtree-raising": _switch("subtree_raising", False, "prune only by making leaves"),
+    "--alpha-split": _probability("alpha_split", 1, "largest p that splits (default: 0.05)"),
+    "--alpha-merge": _probability("alpha_merge", 1, "categories merge above it (default: 0.05)"),
+    "--no-bonferroni": _switch("bonferroni", False, "do not adjust p for the ways to merge"),
+    "--exhaustive": _switch("exhaustive", True, "merge down to two groups, and keep the best step"),
+}
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    title: str
+    estimators: Mapping[str, str]  # for each task that it has, a class of `gputree`
+    options: tuple[str, ...]
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # where not the estimator's own
+
+
+_SIZE_LIMITS = ("--max-depth", "--min-samples-leaf", "--min-samples-split")
+ALGORITHMS = {
+    "cart": Algorithm(
+        "CART",
+        {"classification": "DecisionTreeClassifier", "regression": "DecisionTreeRegressor"},
+        (*_SIZE_LIMITS, "--criterion", "--prune", "--folds"),
+        {"ccp_alpha": "1se"},
+    ),
+    "id3": Algorithm(
+        "ID3", {"classification": "ID3Classifier"}, ("--max-depth", "--bins", "--max-levels")
+    ),
+    "c45": Algorithm(
+        "C4.5",
+        {"classification": "C45Classifier"},
+        ("--max-depth", "--min-samples-leaf", "--confidence", "--unpruned", "--no-subtree-raising"),
+    ),
+    "chaid": Algorithm(
+        "CHAID",
+        {"classification": "CHAIDClassifier", "regression": "CHAIDRegressor"},
+        (
+            *_SIZE_LIMITS,
+            "--bins",
+            "--alpha-split",
+            "--alpha-merge",
+            "--no-bonferroni",
+            "--exhaustive",
+        ),
+    ),
+}
+
+
+def algorithms_with(option: str) -> list[str]:
+    return [name for name, algorithm in ALGORITHMS.items() if option in algorithm.options]
+
+
+def title_of(model: Any) -> str:
+    name = type(model).__name__
+    return next((a.title for a in ALGORITHMS.values() if name in a.estimators.values()), name)
+
+
+def chosen_parameters(options: Namespace) -> dict[str, Any]:
+    """The estimator's parameters that the command line sets."""
+    algorithm = ALGORITHMS[options.algorithm]
+    parameters = dict(algorithm.defaults)
+    for option, declared in OPTIONS.items():
+        if (value := getattr(options, declared["dest"])) is None:
+            continue
+        if option not in algorithm.options:
+            raise CommandError(
+                f"{option} is for --algorithm {' or '.join(algorithms_with(option))}; "
+                f"{options.algorithm} takes {', '.join(algorithm.options)}"
+            )
+        parameters[declared["dest"]] = value
+    return parameters
+
+
+def check_task(name: str, task: str, advice: str = "") -> None:
+    if task not in ALGORITHMS[name].estimators:
+        able = " or ".join(each for each in ALGORITHMS if task in ALGORITHMS[each].estimators)
+        raise CommandError(
+            f"{ALGORITHMS[name].title} cannot do {task}; use --algorithm {able}{advice}"
+        )

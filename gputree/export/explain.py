@@ -1,0 +1,150 @@
+"""Each row's path through a tree, in words."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gputree.backends import switch
+from gputree.export.branches import Branch, branches, shares_missing
+from gputree.export.conditions import conjunction
+from gputree.export.reader import TreeReader
+from gputree.schema import NumberColumn, RankedColumn, is_on_device
+
+
+def explain(
+    model: Any,
+    X: Any,
+    *,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[Any] | None = None,
+    max_categories: int | None = 12,
+    decimals: int | None = None,
+) -> list[str]:
+    """Return, for each row, the tests that it passed from the root down, and its prediction.
+
+    Every statement is true of its row: a threshold is rounded as in `export_text` unless the row
+    lies between the rounded and the stored one. The keywords are those of `export_text`.
+    """
+    return Explainer(model, feature_names, class_names, max_categories, decimals).explain(X)
+
+
+class Explainer:
+    """Words a node when a row first reaches it, and keeps the words for later batches."""
+
+    def __init__(
+        self,
+        model: Any,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[Any] | None = None,
+        max_categories: int | None = 12,
+        decimals: int | None = None,
+    ) -> None:
+        options = feature_names, class_names, max_categories, decimals
+        self._model, self._reader = model, TreeReader(model, *options)
+        self._exact_reader = TreeReader(model, *options, exact_thresholds=True)
+        self._tree = self._reader.tree
+        # For each worded node: the branch into it, its words, and the numbers that those admit.
+        self._branches: dict[int, Branch] = {}
+        self._steps: dict[int, str] = {}
+        self._is_worded = np.zeros(self._tree.node_count, bool)
+        self._above = np.full(self._tree.node_count, -np.inf)
+        self._up_to = np.full(self._tree.node_count, np.inf)
+
+    def explain(self, X: Any) -> list[str]:
+        model, tree = self._model, self._tree
+        if is_on_device(X):
+            X = switch.cuda_backend().to_host(switch.cuda_backend().borrow(X))
+        ends = model.apply(X).astype(np.intp)
+        with warnings.catch_warnings(action="ignore"):  # `apply` has given them
+            table = model.schema_.encode(X, type(model).__name__)
+            stops_at_missing = np.zeros(len(ends), bool)
+            if len(rows := np.flatnonzero(~tree.is_leaf[ends])):
+                stops_at_missing[rows] = np.isnan(table[rows, tree.feature[ends[rows]]])
+            shared = np.flatnonzero(stops_at_missing & shares_missing(tree))
+            probabilities = model.predict_proba(X)[shared] if len(shared) else []
+
+        stories = _Stories(ends * 2 + stops_at_missing, 2 * tree.node_count)
+        self._note_exceptions(table, ends, stories)
+        distinct, of_row = np.unique(stories.of_row, return_inverse=True)
+        texts = np.array([self._tell(*stories.unfold(each)) for each in distinct.tolist()], object)
+        texts = texts[of_row]
+        for row, shares in zip(shared, probabilities, strict=True):
+            label = self._reader.class_names[0][shares.argmax()]
+            texts[row] += f"class: {label} ({shares.max():.1%} over all branches)"
+        return texts.tolist()
+
+    def _note_exceptions(self, table: Any, nodes: np.ndarray, stories: "_Stories") -> None:
+        """Walk all rows up to the root, finding the steps whose usual words are false of them."""
+        tree, rows = self._tree, np.arange(len(nodes))
+        while len(below_root := np.flatnonzero(nodes)):
+            rows, nodes = rows[below_root], nodes[below_root]
+            tests = tree.parent[nodes]
+            for test in np.unique(tests[~self._is_worded[nodes]]).tolist():
+                self._word_branches(test)
+            values = table[rows, tree.feature[tests]]
+            unusual = np.flatnonzero(~(self._above[nodes] < values) | (values > self._up_to[nodes]))
+            stories.amend(rows[unusual], nodes[unusual], np.isnan(values[unusual]))
+            nodes = tests
+
+    def _word_branches(self, test: int) -> None:
+        words = self._reader.columns[self._tree.feature.item(test)]
+        # The table holds only a time's rank among the exact thresholds.
+        reader = self._exact_reader if isinstance(words.column, RankedColumn) else self._reader
+        for child, condition in branches(self._tree, test):
+            if child == test:
+                continue
+            known = self._branches[child] = Branch(child, condition._replace(takes_missing=False))
+            self._steps[child], self._is_worded[child] = reader.phrase(test, known), True
+            if isinstance(words.column, NumberColumn) and words.column.kind == "number":
+                if condition.above:
+                    self._above[child] = float(words.threshold(condition.above))
+                if condition.up_to:
+                    self._up_to[child] = float(words.threshold(condition.up_to))
+
+    def _tell(self, ending: int, exceptions: dict[int, bool]) -> str:
+        tree, reader, (end, stops_at_missing) = self._tree, self._reader, divmod(ending, 2)
+        steps, outcome, node = [], reader.outcome(end), end
+        if stops_at_missing and shares_missing(tree):  # the outcome then differs from row to row
+            steps, outcome = [f"{reader.test_name(end)} is missing (shared among branches)"], ""
+        elif not tree.is_leaf[end]:
+            why = "missing" if stops_at_missing else "unseen"
+            steps = [f"{reader.test_name(end)} is {why} (no branch takes it)"]
+        while node:
+            test, step = tree.parent.item(node), self._steps[node]
+            if (is_missing := exceptions.get(node)) is False:
+                step = self._exact_reader.phrase(test, self._branches[node])
+            elif is_missing and self._branches[node].condition.takes_known:
+                step = f"{reader.test_name(test)} is missing (goes with {step})"
+            steps.append(step)
+            node = test
+        return f"{conjunction(steps[::-1])} => {outcome}"
+
+
+class _Stories:
+    """Numbers the rows so that those with the same explanation have the same number.
+
+    Numbers below `n_endings` stand for the usual words of a path. Each higher one amends an
+    earlier story at one node, where the value is missing or else needs the exact threshold.
+    """
+
+    def __init__(self, endings: np.ndarray, n_endings: int) -> None:
+        self.of_row, self._n_endings = endings, n_endings
+        self._amendments: list[tuple[int, int, bool]] = []
+
+    def amend(self, rows: np.ndarray, nodes: np.ndarray, is_missing: np.ndarray) -> None:
+        """Rows of one story are at the same node."""
+        earlier = self.of_row[rows]
+        _, first, new = np.unique(earlier * 2 + is_missing, return_index=True, return_inverse=True)
+        self.of_row[rows] = self._n_endings + len(self._amendments) + new
+        fields = (each[first].tolist() for each in (earlier, nodes, is_missing))
+        self._amendments += zip(*fields, strict=True)
+
+    def unfold(self, story: int) -> tuple[int, dict[int, bool]]:
+        """The ending, and for each amended node whether its value is missing."""
+        exceptions = {}
+        while story >= self._n_endings:
+            story, node, is_missing = self._amendments[story - self._n_endings]
+            exceptions[node] = is_missing
+        return story, exceptions

@@ -6,8 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gputree.backends.protocol import Batch, Grown, Level, Workspace
-from gputree.tree import CategoryRoutes
+from gputree.backends.protocol import Batch, Level, Workspace
 
 # Three batches of histograms exist at once (the parents', this level's first, the current one),
 # and the rest of the budget holds the cells of live bins.
@@ -23,6 +22,7 @@ class KeptHistograms:
 
 
 NOTHING_KEPT = KeptHistograms(np.empty(0, np.int32))
+NextLevel = Callable[[], Level | None]
 
 
 class Policy(Protocol):
@@ -36,16 +36,21 @@ class Policy(Protocol):
     def propose(self, level: Level, draw: range) -> None:
         """Offer the splits that the search over thresholds does not cover."""
 
-    def close_level(self, level: Level) -> tuple[float, CategoryRoutes]:
-        """The least gain that splits a node, and where the proposed splits send categories."""
+    def close_level(self, level: Level) -> list[NextLevel]:
+        """Split the nodes. Their children make one level, or several if too many to hold."""
 
 
-def grow(workspace: Workspace, policy: Policy, on_level: Callable[[Level], None]) -> Grown:
-    level, parents = workspace.root(), NOTHING_KEPT
-    while level is not None:
+def grow(workspace: Workspace, policy: Policy, on_level: Callable[[Level], None]) -> None:
+    waiting: list[tuple[NextLevel, KeptHistograms]] = [(workspace.root, NOTHING_KEPT)]
+    while waiting:
+        next_level, parents = waiting.pop()
+        level, kept = next_level(), NOTHING_KEPT
+        del next_level  # and with it the level before
+        if level is None:
+            continue
         on_level(level)
         policy.open_level(level)
-        searched, kept = level, NOTHING_KEPT
+        searched = level
         for draw in policy.draws:
             if draw.start:
                 searched = workspace.unresolved(searched)
@@ -57,8 +62,7 @@ def grow(workspace: Workspace, policy: Policy, on_level: Callable[[Level], None]
                 built = _search_large_nodes(workspace, searched, draw, parents)
                 kept = kept if draw.start else built
             policy.propose(searched, draw)
-        parents, level = kept, workspace.partition(level, *policy.close_level(level))
-    return workspace.grown()
+        waiting += [(each, kept) for each in reversed(policy.close_level(level))]
 
 
 def _search_large_nodes(

@@ -69,11 +69,10 @@ __device__ __forceinline__ int role_of(const Shape& shape, int feature) {
 }
 
 // Twin: CategoryRoutes.children in gputree/tree.py.
-__device__ __forceinline__ bool category_goes_right(const i64* keys, const int* children,
-                                                    i64 n_keys, int node, Key key,
-                                                    bool unseen_goes_right) {
+__device__ __forceinline__ int category_child(const i64* keys, const int* children, i64 n_keys,
+                                              int node, Key key, int unseen_child) {
     const i64 at = find(keys, n_keys, ((i64)node << 32) + (i64)value_of(key));
-    return at < 0 ? unseen_goes_right : children[at];
+    return at < 0 ? unseen_child : children[at];
 }
 
 __device__ __forceinline__ Key key_at(const Cell* table, const Shape& shape, int row, int feature) {

@@ -33,9 +33,9 @@ __device__ __forceinline__ int claim_group(int* places, int n_places, int group)
 // A row's group is its category, or its side of the pivot; the last group is for missing values.
 extern "C" __global__ void __launch_bounds__(32)
     group_sums(const Cell* __restrict__ table, const Target* __restrict__ targets,
-               const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
-               const Tile* tiles, const Pair* pairs, Shape shape, int by_pivot, int* places,
-               Sum* sums) {
+               const double* __restrict__ weights, const int* __restrict__ origins,
+               const int* __restrict__ rows, const Node* nodes, const Tile* tiles,
+               const Pair* pairs, Shape shape, int by_pivot, int* places, Sum* sums) {
     constexpr int SHARED_SUMS = 8192 / sizeof(Sum);
     __shared__ Sum shared[SHARED_SUMS];
     const Tile tile = tiles[blockIdx.x];
@@ -51,7 +51,7 @@ extern "C" __global__ void __launch_bounds__(32)
     Sum* own_sums = sums + (i64)pair.first_place * shape.n_channels;
     for (int at = lane_id(); at < tile.count; at += 32) {
         const int row = rows[tile.start + at];
-        const Key key = key_at(table, shape, row, pair.feature);
+        const Key key = key_at(table, shape, origins ? origins[row] : row, pair.feature);
         const int group = key == MISSING_KEY ? pair.n_groups - 1
                           : by_pivot         ? key > key_of(pair.pivot)
                                              : (int)value_of(key);

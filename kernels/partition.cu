@@ -1,20 +1,7 @@
 // Make the children of the nodes that split, and send the rows to them.
 #include "draws.cuh"
+#include "nodes.cuh"
 #include "spans.cuh"
-
-__device__ __forceinline__ Node new_node(int start, int count, int parent, u64 path) {
-    Node node = {};
-    node.path = path;
-    node.score = node.gain = -1;
-    node.high = INFINITE_KEY;
-    node.start = start;
-    node.count = count;
-    node.parent = parent;
-    node.keeps_grid = 1;
-    node.feature = LEAF;
-    node.missing_child = NONE_MISSING;
-    return node;
-}
 
 // The included rows of positive weight, in any order. `n_listed` is null if that is all rows.
 extern "C" __global__ void __launch_bounds__(256)
@@ -113,8 +100,8 @@ extern "C" __global__ void __launch_bounds__(128)
             if (keys[j] == MISSING_KEY) {
                 goes_right = !missing_left;
             } else if (by_category && own_rows[j] >= 0) {
-                goes_right = category_goes_right(category_keys, category_children, n_category_keys,
-                                                 span.node, keys[j], false);
+                goes_right = category_child(category_keys, category_children, n_category_keys,
+                                            span.node, keys[j], 0);
             }
             rights[j] = __ballot_sync(ALL_LANES, goes_right);
             n_right += __popc(rights[j]);

@@ -158,7 +158,7 @@ extern "C" __global__ void __launch_bounds__(256)
     const int large_place = claim_place(&counts->n_large, is_large);
     if (is_small) small[small_place] = at;
     if (is_large) {
-        const Node &node = nodes[at], &sibling = nodes[n_nodes > 1 ? at ^ 1 : at];
+        const Node &node = nodes[at], &sibling = nodes[min(at ^ 1, (i64)n_nodes - 1)];
         large[large_place] = {(int)at,         node.start,    node.count,   node.parent,
                               node.keeps_grid, sibling.start, sibling.count};
     }

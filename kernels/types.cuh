@@ -145,6 +145,43 @@ struct Pair {
     int n_places;
 };
 
+struct NewNode {
+    u64 path;
+    int start;
+    int count;
+    int parent;
+};
+
+// A split of Descent, in gputree/backends/branching.py.
+struct Split {
+    Real pivot;
+    int feature;
+    int first_child;
+    int n_children;
+};
+
+// A node and its CutRules; `rows_before` counts those of the nodes searched with it.
+struct CutSearch {
+    double side_share;
+    double weight_slack;
+    double most;
+    double least;
+    double gain_slack;
+    int node;
+    int rows_before;
+};
+
+struct BestCut {
+    double gain;
+    u64 low;  // keys
+    u64 high;
+    i64 left_weight;
+    i64 known_weight;
+    i64 n_cuts;
+    int left_rows;
+    int known_rows;
+};
+
 struct Record {
     Real low;
     Real high;
@@ -157,4 +194,23 @@ struct Route {
     Real threshold;
     int test;  // negative for a leaf; else the feature, above three bits of flags
     int first_child;
+};
+
+// A node of a MultiwayTree.
+struct Fork {
+    double share;
+    Real threshold;
+    Real upper_threshold;
+    int feature;
+    int first_child;
+    int n_children;
+    int missing_child;
+    int by_category;
+};
+
+// A test among whose children a row is shared, and the part of the row that reached it.
+struct Visit {
+    double weight;
+    int node;
+    int children_done;
 };

@@ -1,4 +1,4 @@
-"""Trees against results recorded from R's rpart, in the folder that GPUTREE_REFERENCE names."""
+"""Trees against results recorded from other programs, in the folder GPUTREE_REFERENCE."""
 
 import json
 import os
@@ -9,10 +9,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import (
+    C45Classifier,
+    CHAIDClassifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+)
 
 FOLDER = os.environ.get("GPUTREE_REFERENCE")
-CART_CASES = sorted(Path(FOLDER, "cases").glob("cart-*.json")) if FOLDER else []
+CASES = sorted(Path(FOLDER, "cases").glob("*.json")) if FOLDER else []
+CART_CASES = [path for path in CASES if path.name.startswith("cart-")]
+MULTIWAY_CASES = [path for path in CASES if path.name.startswith(("id3-", "c45-", "chaid-"))]
 RECORDED = {"rtol": 0, "atol": 5.01e-7}  # six decimals
 
 pytestmark = pytest.mark.skipif(not FOLDER, reason="GPUTREE_REFERENCE is not set")
@@ -67,7 +75,7 @@ def our_nodes(model):
 
 
 def test_the_folder_has_cases():
-    assert CART_CASES
+    assert CART_CASES and MULTIWAY_CASES
 
 
 def test_tree_matches_rpart(case, backend):
@@ -99,3 +107,45 @@ def test_pruning_path_matches_rpart(case, backend):
     model = model_of(case, "numpy")
     leaves = [model.set_params(ccp_alpha=a).fit(X, y).get_n_leaves() for a in path.ccp_alphas]
     assert leaves == list(n_tests + 1)
+
+
+def multiway_model_of(case):
+    recorded = case["params"]
+    if case["algorithm"] == "id3":
+        return ID3Classifier()
+    if case["algorithm"] == "c45":
+        return C45Classifier(
+            pruning=recorded["pruning"], min_samples_leaf=recorded["min_instances"]
+        )
+    model = CHAIDClassifier()
+    return model.set_params(**{k: v for k, v in recorded.items() if k in model.get_params()})
+
+
+@pytest.mark.parametrize("path", MULTIWAY_CASES, ids=lambda path: path.stem)
+def test_multiway_tree_matches(path, backend):
+    case = json.loads(path.read_text(encoding="utf-8"))
+    X, y = table_of(case)
+    if backend == "cuda" and X.size > 5_000:
+        pytest.skip("too slow on the CPU executor")
+    for name in case["params"].get("ordinal", ()):
+        levels = sorted(X[name].dropna().unique(), key=float)
+        X[name] = pd.Categorical(X[name], levels, ordered=True)
+    model = multiway_model_of(case).set_params(backend=backend).fit(X, y)
+    n_empty = getattr(model, "n_empty_leaves_", 0)
+    assert model.feature_names_in_[model.tree_.feature[0]] == case["root_feature"]
+    assert n_empty == case.get("n_empty_leaves", 0)
+    assert model.get_n_leaves() + n_empty == case["n_leaves"]
+    assert model.tree_.node_count + n_empty == case["n_nodes"]
+    assert list(model.predict(X)) == case["train_predictions"]
+    np.testing.assert_allclose(model.predict_proba(X), case["train_proba"], **RECORDED)
+
+    significance = model.tree_.significance
+    if "root_split" in case:
+        found = significance.statistic[0], significance.dof[0], significance.p[0]
+        assert found == pytest.approx(
+            [case["root_split"][k] for k in ("chi2", "dof", "p")], rel=1e-6, abs=0
+        )
+    if "root_adjusted_p" in case:
+        assert significance.p[0] == pytest.approx(
+            min(case["root_adjusted_p"].values()), rel=1e-6, abs=0
+        )

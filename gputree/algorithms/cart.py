@@ -1,5 +1,7 @@
 """CART: binary splits on one feature, by the largest drop in impurity."""
 
+from functools import partial
+
 import numpy as np
 
 from gputree.algorithms.best_first import BestFirst
@@ -9,9 +11,9 @@ from gputree.algorithms.random_cuts import propose_random_cuts
 from gputree.backends.candidates import Candidates, Proposals
 from gputree.backends.draws import drawn_features
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import N_SIDE_GROUPS, Grown, Level, Workspace
+from gputree.backends.protocol import N_SIDE_GROUPS, Grown, Level, Workspace, node_targets
 from gputree.backends.scoring import NodeTable
-from gputree.node_targets import ClassWeights, TargetMoments
+from gputree.grower import NextLevel
 from gputree.ranges import group_ranges, slices
 from gputree.tree import CategoryRoutes, Tree
 
@@ -79,7 +81,11 @@ class CartPolicy:
         node_of[best] = proposals.splits.node[best]
         self._proposed.append(proposals.routes.renumbered(node_of))
 
-    def close_level(self, level: Level) -> tuple[float, CategoryRoutes]:
+    def close_level(self, level: Level) -> list[NextLevel]:
+        return [partial(self._workspace.partition, level, *self._choose_splits(level))]
+
+    def _choose_splits(self, level: Level) -> tuple[float, CategoryRoutes]:
+        """The least gain that splits a node, and where the proposed splits send categories."""
         min_gain, features = self._problem.limits.min_gain, self._problem.features
         if not (self._constraints or self._best_first or features.has_unordered):
             return min_gain, self._routes[0]
@@ -99,22 +105,10 @@ class CartPolicy:
         return min_gain, routes
 
     def tree(self, nodes: Grown) -> Tree:
-        criterion, features, statistics = (
-            self._problem.criterion,
-            self._problem.features,
-            nodes.statistics,
-        )
+        criterion, features = self._problem.criterion, self._problem.features
         clipped = None
         if self._constraints and features.has_directions:
             clipped = np.concatenate(self._constraints.clipped)
-        targets: ClassWeights | TargetMoments
-        if criterion.n_classes:
-            targets = ClassWeights(
-                statistics, criterion.classes_per_output, criterion.name, clipped
-            )
-        else:
-            value = statistics[:, 1:-1] if clipped is None else clipped[:, None]
-            targets = TargetMoments(statistics[:, 0], value, statistics[:, -1], criterion.name)
         tree = Tree(
             n_features=len(features.n_levels),
             n_children=(nodes.feature >= 0).view(np.uint8) * np.uint8(2),
@@ -123,7 +117,7 @@ class CartPolicy:
             high=nodes.high,
             missing_seen=nodes.missing_seen,
             n_node_samples=nodes.n_rows,
-            targets=targets,
+            targets=node_targets(criterion, nodes.statistics, clipped),
             categories=CategoryRoutes.join(self._routes),
             cuts_at_low=features.random_cuts,
         )

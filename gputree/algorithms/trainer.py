@@ -29,7 +29,8 @@ class Trainer:
         workspace = self.encoded.workspace(included)
         policy = CartPolicy(workspace, self.problem)
         with np.errstate(all="ignore"):  # cuts that are ruled out may overflow or divide by zero
-            return policy.tree(grow(workspace, policy, self.follow_tree()))
+            grow(workspace, policy, self.follow_tree())
+        return policy.tree(workspace.grown())
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return self.encoded.leaves(tree, rows)

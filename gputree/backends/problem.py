@@ -118,6 +118,7 @@ class Problem:
     criterion: Criterion
     limits: Limits
     features: Features
+    is_multiway: bool = False  # levels come from `descend`, and no cell needs a bin
 
     @property
     def is_constrained(self) -> bool:

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from gputree.backends.branching import BestCuts, CutRules, Descent
 from gputree.backends.candidates import Proposals
-from gputree.backends.problem import Problem
+from gputree.backends.problem import Criterion, Problem
 from gputree.backends.scoring import Bounds, NodeTable
+from gputree.multiway_tree import MultiwayTree
+from gputree.node_targets import ClassWeights, TargetMoments
 from gputree.tree import CategoryRoutes, Tree
 from gputree.tuning import Tuning
 
@@ -88,8 +91,17 @@ class Grown:
     statistics: np.ndarray  # per node: the weight of each class, or weight, values and impurity
 
 
+def node_targets(
+    criterion: Criterion, statistics: np.ndarray, clipped: np.ndarray | None = None
+) -> ClassWeights | TargetMoments:
+    if criterion.n_classes:
+        return ClassWeights(statistics, criterion.classes_per_output, criterion.name, clipped)
+    value = statistics[:, 1:-1] if clipped is None else clipped[:, None]
+    return TargetMoments(statistics[:, 0], value, statistics[:, -1], criterion.name)
+
+
 class Level(Protocol):
-    """The nodes of one depth; siblings are 2k and 2k + 1. The rest stays with the backend."""
+    """Nodes of one depth; binary siblings are 2k and 2k + 1. The rest stays with the backend."""
 
     depth: int
     open_rows: int  # rows in nodes that may still split
@@ -148,6 +160,18 @@ class Workspace(Protocol):
     def offer(self, level: Any, proposals: Proposals) -> np.ndarray:
         """Add each node's best proposal to its candidates; return the indices of those."""
 
+    # For trees of many branches. These take each of the features in each of the nodes.
+
+    def tabulate(self, level: Any, node: np.ndarray, feature: np.ndarray, width: int) -> np.ndarray:
+        """`group_sums` by category for few levels, shaped (channels, width, nodes, features)."""
+
+    def best_cuts(
+        self, level: Any, node: np.ndarray, feature: np.ndarray, rules: CutRules
+    ) -> BestCuts: ...
+
+    def descend(self, level: Any, descent: Descent) -> Any:
+        """The next `Level`. This one is left as it was, so that other children can follow."""
+
 
 class Encoded(Protocol):
     """A problem that is binned and in place, from which any number of trees can grow."""
@@ -172,3 +196,6 @@ class Backend(Protocol):
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
         """Each row's leaf number, or that leaf's entry in `outputs`, where the table is."""
+
+    def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
+        """Each row's probabilities, its missing values being shared; or its likeliest label."""

@@ -2,20 +2,51 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
-from sklearn.utils import Tags
+from sklearn.base import MultiOutputMixin, clone
+from sklearn.utils import Bunch, Tags
 from sklearn.utils._param_validation import StrOptions
 
-from gputree.algorithms.cross_validation import DEFAULT_FOLDS
-from gputree.estimators import inputs
-from gputree.estimators.base import BaseDecisionTree
+from gputree.algorithms.cross_validation import DEFAULT_FOLDS, expected_folds, grow_pruned
+from gputree.algorithms.pruning import pruning_path
+from gputree.algorithms.trainer import Trainer
+from gputree.backends import switch
+from gputree.estimators import inputs, parameters
+from gputree.estimators.base import TrainingData
 from gputree.estimators.parameters import CONSTRAINTS
-from gputree.node_targets import ClassWeights
+from gputree.estimators.progress import progress_bar
+from gputree.estimators.single_tree import SingleTree, TreeClassifier, TreeRegressor
 
 
-class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
+class BaseDecisionTree(MultiOutputMixin, SingleTree):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+        problem = parameters.cart_problem(self, data)
+        n_trees = 1 + expected_folds(self.cv) * isinstance(self.ccp_alpha, str)
+        with (
+            progress_bar(bool(self.verbose), n_trees, problem.limits.max_depth) as follow_tree,
+            switch.create_backend(data.backend, self.n_jobs).encode(problem) as encoded,
+        ):
+            trainer = Trainer(problem, encoded, inputs.on_host, follow_tree)
+            tree, fitted["ccp_alpha_"], results = grow_pruned(
+                trainer, self.ccp_alpha, self.pruning_risk, self.cv, self.random_state
+            )
+        fitted["schema_"], fitted["tree_"] = data.schema.finish(tree)
+        fitted["max_features_"] = parameters.count_features(self.max_features, tree.n_features)
+        if results is not None:
+            fitted["cv_results_"] = results
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The `ccp_alphas` at which the full tree loses tests, and its `impurities` after each."""
+        full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
+        alphas, impurities = pruning_path(full.tree_, self.pruning_risk)
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+
+class DecisionTreeClassifier(TreeClassifier, BaseDecisionTree):
     """An exact CART classifier, for any table. Once fitted, `schema_` describes the columns."""
 
     _parameter_constraints: ClassVar = CONSTRAINTS | {
@@ -54,60 +85,8 @@ class DecisionTreeClassifier(ClassifierMixin, BaseDecisionTree):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
-    ) -> tuple[Any, Any, tuple[int, ...]]:
-        labels, weights = inputs.read_labels(y, n_rows), inputs.read_weights(sample_weight, n_rows)
-        if self.class_weight is not None:
-            weights = inputs.with_class_weights(weights, self.class_weight, labels)
-        counts = tuple(map(len, labels.classes))
-        is_single = len(counts) == 1
-        fitted["classes_"] = labels.classes[0] if is_single else labels.classes
-        fitted["n_classes_"] = counts[0] if is_single else np.array(counts, np.intp)
-        return labels.numbers, weights, counts
 
-    def _class_weights(self) -> ClassWeights:
-        targets = self._fitted_tree().targets
-        assert isinstance(targets, ClassWeights)
-        return targets
-
-    def predict(self, X: Any, check_input: bool = True) -> Any:
-        """The heaviest class in each row's leaf; the first in `classes_` among equals."""
-        routes, is_single = self._fitted_tree().routes, self.n_outputs_ == 1
-        classes = [np.asarray(self.classes_)] if is_single else [*map(np.asarray, self.classes_)]
-        # Users rename classes by replacing or editing `classes_`.
-        key = id(self.classes_), [(own.dtype, own.tobytes()) for own in classes]
-        cached_key, labels = routes.get("labels", (None, None))
-        if cached_key != key:
-            targets = self._class_weights()
-            columns = [
-                own.take(targets.value[:, output].argmax(axis=1))
-                for own, output in zip(classes, targets.outputs, strict=True)
-            ]
-            labels = columns[0] if is_single else np.column_stack(columns)
-            routes["labels"] = key, labels
-        return self._predict(X, labels)
-
-    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
-        """The share of each class in each row's leaf; a list of these for several outputs."""
-        return self._predict_each(X, self._class_weights().value)
-
-    def predict_log_proba(self, X: Any) -> Any:
-        return self._predict_each(X, self._class_weights().log_value)
-
-    def _predict_each(self, X: Any, by_class: np.ndarray) -> Any:
-        joined = self._predict(X, by_class)
-        if self.n_outputs_ == 1:
-            return joined
-        return [joined[:, output] for output in self._class_weights().outputs]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`. With several outputs, a row must be right in all."""
-        y, predicted, weights = self._to_score(X, y, sample_weight)
-        return float(np.average(inputs.matches_labels(y, predicted), weights=weights))
-
-
-class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
+class DecisionTreeRegressor(TreeRegressor, BaseDecisionTree):
     """An exact CART regressor, for any table. Once fitted, `schema_` describes the columns."""
 
     class_weight = None  # not a parameter, but scikit-learn's regressor has it too
@@ -139,25 +118,3 @@ class DecisionTreeRegressor(RegressorMixin, BaseDecisionTree):
         verbose: int = 0,
     ) -> None:
         self._set_parameters(locals())
-
-    def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
-    ) -> tuple[Any, Any, tuple[int, ...]]:
-        targets = inputs.read_targets(y, n_rows, self.criterion)
-        return targets, inputs.read_weights(sample_weight, n_rows), (0,) * targets.shape[1]
-
-    def predict(self, X: Any, check_input: bool = True) -> Any:
-        """The mean target of each row's leaf; for absolute_error, the median."""
-        tree = self._fitted_tree()
-        if "values" not in tree.routes:
-            value = tree.targets.value
-            tree.routes["values"] = np.ascontiguousarray(
-                value[:, 0] if self.n_outputs_ == 1 else value
-            )
-        return self._predict(X, tree.routes["values"])
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The coefficient of determination of `predict`."""
-        y, predicted, weights = self._to_score(X, y, sample_weight)
-        actual = inputs.read_targets(y, len(predicted), "squared_error")
-        return r2_score(actual, predicted, sample_weight=weights)

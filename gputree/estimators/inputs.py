@@ -35,6 +35,15 @@ def on_host(data: Any) -> Any:
     return on_host(cuda_backend().borrow(data)) if is_on_device(data) else data
 
 
+def logarithm(shares: Any) -> Any:
+    """In the place where they are."""
+    with np.errstate(divide="ignore"):
+        logarithms = np.log(on_host(shares))
+    if not is_on_device(shares):
+        return logarithms
+    return cuda_backend().device.lend(cuda_backend().upload(logarithms), like=shares)
+
+
 def learn_table(X: Any, categorical_features: Any) -> tuple[Schema, Any]:
     marks_nothing = categorical_features is None or isinstance(categorical_features, str)
     if is_on_device(X) and marks_nothing:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,8 +11,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from gputree.algorithms.cross_validation import RULES
-from gputree.backends.problem import Criterion, Features, Limits
+from gputree.backends.problem import Criterion, Features, Limits, Problem
 from gputree.backends.switch import BACKENDS
+from gputree.estimators.base import TrainingData
 from gputree.schema import Schema
 
 CONSTRAINTS: dict[str, list[Any]] = {
@@ -49,15 +51,38 @@ CONSTRAINTS: dict[str, list[Any]] = {
 }
 
 
-def limits_of(model: Any, n_rows: int, criterion: Criterion) -> Limits:
+N_BINS = [Interval(Integral, 2, 4096, closed="both")]
+
+
+def common_constraints(*others: str) -> dict[str, list[Any]]:
+    """For the parameters that every estimator has, and these others of CART's."""
+    names = ("categorical_features", "backend", "n_jobs", "verbose", *others)
+    return {name: CONSTRAINTS[name] for name in names}
+
+
+def cart_problem(model: Any, data: TrainingData) -> Problem:
+    name = model.criterion.replace("log_loss", "entropy")
+    criterion = Criterion(name, data.classes_per_output, data.weights is not None)
+    limits = limits_of(model, data.table.shape[0], criterion)
+    features = features_of(model, data.schema, criterion)
+    return Problem(data.table, data.targets, data.weights, criterion, limits, features)
+
+
+def size_limits(max_depth: int | None, min_split: float, min_leaf: float, n_rows: int) -> Limits:
     def rows(limit: float) -> int:
         return int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
 
-    min_leaf_rows = min(rows(model.min_samples_leaf), n_rows)
+    min_leaf_rows = min(rows(min_leaf), n_rows)
     return Limits(
-        max_depth=min(int(model.max_depth or n_rows), n_rows),
-        min_split_rows=min(max(rows(model.min_samples_split), 2 * min_leaf_rows), n_rows + 1),
+        max_depth=min(int(max_depth or n_rows), n_rows),
+        min_split_rows=min(max(rows(min_split), 2 * min_leaf_rows), n_rows + 1),
         min_leaf_rows=min_leaf_rows,
+    )
+
+
+def limits_of(model: Any, n_rows: int, criterion: Criterion) -> Limits:
+    return replace(
+        size_limits(model.max_depth, model.min_samples_split, model.min_samples_leaf, n_rows),
         min_gain=model.min_impurity_decrease / criterion.gain_unit,
         min_weight_fraction=model.min_weight_fraction_leaf,
         max_leaves=model.max_leaf_nodes and int(model.max_leaf_nodes),

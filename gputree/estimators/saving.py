@@ -20,7 +20,10 @@ from gputree.node_targets import ClassWeights
 
 __all__ = ["ModelFileError", "load", "save"]
 
-ESTIMATORS = ("DecisionTreeClassifier", "DecisionTreeRegressor")
+ESTIMATORS = (
+    *("DecisionTreeClassifier", "DecisionTreeRegressor"),
+    *("ID3Classifier", "C45Classifier", "CHAIDClassifier", "CHAIDRegressor"),
+)
 SPLITTERS = (
     *("KFold", "RepeatedKFold", "ShuffleSplit", "LeaveOneOut", "TimeSeriesSplit"),
     *("StratifiedKFold", "RepeatedStratifiedKFold", "StratifiedShuffleSplit"),
@@ -120,7 +123,10 @@ def _revived(value: Any) -> Any:
 def _validate_fitted(model: Any) -> None:
     tree = model.tree_
     is_classes = isinstance(tree.targets, ClassWeights)
-    require(is_classes == is_classifier(model), "the tree does not suit the estimator")
+    is_own_kind = type(tree) is model._tree_class
+    require(
+        is_own_kind and is_classes == is_classifier(model), "the tree does not suit the estimator"
+    )
     require(model.backend_ in ("numpy", "cuda"), "`backend_` is unknown")
     require(model.n_outputs_ == tree.n_outputs, "`n_outputs_` does not match the tree")
     if is_classes:

@@ -13,6 +13,7 @@ from gputree import __version__
 from gputree.export.archive import DOCUMENT, ModelFileError, read_archive, write_archive
 from gputree.export.plain_data import from_json, to_json
 from gputree.export.validation import require, validate_schema, validate_tree
+from gputree.multiway_tree import MultiwayTree, Significance
 from gputree.node_targets import ClassWeights, TargetMoments
 from gputree.schema import CategoryColumn, NumberColumn, RankedColumn, Schema
 from gputree.tree import CategoryRoutes, Tree
@@ -27,7 +28,7 @@ _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("integer", "date", "datetime", "duration", "time"), RankedColumn),
 }
 _TARGETS: dict[str, Any] = {"class_weights": ClassWeights, "moments": TargetMoments}
-_TREES: dict[str, Any] = {"binary": Tree}
+_TREES: dict[str, Any] = {"binary": Tree, "multiway": MultiwayTree}
 
 # What parsing and checking raise on entries that are absent, or of the wrong type or size.
 _MALFORMED = (
@@ -120,6 +121,8 @@ def _tree_record(tree: Tree) -> dict[str, Any]:
     targets = _record(_TARGETS, tree.targets)
     if "n_classes" in targets:
         targets["n_classes"] = [int(count) for count in targets["n_classes"]]
+    if record.get("significance"):
+        record["significance"] = record["significance"].__getstate__()
     return record | {"targets": targets, "categories": tree.categories.__getstate__()}
 
 
@@ -129,6 +132,8 @@ def _tree(record: dict[str, Any], schema: Schema) -> Tree:
         targets["n_classes"] = tuple(targets["n_classes"])
     record["targets"] = known(_TARGETS, targets.pop("kind"), "leaf")(**targets)
     record["categories"] = CategoryRoutes(**record["categories"])
+    if record.get("significance") is not None:
+        record["significance"] = Significance(**record["significance"])
     tree = build(n_features=schema.n_features, **record)
     validate_tree(tree, schema)
     return tree

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights, TargetMoments
 from gputree.schema import CategoryColumn, Column, RankedColumn, Schema
 from gputree.schema.columns import MAX_LEVELS
@@ -79,19 +80,49 @@ def validate_tree(tree: Tree, schema: Schema) -> None:
     _validate_targets(tree.targets, tree.node_count)
     _validate_categories(tree, schema)
 
-    tests = np.flatnonzero(is_test & ~tree.is_categorical & (tree.high != np.inf))
-    require(tree.low <= tree.high, "a threshold is not a number, or its bounds are out of order")
-    require(schema.n_levels[feature[tests]] == 0, "unordered categories have a threshold")
-    n_places = np.array([_n_places(column) for column in schema.columns])[feature[tests]]
-    threshold = tree.threshold[tests]
+    if isinstance(tree, MultiwayTree):
+        _validate_multiway(tree)
+
+    feature, low, high = tree.cuts()
+    require(low <= high, "a threshold is not a number, or its bounds are out of order")
+    is_cut = (feature >= 0) & (high != np.inf)
+    is_cut[tree.categories.node] = False
+    feature, threshold = feature[is_cut], tree.threshold_between(low[is_cut], high[is_cut])
+    require(schema.n_levels[feature] == 0, "unordered categories have a threshold")
+    n_places = _n_places(schema)[feature]
     is_placed = np.isinf(n_places) | ((threshold >= 0) & (threshold < n_places))
     require(is_placed & np.isfinite(threshold), "a threshold lies outside its column's values")
 
 
-def _n_places(column: Column) -> float:
-    if isinstance(column, CategoryColumn):
-        return len(column.levels)
-    return len(column.cuts) if isinstance(column, RankedColumn) else np.inf
+def _validate_multiway(tree: MultiwayTree) -> None:
+    shape = (tree.node_count,)
+    for name in ("upper_low", "upper_high"):
+        _require_array(getattr(tree, name), name, shape, tree.low.dtype.type)
+    require(isinstance(tree.shares_missing, bool), "`shares_missing` is not a boolean")
+    require(not tree.shares_missing or isinstance(tree.targets, ClassWeights), "numbers are shared")
+    require(
+        not tree.shares_missing or tree.missing_seen == NONE_MISSING, "shared values are routed"
+    )
+    middle = np.flatnonzero((tree.upper_low != np.inf) | (tree.upper_high != np.inf))
+    test = tree.parent[middle]
+    place = middle - tree.first_child[test]
+    is_inside = (middle > 0) & (place > 0) & (place < tree.n_children[test] - 1)
+    require(is_inside & np.isfinite(tree.upper_high[middle]), "a threshold has no child above it")
+    require(~tree.is_categorical[test], "categories have a threshold")
+    lower = np.where(place == 1, tree.threshold[test], tree.upper_threshold[middle - 1])
+    require(lower < tree.upper_threshold[middle], "a test's thresholds are out of order")
+    if tree.significance is not None:
+        for name, values in tree.significance.__getstate__().items():
+            _require_array(values, name, shape, np.float64)
+
+
+def _n_places(schema: Schema) -> np.ndarray:
+    def count(column: Column) -> float:
+        if isinstance(column, CategoryColumn):
+            return len(column.levels)
+        return len(column.cuts) if isinstance(column, RankedColumn) else np.inf
+
+    return np.array([count(column) for column in schema.columns])
 
 
 def _validate_shape(tree: Tree) -> None:
@@ -103,7 +134,11 @@ def _validate_shape(tree: Tree) -> None:
     _require_array(tree.missing_seen, "missing_seen", shape, np.int8, *_INDEX_TYPES)
     _require_array(tree.n_node_samples, "n_node_samples", shape, *_INDEX_TYPES)
     require(isinstance(tree.cuts_at_low, bool), "`cuts_at_low` is not a boolean")
-    require(np.isin(tree.n_children, (0, 2)), "a node has neither two children nor none")
+    if isinstance(tree, MultiwayTree):
+        is_many = (tree.n_children > 1) & (tree.n_children < tree.node_count)
+        require(is_many | tree.is_leaf, "a test has too few or too many children")
+    else:
+        require(np.isin(tree.n_children, (0, 2)), "a node has neither two children nor none")
     # Children that always come later rule out cycles, and so endless walks.
     is_tree = int(tree.n_children.sum()) + 1 == tree.node_count
     require(is_tree and (tree.first_child > np.arange(*shape)).all(), "the nodes form no tree")
@@ -142,5 +177,8 @@ def _validate_categories(tree: Tree, schema: Schema) -> None:
     require((node >= 0) & (node < tree.node_count), "a category key names no node")
     leads_on = (routes.child >= 0) & (routes.child < tree.n_children[node])
     require(leads_on, "a category goes to a child that does not exist")
-    is_level = routes.category < schema.n_levels[tree.feature[node]]
+    n_levels = schema.n_levels
+    if isinstance(tree, MultiwayTree):  # ID3 gives each ordered category its own branch
+        n_levels = schema.n_categories
+    is_level = routes.category < n_levels[tree.feature[node]]
     require(is_level, "a category key names no level of its column")

@@ -71,6 +71,13 @@ class Schema(Arrays):
         return counts
 
     @cached_property
+    def n_categories(self) -> np.ndarray:
+        """`n_levels`, with the ordered categorical columns too."""
+        return np.array(
+            [len(c.levels) if isinstance(c, CategoryColumn) else 0 for c in self.columns]
+        )
+
+    @cached_property
     def _recoded(self) -> dict[int, Column]:
         return {at: c for at, c in enumerate(self.columns) if not isinstance(c, NumberColumn)}
 

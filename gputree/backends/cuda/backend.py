@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gputree.backends.cuda import columns
+from gputree.backends.cuda import columns, predict
 from gputree.backends.cuda.device import Device, DeviceArray
 from gputree.backends.cuda.encode import encode
-from gputree.backends.cuda.predict import predict, predict_on_device
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.source import Variant
 from gputree.backends.cuda.state import Training
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.backends.problem import Problem
 from gputree.backends.protocol import Column, Item, Result
+from gputree.multiway_tree import MultiwayTree
 from gputree.tree import Tree
 
 
@@ -60,7 +61,12 @@ class CudaBackend:
         yield CudaEncoded(encode(self.device, problem))
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
-        return predict(self.device, tree, table, outputs)
+        return predict.predict(self.device, partial(predict.leaves, tree), table, outputs)
+
+    def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
+        shares: predict.Prediction = partial(predict.blend, tree)
+        prediction = shares if labels is None else predict.likeliest(shares)
+        return predict.predict(self.device, prediction, table, labels, tree.max_n_classes + 2)
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ class CudaEncoded:
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         runtime = self.training.runtime
-        return runtime.download(predict_on_device(runtime, tree, self.training.table, None))[rows]
+        return runtime.download(predict.leaves(tree, runtime, self.training.table))[rows]
 
     def map(
         self, work: Callable[["CudaEncoded", Item], Result], items: Sequence[Item]

@@ -6,11 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.cuda.device import Device
+from gputree.backends.cuda.device import Device, DeviceArray
 from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import WARP_CELLS, Variant
 from gputree.backends.cuda.state import Training
-from gputree.backends.cuda.table import host_bytes, is_sparse, refuse_unusable, upload_table
+from gputree.backends.cuda.table import (
+    DeviceTable,
+    host_bytes,
+    is_sparse,
+    refuse_unusable,
+    upload_table,
+)
 from gputree.backends.problem import Problem
 from gputree.backends.protocol import N_BINS
 
@@ -19,7 +25,7 @@ BLOCKS_PER_MULTIPROCESSOR = 8
 
 
 def encode(device: Device, problem: Problem) -> Training:
-    criterion, (n_rows, n_features) = problem.criterion, problem.table.shape
+    criterion, n_features = problem.criterion, problem.table.shape[1]
     features = problem.features
     variant = Variant(
         problem.table.dtype,
@@ -51,23 +57,12 @@ def encode(device: Device, problem: Problem) -> Training:
         min_leaf_rows=problem.limits.min_leaf_rows,
         features_are_drawn=features.are_drawn,
     )
-    edges = runtime.empty("Key", n_features, N_BINS)
-    runtime.launch("choose_bins", n_features, table.cells, table.shape, sizes.max_bins, edges)
-
-    codes = runtime.filled(0, "Code", n_rows, code_stride)
-    first_unusable = runtime.filled(0xFF, "unsigned", 1)
-    n_groups = blocks_for(n_features, 32)
-    row_blocks = blocks_for(BLOCKS_PER_MULTIPROCESSOR * device.multiprocessors, n_groups)
-    rows_per_block = max(blocks_for(n_rows, row_blocks), 1024)
-    runtime.launch(
-        "encode",
-        n_groups * blocks_for(n_rows, rows_per_block),
-        *(table.cells, table.shape, edges, rows_per_block, codes, first_unusable),
-        shared=32 * N_BINS * edges.dtype.itemsize,
-    )
+    if problem.is_multiway:  # whose cells the host has checked
+        edges, codes = runtime.empty("Key", 0), runtime.empty("Code", 0)
+    else:
+        edges, codes = _bin(runtime, table, code_stride, sizes.max_bins)
     targets = runtime.upload(problem.targets)
     weights = None if problem.weights is None else runtime.upload(problem.weights)
-    refuse_unusable(runtime, first_unusable, table)
     return Training(
         runtime,
         table,
@@ -82,6 +77,28 @@ def encode(device: Device, problem: Problem) -> Training:
         sizes,
         spare_bytes,
     )
+
+
+def _bin(
+    runtime: Runtime, table: DeviceTable, code_stride: int, max_bins: int
+) -> tuple[DeviceArray, DeviceArray]:
+    n_rows, n_features = table.n_rows, int(table.shape["n_features"][0])
+    edges = runtime.empty("Key", n_features, N_BINS)
+    runtime.launch("choose_bins", n_features, table.cells, table.shape, max_bins, edges)
+
+    codes = runtime.filled(0, "Code", n_rows, code_stride)
+    first_unusable = runtime.filled(0xFF, "unsigned", 1)
+    n_groups = blocks_for(n_features, 32)
+    row_blocks = blocks_for(BLOCKS_PER_MULTIPROCESSOR * runtime.device.multiprocessors, n_groups)
+    rows_per_block = max(blocks_for(n_rows, row_blocks), 1024)
+    runtime.launch(
+        "encode",
+        n_groups * blocks_for(n_rows, rows_per_block),
+        *(table.cells, table.shape, edges, rows_per_block, codes, first_unusable),
+        shared=32 * N_BINS * edges.dtype.itemsize,
+    )
+    refuse_unusable(runtime, first_unusable, table)
+    return edges, codes
 
 
 def histogram_bytes(runtime: Runtime, n_features: int, n_channels: int) -> int:
@@ -112,7 +129,7 @@ def _fit_to_memory(
     budget = min(sizes.memory_budget, (free - data) // 2)
     table = host_bytes(problem.table) or n_rows * n_features * problem.table.dtype.itemsize
     spare = min(3 * table // 2 + 48 * n_rows + budget // 4, free - 3 * budget // 2) - data
-    small_node_rows = min(sizes.small_node_rows, WARP_CELLS)
+    small_node_rows = n_rows if problem.is_multiway else min(sizes.small_node_rows, WARP_CELLS)
     return replace(sizes, memory_budget=budget, small_node_rows=small_node_rows), spare
 
 

@@ -50,16 +50,17 @@ def constrain(training: Training, level: Level, bounds: Bounds) -> None:
     training.runtime.device.copy_in(level.nodes.records.address, records)
 
 
-def _tiles(training: Training, level: Level, node: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
-    records = training.runtime.download(level.nodes.records)
+def tiles_of(level: Level, node: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
+    """The tiles of these nodes' rows, and how many rows each node has."""
+    records = level.training.runtime.download(level.nodes.records)
     count = records["count"][node].astype(np.intp)
-    return make_tiles(training, node, records["start"][node], count, TILE_ROWS), count
+    return make_tiles(level.training, node, records["start"][node], count, TILE_ROWS), count
 
 
 def value_ranges(
     training: Training, level: Level, node: np.ndarray, feature: np.ndarray
 ) -> np.ndarray:
-    runtime, table, (tiles, _) = training.runtime, training.table, _tiles(training, level, node)
+    runtime, table, (tiles, _) = training.runtime, training.table, tiles_of(level, node)
     pairs = runtime.upload(runtime.struct("Pair", len(node), feature=feature))
     extremes = runtime.filled(0, "Key", len(node), 2)
     runtime.launch(
@@ -83,33 +84,13 @@ def group_sums(
     feature: np.ndarray,
     pivot: np.ndarray | None,
 ) -> Groups:
-    runtime, table, (tiles, count) = training.runtime, training.table, _tiles(training, level, node)
+    runtime, (tiles, count) = training.runtime, tiles_of(level, node)
     n_groups = 1 + (
         training.features.n_levels[feature] if pivot is None else np.full(len(node), N_SIDE_GROUPS)
     )
     n_places = np.minimum(n_groups, 2 * count)
-    first_place, total = offsets(n_places), int(n_places.sum())
-    pairs = runtime.struct(
-        "Pair",
-        len(node),
-        pivot=0 if pivot is None else pivot,
-        feature=feature,
-        n_groups=n_groups,
-        first_place=first_place,
-        n_places=n_places,
-    )
-    places, sums = (
-        runtime.filled(0, "int", total),
-        runtime.filled(0, "Sum", total, training.criterion.n_channels),
-    )
-    runtime.launch(
-        "group_sums",
-        tiles.shape[0],
-        *(table.cells, training.targets, training.weights, level.nodes.rows, level.nodes.records),
-        *(tiles, runtime.upload(pairs), table.shape, int(pivot is not None), places, sums),
-    )
-
-    found = runtime.download(sums)
+    first_place = offsets(n_places)
+    places, found = _sum_in_places(level, tiles, feature, pivot, n_groups, n_places)
     filled = np.flatnonzero(rows_of(training.criterion, found.T))
     pair = np.arange(len(node)).repeat(n_places).take(filled)
     group = filled - first_place.take(pair)
@@ -119,6 +100,45 @@ def group_sums(
         order = (pair << 32 | group).argsort()
         filled, group = filled.take(order), group.take(order)
     return Groups(pair, group, found.take(filled, axis=0).astype(np.int64, copy=False))
+
+
+def tabulate(level: Level, node: np.ndarray, feature: np.ndarray, width: int) -> np.ndarray:
+    tiles, _ = tiles_of(level, node.repeat(len(feature)))
+    features = np.tile(feature, len(node))
+    n_groups = level.training.features.n_levels[features] + 1
+    _, sums = _sum_in_places(level, tiles, features, None, n_groups, np.full(len(features), width))
+    by_pair = sums.reshape(len(node), len(feature), width, -1)
+    return np.ascontiguousarray(by_pair.transpose(3, 2, 0, 1), np.int64)
+
+
+def _sum_in_places(
+    level: Level,
+    tiles: DeviceArray,
+    feature: np.ndarray,
+    pivot: np.ndarray | None,
+    n_groups: np.ndarray,
+    n_places: np.ndarray,
+) -> tuple[DeviceArray, np.ndarray]:
+    """Which group took each place, where there are fewer places than groups; and their sums."""
+    training, runtime, total = level.training, level.training.runtime, int(n_places.sum())
+    pairs = runtime.struct(
+        "Pair",
+        len(feature),
+        pivot=0 if pivot is None else pivot,
+        feature=feature,
+        n_groups=n_groups,
+        first_place=offsets(n_places),
+        n_places=n_places,
+    )
+    places = runtime.filled(0, "int", total)
+    sums = runtime.filled(0, "Sum", total, training.criterion.n_channels)
+    runtime.launch(
+        "group_sums",
+        tiles.shape[0],
+        *(training.table.cells, *training.row_data, level.nodes.rows, level.nodes.records, tiles),
+        *(runtime.upload(pairs), training.table.shape, int(pivot is not None), places, sums),
+    )
+    return places, runtime.download(sums)
 
 
 def as_candidates(training: Training, proposals: Proposals, chosen: np.ndarray) -> Candidates:

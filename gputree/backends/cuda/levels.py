@@ -1,15 +1,17 @@
 """Launching the kernels that make one level from the last: partition and summarise."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from gputree.backends.cuda.device import DeviceArray
-from gputree.backends.cuda.predict import upload_categories
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import SPAN_ROWS, signatures
 from gputree.backends.cuda.state import Level, Nodes, Training
+from gputree.backends.cuda.table import upload_categories
 from gputree.backends.protocol import LARGE_NODE
+from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 
 NO_NODES = np.empty(0, LARGE_NODE)
@@ -33,6 +35,18 @@ def root_nodes(training: Training, included: np.ndarray | None) -> Nodes:
         *(n_listed, n_rows, n_owners, training.features.seed, nodes.records, nodes.owners),
     )
     return nodes
+
+
+def listed_nodes(training: Training, count: np.ndarray, parent: Any, path: Any) -> Nodes:
+    """Nodes whose rows, which follow one another, are yet to be filled in."""
+    runtime, start, n_rows = training.runtime, offsets(count), int(count.sum())
+    listed = runtime.struct(
+        "NewNode", len(count), path=path, start=start, count=count, parent=parent
+    )
+    owners = start.searchsorted(np.arange(0, n_rows, SPAN_ROWS), "right") - 1
+    records = runtime.empty("Node", len(count))
+    runtime.launch_threads("make_nodes", len(count), runtime.upload(listed), len(count), records)
+    return Nodes(records, runtime.empty("int", n_rows), runtime.upload(owners.astype(np.int32)))
 
 
 def partition(
@@ -93,7 +107,7 @@ def summarise(training: Training, nodes: Nodes, parents: Level | None) -> Level:
         )
     runtime.launch_warps("sum_rows", nodes.n_spans, *row_data, *nodes.spans, shape, sums)
     depth, small = parents.depth + 1 if parents else 0, runtime.empty("int", nodes.size)
-    level = Level(depth, nodes, outputs, sums, statistics, small, NO_NODES, open_rows=0)
+    level = Level(training, depth, nodes, outputs, sums, statistics, small, NO_NODES, open_rows=0)
     # Only large nodes have large children.
     return open_nodes(training, level, 2 * len(parents.large) if parents else 1, again=False)
 

@@ -1,85 +1,141 @@
-"""Launching kernels/predict.cu."""
+"""Launching the kernels that predict."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gputree.backends.cuda.device import Device, DeviceArray
-from gputree.backends.cuda.runtime import Runtime
+from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import BY_CATEGORY, MISSING_RIGHT, UNSEEN_RIGHT, Variant
 from gputree.backends.cuda.table import (
     DeviceTable,
     host_bytes,
     is_sparse,
     refuse_unusable,
+    upload_categories,
     upload_table,
 )
+from gputree.multiway_tree import MultiwayTree
 from gputree.ranges import slices
-from gputree.tree import CategoryRoutes, Tree, thresholds_as
+from gputree.tree import Tree, thresholds_as
 
 PIECE_BYTES = 256 << 20  # of a host table and its results, on the device at once
+MAX_VISITS = 1 << 22  # on the stacks of all the threads that blend
+BLEND_THREADS = 128
+
+Prediction = Callable[[Runtime, DeviceTable], DeviceArray]
 
 
 def predict(
-    device: Device, tree: Tree, table: Any, outputs: np.ndarray | None
+    device: Device, prediction: Prediction, table: Any, outputs: np.ndarray | None, width: int = 1
 ) -> np.ndarray | DeviceArray:
+    """The prediction, which takes `width` numbers a row, or its entries in `outputs`."""
     runtime = Runtime(device, Variant(table.dtype, sparse=is_sparse(table)))
-    per_leaf = None if outputs is None else runtime.upload(np.ascontiguousarray(outputs))
-    if isinstance(table, DeviceArray):
-        return predict_on_device(runtime, tree, upload_table(runtime, table, {}), per_leaf)
+    entries = None if outputs is None else runtime.upload(np.ascontiguousarray(outputs))
 
-    like, n_rows = np.empty(1, np.int64) if outputs is None else outputs, table.shape[0]
-    result = np.empty((n_rows, *like.shape[1:]), like.dtype)
-    for rows in slices(
-        n_rows, PIECE_BYTES * n_rows // (host_bytes(table) + result.nbytes + 8 * n_rows)
-    ):
-        piece = upload_table(runtime, table[rows], {})
-        runtime.download(predict_on_device(runtime, tree, piece, per_leaf), result[rows])
+    def run(part: Any) -> DeviceArray:
+        found = prediction(runtime, upload_table(runtime, part, {}))
+        return found if entries is None else _look_up(runtime, found, entries)
+
+    if isinstance(table, DeviceArray):
+        return run(table)
+    n_rows, result = table.shape[0], None
+    row_bytes = 8 * width + (0 if outputs is None else outputs[:1].nbytes)
+    for rows in slices(n_rows, PIECE_BYTES * n_rows // (host_bytes(table) + row_bytes * n_rows)):
+        found = run(table[rows])
+        if result is None:
+            result = np.empty((n_rows, *found.shape[1:]), found.dtype)
+        runtime.download(found, result[rows])
+    assert result is not None
     return result
 
 
-def upload_categories(runtime: Runtime, routes: CategoryRoutes) -> tuple[Any, Any, int]:
-    if not len(routes.keys):
-        return None, None, 0
-    return runtime.upload(routes.keys), runtime.upload(routes.child), len(routes.keys)
+def _binary_routes(runtime: Runtime, tree: Tree) -> np.ndarray:
+    test = tree.feature << 3 | tree.missing_child * MISSING_RIGHT
+    test |= tree.is_categorical * np.int8(BY_CATEGORY) | tree.unseen_child * UNSEEN_RIGHT
+    return runtime.struct(
+        "Route",
+        tree.node_count,
+        threshold=thresholds_as(tree.threshold, runtime.types["Real"]),
+        test=np.where(tree.is_leaf, -1, test),
+        first_child=tree.first_child,
+    )
+
+
+def _forks(runtime: Runtime, tree: MultiwayTree) -> np.ndarray:
+    return runtime.struct(
+        "Fork",
+        tree.node_count,
+        share=tree.share,
+        threshold=thresholds_as(tree.threshold, runtime.types["Real"]),
+        upper_threshold=thresholds_as(tree.upper_threshold, runtime.types["Real"]),
+        feature=tree.feature,
+        first_child=tree.first_child,
+        n_children=tree.n_children,
+        missing_child=tree.missing_child,
+        by_category=tree.is_categorical,
+    )
 
 
 def _routes(runtime: Runtime, tree: Tree) -> tuple[Any, ...]:
-    real = runtime.types["Real"]
-    key = (runtime.device, real)
+    key = (runtime.device, runtime.types["Real"])
     if key not in tree.routes:
-        test = tree.feature << 3 | tree.missing_child * MISSING_RIGHT
-        test |= tree.is_categorical * np.int8(BY_CATEGORY) | tree.unseen_child * UNSEEN_RIGHT
-        routes = runtime.struct(
-            "Route",
-            tree.node_count,
-            threshold=thresholds_as(tree.threshold, real),
-            test=np.where(tree.is_leaf, -1, test),
-            first_child=tree.first_child,
-        )
+        is_multiway = isinstance(tree, MultiwayTree)
+        routes = (_forks if is_multiway else _binary_routes)(runtime, tree)  # type: ignore[arg-type]
         tree.routes[key] = runtime.upload(routes), *upload_categories(runtime, tree.categories)
     return tree.routes[key]
 
 
-def predict_on_device(
-    runtime: Runtime, tree: Tree, table: DeviceTable, per_leaf: DeviceArray | None
-) -> DeviceArray:
-    n_rows = table.n_rows
-    result = leaves = runtime.empty("i64", n_rows)
-    first_unusable = runtime.filled(0xFF, "unsigned", 1)
+def leaves(tree: Tree, runtime: Runtime, table: DeviceTable) -> DeviceArray:
+    found, first_unusable = runtime.empty("i64", table.n_rows), runtime.filled(0xFF, "unsigned", 1)
     runtime.launch_threads(
-        "predict", n_rows, table.cells, table.shape, *_routes(runtime, tree), leaves, first_unusable
+        "predict_multiway" if isinstance(tree, MultiwayTree) else "predict",
+        table.n_rows,
+        *(table.cells, table.shape, *_routes(runtime, tree), found, first_unusable),
     )
-    if per_leaf is not None:
-        result = runtime.empty(per_leaf.dtype, n_rows, *per_leaf.shape[1:])
-        word_bytes = per_leaf.dtype.itemsize if per_leaf.dtype.itemsize in (4, 8) else 1
-        row_words = math.prod(per_leaf.shape[1:]) * per_leaf.dtype.itemsize // word_bytes
-        n_words, byte = n_rows * row_words, runtime.types["unsigned char"]
-        runtime.launch_threads(
-            "look_up",
-            n_words,
-            *(leaves, per_leaf.view(byte), n_words, row_words, word_bytes, result.view(byte)),
-        )
     refuse_unusable(runtime, first_unusable, table)
+    return found
+
+
+def blend(tree: MultiwayTree, runtime: Runtime, table: DeviceTable) -> DeviceArray:
+    values, depth = runtime.upload(np.ascontiguousarray(tree.targets.value)), tree.max_depth + 1
+    blended = runtime.empty("double", table.n_rows, values.shape[1])
+    n_blocks = blocks_for(min(table.n_rows, max(MAX_VISITS // depth, 1)), BLEND_THREADS)
+    runtime.launch(
+        "blend",
+        n_blocks,
+        *(table.cells, table.shape, *_routes(runtime, tree), leaves(tree, runtime, table)),
+        *(
+            values,
+            values.shape[1],
+            runtime.empty("Visit", depth, n_blocks * BLEND_THREADS),
+            blended,
+        ),
+    )
+    return blended
+
+
+def likeliest(prediction: Prediction) -> Prediction:
+    """From probabilities to the number of the first class with the highest."""
+
+    def run(runtime: Runtime, table: DeviceTable) -> DeviceArray:
+        shares, found = prediction(runtime, table), runtime.empty("i64", table.n_rows)
+        runtime.launch_threads("first_maxima", table.n_rows, shares, *shares.shape, found)
+        return found
+
+    return run
+
+
+def _look_up(runtime: Runtime, index: DeviceArray, entries: DeviceArray) -> DeviceArray:
+    result = runtime.empty(entries.dtype, index.shape[0], *entries.shape[1:])
+    word_bytes = entries.dtype.itemsize if entries.dtype.itemsize in (4, 8) else 1
+    row_words = math.prod(entries.shape[1:]) * entries.dtype.itemsize // word_bytes
+    n_words, byte = index.shape[0] * row_words, runtime.types["unsigned char"]
+    runtime.launch_threads(
+        "look_up",
+        n_words,
+        *(index, entries.view(byte), n_words, row_words, word_bytes, result.view(byte)),
+    )
     return result

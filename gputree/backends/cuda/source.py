@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree import tree
-from gputree.backends import problem, protocol, scoring
+from gputree.backends import branching, problem, protocol, scoring
 from gputree.cells import float_type
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -36,6 +36,8 @@ _CONSTANTS = {
     "REGRID_BITS": scoring.REGRID_BITS,
     "MAX_SHIFT": scoring.MAX_SHIFT,
     "SCORE_STEPS": scoring.SCORE_STEPS,
+    "BLEND_STEPS": branching.BLEND_STEPS,
+    "TIED_SHARE": branching.TIED_SHARE,
 }
 _SWITCHES = ("classes", "logarithmic", "weighted", "multi_output", "constrained", "sparse")
 _C_TYPES = {

@@ -27,6 +27,11 @@ class Training:
     tuning: Tuning
     spare_bytes: int  # free, and within the promise of 1.5 x the input plus 48 bytes a row
     finer: list["Training"] = field(default_factory=list)  # its twin with more bins, once needed
+    origins: DeviceArray | None = None  # once rows are shared: the table's row for each
+
+    @property
+    def row_data(self) -> tuple[DeviceArray | None, ...]:
+        return self.targets, self.weights, self.origins
 
     @property
     def n_features(self) -> int:
@@ -56,6 +61,7 @@ class Nodes(NamedTuple):
 
 @dataclass(frozen=True)
 class Level:
+    training: Training
     depth: int
     nodes: Nodes
     outputs: DeviceArray | None  # the grids of regression

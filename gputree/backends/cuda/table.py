@@ -8,6 +8,7 @@ import numpy as np
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.runtime import Runtime
 from gputree.cells import UnusableValueError
+from gputree.tree import CategoryRoutes
 
 NO_FEATURE = 0xFFFFFFFF
 
@@ -53,6 +54,13 @@ def upload_table(
     fields |= {name: array.address for name, array in uploaded.items()}
     shape = runtime.struct("Shape", n_rows=n_rows, n_features=n_features, **fields)
     return DeviceTable(cells, shape, uploaded)
+
+
+def upload_categories(runtime: Runtime, routes: CategoryRoutes) -> tuple[Any, Any, int]:
+    if not len(routes.keys):
+        return None, None, 0
+    children = routes.child.astype(np.int32, copy=False)
+    return runtime.upload(routes.keys), runtime.upload(children), len(routes.keys)
 
 
 def refuse_unusable(runtime: Runtime, first_unusable: DeviceArray, table: DeviceTable) -> None:

@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gputree.backends.branching import BestCuts, CutRules, Descent
 from gputree.backends.candidates import Proposals
 from gputree.backends.cuda import groups, levels, search
+from gputree.backends.cuda.best_cuts import best_cuts
+from gputree.backends.cuda.descend import descend
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.encode import histogram_bytes
 from gputree.backends.cuda.finer import refine_in_stages
@@ -90,10 +93,23 @@ class CudaWorkspace:
     def group_sums(
         self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray | None
     ) -> Groups:
-        return groups.group_sums(self.training, level, node, feature, pivot)
+        return groups.group_sums(level.training, level, node, feature, pivot)
 
     def offer(self, level: Level, proposals: Proposals) -> np.ndarray:
         best = proposals.winners(level.nodes.size)
         if len(best):
             self.reduce(level, [groups.as_candidates(self.training, proposals, best)])
         return best
+
+    def tabulate(
+        self, level: Level, node: np.ndarray, feature: np.ndarray, width: int
+    ) -> np.ndarray:
+        return groups.tabulate(level, node, feature, width)
+
+    def best_cuts(
+        self, level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRules
+    ) -> BestCuts:
+        return best_cuts(level, node, feature, rules)
+
+    def descend(self, level: Level, descent: Descent) -> Level:
+        return levels.summarise(*descend(level, descent), level)

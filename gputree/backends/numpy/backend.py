@@ -1,7 +1,7 @@
 """The NumPy backend: reading columns, encoding a problem, predicting."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from gputree import tuning
 from gputree.backends.numpy.encode import encode
-from gputree.backends.numpy.predict import BLOCK_ROWS, predict
+from gputree.backends.numpy.predict import BLOCK_ROWS, blend, predict
 from gputree.backends.numpy.segments import counts_many_classes
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.table import CategoryColumns, as_table
@@ -17,6 +17,7 @@ from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Problem, label_type
 from gputree.backends.protocol import Column, Item, Result
+from gputree.multiway_tree import MultiwayTree
 from gputree.tree import Tree
 
 ONE_THREAD = Threads()
@@ -32,7 +33,7 @@ def _sizes_for(problem: Problem) -> tuning.Tuning:
         small_node_rows = n_rows
     sizes = tuning.current(replace(tuning.NUMPY, small_node_rows=small_node_rows))
     uses_bins = isinstance(problem.table, np.ndarray) and not problem.features.random_cuts
-    if uses_bins and problem.criterion.name != "absolute_error":
+    if uses_bins and not problem.is_multiway and problem.criterion.name != "absolute_error":
         return sizes
     return replace(sizes, small_node_rows=n_rows)
 
@@ -81,10 +82,15 @@ class NumpyBackend:
             )
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> np.ndarray:
-        if table.shape[0] <= BLOCK_ROWS:
-            return predict(tree, table, outputs, ONE_THREAD)
-        with threads(self._n_jobs) as pool:
+        with self._threads_for(table) as pool:
             return predict(tree, table, outputs, pool)
+
+    def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> np.ndarray:
+        with self._threads_for(table) as pool:
+            return blend(tree, table, labels, pool)
+
+    def _threads_for(self, table: Any) -> AbstractContextManager[Threads]:
+        return nullcontext(ONE_THREAD) if table.shape[0] <= BLOCK_ROWS else threads(self._n_jobs)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import numpy as np
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 
-TABLE_BYTES_PER_ENTRY = 32
-MIN_TABLE_BYTES = 1 << 22
+TABLE_ENTRIES_PER_KEY = 32
+MIN_TABLE_ENTRIES = 1 << 22
 
 
 class CategoryLookup:
@@ -20,16 +20,17 @@ class CategoryLookup:
         size = self._last + 2
         self._table = None
         if size.sum() <= max(
-            TABLE_BYTES_PER_ENTRY * len(routes.keys) + 2 * len(size), MIN_TABLE_BYTES
+            TABLE_ENTRIES_PER_KEY * len(routes.keys) + 2 * len(size), MIN_TABLE_ENTRIES
         ):
-            self._start, self._table = offsets(size) + 1, default.astype(bool).repeat(size)
+            child_type = np.min_scalar_type(-1 - int(routes.child.max()))
+            self._start, self._table = offsets(size) + 1, default.astype(child_type).repeat(size)
             self._table[self._start[routes.node] + routes.category] = routes.child
 
-    def goes_right(self, node: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def children(self, node: np.ndarray, values: np.ndarray) -> np.ndarray:
         """`node` broadcasts against `values`. A missing value counts as an unseen category."""
         category = np.fmax(values, -1).astype(np.intp)
         if self._table is None:
-            return self._routes.children(node, category, self._default.take(node)) > 0
+            return self._routes.children(node, category, self._default.take(node))
         np.minimum(category, self._last.take(node), out=category)
         category += self._start.take(node)
         return self._table.take(category)

@@ -1,5 +1,7 @@
 """Ranges and sums for pairs of a node and a feature, from which the host works out splits."""
 
+from threading import Lock
+
 import numpy as np
 
 from gputree.backends.numpy.grid import row_values
@@ -48,7 +50,7 @@ def group_sums(
     def add(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         rows = piece.of(level.rows)
         if pivot is None:
-            groups = training.categories.groups(rows, piece, feature)
+            groups = training.categories.groups(training.table_rows(rows), piece, feature)
         else:
             values = training.table.cells(rows, piece.spread(feature))
             groups = (values > piece.spread(pivot)).view(np.uint8)
@@ -76,3 +78,32 @@ def group_sums(
         keys, sums = keys[order[starts]], np.add.reduceat(sums.take(order, axis=0), starts)
     pair = np.arange(len(node)).repeat(np.diff(keys.searchsorted(first_key), append=len(keys)))
     return Groups(pair, keys - first_key.take(pair), sums)
+
+
+def tabulate(level: Level, node: np.ndarray, feature: np.ndarray, width: int) -> np.ndarray:
+    training, n_features = level.training, len(feature)
+    codes, n_channels = training.categories.by_row(feature), training.criterion.n_channels
+    piece_rows = max(training.tuning.block_cells // n_features, 1)
+    pieces = cut_ranges(level.start[node], level.nodes.count[node], piece_rows)
+    column = np.tile(np.arange(n_features, dtype=np.uint32), pieces[0].length.sum())
+    tables, lock = np.zeros((n_channels, width, len(node), n_features), np.int64), Lock()
+
+    def add(piece: Piece) -> None:
+        rows, n_pairs = piece.of(level.rows), len(piece.length) * n_features
+        values = row_values(training, level.nodes.grid, rows, node[piece.ranges], piece.length)
+        place = codes.take(training.table_rows(rows), axis=0).ravel() * np.uint32(n_pairs)
+        place += column[: len(place)]
+        first_pair = np.arange(0, n_pairs, n_features).repeat(piece.length)
+        sums, index = np.zeros(n_channels * width * n_pairs, np.int64), None
+        for channel, amount in values.amounts():
+            by_row = np.ndim(channel) > 0
+            if by_row or index is None or training.criterion.n_classes:
+                index = (first_pair + by_row * channel * width * n_pairs).repeat(n_features)
+                index += place
+            own = sums if by_row else sums[channel * width * n_pairs :]
+            np.add.at(own, index, 1 if amount is None else amount.repeat(n_features))
+        with lock:
+            tables[:, :, piece.ranges] += sums.reshape(n_channels, width, -1, n_features)
+
+    training.threads.map(add, pieces)
+    return tables

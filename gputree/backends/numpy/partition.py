@@ -111,7 +111,7 @@ class Splitter:
         if is_unordered.any():
             at = is_unordered.repeat(piece.length).nonzero()[0]
             numbers = spread(self._numbers[piece.ranges], piece.length * is_unordered)
-            sides.goes_right[at] = self._categories.goes_right(numbers, values.take(at))
+            sides.goes_right[at] = self._categories.children(numbers, values.take(at))
             sides.high[is_unordered] = 0
         return sides
 

@@ -1,14 +1,17 @@
 """Walk blocks of rows down the tree together, a level at a time."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gputree.backends.numpy.category_lookup import CategoryLookup
+from gputree.backends.numpy.predict_multiway import Walker
 from gputree.backends.numpy.table import SparseTable, check_block
 from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
+from gputree.multiway_tree import MultiwayTree
 from gputree.ranges import slices
 from gputree.tree import Tree, thresholds_as
 
@@ -44,23 +47,50 @@ def _routes(tree: Tree, dtype: np.dtype[Any]) -> Routes:
 
 
 def predict(tree: Tree, table: Any, outputs: np.ndarray | None, threads: Threads) -> np.ndarray:
-    routes, (n_rows, n_features) = _routes(tree, table.dtype), table.shape
-    is_dense = isinstance(table, np.ndarray)
-    if is_dense and n_rows <= FEW_ROWS and routes.categories is None:
-        check_block(table)
-        leaves = np.array([_walk_one(routes, row) for row in table])
-        return leaves if outputs is None else outputs.take(leaves, axis=0)
+    walk = _walker(tree, table)
+    if outputs is None:
+        return in_blocks(walk, table, threads)
+    return in_blocks(lambda block: outputs.take(walk(block), axis=0), table, threads)
 
-    like = np.empty(1, np.intp) if outputs is None else outputs
+
+def blend(
+    tree: MultiwayTree, table: Any, labels: np.ndarray | None, threads: Threads
+) -> np.ndarray:
+    shares = Walker.of(tree, table.dtype).blend
+    if labels is None:
+        return in_blocks(shares, table, threads)
+    return in_blocks(lambda block: labels.take(shares(block).argmax(axis=1)), table, threads)
+
+
+def in_blocks(work: Callable[[Any], np.ndarray], table: Any, threads: Threads) -> np.ndarray:
+    (n_rows, n_features), is_dense = table.shape, isinstance(table, np.ndarray)
+    block_rows = min(BLOCK_ROWS, MAX_BLOCK_CELLS // n_features) if is_dense else BLOCK_ROWS
+    if n_rows <= block_rows:
+        return work(table)
+    like = work(table[:1])
     result = np.empty((n_rows, *like.shape[1:]), like.dtype)
 
-    def predict_block(rows: slice) -> None:
-        leaves = (_walk_dense if is_dense else _walk_sparse)(tree, routes, table[rows])
-        result[rows] = leaves if outputs is None else outputs.take(leaves, axis=0)
+    def fill(rows: slice) -> None:
+        result[rows] = work(table[rows])
 
-    block_rows = min(BLOCK_ROWS, MAX_BLOCK_CELLS // n_features) if is_dense else BLOCK_ROWS
-    threads.map(predict_block, slices(n_rows, block_rows))
+    threads.map(fill, slices(n_rows, block_rows))
     return result
+
+
+def _walker(tree: Tree, table: Any) -> Callable[[Any], np.ndarray]:
+    if isinstance(tree, MultiwayTree):
+        return Walker.of(tree, table.dtype).stops
+    routes = _routes(tree, table.dtype)
+    if not isinstance(table, np.ndarray):
+        return partial(_walk_sparse, tree, routes)
+    if len(table) <= FEW_ROWS and routes.categories is None:
+        return partial(_walk_few, routes)
+    return partial(_walk_dense, tree, routes)
+
+
+def _walk_few(routes: Routes, block: np.ndarray) -> np.ndarray:
+    check_block(block)
+    return np.array([_walk_one(routes, row) for row in block])
 
 
 def _walk_one(routes: Routes, row: np.ndarray) -> int:
@@ -109,7 +139,7 @@ def _walk(
         goes_right = values > routes.threshold.take(node)
         if routes.categories is not None:
             by_category = tree.is_categorical.take(node).nonzero()[0]
-            goes_right[by_category] = routes.categories.goes_right(
+            goes_right[by_category] = routes.categories.children(
                 node.take(by_category), values.take(by_category)
             )
         if has_missing:

@@ -26,12 +26,17 @@ class Training:
     tuning: Tuning
     threads: Threads
     finer_bins: dict[int, Bins] = field(default_factory=dict)  # by feature, made when needed
+    origins: np.ndarray | None = None  # once rows are shared: the table's row for each
+
+    def table_rows(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.origins is None else self.origins.take(rows)
 
 
 @dataclass
 class Level:
     """A node's rows are rows[start : start + nodes.count]."""
 
+    training: Training
     depth: int
     rows: np.ndarray
     start: np.ndarray

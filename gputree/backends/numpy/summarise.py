@@ -26,7 +26,9 @@ class NewNodes(NamedTuple):
     path: np.ndarray
 
 
-def summarise(training: Training, new: NewNodes, parents: Level | None) -> Level:
+def summarise(
+    training: Training, new: NewNodes, parents: Level | None, are_pairs: bool = True
+) -> Level:
     criterion, limits = training.criterion, training.limits
     rows, start, count, parent, path = new
     depth = parents.depth + 1 if parents else 0
@@ -35,13 +37,12 @@ def summarise(training: Training, new: NewNodes, parents: Level | None) -> Level
         zeros = np.zeros((1, len(count)), np.int32)
         grid, keeps_grid = Grid(zeros, zeros, zeros[0]), np.ones(len(count), bool)
         # A right child's counts are what its sibling leaves of their parent's.
-        sums, _ = _sums(
-            training, rows, cut_ranges(start[::2], count[::2], piece_rows), count[::2], grid
-        )
-        if parents:
-            sums = np.hstack([sums, parents.nodes.sums.take(parent[::2], axis=0) - sums]).reshape(
-                len(count), -1
-            )
+        summed = slice(None, None, 2 if parents and are_pairs else 1)
+        pieces = cut_ranges(start[summed], count[summed], piece_rows)
+        sums, _ = _sums(training, rows, pieces, count[summed], grid)
+        if parents and are_pairs:
+            others = parents.nodes.sums.take(parent[summed], axis=0) - sums
+            sums = np.hstack([sums, others]).reshape(len(count), -1)
     else:
         pieces = cut_ranges(start, count, piece_rows)
         lowest, highest, heaviest = _extremes(training, rows, pieces, len(count))
@@ -88,7 +89,7 @@ def summarise(training: Training, new: NewNodes, parents: Level | None) -> Level
         feature=np.full(len(count), LEAF, np.int32),
         gain=np.full(len(count), scoring.NO_GAIN),
     )
-    return Level(depth, rows, start, table, np.flatnonzero(is_open & is_small), large)
+    return Level(training, depth, rows, start, table, np.flatnonzero(is_open & is_small), large)
 
 
 def score_scale(risk: np.ndarray) -> np.ndarray:

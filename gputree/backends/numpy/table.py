@@ -86,8 +86,17 @@ class CategoryColumns:
         unordered, rows = np.flatnonzero(n_levels), np.arange(table.n_rows)
         self._start = (np.cumsum(n_levels > 0) - 1) * table.n_rows
         self._codes = np.empty((len(unordered), table.n_rows), np.min_scalar_type(n_levels.max()))
+        self._by_row: dict[bytes, np.ndarray] = {}
         for codes, feature in zip(self._codes, unordered, strict=True):
             codes[:] = np.fmin(table.cells(rows, np.array([feature])), n_levels[feature])
+
+    def by_row(self, features: np.ndarray) -> np.ndarray:
+        """The codes of these features, shaped (rows, features)."""
+        key = features.tobytes()
+        if key not in self._by_row:
+            columns = self._codes[self._start[features] // self._codes.shape[1]]
+            self._by_row[key] = np.ascontiguousarray(columns.T)
+        return self._by_row[key]
 
     def groups(self, rows: np.ndarray, piece: Piece, feature: np.ndarray) -> np.ndarray:
         """Each cell's category; missing is one past the last."""

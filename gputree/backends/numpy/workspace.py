@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from gputree.backends.branching import BestCuts, CutRules, Descent
 from gputree.backends.candidates import Candidates, Proposals
 from gputree.backends.draws import child_paths
 from gputree.backends.numpy import groups, medians
+from gputree.backends.numpy.best_cuts import best_cuts
+from gputree.backends.numpy.descend import descend
 from gputree.backends.numpy.finer import refine_in_stages
 from gputree.backends.numpy.histogram import histogram
 from gputree.backends.numpy.partition import partition
@@ -115,7 +118,7 @@ class NumpyWorkspace:
     def group_sums(
         self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray | None
     ) -> Groups:
-        return groups.group_sums(self.training, level, node, feature, pivot)
+        return groups.group_sums(level.training, level, node, feature, pivot)
 
     def offer(self, level: Level, proposals: Proposals) -> np.ndarray:
         splits = proposals.splits
@@ -126,3 +129,16 @@ class NumpyWorkspace:
         best = proposals.winners(len(level.start))
         self.reduce(level, proposals.splits.at(best))
         return best
+
+    def tabulate(
+        self, level: Level, node: np.ndarray, feature: np.ndarray, width: int
+    ) -> np.ndarray:
+        return groups.tabulate(level, node, feature, width)
+
+    def best_cuts(
+        self, level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRules
+    ) -> BestCuts:
+        return best_cuts(level, node, feature, rules)
+
+    def descend(self, level: Level, descent: Descent) -> Level:
+        return summarise(*descend(level, descent), level, are_pairs=False)

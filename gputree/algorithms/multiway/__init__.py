@@ -1,0 +1,1 @@
+"""Trees of many branches: ID3, C4.5 and CHAID."""

@@ -1,0 +1,89 @@
+"""CHAID's two tests of whether groups differ. Sums have the channels first and the pairs last."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy import special
+
+from gputree.algorithms.multiway.significance import chi_square_log_p, f_log_p
+from gputree.algorithms.multiway.tables import Tables
+from gputree.backends.scoring import NodeTable, real, weight_of
+
+
+class Outcome(NamedTuple):
+    statistic: np.ndarray
+    dof: np.ndarray
+    within_dof: np.ndarray
+    log_p: np.ndarray
+
+
+class Association(Protocol):
+    def sums(self, table: NodeTable, nodes: np.ndarray, tables: Tables) -> np.ndarray:
+        """What the other methods read, as floats that add up when groups merge."""
+
+    def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Rises with the p-value of two groups."""
+
+    def likeness_at(self, alpha: float) -> float: ...
+
+    def test(self, sums: np.ndarray) -> Outcome:
+        """Of all the groups that have weight, which are on the second axis."""
+
+
+class ChiSquare:
+    """Pearson's, with no continuity correction, over the classes that are present."""
+
+    def __init__(self, n_classes: int) -> None:
+        self._is_binary = n_classes == 2  # one degree of freedom, so no p-value is needed
+
+    def sums(self, table: NodeTable, nodes: np.ndarray, tables: Tables) -> np.ndarray:
+        return tables.weights(table, nodes)
+
+    def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        weight, other, both = first.sum(axis=0), second.sum(axis=0), first + second
+        terms = (first / weight - second / other) ** 2 * (other / np.where(both > 0, both, 1))
+        statistic = terms.sum(axis=0) * weight
+        if self._is_binary:
+            return -statistic
+        return chi_square_log_p(statistic, np.count_nonzero(both, axis=0) - 1)
+
+    def likeness_at(self, alpha: float) -> float:
+        return -special.chdtri(1, alpha) if self._is_binary else np.log(alpha)
+
+    def test(self, sums: np.ndarray) -> Outcome:
+        by_group, by_class = sums.sum(axis=0), sums.sum(axis=1, keepdims=True)
+        expected = by_class / by_group.sum(axis=0) * by_group
+        excess = sums - expected
+        statistic = (excess / np.where(expected > 0, expected, 1) * excess).sum(axis=(0, 1))
+        dof = (np.count_nonzero(by_group, axis=0) - 1) * (
+            np.count_nonzero(by_class, axis=(0, 1)) - 1
+        )
+        return Outcome(statistic, dof, np.full(len(dof), np.nan), chi_square_log_p(statistic, dof))
+
+
+class Variance:
+    """The F test of a one-way analysis of variance.
+
+    Its sums are the weight, the centred target, its square, and that square's rounding.
+    """
+
+    def sums(self, table: NodeTable, nodes: np.ndarray, tables: Tables) -> np.ndarray:
+        shift, (target, square) = table.grid.weight_shift[nodes[tables.slot]], tables.sums[:2]
+        rounding = tables.rows + square * 2.0**-48  # each row's was rounded down by less than 1
+        on_grid = [weight_of(table.criterion, tables.sums, shift), target, square, rounding]
+        return np.ldexp(real(np.stack(on_grid)), -shift)
+
+    def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return self.test(np.stack([first, second], axis=1)).log_p
+
+    def likeness_at(self, alpha: float) -> float:
+        return np.log(alpha)
+
+    def test(self, sums: np.ndarray) -> Outcome:
+        (weight, target), (total, whole, squares, rounding) = sums[:2], sums.sum(axis=1)
+        mean, n_groups = target / np.where(weight > 0, weight, 1), np.count_nonzero(weight, axis=0)
+        between = (weight * (mean - whole / total) ** 2).sum(axis=0)
+        within = np.maximum(squares - (target * mean).sum(axis=0), rounding)
+        dof, within_dof = n_groups - 1, total - n_groups
+        statistic = np.minimum(between / np.maximum(dof, 1) / within * within_dof, 1e300)
+        return Outcome(statistic, dof, within_dof, f_log_p(statistic, dof, within_dof))

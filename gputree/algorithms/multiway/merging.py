@@ -1,0 +1,135 @@
+"""Merging the most alike groups of many contingency tables in step."""
+
+import numpy as np
+
+from gputree.algorithms.multiway.association import Association
+from gputree.ranges import slices
+
+COMPARED_AT_ONCE = 1 << 16
+
+
+class Merger:
+    """Each group remembers its most alike partner. A merge keeps the earlier group's place.
+
+    After a merge only the merged group looks again at once. A group whose partner changed is
+    stale: it has no better one than it remembers, but for the merged group, which knows of it.
+    """
+
+    def __init__(
+        self,
+        association: Association,
+        sums: np.ndarray,
+        rows: np.ndarray,
+        floating: np.ndarray | None,
+    ) -> None:
+        """`floating` is None if any groups may merge; else which group may, or -1 for none."""
+        self._association, (self._width, n_pairs) = association, rows.shape
+        self.sums, self.rows = sums.transpose(0, 2, 1).copy(), rows.T.copy()  # pairs, then groups
+        self.n_groups = np.count_nonzero(self.rows, axis=1)
+        self._leader = np.tile(np.arange(self._width), (n_pairs, 1))
+        self._floating = None if floating is None else floating.copy()
+        if floating is not None:
+            self._link_neighbours(floating)
+        self._likeness = np.full(self.rows.shape, -np.inf)
+        self._partner = np.zeros(self.rows.shape, np.intp)
+        self._is_stale = np.zeros(self.rows.shape, bool)
+        pair, group = np.nonzero(self.rows * (self.n_groups > 2)[:, None])
+        for some in slices(len(pair), COMPARED_AT_ONCE // (self._width if floating is None else 2)):
+            self._look(pair[some], group[some], only_later=True)
+
+    def _link_neighbours(self, floating: np.ndarray) -> None:
+        own = self._leader
+        is_linked = (self.rows > 0) & (own != floating[:, None])
+        self._earlier, self._later = np.full((2, *own.shape), -1)
+        self._earlier[:, 1:] = np.maximum.accumulate(np.where(is_linked, own, -1), axis=1)[:, :-1]
+        from_end = np.minimum.accumulate(np.where(is_linked, own, self._width)[:, ::-1], axis=1)
+        self._later[:, :-1] = np.where(from_end < self._width, from_end, -1)[:, -2::-1]
+        self._earlier[~is_linked] = self._later[~is_linked] = -1
+
+    def _partners(self, pair: np.ndarray, group: np.ndarray, only_later: bool) -> np.ndarray:
+        """A row of possible partners for each group, padded with -1."""
+        if self._floating is None or (not only_later and (group == self._floating[pair]).any()):
+            other = np.arange(self._width)
+            may = (self.rows[pair] > 0) & (
+                other > group[:, None] if only_later else other != group[:, None]
+            )
+            if self._floating is not None:
+                is_near = (other == self._earlier[pair, group, None]) | (
+                    other == self._later[pair, group, None]
+                )
+                floating = self._floating[pair, None]
+                may &= is_near | (other == floating) | (group[:, None] == floating)
+            return np.where(may, other, -1)
+        floating = self._floating.take(pair)
+        found = [self._earlier[pair, group]] * (not only_later) + [self._later[pair, group]]
+        if floating.max() >= 0:
+            found.append(np.where(floating == group, -1, floating))
+        return np.column_stack(found)
+
+    def _look(self, pair: np.ndarray, group: np.ndarray, only_later: bool = False) -> None:
+        partners = self._partners(pair, group, only_later)
+        at = np.flatnonzero(partners >= 0)
+        asker, sums = at // partners.shape[1], self.sums.reshape(len(self.sums), -1)
+        start = pair.take(asker) * self._width
+        likeness = np.full(partners.shape, -np.inf)
+        likeness.ravel()[at] = self._association.likeness(
+            sums.take(start + group.take(asker), axis=1),
+            sums.take(start + partners.take(at), axis=1),
+        )
+        best, own = (
+            likeness.argmax(axis=1) + np.arange(0, likeness.size, partners.shape[1]),
+            pair * self._width + group,
+        )
+        self._likeness.ravel()[own], self._partner.ravel()[own] = (
+            likeness.take(best),
+            partners.take(best),
+        )
+        self._is_stale.ravel()[own] = False
+
+    def most_alike(self, pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One of the two most alike groups of each pair, and their likeness."""
+        group = self._likeness[pair].argmax(axis=1)
+        stale = np.flatnonzero(self._is_stale[pair, group])
+        while len(stale):
+            own = pair.take(stale)
+            self._look(own, group.take(stale))
+            group[stale] = found = self._likeness[own].argmax(axis=1)
+            stale = stale.compress(self._is_stale[own, found])
+        return group, self._likeness[pair, group]
+
+    def smallest(self, pair: np.ndarray) -> np.ndarray:
+        """Each pair's group of the fewest rows, made ready to merge."""
+        rows = self.rows[pair]
+        group = np.where(rows > 0, rows, np.inf).argmin(axis=1)
+        self._look(pair, group)
+        return group
+
+    def merge(self, pair: np.ndarray, group: np.ndarray) -> None:
+        """Each group with its partner."""
+        partner = self._partner[pair, group]
+        kept, gone = np.minimum(group, partner), np.maximum(group, partner)
+        kept_at, gone_at = pair * self._width + kept, pair * self._width + gone
+        for values in (*self.sums, self.rows):
+            flat = values.ravel()
+            flat[kept_at] += flat.take(gone_at)
+            flat[gone_at] = 0
+        self.n_groups[pair] -= 1
+        self._leader.ravel()[gone_at], self._likeness.ravel()[gone_at] = kept, -np.inf
+        if self._floating is not None:
+            floats = gone == self._floating.take(pair)
+            self._floating[pair.compress(floats)] = -1
+            later = np.where(floats, self._later.take(kept_at), self._later.take(gone_at))
+            self._later.ravel()[kept_at] = later
+            linked = np.flatnonzero(later >= 0)
+            self._earlier[pair.take(linked), later.take(linked)] = kept.take(linked)
+        partners = self._partner[pair]
+        self._is_stale[pair] |= (partners == kept[:, None]) | (partners == gone[:, None])
+        self._is_stale.ravel()[gone_at] = False
+        self._look(pair, kept)
+
+    def leaders(self, pair: np.ndarray) -> np.ndarray:
+        """For each group of these pairs, the place of the group that it has become part of."""
+        leader = self._leader[pair]
+        while (leader != (further := np.take_along_axis(leader, leader, axis=1))).any():
+            leader = further
+        return leader

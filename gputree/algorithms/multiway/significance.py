@@ -1,0 +1,66 @@
+"""Logarithms of p-values and of Bonferroni multipliers: at a million rows both leave float64."""
+
+import numpy as np
+from scipy import special
+
+LEAST_P = 1e-250  # below this, a continued fraction takes over; it is then in its fastest range
+TERMS = 40
+
+
+def chi_square_log_p(statistic: np.ndarray, dof: np.ndarray) -> np.ndarray:
+    """With no degrees of freedom, nothing differs: p is 1."""
+    p = np.where(dof > 0, special.chdtrc(np.maximum(dof, 1), statistic), 1)
+    log_p, is_tiny = np.log(np.maximum(p, LEAST_P)), p < LEAST_P
+    if is_tiny.any():
+        a, x = dof[is_tiny] / 2, statistic[is_tiny] / 2
+        fraction = np.zeros(len(x))
+        for n in range(TERMS, 0, -1):  # Legendre's, for the upper incomplete gamma function
+            fraction = n * (a - n) / (x + 2 * n + 1 - a + fraction)
+        log_p[is_tiny] = a * np.log(x) - x - special.gammaln(a) - np.log(x + 1 - a + fraction)
+    return log_p
+
+
+def f_log_p(statistic: np.ndarray, dof: np.ndarray, within_dof: np.ndarray) -> np.ndarray:
+    is_defined = (dof > 0) & (within_dof > 0)
+    p = np.where(is_defined, special.fdtrc(dof, within_dof, statistic), 1)
+    log_p, is_tiny = np.log(np.maximum(p, LEAST_P)), p < LEAST_P
+    if is_tiny.any():
+        a, b = within_dof[is_tiny] / 2, dof[is_tiny] / 2
+        odds = b / a * statistic[is_tiny]
+        x, fraction = 1 / (1 + odds), np.ones(len(odds))
+        for n in range(TERMS, -1, -1):  # for the incomplete beta function
+            odd = (a + n) / (a + 2 * n) * (a + b + n) / (a + 2 * n + 1)
+            fraction = 1 - odd * x / fraction
+            if n:
+                fraction = 1 + n * (b - n) / (a + 2 * n - 1) / (a + 2 * n) * x / fraction
+        powers = b * np.log(odds) - (a + b) * np.log1p(odds)
+        log_p[is_tiny] = powers - np.log(a * fraction) - special.betaln(a, b)
+    return log_p
+
+
+def log_groupings(
+    n_levels: np.ndarray, n_groups: np.ndarray, is_ordinal: bool, floats: np.ndarray
+) -> np.ndarray:
+    """The ways to make that many groups of that many levels, of which one may float (Kass)."""
+    c, r = n_levels, n_groups
+    if not is_ordinal:
+        return _log_stirling(c, r)
+    with_floating = np.logaddexp(_log_choose(c - 2, r - 2), np.log(r) + _log_choose(c - 2, r - 1))
+    return np.where(floats, with_floating, _log_choose(c - 1, r - 1))
+
+
+def _log_choose(n: np.ndarray, k: np.ndarray) -> np.ndarray:
+    within = special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+    return np.where((k >= 0) & (k <= n), within, -np.inf)
+
+
+def _log_stirling(n: np.ndarray, k: np.ndarray) -> np.ndarray:
+    """Of the second kind. S(n, k) / k^n is a running sum of S(m - 1, k - 1) / k^m."""
+    found, counts = np.zeros(len(n)), np.arange(n.max() + 1)
+    column = np.where(counts > 0, 0, -np.inf)
+    for groups in range(2, k.max() + 1):
+        powers = counts * np.log(groups)
+        column = np.logaddexp.accumulate(np.append(-np.inf, column[:-1]) - powers) + powers
+        own = k == groups
+        found[own] = column[n[own]]
+    return found

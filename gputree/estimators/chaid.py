@@ -1,0 +1,83 @@
+"""The estimators of CHAID. docs/classic-trees.md describes their parameters."""
+
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
+from gputree.estimators.base import TrainingData
+from gputree.estimators.multiway import BaseMultiway, multiway_problem, weighty_rows
+from gputree.estimators.parameters import N_BINS, common_constraints, size_limits
+from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
+
+MAX_MERGED_LEVELS = 20_000  # merging compares every two levels
+
+
+class BaseChaid(BaseMultiway):
+    _impurity: ClassVar[str]  # only reported: the tests decide the splits
+    _parameter_constraints: ClassVar = common_constraints(
+        "max_depth", "min_samples_split", "min_samples_leaf"
+    ) | {
+        "alpha_merge": [Interval(Real, 0, 1, closed="right")],
+        "alpha_split": [Interval(Real, 0, 1, closed="right")],
+        "bonferroni": ["boolean"],
+        "exhaustive": ["boolean"],
+        "n_bins": N_BINS,
+    }
+
+    def __init__(
+        self,
+        *,
+        alpha_merge: float = 0.05,
+        alpha_split: float = 0.05,
+        bonferroni: bool = True,
+        exhaustive: bool = False,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        n_bins: int = 10,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+        data, schema = weighty_rows(data), data.schema
+        for at in np.flatnonzero(schema.n_categories > MAX_MERGED_LEVELS).tolist():
+            raise ValueError(
+                f"Column {schema.names[at] if schema.names else at!r} of X has "
+                f"{schema.n_categories[at]:,} categories; CHAID merges at most "
+                f"{MAX_MERGED_LEVELS:,}. Pool the rare ones, or leave the column out."
+            )
+        coding, is_ordinal = self._coded(data, schema.n_categories), schema.n_levels == 0
+        limits = size_limits(
+            self.max_depth, self.min_samples_split, self.min_samples_leaf, len(data.table)
+        )
+        problem = multiway_problem(data, coding.table, coding.n_levels, self._impurity, limits)
+        rules = ChaidRules(self.alpha_merge, self.alpha_split, self.bonferroni, self.exhaustive)
+        policy = self._run(
+            data.backend, problem, partial(ChaidPolicy, rules=rules, is_ordinal=is_ordinal)
+        )
+        nodes = policy.nodes()
+        order = nodes.level_order()
+        tree = coding.decoded(nodes.tree(order, problem.criterion, schema.n_features), is_ordinal)
+        tree = replace(tree, significance=policy.significance().take(order))
+        fitted["schema_"], fitted["tree_"] = schema.finish(tree)
+
+
+class CHAIDClassifier(BaseChaid, TreeClassifier):
+    """Kass's CHAID, by Pearson's chi-square test. `tree_.significance` holds each node's test."""
+
+    _impurity = "gini"
+
+
+class CHAIDRegressor(BaseChaid, TreeRegressor):
+    """Kass's CHAID for a numeric target, by the F test. `tree_.significance` holds each node's."""
+
+    _impurity = "squared_error"

@@ -1,0 +1,114 @@
+"""What the estimators of one tree share: sending rows down it."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from gputree.estimators import inputs
+from gputree.estimators.base import BaseModel
+from gputree.estimators.tasks import Classifier, Regressor
+from gputree.node_targets import ClassWeights
+from gputree.tree import Tree
+
+
+class SingleTree(BaseModel):
+    tree_: Tree
+    _tree_class: ClassVar[type[Tree]] = Tree
+
+    def _fitted_tree(self) -> Tree:
+        self._check_fitted()
+        return self.tree_
+
+    def _predict(self, X: Any, outputs: np.ndarray | None) -> Any:
+        """Each row's leaf, or that leaf's entry in `outputs`."""
+        tree = self._fitted_tree()
+        return self._ask(X, lambda backend, *rest: backend.predict(tree, *rest), outputs)
+
+    def apply(self, X: Any, check_input: bool = True) -> Any:
+        """The number of the leaf that each row reaches."""
+        return self._predict(X, None)
+
+    def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
+        """A (rows, nodes) matrix with a 1 for each node that a row passes through."""
+        node = inputs.on_host(self.apply(X))
+        return paths_to(self.tree_, node)
+
+    def get_depth(self) -> int:
+        return self._fitted_tree().max_depth
+
+    def get_n_leaves(self) -> int:
+        return self._fitted_tree().n_leaves
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return self._fitted_tree().compute_feature_importances()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook shows a fitted tree itself, in place of scikit-learn's box of parameters."""
+        bundle = super()._repr_mimebundle_(**options)
+        if "tree_" in vars(self) and "text/html" in bundle:
+            from gputree.export.html import notebook_html
+
+            bundle["text/html"] = notebook_html(self)
+        return bundle
+
+
+def paths_to(tree: Tree, node: np.ndarray) -> csr_matrix:
+    starts = np.append(0, tree.compute_node_depths().take(node).cumsum())
+    nodes, place = np.empty(starts[-1], np.intp), starts[1:] - 1
+    while len(node):
+        nodes[place] = node
+        below_root = np.flatnonzero(node)
+        node, place = tree.parent.take(node.take(below_root)), place.take(below_root) - 1
+    shape = (len(starts) - 1, tree.node_count)
+    return csr_matrix((np.ones(len(nodes), np.intp), nodes, starts), shape)
+
+
+class TreeClassifier(Classifier, SingleTree):
+    def _class_weights(self) -> ClassWeights:
+        targets = self._fitted_tree().targets
+        assert isinstance(targets, ClassWeights)
+        return targets
+
+    def predict(self, X: Any, check_input: bool = True) -> Any:
+        """The heaviest class in each row's leaf; the first in `classes_` among equals."""
+        routes, is_single = self._fitted_tree().routes, self.n_outputs_ == 1
+        classes = [np.asarray(self.classes_)] if is_single else [*map(np.asarray, self.classes_)]
+        # Users rename classes by replacing or editing `classes_`.
+        key = id(self.classes_), [(own.dtype, own.tobytes()) for own in classes]
+        cached_key, labels = routes.get("labels", (None, None))
+        if cached_key != key:
+            targets = self._class_weights()
+            columns = [
+                own.take(targets.value[:, output].argmax(axis=1))
+                for own, output in zip(classes, targets.outputs, strict=True)
+            ]
+            labels = columns[0] if is_single else np.column_stack(columns)
+            routes["labels"] = key, labels
+        return self._predict(X, labels)
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """The share of each class in each row's leaf; a list of these for several outputs."""
+        return self._predict_each(X, self._class_weights().value)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        return self._predict_each(X, self._class_weights().log_value)
+
+    def _predict_each(self, X: Any, by_class: np.ndarray) -> Any:
+        joined = self._predict(X, by_class)
+        if self.n_outputs_ == 1:
+            return joined
+        return [joined[:, output] for output in self._class_weights().outputs]
+
+
+class TreeRegressor(Regressor, SingleTree):
+    def predict(self, X: Any, check_input: bool = True) -> Any:
+        """The mean target of each row's leaf; for absolute_error, the median."""
+        tree = self._fitted_tree()
+        if "values" not in tree.routes:
+            value = tree.targets.value
+            tree.routes["values"] = np.ascontiguousarray(
+                value[:, 0] if self.n_outputs_ == 1 else value
+            )
+        return self._predict(X, tree.routes["values"])

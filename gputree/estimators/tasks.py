@@ -1,0 +1,46 @@
+"""Reading and scoring the two kinds of target."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+
+from gputree.estimators import inputs
+from gputree.estimators.base import BaseModel
+
+
+class Classifier(ClassifierMixin, BaseModel):
+    def _read_targets(
+        self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
+    ) -> tuple[Any, Any, tuple[int, ...]]:
+        labels, weights = inputs.read_labels(y, n_rows), inputs.read_weights(sample_weight, n_rows)
+        if (class_weight := self._fixed_class_weight()) is not None:
+            weights = inputs.with_class_weights(weights, class_weight, labels)
+        counts = tuple(map(len, labels.classes))
+        is_single = len(counts) == 1
+        fitted["classes_"] = labels.classes[0] if is_single else labels.classes
+        fitted["n_classes_"] = counts[0] if is_single else np.array(counts, np.intp)
+        return labels.numbers, weights, counts
+
+    def _fixed_class_weight(self) -> Any:
+        return getattr(self, "class_weight", None)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`. With several outputs, a row must be right in all."""
+        y, predicted, weights = self._to_score(X, y, sample_weight)
+        return float(np.average(inputs.matches_labels(y, predicted), weights=weights))
+
+
+class Regressor(RegressorMixin, BaseModel):
+    def _read_targets(
+        self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
+    ) -> tuple[Any, Any, tuple[int, ...]]:
+        targets = inputs.read_targets(y, n_rows, getattr(self, "criterion", "squared_error"))
+        return targets, inputs.read_weights(sample_weight, n_rows), (0,) * targets.shape[1]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination of `predict`."""
+        y, predicted, weights = self._to_score(X, y, sample_weight)
+        actual = inputs.read_targets(y, len(predicted), "squared_error")
+        return r2_score(actual, predicted, sample_weight=weights)

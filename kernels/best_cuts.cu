@@ -1,0 +1,162 @@
+// Every feature's own best cut by entropy, and its count of cuts, from sorting whole nodes.
+// A block takes one feature of one node. Twin: gputree/backends/numpy/best_cuts.py.
+#include "cuts.cuh"
+#include "radix.cuh"
+
+// The sum over the block of `value`, and in `through` that of the threads up to this one.
+template <class T>
+__device__ __forceinline__ T block_sum(T value, T* through = nullptr) {
+    __shared__ T per_warp[32];
+    const T in_warp = sum_of_lanes_below(value) + value;
+    __syncthreads();
+    if (lane_id() == 31) per_warp[threadIdx.x / 32] = in_warp;
+    __syncthreads();
+    const T of_warp = lane_id() < (int)blockDim.x / 32 ? per_warp[lane_id()] : 0;
+    if (through)
+        *through = in_warp + __shfl_sync(ALL_LANES, sum_of_lanes_below(of_warp), threadIdx.x / 32);
+    return team_sum(of_warp);
+}
+
+template <class T>
+__device__ __forceinline__ T block_max(T value) {
+    __shared__ T per_warp[32];
+    value = warp_max(value);
+    __syncthreads();
+    if (lane_id() == 0) per_warp[threadIdx.x / 32] = value;
+    __syncthreads();
+    return warp_max(per_warp[lane_id() % (blockDim.x / 32)]);
+}
+
+// One node's cells of one feature, in order, with the missing ones last.
+struct SortedCells {
+    Key* keys;
+    int* rows;
+    Sum* left_weights;
+    double* gains;
+    int count;
+
+    template <class Amount>
+    __device__ Sum total(int end, Amount amount) const {
+        Sum own = 0;
+        for (int at = threadIdx.x; at < end; at += blockDim.x) own += amount(at);
+        return block_sum(own);
+    }
+
+    template <class Amount, class Use>
+    __device__ void running(int end, Amount amount, Use use) const {
+        Sum earlier = 0;
+        for (int first = 0; first < end; first += blockDim.x) {
+            const int at = first + threadIdx.x;
+            Sum through;
+            const Sum all = block_sum<Sum>(at < end ? amount(at) : 0, &through);
+            if (at < end) use(at, earlier + through);
+            earlier += all;
+        }
+    }
+
+    __device__ void find_best(const Rows& reader, const Sum* totals, const CutSearch& rules,
+                              BestCut& best) const {
+        const int known = total(count, [&](int at) { return keys[at] != MISSING_KEY; });
+        auto weight_at = [&](int at) { return reader.value(rows[at]).weight; };
+        const Sum weight = total(known, weight_at);
+        running(known, weight_at, [&](int at, Sum left) {
+            left_weights[at] = left;
+            gains[at] = 0;
+        });
+        for (int c = FIRST_TERM; c < end_of_terms(reader.shape); ++c) {
+            if (CLASSES == 1 && !totals[c]) continue;
+            auto amount = [&](int at) { return reader.amount(reader.value(rows[at]), c); };
+            const Sum whole = total(known, amount);
+            running(known, amount, [&](int at, Sum left) {
+                gains[at] += Sides{left_weights[at], weight}.term(left, whole);
+            });
+        }
+
+        const double share =
+            fmin((double)weight * rules.side_share - rules.weight_slack, rules.most);
+        const i64 least = (i64)ceil(fmin(fmax(fmax(share, rules.least), 1.0), 0x1p62));
+        auto counts = [&](int at) {
+            return at + 1 < known && keys[at] != keys[at + 1] && left_weights[at] >= least &&
+                   weight - left_weights[at] >= least;
+        };
+        const int n_cuts = total(known, counts);
+        double top = -0x1p1000;
+        for (int at = threadIdx.x; at < known; at += blockDim.x) {
+            if (counts(at)) top = fmax(top, gains[at]);
+        }
+        top = block_max(top);
+        int first = threadIdx.x;
+        while (first < known && !(counts(first) && gains[first] >= top - rules.gain_slack))
+            first += blockDim.x;
+        if (first != -block_max(-first)) return;
+        best = {0, ZERO_KEY, ZERO_KEY, 0, 0, 0, 0, 0};
+        if (n_cuts) {
+            best = {gains[first], keys[first], keys[first + 1], left_weights[first],
+                    weight,       n_cuts,      first + 1,       known};
+        }
+    }
+};
+
+template <bool FITS_A_WARP>
+__device__ __forceinline__ void search_pair(const Cell* table, const Target* targets,
+                                            const double* weights, const int* origins,
+                                            const int* rows, const Node* nodes,
+                                            const Sum* node_sums, const CutSearch* searches,
+                                            const int* features, int n_features, const Shape& shape,
+                                            Key* cell_keys, int* cell_rows, Sum* left_weights,
+                                            double* gains, BestCut* found) {
+    const CutSearch search = searches[blockIdx.x / n_features];
+    const Node& node = nodes[search.node];
+    const int line = blockIdx.x % n_features, count = node.count;
+    const i64 start = (i64)search.rows_before * n_features + (i64)line * count;
+    const SortedCells cells = {cell_keys + start, cell_rows + start, left_weights + start,
+                               gains + start, count};
+    auto key_of_row = [&](int row) {
+        return key_at(table, shape, origins ? origins[row] : row, features[line]);
+    };
+    if constexpr (FITS_A_WARP) {
+        SortCell held[LANE_CELLS];
+        FOR_EACH_CELL(j) {
+            const int at = lane_id() * LANE_CELLS + j, row = at < count ? rows[node.start + at] : 0;
+            held[j] = {at < count ? key_of_row(row) : MISSING_KEY, row};
+        }
+        sort_cells(held, lanes_for(count));
+        FOR_EACH_CELL(j) {
+            const int at = lane_id() * LANE_CELLS + j;
+            if (at >= count) break;
+            cells.keys[at] = held[j].key;
+            cells.rows[at] = held[j].tag;
+        }
+        __syncthreads();
+    } else {
+        for (int at = threadIdx.x; at < count; at += blockDim.x) {
+            cells.rows[at] = rows[node.start + at];
+            cells.keys[at] = key_of_row(cells.rows[at]);
+        }
+        __syncthreads();
+        // The sums come after the sort, which can borrow their room.
+        radix_sort(cells.keys, cells.rows, count, (Key*)cells.gains, (int*)cells.left_weights);
+    }
+    cells.find_best(Rows(targets, weights, shape, node),
+                    node_sums + (i64)search.node * shape.n_channels, search, found[blockIdx.x]);
+}
+
+extern "C" __global__ void __launch_bounds__(32)
+    best_cuts_of_small(const Cell* table, const Target* targets, const double* weights,
+                       const int* origins, const int* rows, const Node* nodes, const Sum* node_sums,
+                       const CutSearch* searches, const int* features, int n_features, Shape shape,
+                       Key* cell_keys, int* cell_rows, Sum* left_weights, double* gains,
+                       BestCut* found) {
+    search_pair<true>(table, targets, weights, origins, rows, nodes, node_sums, searches, features,
+                      n_features, shape, cell_keys, cell_rows, left_weights, gains, found);
+}
+
+extern "C" __global__ void __launch_bounds__(1024)
+    best_cuts_of_large(const Cell* table, const Target* targets, const double* weights,
+                       const int* origins, const int* rows, const Node* nodes, const Sum* node_sums,
+                       const CutSearch* searches, const int* features, int n_features, Shape shape,
+                       Key* cell_keys, int* cell_rows, Sum* left_weights, double* gains,
+                       BestCut* found) {
+    search_pair<false>(table, targets, weights, origins, rows, nodes, node_sums, searches, features,
+                       n_features, shape, cell_keys, cell_rows, left_weights, gains, found);
+}

@@ -35,6 +35,8 @@ def run(arguments: Sequence[str]) -> int:
         importlib.import_module(f"gputree.cli.{options.command}").run(options)
     except ModuleNotFoundError as error:
         _report("error", f"'{options.command}' needs the package {error.name}; install it with pip")
+    except ImportError as error:  # names the extra to install
+        _report("error", str(error))
     except MemoryError as error:
         _report("error", str(error) or "out of memory")
     except (CommandError, OSError, TypeError, ValueError, gputree.BackendUnavailableError) as error:

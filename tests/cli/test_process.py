@@ -51,6 +51,17 @@ def test_train_without_pyarrow_names_it(start, iris):
     assert process.returncode == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "package", "extra"),
+    [("tree.png", "matplotlib", "plot"), ("tree.onnx", "onnx", "onnx")],
+)
+def test_export_names_the_extra_that_it_needs(start, train, model, name, package, extra):
+    train("a,y\n1,x\n2,z\n")
+    process = start("export", model, "-o", model.with_name(name), prelude=without(package))
+    [message] = process.communicate()[1].splitlines()
+    assert f"[{extra}]" in message
+
+
 def test_names_that_the_terminal_cannot_show(start, write):
     path = write("größe,y\n1,a\n2,b\n")
     out, err = start("train", path, "--target", "y", PYTHONIOENCODING="ascii").communicate()

@@ -1,0 +1,140 @@
+"""What a picture of a tree says, whether matplotlib, Graphviz or a notebook draws it."""
+
+import textwrap
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.export import wording
+from gputree.export.branches import shares_missing
+from gputree.export.colours import LINE, TRACK, NodeBars, node_bars, tint
+from gputree.export.conditions import OR_MISSING
+from gputree.export.folding import leaves_below, open_tests
+from gputree.export.reader import TreeReader, check_counts
+
+MAX_LEGEND_ENTRIES = 20
+
+
+class Card(NamedTuple):
+    """A node, or the branches of a test for which there is no room."""
+
+    parent: int  # a position among the cards; -1 for the root
+    branch: str  # the words that lead here from the parent's title
+    or_missing: bool  # missing values come this way as well
+    kind: str  # "test", "leaf" or "folded"
+    title: str
+    notes: list[str]
+    bar: list[tuple[str, float]]  # colours and lengths
+    colour: str
+    share: float  # of the root's weight
+
+    @property
+    def ground(self) -> str:
+        return "#ffffff" if self.kind == "test" else tint(self.colour)
+
+    @property
+    def border(self) -> str:
+        return LINE if self.kind == "test" else self.colour
+
+    @property
+    def track(self) -> str:
+        """The blank part of the bar."""
+        return TRACK if self.kind == "test" else "#ffffff"
+
+
+class Diagram(NamedTuple):
+    cards: list[Card]  # level by level
+    legend: list[tuple[str, str]]  # colours and their meanings
+    caption: str
+
+
+def diagram(
+    reader: TreeReader, max_depth: int | None, max_leaves: int | None, max_branches: int | None
+) -> Diagram:
+    check_counts(0, max_depth=max_depth)
+    check_counts(2, max_leaves=max_leaves, max_branches=max_branches)
+    writer = _CardWriter(reader, open_tests(reader.tree, max_depth, max_leaves, max_branches))
+    cards = writer.cards()
+    has_caption = shares_missing(reader.tree) and len(cards) > 1
+    caption = f"Missing values {reader.missing_note(0)}." if has_caption else ""
+    used = {colour for card in cards for colour, _ in card.bar}
+    return Diagram(cards, legend(reader, writer.bars, used), caption)
+
+
+def legend(reader: TreeReader, bars: NodeBars, used: set[str]) -> list[tuple[str, str]]:
+    """What the colours mean. Of very many classes, it names the heaviest that are in use."""
+    values = reader.tree.targets.value
+    if not reader.is_classifier:
+        ends = {"lowest": int(values[:, 0].argmin()), "highest": int(values[:, 0].argmax())}
+        return [
+            (bars.main_colour(at), f"{end}: {reader.prediction(at)}") for end, at in ends.items()
+        ]
+    names = reader.class_names[0]
+    by_weight = (-values[0, : len(names)]).argsort(kind="stable").tolist()
+    shown = [at for at in by_weight if bars.palette[at] in used][:MAX_LEGEND_ENTRIES]
+    entries = [(bars.palette[at], names[at]) for at in sorted(shown)]
+    if n_others := len(names) - len(shown):
+        entries.append(("#00000000", wording.count(n_others, "more class", "more classes")))
+    return entries
+
+
+def check_direction(direction: str) -> None:
+    if direction not in ("down", "right"):
+        raise ValueError(f"direction must be 'down' or 'right'; it is {direction!r}.")
+
+
+def wrapped(text: str, width: int = 28, max_lines: int = 3) -> list[str]:
+    """The lines of a label. One too long loses its middle, as its end may tell it from others."""
+    if len(text) <= width:
+        return [text]
+    lines = textwrap.wrap(text, width, break_on_hyphens=False) or [""]
+    if len(lines) <= max_lines:
+        return lines
+    if max_lines == 1:
+        return [f"{text[: width // 2]}…{text[-width // 2 :]}"]
+    return [*lines[: max_lines - 1], f"…{text[-width:]}"]
+
+
+class _CardWriter:
+    def __init__(self, reader: TreeReader, opened: dict[int, list[int]]) -> None:
+        self._reader, self._opened = reader, opened
+        self.bars, self._n_leaves = node_bars(reader.tree), leaves_below(reader.tree)
+        self._shares = reader.tree.targets.weight / reader.tree.targets.weight[0]
+
+    def cards(self) -> list[Card]:
+        cards, tests = [self._card(0, -1, "")], [(0, 0)] if self._opened else []
+        for node, at in tests:  # the list grows as tests are met
+            words = dict(self._reader.branches(node))
+            if stopping := words.pop(node, None):
+                cards[at].notes.append(f"{stopping} → {self._reader.prediction(node)}")
+            for child in self._opened[node]:
+                if child in self._opened:
+                    tests.append((child, len(cards)))
+                cards.append(self._card(child, at, words.pop(child)))
+            if words:
+                cards.append(self._other_branches(node, at, list(words)))
+        return cards
+
+    def _card(self, node: int, parent: int, words: str) -> Card:
+        reader, significance = self._reader, self._reader.significance(node)
+        if node in self._opened:
+            kind, title, notes = "test", reader.test_name(node), [reader.support(node)]
+            notes += [" ".join(pair) for pair in significance.items()]
+        else:
+            # The outcome's bracket: the support, and the share of a predicted class.
+            notes = [reader.outcome(node).rpartition(" (")[2].removesuffix(")")]
+            kind, title = "leaf" if reader.tree.is_leaf[node] else "folded", reader.prediction(node)
+        if kind == "folded":
+            notes.append(f"{self._n_leaves[node]:,} leaves folded")
+        branch = words.removesuffix(OR_MISSING)
+        look = self.bars.segments(node), self.bars.main_colour(node), self._shares.item(node)
+        return Card(parent, branch, branch != words, kind, title, notes, *look)
+
+    def _other_branches(self, node: int, parent: int, children: list[int]) -> Card:
+        tree = self._reader.tree
+        notes = [f"{self._n_leaves[children].sum():,} leaves folded"]
+        if not shares_missing(tree):  # a shared row would count many times
+            notes.insert(0, wording.count(int(tree.n_node_samples[children].sum()), "row"))
+        or_missing = int(tree.first_child[node] + tree.missing_child[node]) in children
+        title, share = f"{len(children):,} more branches", float(np.sum(self._shares[children]))
+        return Card(parent, "other values", or_missing, "folded", title, notes, [], LINE, share)

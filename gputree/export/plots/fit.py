@@ -1,0 +1,178 @@
+"""What a model predicts over one or two features, with the rows on top."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gputree.export.colours import CLASS_COLOURS, FAINT_INK, VALUE_SCALE, class_colours, tint
+from gputree.export.diagram import MAX_LEGEND_ENTRIES
+from gputree.export.plots.canvas import AS_TEXT, chart_axes, require_matplotlib, short_label
+from gputree.export.plots.feature_axis import feature_axis
+from gputree.export.plots.surface import Surface, dense
+from gputree.export.reader import TreeReader, check_counts
+from gputree.schema.sources import open_source
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CELLS_PER_AXIS = {1: 1000, 2: 200}  # by the number of axes
+_DOTS: dict[str, Any] = {"s": 16, "edgecolors": "white", "linewidths": 0.4, "zorder": 3}
+
+
+def plot_fit(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    features: Sequence[str | int] | str | int | None = None,
+    ax: "Axes | None" = None,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[Any] | None = None,
+    output: int = 0,
+    max_points: int | None = 2000,
+) -> "Axes":
+    """Plot the predictions over one feature as steps, or over two as regions.
+
+    `features` are names or positions; by default the two most important. The others are held at
+    their median in X, or their commonest category. With y, up to `max_points` rows are drawn.
+    """
+    require_matplotlib()
+    check_counts(0, output=output, max_points=max_points)
+    reader, schema = TreeReader(model, feature_names, class_names), model.schema_
+    if output >= (n_outputs := reader.tree.n_outputs):
+        raise ValueError(f"output is {output}, but the model has {n_outputs} output(s).")
+    chosen = _chosen_features(model, reader.names, features)
+    table = schema.encode(X, type(model).__name__)
+    source = schema._aligned(open_source(X), type(model).__name__)
+    tested, low, high = reader.tree.cuts()
+    axes = {
+        at: feature_axis(
+            short_label(reader.names[at]),
+            schema.columns[at],
+            dense(table[:, [at]]).ravel(),
+            source.column(at),
+            reader.tree.threshold_between(low[tested == at], high[tested == at]),
+            _CELLS_PER_AXIS[len(chosen)],
+        )
+        for at in chosen
+    }
+    surface = Surface(model, table, axes, output)
+    rows, targets = _drawn_rows(y, table.shape[0], n_outputs, max_points)
+    points = [axis.positions[rows] for axis in surface.axes]
+
+    ax = chart_axes(ax, (7.0, 4.2 if len(axes) == 1 else 5.0))
+    if reader.is_classifier:
+        classes = model.classes_ if n_outputs == 1 else model.classes_[output]
+        _draw_classes(ax, surface, points, targets[:, output], classes, reader.class_names[output])
+    else:
+        _draw_values(ax, surface, points, targets[:, output].astype(np.float64))
+    for axis, own in zip(surface.axes, (ax.xaxis, ax.yaxis), strict=False):
+        axis.label(own)
+    if schema.n_features > len(chosen):
+        ax.set_title("Other features at their median or commonest value", loc="left", size="small")
+    return ax
+
+
+def _chosen_features(model: Any, names: list[str], features: Any) -> list[int]:
+    if features is None:
+        return sorted((-model.feature_importances_).argsort(kind="stable")[:2].tolist())
+    positions = {
+        name: at for own in (model.schema_.names, names) for at, name in enumerate(own or ())
+    }
+    chosen = []
+    for feature in [features] if isinstance(features, str | Integral) else features:
+        at = positions.get(feature, feature)
+        if not (isinstance(at, Integral) and 0 <= int(at) < len(names)):
+            raise ValueError(
+                f"features holds {feature!r}, which is neither the name nor the position of one "
+                f"of the model's {len(names)} features."
+            )
+        chosen.append(int(at))
+    if len(chosen) not in _CELLS_PER_AXIS or len(set(chosen)) < len(chosen):
+        raise ValueError(f"features must be one feature or two different ones; it is {features!r}.")
+    return chosen
+
+
+def _drawn_rows(
+    y: Any, n_rows: int, n_outputs: int, max_points: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """A sample of the rows, shuffled so that no class covers the others, and their targets."""
+    if y is None:
+        return np.empty(0, np.intp), np.empty((0, n_outputs))
+    targets = np.asarray(y)
+    if targets.shape[:1] != (n_rows,) or targets.size != n_rows * n_outputs:
+        raise ValueError(
+            f"y has shape {targets.shape}, but X has {n_rows} rows and the model "
+            f"{n_outputs} output(s)."
+        )
+    rows = np.random.default_rng(0).permutation(n_rows)[:max_points]
+    return rows, targets.reshape(n_rows, n_outputs)[rows]
+
+
+def _draw_values(ax: "Axes", surface: Surface, points: list[np.ndarray], y: np.ndarray) -> None:
+    from matplotlib.colors import LinearSegmentedColormap
+
+    predicted, edges = surface.predictions(), [axis.edges for axis in surface.axes]
+    if len(edges) == 1:
+        ax.scatter(points[0], y, color=tint(CLASS_COLOURS[0], 0.7), **_DOTS)
+        _draw_steps(ax, edges[0], predicted, CLASS_COLOURS[3])
+        ax.set_ylabel("prediction")
+        return
+    scale = LinearSegmentedColormap.from_list("values", VALUE_SCALE)
+    mesh = ax.pcolormesh(*edges, predicted, cmap=scale, rasterized=True)
+    ax.scatter(points[0], points[1], c=y, cmap=scale, **_DOTS).set_norm(mesh.norm)
+    ax.figure.colorbar(mesh, ax=ax, label="prediction")
+
+
+def _draw_classes(
+    ax: "Axes",
+    surface: Surface,
+    points: list[np.ndarray],
+    y: np.ndarray,
+    classes: np.ndarray,
+    names: list[str],
+) -> None:
+    from matplotlib.colors import ListedColormap, NoNorm
+    from matplotlib.patches import Patch
+
+    colours, edges = class_colours(len(classes)), [axis.edges for axis in surface.axes]
+    number_of = {label: at for at, label in enumerate(np.asarray(classes).tolist())}
+    actual = np.array([number_of.get(label, -1) for label in y.tolist()], np.intp)
+    dot_colours = np.array([*colours, FAINT_INK])[actual].tolist()  # grey for an unknown class
+    if len(edges) == 1:
+        probabilities = surface.probabilities()
+        for colour, own in zip(colours, probabilities.T, strict=True):
+            _draw_steps(ax, edges[0], own, colour)
+        prominence = probabilities.sum(axis=0)
+        below_zero = -0.05 - 0.12 * (actual + 0.5) / len(classes)  # a row of dots for each class
+        ax.scatter(points[0], below_zero, color=dot_colours, **_DOTS)
+        ax.set(ylabel="probability", yticks=np.linspace(0, 1, 5))
+    else:
+        predicted = np.vectorize(number_of.get, otypes=[np.intp])(surface.predictions())
+        grounds = ListedColormap([tint(colour, 0.3) for colour in colours])
+        ax.pcolormesh(*edges, predicted, cmap=grounds, norm=NoNorm(), rasterized=True)
+        prominence = np.bincount(predicted.ravel(), minlength=len(classes))
+        ax.scatter(points[0], points[1], color=dot_colours, **_DOTS)
+
+    shown = sorted((-prominence).argsort(kind="stable")[:MAX_LEGEND_ENTRIES].tolist())
+    legend = ax.legend(
+        [Patch(color=colours[at]) for at in shown],
+        [""] * len(shown),
+        title=f"{len(shown)} of {len(classes):,} classes" if len(shown) < len(classes) else None,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize="small",
+        handlelength=0.9,
+    )
+    for text, at in zip(legend.get_texts(), shown, strict=True):
+        text.set(text=short_label(names[at]), **AS_TEXT)
+
+
+def _draw_steps(ax: "Axes", edges: np.ndarray, values: np.ndarray, colour: str) -> None:
+    for cells in (slice(0, len(values) - 1), slice(len(values) - 1, len(values))):  # known, missing
+        if len(own := values[cells]):
+            own_edges = edges[cells.start : cells.stop + 1]
+            ax.stairs(own, own_edges, baseline=None, color=colour, linewidth=2, zorder=4)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.algorithms.multiway.association import Association, ChiSquare, Outcome, Variance
-from gputree.algorithms.multiway.merging import Merger
+from gputree.algorithms.multiway.merging import Merger, Pools
 from gputree.algorithms.multiway.policy import MultiwayPolicy, first_best
 from gputree.algorithms.multiway.significance import log_groupings
-from gputree.algorithms.multiway.tables import Splits, Tables, contingency_tables
+from gputree.algorithms.multiway.tables import MAX_DENSE_GROUPS, Splits, Tables, contingency_tables
 from gputree.backends.problem import Problem
 from gputree.backends.protocol import Level, Workspace
 from gputree.backends.scoring import NodeTable
@@ -86,16 +86,21 @@ class ChaidPolicy(MultiwayPolicy):
         floats = is_missing.any(axis=0)
         floating = np.where(floats, is_missing.argmax(axis=0), -1) if is_ordinal else None
         sums = self._association.sums(table, nodes, tables)
-        merger = Merger(self._association, sums, tables.rows, floating)
-        n_levels, everything = merger.n_groups.copy(), np.arange(len(floats))
-        best = Grouping(tables, tables.own_leaders().copy(), np.full((4, len(floats)), np.inf))
+        pools, rows = None, tables.rows
+        merges_equals = rules.alpha_merge < 1 and not (is_ordinal or rules.exhaustive)
+        if merges_equals and table.criterion.n_classes and len(rows) > MAX_DENSE_GROUPS:
+            pools = Pools.of(sums, rows)
+            sums, rows = pools.sums, pools.rows
+        merger = Merger(self._association, sums, rows, floating)
+        n_levels, everything = np.count_nonzero(tables.rows, axis=0), np.arange(len(floats))
+        best = Grouping(tables, np.zeros(rows.shape, np.intp), np.full((4, len(floats)), np.inf))
 
         def has_small_group(pair: np.ndarray) -> np.ndarray:
             rows = merger.rows[pair]
             return ((rows > 0) & (rows < min_rows)).any(axis=1)
 
         def consider(pair: np.ndarray) -> None:
-            pair = pair.compress(~has_small_group(pair))
+            pair = pair.compress(~has_small_group(pair) & (merger.n_groups.take(pair) > 1))
             outcome = np.stack(self._association.test(merger.sums[:, pair].transpose(0, 2, 1)))
             if rules.bonferroni and len(pair):
                 levels, groups = n_levels.take(pair), merger.n_groups.take(pair)
@@ -124,4 +129,4 @@ class ChaidPolicy(MultiwayPolicy):
         while min_rows > 1 and len(pair := can_merge(pair.compress(has_small_group(pair)))):
             merger.merge(pair, merger.smallest(pair))
         consider(everything)
-        return best
+        return best._replace(leader=pools.leaders(best.leader)) if pools else best

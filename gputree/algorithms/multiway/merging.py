@@ -1,5 +1,7 @@
 """Merging the most alike groups of many contingency tables in step."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gputree.algorithms.multiway.association import Association
@@ -133,3 +135,44 @@ class Merger:
         while (leader != (further := np.take_along_axis(leader, leader, axis=1))).any():
             leader = further
         return leader
+
+
+class Pools(NamedTuple):
+    """Tables whose groups with equal shares of the classes have been merged, and closed up.
+
+    Such groups have a p-value of 1, so they would merge first anyway. A column of thousands of
+    rare levels has only a few different shares.
+    """
+
+    sums: np.ndarray
+    rows: np.ndarray
+    pool: np.ndarray  # of each original group
+    first: np.ndarray  # the first original group of each pool
+
+    @classmethod
+    def of(cls, by_class: np.ndarray, rows: np.ndarray) -> "Pools":
+        pair, group = np.nonzero(rows.T)
+        sums = by_class[:, group, pair]
+        keys = np.vstack([sums[1:] / sums.sum(axis=0), pair])
+        order = np.lexsort(keys)
+        starts = np.append(True, np.diff(keys.take(order, axis=1)).any(axis=0))
+        earliest = np.empty_like(order)
+        earliest[order] = order.compress(starts).take(starts.cumsum() - 1)
+
+        leads = np.zeros(rows.shape, bool)
+        leads[group, pair] = earliest == np.arange(len(order))
+        own = (leads.cumsum(axis=0) - 1)[group.take(earliest), pair]
+        shape = (own.max() + 1, rows.shape[1])
+        pools = cls(
+            np.zeros((len(sums), *shape)),
+            rows=np.zeros(shape, np.intp),
+            pool=np.zeros(rows.shape, np.intp),
+            first=np.zeros(shape, np.intp),
+        )
+        np.add.at(pools.sums, (slice(None), own, pair), sums)
+        np.add.at(pools.rows, (own, pair), rows[group, pair])
+        pools.pool[group, pair], pools.first[own, pair] = own, group.take(earliest)
+        return pools
+
+    def leaders(self, of_pools: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(self.first, np.take_along_axis(of_pools, self.pool, 0), 0)

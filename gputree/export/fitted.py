@@ -1,0 +1,51 @@
+"""What the exports that run elsewhere read from a fitted tree or forest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from gputree.schema import Schema
+from gputree.schema.numpy_values import read_array
+from gputree.schema.values import ColumnError, Values
+from gputree.tree import Tree
+
+
+def is_forest(model: Any) -> bool:
+    return hasattr(model, "estimators_")
+
+
+def fitted_trees(model: Any) -> list[Tree]:
+    check_is_fitted(model)
+    if not hasattr(model, "schema_"):
+        raise TypeError(f"Expected a gputree model, got {type(model).__module__} {model!r}.")
+    return [each.tree_ for each in model.estimators_] if is_forest(model) else [model.tree_]
+
+
+def column_names(schema: Schema, given: Sequence[str] | None) -> list[str]:
+    """The names themselves, with nothing escaped."""
+    if given is None:
+        defaults = (f"feature_{at}" for at in range(schema.n_features))
+        return list(schema.names or schema.labels or defaults)
+    if isinstance(given, str) or not len(given) == len(set(given)) == schema.n_features:
+        raise ValueError(
+            f"feature_names must list {schema.n_features} different names, one per feature."
+        )
+    return list(map(str, given))
+
+
+def class_labels(model: Any, output: int) -> Values:
+    """One output's classes in a plain type: `data` has an entry for each."""
+    classes = np.asarray(model.classes_ if model.n_outputs_ == 1 else model.classes_[output])
+    try:
+        values = read_array(classes)
+        if values.is_rounded or any(isinstance(label, bytes) for label in classes):
+            raise ColumnError
+    except ColumnError:
+        raise ValueError(
+            f"Classes such as {classes[0]!r} have no exact counterpart in the export; set "
+            "`classes_` to text, numbers, booleans or times."
+        ) from None
+    data = values.data if values.codes is None else values.data[values.codes]
+    return Values(values.kind, data, zone=values.zone)

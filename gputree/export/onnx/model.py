@@ -1,0 +1,65 @@
+"""The whole ONNX model: inputs, trees, their mean, and outputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from gputree import __version__
+from gputree.backends.branching import TIED_SHARE
+from gputree.export.branches import shares_missing
+from gputree.export.fitted import class_labels, column_names, fitted_trees
+from gputree.export.onnx.ensemble import ensemble_values, suits_ensemble
+from gputree.export.onnx.graph import OPSETS, Graph
+from gputree.export.onnx.inputs import ROWS, encoded_table
+from gputree.export.onnx.walk import walked_values
+from gputree.node_targets import ClassWeights
+from gputree.schema.exact import ticks
+
+
+def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelProto:
+    trees, graph = fitted_trees(model), Graph()
+    table = encoded_table(graph, model.schema_, column_names(model.schema_, feature_names))
+    total = ""
+    for tree in trees:  # in order, so that the sum rounds as the forest's does
+        values = (ensemble_values if suits_ensemble(tree) else walked_values)(graph, tree, table)
+        total = graph.op("Add", total, values) if total else values
+    mean = graph.op("Div", total, float(len(trees))) if len(trees) > 1 else total
+    if shares_missing(trees[0]):
+        mean = _with_ties(graph, mean)
+
+    if isinstance(targets := trees[0].targets, ClassWeights):
+        for output, own in enumerate(targets.outputs):
+            _add_class_outputs(graph, model, output, mean, own)
+    elif model.n_outputs_ == 1:
+        graph.output(graph.op("Squeeze", mean, [1]), graph.claim("value"), np.float64, [ROWS])
+    else:
+        graph.output(mean, graph.claim("value"), np.float64, [ROWS, model.n_outputs_])
+
+    # onnx would otherwise state its own newest file version, which runtimes are slow to accept.
+    return helper.make_model_gen_version(
+        graph.proto,
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        producer_name="gputree",
+        producer_version=__version__,
+    )
+
+
+def _with_ties(graph: Graph, probabilities: str) -> str:
+    largest = graph.op("ReduceMax", probabilities, [1])
+    # onnxruntime would drop a product with 1 - TIED_SHARE, which is 1 in float32.
+    least_tied = graph.op("Sub", largest, graph.op("Mul", largest, TIED_SHARE))
+    is_tied = graph.op("GreaterOrEqual", probabilities, least_tied)
+    return graph.op("Where", is_tied, largest, probabilities)
+
+
+def _add_class_outputs(graph: Graph, model: Any, output: int, joined: str, own: slice) -> None:
+    suffix = f"_{output}" if model.n_outputs_ > 1 else ""
+    labels = ticks(class_labels(model, output).data)
+    probabilities = graph.op("Slice", joined, [own.start], [own.stop], [1])
+    label = graph.op("Gather", labels, graph.op("ArgMax", probabilities, axis=1, keepdims=0))
+    graph.output(label, graph.claim(f"label{suffix}"), labels.dtype, [ROWS])
+    name = graph.claim(f"probabilities{suffix}")
+    graph.output(probabilities, name, np.float64, [ROWS, len(labels)])

@@ -1,0 +1,104 @@
+"""Any tree as a Loop of standard operators, which moves all rows one step at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.export.branches import shares_missing
+from gputree.export.onnx.graph import Graph
+from gputree.export.onnx.steps import NO_STEP, Step, Steps, steps_of
+from gputree.tree import CategoryRoutes, Tree
+
+
+class _Walkers(NamedTuple):
+    """Rows on their way. One that is shared among branches has an entry for each."""
+
+    row: str
+    step: str
+    weight: str
+
+    def where(self, graph: Graph, keep: str) -> "_Walkers":
+        return _Walkers(*(graph.op("Compress", each, keep, axis=0) for each in self))
+
+    def joined(self, graph: Graph, other: "_Walkers") -> "_Walkers":
+        return _Walkers(
+            *(graph.op("Concat", *two, axis=0) for two in zip(self, other, strict=True))
+        )
+
+
+_WALKER_TYPES = (np.int64, np.int64, np.float64)
+
+
+def walked_values(graph: Graph, tree: Tree, table: str) -> str:
+    """For each row, the values of the nodes where it ends, summed by its weight in each."""
+    values, n_rows = tree.targets.value, graph.op("Shape", table, end=1)
+    shape = graph.op("Concat", n_rows, [values.shape[1]], axis=0)
+    if tree.node_count == 1:
+        return graph.op("Expand", values, shape)
+    rows = graph.op("Range", 0, graph.op("Squeeze", n_rows), 1)
+    start = _Walkers(rows, graph.filled(n_rows, 0), graph.filled(n_rows, 1.0))
+    nobody = [np.empty(0, dtype) for dtype in _WALKER_TYPES]
+    body = _loop_body(graph, tree, table).proto
+    ended = _Walkers(*graph.op_with_results(6, "Loop", "", True, *start, *nobody, body=body)[3:])
+
+    reached = graph.op("Gather", values, graph.op("BitwiseNot", ended.step))
+    weighted = graph.op("Mul", reached, graph.op("Unsqueeze", ended.weight, [1]))
+    owner = graph.op("Expand", graph.op("Unsqueeze", ended.row, [1]), graph.op("Shape", weighted))
+    return graph.op("ScatterElements", graph.filled(shape, 0.0), owner, weighted, reduction="add")
+
+
+def _loop_body(outer: Graph, tree: Tree, table: str) -> Graph:
+    body = Graph(outer)
+    body.input(body.fresh("iteration"), np.int64, [])
+    body.input(body.fresh("goes_on"), bool, [])
+    walking, ended = (
+        _Walkers(*(body.input(body.fresh(stem), dtype, [None]) for dtype in _WALKER_TYPES))
+        for stem in ("walking", "ended")
+    )
+    moved = _moved(body, steps_of(tree), shares_missing(tree), table, walking)
+    has_ended = body.op("Less", moved.step, 0)
+    walking = moved.where(body, body.op("Not", has_ended))
+    ended = ended.joined(body, moved.where(body, has_ended))
+    any_left = body.op("Greater", body.op("Size", walking.row), 0)
+    body.output(any_left, body.fresh("goes_on"), bool, [])
+    for value, dtype in zip([*walking, *ended], _WALKER_TYPES * 2, strict=True):
+        body.output(value, body.fresh("carried"), dtype, [None])
+    return body
+
+
+def _moved(graph: Graph, steps: Steps, shares: bool, table: str, walking: _Walkers) -> _Walkers:
+    columns = dict(zip(Step._fields, zip(*steps.rows, strict=True), strict=True))
+
+    def own(field: str) -> str:
+        return graph.op("Gather", np.array(columns[field]), walking.step)
+
+    row_start = graph.op("Mul", walking.row, graph.op("Shape", table, start=1))
+    cell = graph.op("Add", row_start, own("feature"))
+    value = graph.op("Gather", graph.op("Reshape", table, [-1]), cell)
+    is_missing = graph.op("IsNaN", value)
+    is_above = graph.op("Greater", value, own("threshold"))
+    goal = graph.op("Where", is_above, own("above"), own("up_to"))
+    if steps.by_category:
+        listed = _listed_goal(graph, steps, walking.step, value)
+        goal = graph.op("Where", graph.op("Equal", listed, NO_STEP), goal, listed)
+    moved = walking._replace(step=graph.op("Where", is_missing, own("missing"), goal))
+    if not shares:
+        return moved
+    share = graph.op("Where", is_missing, own("missing_share"), 1.0)
+    also = walking._replace(step=own("missing_also"))
+    forks = graph.op("And", is_missing, graph.op("Greater", also.step, NO_STEP))
+    moved = moved._replace(weight=graph.op("Mul", walking.weight, share))
+    return moved.joined(graph, also.where(graph, forks))
+
+
+def _listed_goal(graph: Graph, steps: Steps, step: str, value: str) -> str:
+    """Where a category leads that its step lists; NO_STEP for any other value."""
+    numbers, categories, goals = np.array(steps.by_category).T
+    # A number, or an unseen category, must not spell another step's key.
+    unlisted = float(categories.max() + 1)
+    is_in_range = graph.op(
+        "And", graph.op("GreaterOrEqual", value, 0.0), graph.op("Less", value, unlisted)
+    )
+    category = graph.cast(graph.op("Where", is_in_range, value, unlisted), np.int64)
+    key = graph.op("Add", graph.op("Mul", step, 2**32), category)
+    return graph.look_up(key, CategoryRoutes.key_of(numbers, categories), goals, NO_STEP)

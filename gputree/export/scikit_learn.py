@@ -1,0 +1,143 @@
+"""A tree or forest of numeric thresholds as a fitted scikit-learn estimator."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn import ensemble
+from sklearn import tree as sklearn_trees
+from sklearn.base import is_classifier
+from sklearn.tree import _tree
+
+from gputree.backends import switch
+from gputree.export.fitted import column_names, fitted_trees, is_forest
+from gputree.multiway_tree import MultiwayTree
+from gputree.schema import NumberColumn, Schema
+from gputree.tree import Tree, thresholds_as
+
+MAX_PROBE_ROWS, MAX_PROBE_CELLS = 512, 1 << 20
+_FLOAT32 = np.dtype(np.float32)
+_FITTED = ("n_features_in_", "n_outputs_", "max_features_", "classes_", "n_classes_")
+# With threads, a forest sums in no fixed order. With constraints, older releases refuse NaN.
+_LEFT_AT_DEFAULT = ("n_jobs", "monotonic_cst")
+
+
+def to_sklearn(model: Any, *, allow_rounding: bool = False) -> Any:
+    """Return scikit-learn's estimator of the same kind, with the same nodes.
+
+    scikit-learn rounds its input, so it predicts what the model does for `X.astype("float32")`.
+    A model whose own training rows would thereby change sides is refused, unless `allow_rounding`.
+    """
+    trees = fitted_trees(model)
+    _require_numeric_binary(model.schema_, trees[0])
+    if not allow_rounding:
+        for tree in trees:
+            _require_float32_routes(model.schema_, tree)
+    try:
+        converted = _forest(model) if is_forest(model) else _single(model)
+        _check_predictions(converted, trees)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"scikit-learn {sklearn.__version__} stores its trees in a way that gputree does not "
+            f"know ({error}); use a newer gputree or an older scikit-learn."
+        ) from error
+    if model.schema_.names:
+        converted.feature_names_in_ = np.array(model.schema_.names, object)
+    return converted
+
+
+def _require_numeric_binary(schema: Schema, tree: Tree) -> None:
+    if isinstance(tree, MultiwayTree):
+        raise ValueError(
+            "A scikit-learn tree sends every row down one of two branches, so it cannot hold an "
+            "ID3, C4.5 or CHAID tree. Use export_onnx or export_sql."
+        )
+    for name, column in zip(column_names(schema, None), schema.columns, strict=True):
+        if not isinstance(column, NumberColumn):
+            raise ValueError(
+                f"A scikit-learn tree takes only floats, but column {name!r} is of kind "
+                f"{column.kind!r}. Convert it and fit again, or use export_onnx or export_sql."
+            )
+
+
+def _require_float32_routes(schema: Schema, tree: Tree) -> None:
+    with np.errstate(over="ignore", under="ignore"):
+        low, high = tree.low.astype(_FLOAT32), tree.high.astype(_FLOAT32)
+    is_moved = (low > tree.threshold) | (high <= tree.threshold)
+    moved = np.flatnonzero(is_moved & ~tree.is_leaf & np.isfinite(tree.high))
+    if len(moved):
+        name = column_names(schema, None)[tree.feature[moved[0]]]
+        raise ValueError(
+            f"scikit-learn rounds X to float32, which moves training values of column {name!r} "
+            f"across the threshold {tree.threshold.item(moved[0])!r}. Fit on float32 values, or "
+            "pass allow_rounding=True to accept other predictions for such rows."
+        )
+
+
+def _counterpart(model: Any, kind: type) -> Any:
+    """With the model's fitted attributes, and those of its parameters that scikit-learn has."""
+    converted, own = kind(), model.get_params(deep=False)
+    own["ccp_alpha"] = getattr(model, "ccp_alpha_", own.get("ccp_alpha"))
+    if not isinstance(own["ccp_alpha"], float):
+        del own["ccp_alpha"]
+    shared = (own.keys() & converted.get_params(deep=False).keys()).difference(_LEFT_AT_DEFAULT)
+    converted.set_params(**{name: deepcopy(own[name]) for name in shared})
+    for name in _FITTED:
+        if hasattr(model, name):
+            setattr(converted, name, deepcopy(getattr(model, name)))
+    return converted
+
+
+def _single(model: Any, kind: type | None = None) -> Any:
+    task = "Classifier" if is_classifier(model) else "Regressor"
+    converted = _counterpart(model, kind or getattr(sklearn_trees, f"DecisionTree{task}"))
+    converted.tree_ = _nodes(model.tree_)
+    return converted
+
+
+def _forest(model: Any) -> Any:
+    family = "ExtraTrees" if model.estimators_[0].tree_.cuts_at_low else "RandomForest"
+    task = "Classifier" if is_classifier(model) else "Regressor"
+    converted = _counterpart(model, getattr(ensemble, family + task))
+    converted.estimator_ = converted.estimator
+    converted.estimators_ = [_single(each, type(converted.estimator)) for each in model.estimators_]
+    converted.n_estimators = len(converted.estimators_)
+    return converted
+
+
+def _nodes(tree: Tree) -> Any:
+    renamed = {"left_child": "children_left", "right_child": "children_right"}
+    nodes = np.zeros(tree.node_count, _tree.NODE_DTYPE)
+    for name in _tree.NODE_DTYPE.names:
+        nodes[name] = getattr(tree, renamed.get(name, name))
+    converted = _tree.Tree(tree.n_features, tree.n_classes.astype(np.intp), tree.n_outputs)
+    state = {"max_depth": tree.max_depth, "node_count": tree.node_count}
+    converted.__setstate__(state | {"nodes": nodes, "values": tree.value.copy()})
+    return converted
+
+
+def _check_predictions(converted: Any, trees: list[Tree]) -> None:
+    """The state is private to scikit-learn, so see that it still means what it did."""
+    probes, backend = _probes(trees[0]), switch.create_backend("numpy", 1)
+    total = sum(backend.predict(tree, probes, tree.targets.value) for tree in trees)
+    found = (converted.predict_proba if is_classifier(converted) else converted.predict)(probes)
+    if not np.array_equal(
+        np.column_stack(found if isinstance(found, list) else [found]), total / len(trees)
+    ):
+        raise ValueError("the converted model predicts differently")
+
+
+def _probes(tree: Tree) -> np.ndarray:
+    """Rows of missing values, and of the float32 values on either side of thresholds."""
+    n_rows = np.clip(MAX_PROBE_CELLS // tree.n_features, 1, MAX_PROBE_ROWS)
+    probes, random = np.zeros((n_rows, tree.n_features), _FLOAT32), np.random.default_rng(0)
+    below = thresholds_as(tree.threshold, _FLOAT32)
+    with np.errstate(over="ignore", under="ignore"):
+        sides = np.nan_to_num([below, np.nextafter(below, np.inf)])
+    for feature in np.unique(tree.feature[~tree.is_leaf]):
+        # scikit-learn sums X when it looks for infinity, and would warn of an overflow.
+        values = sides[:, tree.feature == feature].ravel().clip(-1e30, 1e30)
+        probes[:, feature] = random.choice(values, n_rows)
+    probes[random.random(probes.shape) < 0.1] = np.nan
+    return probes

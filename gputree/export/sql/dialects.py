@@ -1,0 +1,190 @@
+"""How each database spells names and exact values."""
+
+import math
+from abc import ABC, abstractmethod
+from fractions import Fraction
+from typing import Any, ClassVar
+
+import numpy as np
+from sqlglot import exp
+
+from gputree.cells import MAX_EXACT_INTEGER
+from gputree.schema.exact import ATTOSECONDS, tick
+
+_SECOND, _DAY = ATTOSECONDS["s"], ATTOSECONDS["D"]
+_INT64 = np.iinfo(np.int64)
+
+
+class Dialect(ABC):
+    name: ClassVar[str]
+    nan: ClassVar[str | None] = "'NaN'::FLOAT8"  # equal to itself, and above every number
+
+    def identifier(self, name: str) -> str:
+        return exp.to_identifier(name, quoted=True).sql(self.name)
+
+    def resolved(self, name: str) -> bytes:
+        """Names with the same result here are one column to the database."""
+        return name.encode().lower()
+
+    def operand(self, identifier: str, kind: str, zone: str | None) -> str:
+        """A column in the form that compares rightly with `literal`."""
+        return f"CAST({identifier} AS INTEGER)" if kind == "boolean" else identifier
+
+    def literal(self, value: Any, kind: str, zone: str | None) -> str | None:
+        """None if the database has no such value."""
+        if kind == "text":
+            return self.text(value)
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            is_held = _attoseconds(value) % self.time_step(kind) == 0
+        else:
+            is_held = isinstance(value, np.floating) or self.held_integer(int(value)) == int(value)
+        return self.at_most(value, kind, zone) if is_held else None
+
+    def at_most(self, value: Any, kind: str, zone: str | None) -> str:
+        """The greatest number or time that the database has, up to `value`."""
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            step, unit = self.time_step(kind), tick(np.asarray(value))
+            return self.time(_attoseconds(value) // step * step, unit, kind, zone)
+        if isinstance(value, float | np.floating):
+            return self.real(float(value))
+        held = self.held_integer(int(value))
+        return self.real(held) if isinstance(held, float) else str(held)
+
+    def held_integer(self, value: int) -> int | float:
+        return value
+
+    def text(self, value: str) -> str | None:
+        parts = [exp.Literal.string(part).sql(self.name) for part in value.split("\0")]
+        nul = exp.Chr(expressions=[exp.Literal.number(0)]).sql(self.name)
+        return parts[0] if len(parts) == 1 else f"({f' || {nul} || '.join(parts)})"
+
+    @abstractmethod
+    def real(self, value: float) -> str:
+        """Exactly this float64."""
+
+    def time_step(self, kind: str) -> int:
+        """The finest time that the database has, in attoseconds."""
+        return ATTOSECONDS["us"]
+
+    def time(self, attoseconds: int, unit: int, kind: str, zone: str | None) -> str:
+        if kind == "duration":
+            sign, (days, rest) = "-" * (attoseconds < 0), divmod(abs(attoseconds), _DAY)
+            return f"INTERVAL '{sign}{days} days {sign}{_clock(rest)}'"
+        if kind == "time":
+            return f"TIME '{_clock(attoseconds)}'"
+        if zone:
+            return f"TIMESTAMPTZ '{_timestamp(attoseconds)}+00'"
+        return f"TIMESTAMP '{_timestamp(attoseconds)}'"
+
+
+class SQLite(Dialect):
+    """Times are ISO 8601 text, durations count their unit, and NaN is stored as NULL."""
+
+    name, nan = "sqlite", None
+
+    def identifier(self, name: str) -> str:
+        # In double quotes, the name of an absent column would silently be read as text.
+        return exp.to_identifier(name, quoted=True).sql("mysql")
+
+    def operand(self, identifier: str, kind: str, zone: str | None) -> str:
+        if kind == "duration":  # pandas writes NaT as the least integer
+            return f"nullif({identifier}, {_INT64.min})"
+        if kind not in ("date", "datetime", "time"):
+            return identifier
+        # SQLite's functions round to milliseconds, so the decimal places go around them.
+        function, length = ("time", 8) if kind == "time" else ("datetime", 19)
+        seconds = f"substr({identifier}, 1, {length})"
+        decimals = f"substr({identifier}, {length + 1})"
+        if zone:
+            offset = f"ltrim({decimals}, '.0123456789')"
+            seconds, decimals = f"{seconds} || {offset}", f"replace({decimals}, {offset}, '')"
+        return f"{function}({seconds}) || rtrim({decimals}, '.0')"
+
+    def held_integer(self, value: int) -> int | float:
+        if value <= _INT64.max:
+            return value
+        return float(value) if float(value) <= value else math.nextafter(value, 0)
+
+    def real(self, value: float) -> str:
+        """SQLite misreads the last bit of some decimals, but it divides integers correctly."""
+        if math.isinf(value):
+            return repr(value).replace("inf", "9e999")
+        decimal = Fraction(repr(value))
+        if decimal == value and abs(value) < 1e6 and decimal.denominator <= 256:
+            return repr(value)
+        for places in range(16):
+            digits = decimal * 10**places
+            if digits.denominator == 1 and abs(digits) <= MAX_EXACT_INTEGER:
+                return f"{digits}.0" + f" / {10**places}" * bool(places)
+        fraction, exponent = math.frexp(value)
+        text, exponent = f"{int(fraction * 2**53)}.0", exponent - 53
+        whole_steps, rest = divmod(abs(exponent), 62)
+        steps = [62] * whole_steps + [rest] * bool(rest)
+        return text + "".join(f" {'/' if exponent < 0 else '*'} {2**step}" for step in steps)
+
+    def time_step(self, kind: str) -> int:
+        return 1
+
+    def time(self, attoseconds: int, unit: int, kind: str, zone: str | None) -> str:
+        if kind == "duration":
+            return str(attoseconds // unit)
+        return f"'{(_clock if kind == 'time' else _timestamp)(attoseconds)}'"
+
+
+class DuckDB(Dialect):
+    name = "duckdb"
+
+    def real(self, value: float) -> str:
+        if math.isinf(value):
+            return f"'{value}'::FLOAT8"
+        # Without an exponent it is a DECIMAL, which is rounded to the type of a FLOAT column.
+        return repr(value) + "e0" * ("e" not in repr(value))
+
+    def time_step(self, kind: str) -> int:
+        return ATTOSECONDS["us" if kind == "duration" else "ns"]
+
+    def time(self, attoseconds: int, unit: int, kind: str, zone: str | None) -> str:
+        typed = super().time(attoseconds, unit, kind, zone)
+        has_nanoseconds = attoseconds % ATTOSECONDS["us"] != 0
+        if kind == "time" or (zone and has_nanoseconds):
+            # Bare text takes the column's type, and is cut short if that has no nanoseconds.
+            return typed.partition(" ")[2]
+        return typed.replace("TIMESTAMP", "TIMESTAMP_NS") if has_nanoseconds else typed
+
+
+class PostgreSQL(Dialect):
+    name = "postgres"
+
+    def resolved(self, name: str) -> bytes:
+        return name.encode()[:63]
+
+    def text(self, value: str) -> str | None:
+        if "\0" in value:
+            return None
+        # Only after E does a backslash mean the same under every setting of the server.
+        escaped = exp.Literal.string(value.replace("\\", "\\\\")).sql(self.name)
+        return "E" * ("\\" in value) + escaped
+
+    def real(self, value: float) -> str:
+        return f"'{value!r}'::FLOAT8"
+
+
+DIALECTS: dict[str, Dialect] = {each.name: each for each in (SQLite(), DuckDB(), PostgreSQL())}
+
+
+def _attoseconds(time: Any) -> int:
+    return int(time.astype(np.int64)) * tick(time)
+
+
+def _clock(attoseconds: int) -> str:
+    seconds, fraction = divmod(attoseconds, _SECOND)
+    decimals = f".{fraction:018}".rstrip(".0")
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{decimals}"
+
+
+def _timestamp(attoseconds: int) -> str:
+    days, rest = divmod(attoseconds, _DAY)
+    date = np.datetime64(days, "D")
+    if not np.datetime64("0001-01-01") <= date <= np.datetime64("9999-12-31"):
+        raise ValueError(f"The model has the date {date}, but SQL's years run from 1 to 9999.")
+    return f"{date} {_clock(rest)}"

@@ -1,0 +1,36 @@
+"""The SQL for a leaf: what a row that ends at a node is given."""
+
+from typing import Any
+
+import numpy as np
+
+from gputree.export.fitted import class_labels
+from gputree.export.sql.dialects import Dialect
+from gputree.node_targets import ClassWeights
+
+
+class Predictions:
+    """For one output. `values` has each node's class probabilities, or its one number."""
+
+    def __init__(self, dialect: Dialect, model: Any, output: int) -> None:
+        self._dialect, targets = dialect, model.tree_.targets
+        self.labels: list[str] = []
+        if not isinstance(targets, ClassWeights):
+            self.values: np.ndarray = targets.value[:, output]
+            return
+        self.values = targets.value[:, targets.outputs[output]]
+        self._best = self.values.argmax(axis=1)
+        classes = class_labels(model, output)
+        self.labels = [self._label(label, classes.kind, classes.zone) for label in classes.data]
+
+    def at(self, node: int) -> str:
+        if self.labels:
+            return self.labels[self._best.item(node)]
+        return self._dialect.real(self.values.item(node))
+
+    def _label(self, label: Any, kind: str, zone: str | None) -> str:
+        if kind == "boolean":
+            return "TRUE" if label else "FALSE"
+        if (literal := self._dialect.literal(label, kind, zone)) is None:
+            raise ValueError(f"{self._dialect.name} cannot hold the class {label!r}.")
+        return literal

@@ -1,0 +1,93 @@
+"""C4.5's vote for a row that a missing value sends down several branches.
+
+Nested sums would be as deep as the tree and repeat it for every class. A recursive subquery walks
+it instead, and names each node once.
+"""
+
+from collections.abc import Iterable
+from itertools import count
+
+import numpy as np
+
+from gputree.backends.branching import TIED_SHARE
+from gputree.export.branches import branches
+from gputree.export.sql.predicates import Predicates, missing_value
+from gputree.export.sql.predictions import Predictions
+from gputree.multiway_tree import MultiwayTree
+from gputree.tree import Tree
+
+FAN_OUT = 16  # of the CASEs that find a node's test by its number
+
+# `goal` is the child that the row takes, the node itself where it ends, or -1 where it is shared.
+_VOTE = """\
+CASE (
+WITH RECURSIVE
+{_}branches({_}parent, {_}child, {_}share) AS (VALUES
+{branches}),
+{_}votes({_}voter, {_}class, {_}vote) AS (VALUES
+{votes}),
+{_}reached({_}node, {_}weight, {_}goal) AS (
+  SELECT -1, {one}, 0
+  UNION ALL
+  SELECT {_}child, {_}weight * CASE {_}goal WHEN -1 THEN {_}share ELSE {one} END,
+{goal}
+  FROM {_}reached JOIN {_}branches ON {_}parent = {_}node
+  WHERE {_}goal = -1 OR {_}goal = {_}child)
+SELECT MIN({_}class) FROM (
+  SELECT {_}class, {_}total, MAX({_}total) OVER () AS {_}most FROM (
+    SELECT {_}class, SUM({_}weight * {_}vote) AS {_}total
+    FROM {_}reached JOIN {_}votes ON {_}voter = {_}node
+    WHERE {_}goal = {_}node GROUP BY {_}class) AS {_}totals) AS {_}ranked
+WHERE {_}total >= {_}most * ({tied}))
+{labels}
+END"""
+
+
+def weighted_vote(tree: Tree, predicates: Predicates, predictions: Predictions) -> str:
+    assert isinstance(tree, MultiwayTree)
+    real, prefix = predicates.dialect.real, _unused_prefix(predicates.names)
+    nodes, shares = range(tree.node_count), map(real, tree.share.tolist())
+    can_end = np.flatnonzero(tree.is_leaf | tree.is_categorical)
+    at, classes = predictions.values[can_end].nonzero()
+    votes = map(real, predictions.values[can_end[at], classes].tolist())
+    return _VOTE.format(
+        _=prefix,
+        branches=_rows(tree.parent.tolist(), nodes, shares),
+        votes=_rows(can_end[at].tolist(), classes.tolist(), votes),
+        goal=_goal(tree, predicates, f"{prefix}child"),
+        labels="\n".join(f"WHEN {at} THEN {label}" for at, label in enumerate(predictions.labels)),
+        one=real(1.0),
+        tied=real(1 - TIED_SHARE),
+    )
+
+
+def _unused_prefix(names: list[str]) -> str:
+    """The subquery's own names must not hide the table's."""
+    prefixes = ("tree" + "_" * length for length in count(1))
+    return next(p for p in prefixes if not any(name.lower().startswith(p) for name in names))
+
+
+def _rows(*columns: Iterable[object]) -> str:
+    return ",\n".join(f"  ({', '.join(map(str, row))})" for row in zip(*columns, strict=True))
+
+
+def _goal(tree: Tree, predicates: Predicates, node: str) -> str:
+    tests = np.flatnonzero(~tree.is_leaf).tolist()
+    cases = [(test, _goal_at(tree, predicates, test)) for test in tests]
+    comparison, otherwise = "=", f" ELSE {node} END"
+    while comparison == "=" or len(cases) > 1:
+        groups = [cases[start : start + FAN_OUT] for start in range(0, len(cases), FAN_OUT)]
+        when = f"\n    WHEN {node} {comparison} {{}} THEN {{}}".format
+        cases = [
+            (group[-1][0], "CASE" + "".join(when(*case) for case in group) + otherwise)
+            for group in groups
+        ]
+        comparison = "<="
+    return f"  {cases[0][1]}"
+
+
+def _goal_at(tree: Tree, predicates: Predicates, test: int) -> str:
+    *others, last = branches(tree, test)
+    ways = [(-1, missing_value(tree.feature.item(test))), *others]
+    whens = " ".join(f"WHEN {predicates.meets(condition)} THEN {goal}" for goal, condition in ways)
+    return f"CASE {whens} ELSE {last.node} END"

@@ -49,7 +49,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--folds": _count("cv", 2, "of the cross-validation (default: 10)"),
     "--bins": _count("n_bins", 2, "intervals that a continuous column is cut into"),
-    "--max-levels": _count("max_levels", 2, "most distinct numbers that each get a branch"),
+    "--max-levels": _count("max_levels", 0, "most whole numbers to take as codes (default: 256)"),
     "--confidence": _probability("confidence", 0.5, "lower prunes more (default: 0.25)"),
     "--unpruned": _switch("pruning", False, "do not prune"),
     "--no-subtree-raising": _switch("subtree_raising", False, "prune only by making leaves"),

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from gputree.export import wording
 from gputree.export.branches import Branch, branches, shares_missing
 from gputree.export.conditions import OR_MISSING, ColumnWords
+from gputree.export.fitted import column_names
 from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights
 from gputree.tree import NO_CHILD, NONE_MISSING, Tree
@@ -188,9 +189,7 @@ def listed(per_output: list[str]) -> str:
 
 def _feature_names(model: Any, given: Sequence[str] | None) -> list[str]:
     schema = model.schema_
-    names = schema.names or schema.labels if given is None else given
-    if names is None:
-        return [f"feature_{at}" for at in range(schema.n_features)]
+    names = column_names(schema, None) if given is None else given
     if isinstance(names, str) or len(names) != schema.n_features:
         raise ValueError(f"feature_names must list {schema.n_features} names, one per feature.")
     return [wording.one_line(name) for name in names]

@@ -46,11 +46,15 @@ def number_between(low: np.floating, high: np.floating, threshold: float) -> str
     is_low = threshold == float(low)  # a value in its own right, which should stay recognisable
     with np.errstate(over="ignore", under="ignore"):
         for digits in range(6 if is_low else 1, 17):
-            rounded = float(f"{threshold:.{digits}g}")
+            rounded = _ceiling(threshold, digits) if is_low else float(f"{threshold:.{digits}g}")
             narrowed = type(low)(rounded)
-            if (threshold <= rounded if is_low else low < narrowed) and narrowed < high:
+            if (is_low or low < narrowed) and narrowed < high:
                 return number(rounded)
     return number(threshold)
+
+
+def _ceiling(value: float, digits: int) -> float:
+    return float(decimal.Context(digits, decimal.ROUND_CEILING).create_decimal(number(value)))
 
 
 def time_between(low: Any, high: Any, threshold: Any, kind: str, zone: str | None) -> str:

@@ -6,14 +6,17 @@ import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
+import gputree
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor, export_text
+from gputree.export.wording import probability
+from tests.export.wording_oracle import chain
 
 X4 = np.arange(4.0)[:, None]
 
 
 def conditions(x, y=(0, 1), marks="from_dtype", **options):
     model = DecisionTreeClassifier(categorical_features=marks).fit(pd.DataFrame({"x": x}), list(y))
-    return re.findall(r"^\|--- x (.*)$", export_text(model, **options), re.MULTILINE)
+    return re.findall(r"^\|--- x (.*?)(?: \*)?$", export_text(model, **options), re.MULTILINE)
 
 
 def times(*texts, zone=None):
@@ -26,11 +29,12 @@ def test_the_layout():
     assert export_text(model) == (
         """|--- R&D<1 in {"O'H"}\n"""
         "|   |--- class: no (100.0% of 2 rows)\n"
-        """|--- R&D<1 not in {"O'H"}\n"""
+        """|--- R&D<1 not in {"O'H"} *\n"""
         "|   |--- 'two\\nlines' <= 1.5\n"
         "|   |   |--- class: no (100.0% of 1 row)\n"
-        "|   |--- 'two\\nlines' >  1.5\n"
+        "|   |--- 'two\\nlines' >  1.5 *\n"
         "|   |   |--- class: yes (100.0% of 2 rows)\n"
+        "* Missing values go this way; the test met none in training.\n"
     )
     options = {"class_names": ["N", "Y"], "show_weights": True, "spacing": 1, "max_depth": 0}
     assert export_text(model, **options) == (
@@ -87,6 +91,58 @@ def test_booleans_and_missing_values():
         assert conditions([*x, None], [0, 0, 1]) == ["is not missing", "is missing"]
 
 
+def test_exact_thresholds():
+    assert conditions([0.125, 1], exact_thresholds=True)[0] == "<= 0.5625"
+    assert conditions(times("2020-01-01", "2020-01-02"), exact_thresholds=True)[0].endswith("12:00")
+
+
+def test_labels_that_are_not_strings_name_their_columns():
+    model = DecisionTreeClassifier().fit(pd.DataFrame({2020: [0, 1]}), [0, 1])
+    assert export_text(model).startswith("|--- 2020 <= 0.5")
+
+
+def test_id3_says_what_stops_at_a_test():
+    model = gputree.ID3Classifier().fit(pd.DataFrame({"x": list("abb")}), [0, 1, 1])
+    assert export_text(model) == (
+        "|--- x is 'a'\n"
+        "|   |--- class: 0 (100.0% of 1 row)\n"
+        "|--- x is 'b'\n"
+        "|   |--- class: 1 (100.0% of 2 rows)\n"
+        "|--- x is unseen or missing => class: 1 (66.7% of 3 rows)\n"
+    )
+
+
+def test_c45_shows_the_weight_of_shared_rows():
+    X = pd.DataFrame({"x": ["a"] * 3 + ["b"] * 9 + [None]})
+    text = export_text(gputree.C45Classifier().fit(X, [0] * 3 + [1] * 10))
+    assert "class: 0 (92.3% of weight 3.25 from 4 rows)" in text
+    assert "A missing value goes down every branch" in text
+
+
+@pytest.mark.parametrize(("low", "text"), [(75, "75"), (0.7, "0.7"), (0.1234561, "0.123457")])
+def test_c45_cuts_at_a_training_value_to_six_digits(low, text):
+    model = gputree.C45Classifier().fit([[low]] * 5 + [[80]] * 5, [0] * 5 + [1] * 5)
+    assert export_text(model).startswith(f"|--- feature_0 <= {text}\n")
+
+
+def test_chaid_shows_its_test():
+    X = pd.DataFrame({"x": np.repeat([1, 2, 3], 1000)})
+    classes = export_text(gputree.CHAIDClassifier().fit(X, X["x"])).splitlines()
+    # With 4 degrees of freedom, p is exp(-3000) * 3001.
+    assert classes[0] == "|--- [x: chi-square 6000, df 4, adjusted p 3.92e-1300]"
+    assert re.fullmatch(r"\|--- 1\S* < x <= 2\S*", classes[3])
+    numbers = export_text(gputree.CHAIDRegressor().fit(X, X["x"] + np.arange(3000) % 2))
+    assert numbers.startswith("|--- [x: F 3996, df 2 and 2997, adjusted p ")
+
+
+@pytest.mark.parametrize(
+    ("log_p", "text"),
+    [(0, "1"), (np.log(0.0312), "0.0312"), (-1e6, "3.30e-434295"), (-np.inf, "< 1e-300")],
+)
+def test_a_p_value_is_never_zero(log_p, text):
+    assert probability(log_p) == text
+
+
 def test_not_in_is_where_unseen_categories_go():
     assert conditions(list("abb"), [0, 1, 1]) == ["in {'a'}", "not in {'a'}"]
     assert conditions(list("aab"), [0, 0, 1]) == ["not in {'b'}", "in {'b'}"]
@@ -109,8 +165,7 @@ def test_several_outputs():
 
 
 def test_the_text_of_a_chain_grows_in_step_with_it():
-    model = DecisionTreeClassifier().fit(np.arange(1500.0)[:, None], np.arange(1500) % 2)
-    lines = export_text(model).splitlines()
+    lines = export_text(chain()[0]).splitlines()
     assert max(map(len, lines)) < 250
     assert any("[depth 1499]" in line for line in lines)
 

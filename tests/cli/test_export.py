@@ -1,0 +1,96 @@
+import csv
+import io
+import sqlite3
+from contextlib import closing
+from xml.etree import ElementTree
+
+import pytest
+
+import gputree
+
+TABLE = "=a,y\n-3,=b()\n-1,@c\n-1,@c\n1,=b()\n"
+
+
+@pytest.fixture
+def export(cli, train, model, tmp_path):
+    train(TABLE)
+    return lambda name, *options: cli("export", model, "-o", tmp_path / name, *options)
+
+
+@pytest.fixture
+def exported(export, tmp_path):
+    def content(name, *options):
+        assert export(name, *options).report == ""
+        return (tmp_path / name).read_bytes()
+
+    return content
+
+
+def test_text_formats_are_those_of_python(exported, model):
+    tree = gputree.load(model)
+    assert exported("tree.HTML").decode() == gputree.export_html(tree)
+    assert exported("tree.dot", "--max-depth", 1).decode() == (
+        gputree.export_graphviz(tree, max_depth=1)
+    )
+    assert exported("tree.sql", "--dialect", "postgres").decode().strip() == (
+        gputree.export_sql(tree, dialect="postgres")
+    )
+
+
+def test_sql_runs(exported):
+    query = f'SELECT {exported("tree.sql").decode()} FROM (SELECT ? AS "=a")'
+    with closing(sqlite3.connect(":memory:")) as database:
+        assert [database.execute(query, [a]).fetchone() for a in (-1, 1)] == [("@c",), ("=b()",)]
+
+
+def test_pictures(exported):
+    assert ElementTree.fromstring(exported("tree.svg")).tag.endswith("svg")
+    assert exported("tree.png", "--max-depth", 1).startswith(b"\x89PNG")
+
+
+def test_onnx(exported, model):
+    assert exported("tree.onnx") == gputree.export_onnx(gputree.load(model)).SerializeToString()
+
+
+def test_no_cell_starts_a_formula(exported, predict):
+    rules = list(csv.DictReader(io.StringIO(exported("tree.csv").decode())))
+    assert [(row["rule"], row["prediction"]) for row in rules] == [
+        ("'=a <= -2", "'=b()"),
+        ("'-2 < =a <= 0 or missing", "'@c"),
+        ("'=a > 0", "'=b()"),
+    ]
+    written = predict(TABLE, "--explain", "--probabilities", "--keep", "=a", "y").report
+    cells = [cell for row in csv.reader(io.StringIO(written)) for cell in row]
+    assert len(cells) == 30
+    assert {cell for cell in cells if cell.startswith(("=", "@", "+", "-"))} == {"-3", "-1"}
+
+
+def test_long_files_are_explained_in_order(train, predict):
+    train("a,y\n1,low\n2,high\n")
+    lines = predict("a\n" + "1\n2\n2\n" * 2000, "--explain").report.splitlines()
+    assert lines[:2] == ["prediction,explanation", "low,a <= 1.5 => class: low (100.0% of 1 row)"]
+    assert lines[1:] == lines[1:4] * 2000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("tree.pdf", "must end in .html, .svg, .png, .dot, .sql, .onnx, .csv"),
+        ("tree.csv --dialect duckdb", "--dialect is for .sql, not .csv"),
+        ("tree.sql --max-depth 0", "--max-depth is for .svg, .png, .dot, not .sql"),
+        ("tree.sql --dialect oracle", "invalid choice"),
+        ("no/tree.csv", "does not exist"),
+    ],
+)
+def test_refusals(export, arguments, message):
+    assert message in export(*arguments.split()).error
+
+
+def test_a_failed_export_leaves_the_old_file(export, write, monkeypatch):
+    def refuse(model):
+        raise ValueError("the reason")
+
+    monkeypatch.setattr(gputree, "export_rules", refuse, raising=False)
+    old = write("old", "tree.csv")
+    assert "the reason" in export("tree.csv").error
+    assert old.read_text() == "old"

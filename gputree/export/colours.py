@@ -16,7 +16,7 @@ CLASS_COLOURS = (
 )
 VALUE_SCALE = ("#3566b0", "#62aac7", "#dcc76e", "#ec8b40", "#c43c39")  # from low to high
 
-MAX_SEGMENTS = 6  # of a bar; the lighter classes are left blank
+MAX_SEGMENTS = 10  # of a bar; the lighter classes are left blank
 _VALUE_STEPS = 65
 _SHORTEST_VALUE_BAR = 0.04
 _GOLDEN_TURN = 0.381966  # each new hue falls in the widest gap

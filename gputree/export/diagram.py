@@ -27,6 +27,11 @@ class Card(NamedTuple):
     bar: list[tuple[str, float]]  # colours and lengths
     colour: str
     share: float  # of the root's weight
+    stopping: str = ""  # the values that no branch takes, and their prediction
+
+    @property
+    def small_print(self) -> list[str]:
+        return [*self.notes, self.stopping] if self.stopping else self.notes
 
     @property
     def ground(self) -> str:
@@ -106,7 +111,8 @@ class _CardWriter:
         for node, at in tests:  # the list grows as tests are met
             words = dict(self._reader.branches(node))
             if stopping := words.pop(node, None):
-                cards[at].notes.append(f"{stopping} → {self._reader.prediction(node)}")
+                stopping += f" → {self._reader.prediction(node)}"
+                cards[at] = cards[at]._replace(stopping=stopping)
             for child in self._opened[node]:
                 if child in self._opened:
                     tests.append((child, len(cards)))

@@ -49,7 +49,7 @@ def export_graphviz(
 
 def _statements(cards: list[Card]) -> Iterator[str]:
     for at, card in enumerate(cards):
-        rows = [f"<b>{_text(card.title)}</b>", *(_faint(note) for note in card.notes)]
+        rows = [f"<b>{_text(card.title)}</b>", *(_faint(note) for note in card.small_print)]
         rows += [_bar(card)] if card.bar else []
         label = _TABLE.format(1, "".join(f"<tr><td>{row}</td></tr>" for row in rows))
         style = "rounded,filled" + ",dashed" * (card.kind == "folded")

@@ -22,7 +22,10 @@ def notebook_html(model: Any) -> str:
     cards, legend, caption = diagram(reader, None, _MAX_LEAVES, _MAX_BRANCHES)
     below: list[list[str]] = [[] for _ in cards]
     for at in reversed(range(len(cards))):  # children are finished before their parent
-        line = _line(cards[at], cards[cards[at].parent].title)
+        card = cards[at]
+        line = _line(card, cards[card.parent].title)
+        if card.stopping:
+            below[at].append(_end(_faint(f"{card.title} {card.stopping}")))
         if below[at]:
             nested = f"margin-left:.35em;padding-left:1em;border-left:1px solid {_GREY}"
             element = (
@@ -30,8 +33,8 @@ def notebook_html(model: Any) -> str:
                 f'{line}</summary><div style="{nested}">{"".join(below[at])}</div></details>'
             )
         else:
-            element = f'<div style="padding-left:1.05em">{line}</div>'
-        below[cards[at].parent].insert(0, element)
+            element = _end(line)
+        below[card.parent].insert(0, element)
 
     keys = [f'<span style="color:{colour}">■</span>&nbsp;{_text(name)}' for colour, name in legend]
     is_folded = any(card.kind == "folded" for card in cards)
@@ -47,6 +50,10 @@ def size_in_words(reader: TreeReader) -> str:
     leaves = wording.count(reader.tree.n_leaves, "leaf", "leaves")
     features = wording.count(reader.tree.n_features, "feature")
     return f"{leaves} · depth {reader.tree.max_depth:,} · {reader.support(0)} · {features}"
+
+
+def _end(line: str) -> str:
+    return f'<div style="padding-left:1.05em">{line}</div>'
 
 
 def _line(card: Card, tested: str) -> str:

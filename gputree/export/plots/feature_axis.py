@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 MAX_LEVELS = 24  # of an unordered column; the commonest are shown
-_MARGIN, _MISSING_WIDTH = 0.02, 0.09  # as parts of the range of the known values
+_MARGIN, _MISSING_WIDTH = 0.04, 0.09  # as parts of the range of the known values
 _SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _UNITS = {"duration": ("s", " (seconds)"), "time": ("h", " (hours)")}
 
@@ -37,7 +37,8 @@ class FeatureAxis:
         ax, (start, known_end, end) = axis.axes, self.edges[[0, -2, -1]]
         is_across = axis is ax.xaxis
         (ax.set_xlim if is_across else ax.set_ylim)(start, end)
-        (ax.axvline if is_across else ax.axhline)(known_end, color=LINE, linewidth=1)
+        for colour, width in (("white", 4), (LINE, 0.8)):  # seen on coloured and plain grounds
+            (ax.axvline if is_across else ax.axhline)(known_end, color=colour, linewidth=width)
         axis.set_label_text(self.title, **AS_TEXT)
         is_crowded = is_across and sum(len(text) + 2 for text in self.levels.values()) > 60
         slant = _SLANTED if is_crowded else {}
@@ -97,7 +98,8 @@ def _as_floats(data: np.ndarray, kind: str) -> np.ndarray:
 def _continuous(title: str, values: np.ndarray, cuts: np.ndarray, n_cells: int) -> FeatureAxis:
     known = values[~np.isnan(values)]
     low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
-    span = high - low or abs(low) or 1.0
+    # Neighbouring floats would leave no room for cells.
+    span = max(high - low, abs(low) * 1e-9) if high > low else abs(low) or 1.0
     low, high = low - span * _MARGIN, high + span * _MARGIN
     cuts = np.unique(cuts[(low < cuts) & (cuts < high)])
     edges = np.union1d(np.linspace(low, high, n_cells + 1), cuts if len(cuts) <= n_cells else [])

@@ -26,7 +26,7 @@ class _Box:
 
     def __init__(self, card: Card) -> None:
         self.card = card
-        self.text = Paragraph((card.title, _TITLE), *((note, _NOTE) for note in card.notes))
+        self.text = Paragraph((card.title, _TITLE), *((note, _NOTE) for note in card.small_print))
         self.label = Paragraph(
             (card.branch, _BRANCH), (OR_MISSING.strip() * card.or_missing, _MISSING), max_lines=4
         )

@@ -1,0 +1,224 @@
+"""The matplotlib plots."""
+
+import io
+import runpy
+import subprocess
+import sys
+from itertools import combinations
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.dates import num2date
+from matplotlib.patches import FancyBboxPatch, StepPatch
+from scipy.sparse import csr_array
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Bunch
+
+import gputree
+from gputree import plot_fit, plot_importances, plot_pruning, plot_tree
+from gputree.export.plots import tree_figure
+from tests.export.test_layout import (
+    AWKWARD,
+    KINDS,
+    awkward,
+    broad,
+    chain,
+    fitted,
+    mixed_table,
+    one_leaf,
+)
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+
+
+@pytest.fixture(autouse=True)
+def _no_windows():
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
+def svg_texts(figure):
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(file := io.BytesIO(), format="svg")
+    return [text.text for text in ElementTree.fromstring(file.getvalue()).findall(".//{*}text")]
+
+
+def assert_tidy(ax):
+    """No card or text overlaps another, sticks out of its card, or leaves the axes."""
+    ax.figure.draw_without_rendering()
+    cards = [each.get_window_extent() for each in ax.patches if isinstance(each, FancyBboxPatch)]
+    texts = [each.get_window_extent().padded(-0.5) for each in ax.texts]
+
+    def holds(outer, inner):
+        return outer.count_contains(inner.corners()) == 4
+
+    for boxes in (cards, texts):
+        assert all(holds(ax.bbox, box) for box in boxes)
+        assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+    assert all(holds(card, text) for card in cards for text in texts if card.overlaps(text))
+    return len(cards)
+
+
+def steps(ax):
+    return [each.get_data() for each in ax.patches if isinstance(each, StepPatch)]
+
+
+def middles(edges):
+    return (edges[:-1] + edges[1:]) / 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "direction"), list(zip(KINDS, ["down", "right"] * 3, strict=True))
+)
+def test_nothing_overlaps(kind, direction):
+    assert assert_tidy(plot_tree(fitted(kind), direction=direction)) > 10
+
+
+def test_the_tree_scales_to_given_axes():
+    _, (ax, _) = pyplot.subplots(1, 2, figsize=(6, 3), dpi=300)
+    assert plot_tree(fitted(KINDS[0]), ax=ax, max_depth=3) is ax
+    assert_tidy(ax)
+    small = ax.texts[0].get_fontsize()
+    ax.figure.set_size_inches(12, 6)
+    assert_tidy(ax)
+    assert ax.texts[0].get_fontsize() == pytest.approx(2 * small)
+
+
+@pytest.mark.parametrize(("model", "n_cards"), [(chain, 31), (broad, 9), (one_leaf, 1)])
+def test_extreme_shapes_make_a_modest_figure_without_pyplot(model, n_cards):
+    figure = tree_figure(model())
+    assert not pyplot.get_fignums()
+    assert assert_tidy(figure.axes[0]) == n_cards
+    assert figure.get_size_inches().max() < 25
+
+
+@pytest.mark.parametrize("name", [AWKWARD[0], "$x$", r"$\frac{$", "_a"])
+def test_names_stay_text(name):
+    model, X = awkward(name), pd.DataFrame({name: [name, "other"]})
+    assert svg_texts(tree_figure(model)).count(name) == 3  # test, leaf and legend
+    assert name in svg_texts(plot_importances(model).figure)
+    texts = svg_texts(plot_fit(model, X, [name, "z"]).figure)
+    assert texts.count(name) == 2
+    assert {repr(name), "missing"} <= set(texts)
+
+
+def test_importances_need_no_tree_and_sum_the_rest():
+    schema = fitted(KINDS[0]).schema_
+    model = Bunch(feature_importances_=np.array([0.1, 0.5, 0.25, 0.15]), schema_=schema)
+    ax = plot_importances(model, max_features=2)
+    assert [bar.get_width() for bar in ax.patches] == [0.5, 0.25, 0.25]
+    assert [t.get_text() for t in ax.get_yticklabels()] == ["plan", "joined", "2 other features"]
+
+
+def test_pruning_curves():
+    X, y = mixed_table()
+    model = gputree.DecisionTreeClassifier(ccp_alpha="1se", cv=3).fit(X, y)
+    training, held_out, chosen = plot_pruning(model).lines
+    assert (held_out.get_ydata() == model.cv_results_["cv_error"]).all()
+    assert chosen.get_xdata()[0] == model.get_n_leaves()
+    [whole] = plot_pruning(fitted("DecisionTreeClassifier")).lines
+    assert np.allclose(whole.get_xydata(), training.get_xydata())
+    with pytest.raises(TypeError, match="ID3Classifier is not pruned by cost-complexity"):
+        plot_pruning(fitted("ID3Classifier"))
+
+
+def test_the_steps_are_the_leaves_and_end_at_the_thresholds():
+    x = np.linspace(0, 10, 200)
+    model = gputree.DecisionTreeRegressor(max_depth=4).fit(x[:, None], 0.3 * x + np.sin(x))
+    (values, edges, _), (missing, *_) = steps(plot_fit(model, x[:, None]))
+    jumps = edges[1:-1][np.diff(values) != 0]
+    assert len(jumps) == 15
+    assert jumps.tolist() == sorted(model.tree_.threshold[~model.tree_.is_leaf])
+    assert (values == model.predict(middles(edges)[:, None])).all()
+    assert missing == model.predict([[np.nan]])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_regions_agree_with_predict_in_the_users_values(kind):
+    model, (X, y) = fitted(kind), mixed_table()
+    ax = plot_fit(model, X.iloc[:, ::-1], y, features=["joined", "plan"], max_points=50)
+    mesh, dots = ax.collections
+    days = num2date(middles(mesh.get_coordinates()[0, :-1, 0]))
+    plans = [*sorted(set(X.plan)), None]
+    cells = pd.MultiIndex.from_product(
+        [plans, [*(day.replace(tzinfo=None) for day in days), None]], names=["plan", "joined"]
+    ).to_frame(index=False)
+    for name in X.columns[[0, 3]]:
+        cells[name] = X[name].astype(float).quantile(0.5, interpolation="lower")
+    shown = mesh.get_array().ravel()
+    assert (model.predict(cells) == (model.classes_[shown] if "Class" in kind else shown)).all()
+    assert len(dots.get_offsets()) == 50
+
+
+def test_probabilities_of_one_output_of_a_sparse_table():
+    X = np.random.default_rng(0).integers(0, 3, (60, 3))
+    y = np.column_stack([X[:, 0], X[:, 2] > 0])
+    model = gputree.DecisionTreeClassifier().fit(X, y)
+    _, _, (values, edges, _), _ = steps(plot_fit(model, csr_array(X), y, features=2, output=1))
+    assert (values == (middles(edges) > 0.5)).all()
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.to_timedelta([1, 2, 3, None], "h"),
+        pd.to_datetime(["2020-01-01", "2021-01-01", "2022-01-01", None]).tz_localize("Asia/Tokyo"),
+        pd.array([2**60, 2**61, 2**62, None], "Int64"),
+        pd.Categorical(["low", "mid", "high", None], ["low", "mid", "high"], ordered=True),
+        pd.array([False, False, True, None], "boolean"),
+        [np.nan] * 4,
+        [7, 7, 7, np.nan],
+    ],
+)
+def test_each_row_lies_on_its_own_step(column):
+    X = pd.DataFrame({"x": column})
+    model = gputree.DecisionTreeRegressor().fit(X, [1, 2, 3, 4])
+    ax = plot_fit(model, X, model.predict(X))
+    (values, edges, _), (missing, *_) = steps(ax)
+    across, up = ax.collections[0].get_offsets().T
+    assert (np.append(values, missing)[edges.searchsorted(across) - 1] == up).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"features": "height"}, "'height', which is neither"),
+        ({"features": [0, 1, 2]}, "one feature or two"),
+        ({"features": [0, "age"]}, "two different"),
+        ({"output": 1}, "has 1 output"),
+        ({"y": [0, 1]}, "X has 600 rows"),
+    ],
+)
+def test_a_wrong_option_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        plot_fit(fitted(KINDS[0]), mixed_table()[0], **options)
+    assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize("plot", [plot_tree, plot_importances, plot_pruning])
+def test_an_unfitted_model_is_refused(plot):
+    with pytest.raises(NotFittedError):
+        plot(gputree.DecisionTreeClassifier())
+
+
+def test_without_matplotlib_only_plotting_fails_and_names_the_extra():
+    script = (
+        "import sys; sys.modules['matplotlib'] = None\n"
+        "from gputree import DecisionTreeRegressor, export_graphviz, export_html, plot_tree\n"
+        "model = DecisionTreeRegressor().fit([[0], [1]], [0, 1])\n"
+        "export_html(model), export_graphviz(model), plot_tree(model)"
+    )
+    errors = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert errors.strip().endswith('pip install "gputree[plot]"')
+
+
+def test_the_example_draws_the_pictures_of_the_docs(pytestconfig, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["pictures.py", str(tmp_path)])
+    runpy.run_path(str(pytestconfig.rootpath / "examples" / "pictures.py"))
+    expected = (pytestconfig.rootpath / "docs" / "images").iterdir()
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in expected}

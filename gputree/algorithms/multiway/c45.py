@@ -150,15 +150,11 @@ def cut_at_training_values(
         values, middle = np.sort(table[:, feature]).astype(np.float64), tree.threshold[tests]
         if feature in ranked:
             lower, upper = (ranked[feature][each[tests].astype(np.intp)] for each in (low, high))
-            middle = (
-                ranked[feature].searchsorted(
-                    lower + ((upper - lower).view("u8") >> 1).view(lower.dtype), "right"
-                )
-                - 1
-            )
+            half_gap = ((upper - lower).view("u8") >> 1).view(lower.dtype)  # the gap may wrap round
+            middle = ranked[feature].searchsorted(lower + half_gap, "right") - 1
         else:
             # Decimals whose middle is a training value often miss it by a rounding.
-            reach = np.minimum(TOLERANCE, (high[tests] - low[tests]) * TOLERANCE)
+            reach = np.minimum(TOLERANCE, high[tests] * TOLERANCE - low[tests] * TOLERANCE)
             middle = np.where(middle + reach < high[tests], middle + reach, middle)
         above = values.searchsorted(middle, "right")
         low[tests], high[tests] = values[above - 1] + 0, values[above] + 0

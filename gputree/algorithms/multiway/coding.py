@@ -12,6 +12,7 @@ from gputree.multiway_tree import MultiwayTree
 from gputree.tree import CategoryRoutes
 
 MAX_COMPARED_EDGES = 32  # up to here, a comparison for each edge beats a binary search
+ROUNDING = 1e-11  # of a running sum of weights, which would make their scale move a quantile
 
 
 class ColumnCodes(NamedTuple):
@@ -91,7 +92,7 @@ def _quantile_codes(column: np.ndarray, weights: np.ndarray | None, n_bins: int)
         last = -(-np.arange(1, n_bins) * len(values) // n_bins) - 1
     else:
         through = weights.take(order[: len(values)]).cumsum()  # type: ignore[index]
-        last = (through * n_bins).searchsorted(np.arange(1, n_bins) * through[-1])
+        last = through.searchsorted(np.arange(1, n_bins) / n_bins * through[-1] * (1 - ROUNDING))
     # A value that fills the last quantile would otherwise share its code with all below it.
     below_top = max(int(values.searchsorted(values[-1])) - 1, 0)
     highest = np.unique(np.append(values.take(np.minimum(last, below_top)), values[-1]))

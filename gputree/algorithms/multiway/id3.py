@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from gputree.algorithms.multiway.information import information_gain
+from gputree.algorithms.multiway.information import entropy, information_gain
 from gputree.algorithms.multiway.policy import MultiwayPolicy, first_best
 from gputree.algorithms.multiway.tables import Splits, contingency_tables
 from gputree.backends.protocol import Level
 from gputree.backends.scoring import NodeTable
 from gputree.tree import LEAF
 
-ROUNDING = 1e-12  # of a gain, per unit of weight
+ROUNDING = 1e-12  # of a gain, per row; with weights, as a share of the node's entropy
 
 
 class Id3Policy(MultiwayPolicy):
@@ -19,7 +19,10 @@ class Id3Policy(MultiwayPolicy):
         for tables in found:
             by_class = tables.sums[: table.criterion.n_classes]
             gain[tables.slot, tables.feature] = information_gain(by_class)
-        tolerance = ROUNDING * table.weight.take(nodes)
+        scale = table.weight.take(nodes)
+        if table.criterion.weighted:  # one heavy row must not hide the others
+            scale = entropy(table.sums[nodes, : table.criterion.n_classes].T)
+        tolerance = ROUNDING * scale
         best = np.where(gain.max(axis=1) > 2 * tolerance, first_best(gain, tolerance), LEAF)
         chosen = [tables.at(tables.winners(best)) for tables in found]
         return [tables.splits(table, nodes, tables.own_leaders()) for tables in chosen]

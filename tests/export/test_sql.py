@@ -69,7 +69,15 @@ def test_size_grows_in_step_with_the_tree():
         assert_agrees(SQLite(), model, X[::7])
         return len(export_sql(model)) / n_leaves
 
-    assert length_per_leaf(4096) < 1.5 * length_per_leaf(256)
+    assert length_per_leaf(8192) < 1.5 * length_per_leaf(1024)
+
+
+@pytest.mark.parametrize("kind", ["regressor", "c45"])
+def test_sqlite_constants_as_large_trees_spell_them(kind, monkeypatch):
+    monkeypatch.setattr("gputree.export.sql.dialects.MAX_PLAIN_SQLITE_NODES", 0)
+    model, X = case(kind, "float64", "int64", "zoned", "code int")
+    assert "ifnull(" in export_sql(model)
+    assert_agrees(SQLite(), model, X)
 
 
 def test_literals_keep_every_bit(database):

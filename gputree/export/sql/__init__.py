@@ -41,8 +41,9 @@ def export_sql(
             f"{model.n_outputs_ - 1}; it is {output!r}."
         )
     names = column_names(model.schema_, feature_names)
-    predicates = Predicates(DIALECTS[dialect], model.schema_.columns, names)
-    predictions = Predictions(DIALECTS[dialect], model, int(output))
+    database = DIALECTS[dialect].for_tree_of(tree.node_count)
+    predicates = Predicates(database, model.schema_.columns, names)
+    predictions = Predictions(database, model, int(output))
     one_path = case_expression(tree, predicates, predictions)
     if not shares_missing(tree) or tree.node_count == 1:
         return one_path

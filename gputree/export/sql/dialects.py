@@ -2,22 +2,24 @@
 
 import math
 from abc import ABC, abstractmethod
-from fractions import Fraction
 from typing import Any, ClassVar
 
 import numpy as np
 from sqlglot import exp
 
-from gputree.cells import MAX_EXACT_INTEGER
 from gputree.schema.exact import ATTOSECONDS, tick
 
 _SECOND, _DAY = ATTOSECONDS["s"], ATTOSECONDS["D"]
+MAX_PLAIN_SQLITE_NODES = 2000
 _INT64 = np.iinfo(np.int64)
 
 
 class Dialect(ABC):
     name: ClassVar[str]
     nan: ClassVar[str | None] = "'NaN'::FLOAT8"  # equal to itself, and above every number
+
+    def for_tree_of(self, n_nodes: int) -> "Dialect":
+        return self
 
     def identifier(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.name)
@@ -82,6 +84,9 @@ class SQLite(Dialect):
 
     name, nan = "sqlite", None
 
+    def for_tree_of(self, n_nodes: int) -> Dialect:
+        return self if n_nodes <= MAX_PLAIN_SQLITE_NODES else _SQLiteForLargeTrees()
+
     def identifier(self, name: str) -> str:
         # In double quotes, the name of an absent column would silently be read as text.
         return exp.to_identifier(name, quoted=True).sql("mysql")
@@ -109,13 +114,11 @@ class SQLite(Dialect):
         """SQLite misreads the last bit of some decimals, but it divides integers correctly."""
         if math.isinf(value):
             return repr(value).replace("inf", "9e999")
-        decimal = Fraction(repr(value))
-        if decimal == value and abs(value) < 1e6 and decimal.denominator <= 256:
+        if abs(value) < 1e6 and (value * 256).is_integer():
             return repr(value)
-        for places in range(16):
-            digits = decimal * 10**places
-            if digits.denominator == 1 and abs(digits) <= MAX_EXACT_INTEGER:
-                return f"{digits}.0" + f" / {10**places}" * bool(places)
+        whole, _, decimals = repr(value).removesuffix(".0").partition(".")
+        if "e" not in repr(value) and len(whole + decimals) <= 15:  # so both integers are exact
+            return f"{int(whole + decimals)}.0" + f" / {10 ** len(decimals)}" * bool(decimals)
         fraction, exponent = math.frexp(value)
         text, exponent = f"{int(fraction * 2**53)}.0", exponent - 53
         whole_steps, rest = divmod(abs(exponent), 62)
@@ -129,6 +132,19 @@ class SQLite(Dialect):
         if kind == "duration":
             return str(attoseconds // unit)
         return f"'{(_clock if kind == 'time' else _timestamp)(attoseconds)}'"
+
+
+class _SQLiteForLargeTrees(SQLite):
+    """SQLite compares each constant with all earlier ones, unless it is in a function call."""
+
+    def real(self, value: float) -> str:
+        return self._in_call(super().real(value))
+
+    def at_most(self, value: Any, kind: str, zone: str | None) -> str:
+        return self._in_call(super().at_most(value, kind, zone))
+
+    def _in_call(self, constant: str) -> str:
+        return f"ifnull({constant}, 0)"
 
 
 class DuckDB(Dialect):

@@ -6,6 +6,7 @@ it instead, and names each node once.
 
 from collections.abc import Iterable
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -17,14 +18,15 @@ from gputree.multiway_tree import MultiwayTree
 from gputree.tree import Tree
 
 FAN_OUT = 16  # of the CASEs that find a node's test by its number
+MAX_VALUES = 8192  # SQLite misjudges a list of 2**15 rows or more, and scans it for every node
 
 # `goal` is the child that the row takes, the node itself where it ends, or -1 where it is shared.
 _VOTE = """\
 CASE (
 WITH RECURSIVE
-{_}branches({_}parent, {_}child, {_}share) AS (VALUES
+{_}branches({_}parent, {_}child, {_}share) AS (
 {branches}),
-{_}votes({_}voter, {_}class, {_}vote) AS (VALUES
+{_}votes({_}voter, {_}class, {_}vote) AS (
 {votes}),
 {_}reached({_}node, {_}weight, {_}goal) AS (
   SELECT -1, {one}, 0
@@ -68,7 +70,13 @@ def _unused_prefix(names: list[str]) -> str:
 
 
 def _rows(*columns: Iterable[object]) -> str:
-    return ",\n".join(f"  ({', '.join(map(str, row))})" for row in zip(*columns, strict=True))
+    rows = [f"  ({', '.join(map(str, row))})" for row in zip(*columns, strict=True)]
+    lists = (",\n".join(group) for group in _groups(rows, MAX_VALUES))
+    return "\nUNION ALL ".join(f"SELECT * FROM (VALUES\n{each}) AS listed" for each in lists)
+
+
+def _groups(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _goal(tree: Tree, predicates: Predicates, node: str) -> str:
@@ -76,11 +84,10 @@ def _goal(tree: Tree, predicates: Predicates, node: str) -> str:
     cases = [(test, _goal_at(tree, predicates, test)) for test in tests]
     comparison, otherwise = "=", f" ELSE {node} END"
     while comparison == "=" or len(cases) > 1:
-        groups = [cases[start : start + FAN_OUT] for start in range(0, len(cases), FAN_OUT)]
         when = f"\n    WHEN {node} {comparison} {{}} THEN {{}}".format
         cases = [
             (group[-1][0], "CASE" + "".join(when(*case) for case in group) + otherwise)
-            for group in groups
+            for group in _groups(cases, FAN_OUT)
         ]
         comparison = "<="
     return f"  {cases[0][1]}"

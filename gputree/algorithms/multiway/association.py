@@ -1,5 +1,6 @@
 """CHAID's two tests of whether groups differ. Sums have the channels first and the pairs last."""
 
+from functools import reduce
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -7,7 +8,15 @@ from scipy import special
 
 from gputree.algorithms.multiway.significance import chi_square_log_p, f_log_p
 from gputree.algorithms.multiway.tables import Tables
-from gputree.backends.scoring import NodeTable, real, weight_of
+from gputree.backends.scoring import NodeTable, add_in_order, real, weight_of
+
+MAX_LOOPED_TERMS = 32  # up to here, a call for each term beats a running sum
+
+
+def _total(terms: np.ndarray, axis: int = 0) -> np.ndarray:
+    """`sum` picks its order by the shape, so its last bit would depend on the batch's size."""
+    terms = terms.swapaxes(0, axis)
+    return reduce(np.add, terms) if len(terms) <= MAX_LOOPED_TERMS else add_in_order(terms)
 
 
 class Outcome(NamedTuple):
@@ -40,9 +49,9 @@ class ChiSquare:
         return tables.weights(table, nodes)
 
     def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        weight, other, both = first.sum(axis=0), second.sum(axis=0), first + second
+        weight, other, both = _total(first), _total(second), first + second
         terms = (first / weight - second / other) ** 2 * (other / np.where(both > 0, both, 1))
-        statistic = terms.sum(axis=0) * weight
+        statistic = _total(terms) * weight
         if self._is_binary:
             return -statistic
         return chi_square_log_p(statistic, np.count_nonzero(both, axis=0) - 1)
@@ -51,10 +60,10 @@ class ChiSquare:
         return -special.chdtri(1, alpha) if self._is_binary else np.log(alpha)
 
     def test(self, sums: np.ndarray) -> Outcome:
-        by_group, by_class = sums.sum(axis=0), sums.sum(axis=1, keepdims=True)
-        expected = by_class / by_group.sum(axis=0) * by_group
+        by_group, by_class = _total(sums), _total(sums, axis=1)[:, None]
+        expected = by_class / _total(by_group) * by_group
         excess = sums - expected
-        statistic = (excess / np.where(expected > 0, expected, 1) * excess).sum(axis=(0, 1))
+        statistic = _total(_total(excess / np.where(expected > 0, expected, 1) * excess))
         dof = (np.count_nonzero(by_group, axis=0) - 1) * (
             np.count_nonzero(by_class, axis=(0, 1)) - 1
         )
@@ -80,10 +89,10 @@ class Variance:
         return np.log(alpha)
 
     def test(self, sums: np.ndarray) -> Outcome:
-        (weight, target), (total, whole, squares, rounding) = sums[:2], sums.sum(axis=1)
+        (weight, target), (total, whole, squares, rounding) = sums[:2], _total(sums, axis=1)
         mean, n_groups = target / np.where(weight > 0, weight, 1), np.count_nonzero(weight, axis=0)
-        between = (weight * (mean - whole / total) ** 2).sum(axis=0)
-        within = np.maximum(squares - (target * mean).sum(axis=0), rounding)
+        between = _total(weight * (mean - whole / total) ** 2)
+        within = np.maximum(squares - _total(target * mean), rounding)
         dof, within_dof = n_groups - 1, total - n_groups
         statistic = np.minimum(between / np.maximum(dof, 1) / within * within_dof, 1e300)
         return Outcome(statistic, dof, within_dof, f_log_p(statistic, dof, within_dof))

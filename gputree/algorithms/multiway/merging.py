@@ -169,8 +169,10 @@ class Pools(NamedTuple):
             pool=np.zeros(rows.shape, np.intp),
             first=np.zeros(shape, np.intp),
         )
-        np.add.at(pools.sums, (slice(None), own, pair), sums)
-        np.add.at(pools.rows, (own, pair), rows[group, pair])
+        for pooled, amounts in zip(
+            (*pools.sums, pools.rows), (*sums, rows[group, pair]), strict=True
+        ):
+            np.add.at(pooled, (own, pair), amounts)
         pools.pool[group, pair], pools.first[own, pair] = own, group.take(earliest)
         return pools
 

@@ -1,5 +1,7 @@
 """Logarithms of p-values and of Bonferroni multipliers: at a million rows both leave float64."""
 
+from functools import partial
+
 import numpy as np
 from scipy import special
 
@@ -9,7 +11,9 @@ TERMS = 40
 
 def chi_square_log_p(statistic: np.ndarray, dof: np.ndarray) -> np.ndarray:
     """With no degrees of freedom, nothing differs: p is 1."""
-    p = np.where(dof > 0, special.chdtrc(np.maximum(dof, 1), statistic), 1)
+    # One degree is the commonest case, and the general function is many times slower there.
+    p, has_more = np.where(dof > 0, special.erfc(np.sqrt(statistic / 2)), 1), dof > 1
+    p[has_more] = special.chdtrc(dof[has_more], statistic[has_more])
     log_p, is_tiny = np.log(np.maximum(p, LEAST_P)), p < LEAST_P
     if is_tiny.any():
         a, x = dof[is_tiny] / 2, statistic[is_tiny] / 2
@@ -50,7 +54,8 @@ def log_groupings(
 
 
 def _log_choose(n: np.ndarray, k: np.ndarray) -> np.ndarray:
-    within = special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+    log_factorial = partial(special.gammaln(np.arange(n.max() + 2) + 1).take, mode="clip")
+    within = log_factorial(n) - log_factorial(k) - log_factorial(n - k)
     return np.where((k >= 0) & (k <= n), within, -np.inf)
 
 

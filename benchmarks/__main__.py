@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from benchmarks import UnavailableError
-from benchmarks.cases import ALL_CASES, GPU_CASES, HOST_CASES
+from benchmarks.cases import ALL_CASES, GPU_CASES, GPU_CLASSIC_CASES, HOST_CASES
 from benchmarks.contenders import CONTENDERS
 from benchmarks.gpu import open_gpu
 from benchmarks.record import describe_environment, usable_cores, write_json
@@ -51,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gpu = open_gpu()
     except UnavailableError:
         gpu = None
-    cases = HOST_CASES + (GPU_CASES if gpu else ())
+    cases = HOST_CASES + (GPU_CASES + GPU_CLASSIC_CASES if gpu else ())
     if options.cases:
         cases = tuple(
             case

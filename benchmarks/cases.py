@@ -18,6 +18,8 @@ DEEP_GROWERS = (*BACKENDS, "scikit-learn", "numba")
 EVERYONE = (*DEEP_GROWERS, "xgboost", "xgboost-gpu", "lightgbm")
 EXACT = ("gputree-numpy", "scikit-learn")
 PRUNED = ("gputree-numpy", "gputree-1se")
+CART_OF_SAME_SIZE = ("cart-by-leaves", "cart-by-depth")
+PYTHON_C45 = ("c50py", "chefboost")
 FRAME_READERS = (*BACKENDS, "scikit-learn-one-hot", "scikit-learn-capped", "xgboost", "lightgbm")
 
 
@@ -32,6 +34,7 @@ class Case:
     columns: int | None = None  # None is the table's usual width
     parameters: Mapping[str, Any] = field(default_factory=dict)  # for the exact trees
     row_by_row: bool = False  # `predict` is timed on one row a call
+    algorithm: Literal["cart", "id3", "c45", "chaid"] = "cart"
 
     def scaled_rows(self, scale: float) -> int:
         return max(round(self.rows * scale), FEWEST_ROWS)
@@ -55,6 +58,58 @@ OPTION_CASES = (
     _option_case("poisson", "counts", 8, criterion="poisson"),
     _option_case("multi-output", "three_outputs", 8),
     replace(_option_case("sparse", "mostly_zeros", 8), form="sparse", columns=None),
+)
+
+
+def _classic_case(
+    name: str, algorithm: Any, table: str, rows: int, *peers: str, **parameters: Any
+) -> Case:
+    contenders = ("gputree-numpy", *peers)
+    return Case(name, table, rows, None, contenders, parameters=parameters, algorithm=algorithm)
+
+
+CLASSIC_CASES = (
+    *(
+        _classic_case(f"classic-{algorithm}-{table}", algorithm, table, rows, *peers)
+        for table, rows in (("continuous", MILLION), ("flights", FLIGHTS_TRAINING_ROWS))
+        for algorithm, peers in {
+            "c45": (),
+            "id3": CART_OF_SAME_SIZE,
+            "chaid": CART_OF_SAME_SIZE,
+        }.items()
+    ),
+    _classic_case(
+        "classic-chaid-1000-levels", "chaid", "many_levels", MILLION, categorical_features=[0]
+    ),
+)
+
+# PyPI's CHAID has no Bonferroni adjustment, and these limits on size by default.
+_AS_PYPI_CHAID = {"bonferroni": False, "min_samples_split": 30, "min_samples_leaf": 30}
+
+# Run only when named. One whose name ends in a size is a subsample, since its peers are slow.
+SLOW_PEER_CASES = (
+    _classic_case("peers-j48-continuous-300k", "c45", "continuous", 300_000, "weka-j48"),
+    _classic_case("peers-j48-flights", "c45", "flights", FLIGHTS_TRAINING_ROWS, "weka-j48"),
+    _classic_case("peers-c50py-continuous-100k", "c45", "continuous", 100_000, "c50py"),
+    _classic_case("peers-c50py-flights", "c45", "flights", FLIGHTS_TRAINING_ROWS, "c50py"),
+    _classic_case("peers-chefboost-continuous-3k", "c45", "continuous", 3_000, *PYTHON_C45),
+    _classic_case("peers-chefboost-flights-5k", "c45", "flights", 5_000, *PYTHON_C45),
+    _classic_case(
+        "peers-chaid-continuous-100k",
+        "chaid",
+        "continuous",
+        100_000,
+        "pypi-chaid",
+        **_AS_PYPI_CHAID,
+    ),
+    _classic_case(
+        "peers-chaid-flights",
+        "chaid",
+        "flights",
+        FLIGHTS_TRAINING_ROWS,
+        "pypi-chaid",
+        **_AS_PYPI_CHAID,
+    ),
 )
 
 # Cases that share a table are neighbours, so that it is generated once.
@@ -81,6 +136,7 @@ HOST_CASES = (
     Case("one-row-8", "continuous", 20_000, 8, EXACT, row_by_row=True),
     Case("one-row-full", "continuous", 20_000, None, EXACT, row_by_row=True),
     *OPTION_CASES,
+    *CLASSIC_CASES,
 )
 
 GPU_CASES = (
@@ -98,6 +154,10 @@ GPU_CASES = (
     Case("gpu-flights-like-8", "flights_like", MILLION, 8, BACKENDS, "pandas"),
 )
 
+GPU_CLASSIC_CASES = tuple(
+    Case(f"gpu-{algorithm}", "continuous", MILLION, None, BACKENDS, algorithm=algorithm)
+    for algorithm in ("c45", "chaid", "id3")
+)
 
 # On its own, because XGBoost launches kernels per node and may outlast any time limit.
 XGBOOST_FULL_DEPTH = Case("gpu-xgboost-full", "continuous", 10 * MILLION, None, ON_GPU, "device")
@@ -109,4 +169,11 @@ LADDER = tuple(
     for depth in (8, None)
 )
 
-ALL_CASES = (*HOST_CASES, *GPU_CASES, XGBOOST_FULL_DEPTH, *LADDER)
+ALL_CASES = (
+    *HOST_CASES,
+    *SLOW_PEER_CASES,
+    *GPU_CASES,
+    *GPU_CLASSIC_CASES,
+    XGBOOST_FULL_DEPTH,
+    *LADDER,
+)

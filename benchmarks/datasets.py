@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -74,6 +74,17 @@ def three_outputs(rows: int, columns: int = 28, seed: int = 0) -> Table:
 def mostly_zeros(rows: int, columns: int = 100, seed: int = 0) -> Table:
     """The tails of Gaussian columns: 19 cells in 20 are zero."""
     return _synthetic(rows, columns, seed, distort=lambda x: np.where(np.abs(x) > 1.96, x, 0))
+
+
+def many_levels(rows: int, columns: int = 5, seed: int = 0, levels: int = 1_000) -> Table:
+    """The first column holds codes, each of which shifts the response of `regression`."""
+    table, rng = regression(rows, columns, seed), np.random.default_rng([seed, 1])
+    effect = rng.normal(scale=2, size=levels)
+    for X in (table.X, table.X_test):
+        X[:, 0] = rng.integers(levels, size=len(X))
+    middle = np.median(table.y)
+    labelled = _with_targets(table, lambda X, y: (y + effect[X[:, 0].astype(int)] > middle) * 1)
+    return replace(labelled, classes=2)
 
 
 def held_out_rows(rows: int) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import UnavailableError, quality
 from benchmarks.cases import BACKENDS, Case
 from benchmarks.contenders import CONTENDERS
-from benchmarks.contenders.base import Contender, Setup
+from benchmarks.contenders.base import Contender, Entrant, SelfTimed, Setup
 from benchmarks.datasets import Table
 from benchmarks.forms import in_form
 from benchmarks.gpu import Gpu, to_host
@@ -50,7 +50,8 @@ def _run_case(case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | 
     trees = []
     for name in names:
         kind = CONTENDERS[name]
-        setup = Setup(case.max_depth, threads, gpu if kind.uses_gpu else None, case.parameters)
+        own_gpu = gpu if kind.uses_gpu else None
+        setup = Setup(case.max_depth, threads, own_gpu, case.parameters, case.algorithm)
         try:
             if kind.uses_gpu and gpu is None:
                 raise UnavailableError("no GPU")
@@ -77,9 +78,10 @@ def _run_case(case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | 
     return result
 
 
-def _measure(
-    contender: Contender, case: Case, table: Table, folder: Path
-) -> tuple[Measurement, Any]:
+def _measure(contender: Entrant, case: Case, table: Table, folder: Path) -> tuple[Measurement, Any]:
+    if isinstance(contender, SelfTimed):
+        return contender.measure(table, folder), None
+    assert isinstance(contender, Contender)
     gpu, classes = contender.setup.gpu, table.classes
     if gpu:
         gpu.release_cached_memory()  # or the input could pin a larger block, to be reused unseen

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from benchmarks.cases import ALL_CASES, MILLION
+from benchmarks.cases import ALL_CASES, CART_OF_SAME_SIZE, MILLION, PYTHON_C45
 from benchmarks.overhead import BARE_WORK, TARGET_RATIO
 from benchmarks.results import CaseResult
 from gputree import tuning
@@ -42,6 +42,20 @@ SPEED_TARGETS = (
     Target("one-row-full", "gputree-numpy", 1, ("scikit-learn",), "predict"),
     Target("csv-8", "gputree-cli", TARGET_RATIO, (BARE_WORK,), is_cost=True),
     Target("csv-full", "gputree-cli", TARGET_RATIO, (BARE_WORK,), is_cost=True),
+    *(
+        Target(f"classic-{algorithm}-{table}", "gputree-numpy", 3, CART_OF_SAME_SIZE, is_cost=True)
+        for algorithm in ("id3", "chaid")
+        for table in ("continuous", "flights")
+    ),
+    Target("classic-chaid-1000-levels", "gputree-numpy", 10_000),
+    Target("peers-j48-continuous-300k", "gputree-numpy", 10, ("weka-j48",)),
+    Target("peers-j48-flights", "gputree-numpy", 3, ("weka-j48",)),
+    Target("peers-c50py-continuous-100k", "gputree-numpy", 2, ("c50py",)),
+    Target("peers-c50py-flights", "gputree-numpy", 2, ("c50py",)),
+    Target("peers-chefboost-continuous-3k", "gputree-numpy", 2, PYTHON_C45),
+    Target("peers-chefboost-flights-5k", "gputree-numpy", 2, PYTHON_C45),
+    Target("peers-chaid-continuous-100k", "gputree-numpy", 10, ("pypi-chaid",)),
+    Target("peers-chaid-flights", "gputree-numpy", 10, ("pypi-chaid",)),
     Target("gpu-continuous-8", "gputree-cuda", 25),
     Target("gpu-continuous-8", "gputree-cuda", 2, ("xgboost-gpu",)),
     Target("gpu-continuous-full", "gputree-cuda", 400),

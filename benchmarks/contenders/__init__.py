@@ -3,10 +3,13 @@
 from typing import Any
 
 from benchmarks import require
-from benchmarks.contenders.base import Contender
+from benchmarks.contenders.base import Contender, Entrant
 from benchmarks.contenders.boosters import Lightgbm, Xgboost, XgboostGpu
+from benchmarks.contenders.classic_peers import C50py, Chefboost, PypiChaid, WekaJ48
 from benchmarks.contenders.command_line import GputreeCommandLine
 from benchmarks.contenders.estimators import (
+    CartByDepth,
+    CartByLeaves,
     GputreeCuda,
     GputreeNumpy,
     GputreePruned,
@@ -22,11 +25,13 @@ class Numba(Contender):
         return trees.HistogramTree(self.setup.max_depth, self.setup.threads).fit(X, y, classes)
 
 
-CONTENDERS: dict[str, type[Contender]] = {
+CONTENDERS: dict[str, type[Entrant]] = {
     "gputree-numpy": GputreeNumpy,
     "gputree-cuda": GputreeCuda,
     "gputree-1se": GputreePruned,
     "gputree-cli": GputreeCommandLine,
+    "cart-by-leaves": CartByLeaves,
+    "cart-by-depth": CartByDepth,
     "scikit-learn": ScikitLearn,
     "scikit-learn-one-hot": ScikitLearnOneHot,
     "scikit-learn-capped": ScikitLearnCapped,
@@ -34,4 +39,8 @@ CONTENDERS: dict[str, type[Contender]] = {
     "xgboost": Xgboost,
     "xgboost-gpu": XgboostGpu,
     "lightgbm": Lightgbm,
+    "weka-j48": WekaJ48,
+    "c50py": C50py,
+    "chefboost": Chefboost,
+    "pypi-chaid": PypiChaid,
 }

@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from benchmarks.datasets import Table
 from benchmarks.gpu import Gpu
+from benchmarks.results import Measurement
 
 BIN_SAMPLE_ROWS = 100_000  # ample for 256 bins, and quicker than LightGBM's default of twice that
 
@@ -16,17 +19,29 @@ class Setup:
     threads: int
     gpu: Gpu | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    algorithm: str = "cart"
 
 
-class Contender(ABC):
+class Entrant:
     """Trains one tree. Raises UnavailableError, at any point, if it cannot take part."""
 
     uses_gpu = False
-    in_process = True  # False: `fit` runs another program, and returns no model
-    warm_up_rows: int | None = 2_000  # enough to load and compile its code; None is all rows
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
+
+
+class SelfTimed(Entrant, ABC):
+    """A slow peer that has no fit and predict to call. It runs once, and says what that took."""
+
+    @abstractmethod
+    def measure(self, table: Table, folder: Path) -> Measurement:
+        """`folder` is empty, and is removed afterwards."""
+
+
+class Contender(Entrant, ABC):
+    in_process = True  # False: `fit` runs another program, and returns no model
+    warm_up_rows: int | None = 2_000  # enough to load and compile its code; None is all rows
 
     @abstractmethod
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:

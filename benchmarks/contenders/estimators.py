@@ -1,9 +1,11 @@
 """The exact trees, which share scikit-learn's interface."""
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
 from sklearn import tree
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -12,9 +14,13 @@ from sklearn.preprocessing import OneHotEncoder
 import gputree
 from benchmarks.contenders.base import Contender, Setup
 
+ESTIMATORS = {"cart": "DecisionTree", "id3": "ID3", "c45": "C45", "chaid": "CHAID"}
+
 
 def _tree_estimator(library: Any, classes: int | None, setup: Setup, **parameters: Any) -> Any:
-    kind = library.DecisionTreeClassifier if classes else library.DecisionTreeRegressor
+    kind = getattr(
+        library, ESTIMATORS[setup.algorithm] + ("Classifier" if classes else "Regressor")
+    )
     return kind(max_depth=setup.max_depth, **{**parameters, **setup.parameters})
 
 
@@ -70,6 +76,31 @@ class GputreeNumpy(Contender):
 class GputreePruned(GputreeNumpy):
     def estimator(self, classes: int | None) -> Any:
         return super().estimator(classes).set_params(ccp_alpha="1se", cv=10, random_state=0)
+
+
+class CartByLeaves(GputreeNumpy):
+    """CART with as many nodes as the case's own algorithm grows, unless it runs out of splits."""
+
+    warm_up_rows = None  # the warm-up finds the size
+    _cart: Any = None
+
+    def fit(self, X: Any, y: Any, classes: int | None) -> Any:
+        if self._cart is None:
+            n_nodes = super().fit(X, y, classes).tree_.node_count
+            cart = GputreeNumpy(Setup(None, self.setup.threads)).estimator(classes)
+            self._cart = cart.set_params(**self.limit(n_nodes, clone(cart), X, y))
+        return clone(self._cart).fit(X, y)
+
+    def limit(self, n_nodes: int, cart: Any, X: Any, y: Any) -> dict[str, int]:
+        return {"max_leaf_nodes": max(n_nodes // 2 + 1, 2)}
+
+
+class CartByDepth(CartByLeaves):
+    """The shallowest with at least that many, since growing best first has a cost of its own."""
+
+    def limit(self, n_nodes: int, cart: Any, X: Any, y: Any) -> dict[str, int]:
+        nodes_through_depth = cart.fit(X, y).tree_.level_starts[1:]
+        return {"max_depth": max(bisect_left(nodes_through_depth, n_nodes), 1)}
 
 
 class GputreeCuda(GputreeNumpy):

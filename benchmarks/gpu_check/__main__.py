@@ -26,6 +26,7 @@ STEP_SECONDS = {
     "tests": 200,
     "sanitizer": 140,
     "benchmarks": 160,
+    "classic-trees": 120,
     "kernels": 40,
     "crossover": 40,
     "xgboost-full": 60,

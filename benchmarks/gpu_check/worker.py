@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.cases import GPU_CASES, LADDER, MILLION, XGBOOST_FULL_DEPTH, Case
+from benchmarks.cases import GPU_CASES, GPU_CLASSIC_CASES, LADDER, MILLION, XGBOOST_FULL_DEPTH, Case
 from benchmarks.gpu import open_gpu
 from benchmarks.gpu_check.crossover import format_ladder, gpu_wins_from
 from benchmarks.gpu_check.kernel_times import format_profile, profiles
@@ -71,6 +71,7 @@ def _shrunk(case: Case) -> Case:
 BODIES: dict[str, Callable[[bool], Progress]] = {
     "sanitizer": sanitizer,
     "benchmarks": partial(compare, GPU_CASES),
+    "classic-trees": partial(compare, GPU_CLASSIC_CASES),
     "kernels": kernels,
     "crossover": crossover,
     "xgboost-full": partial(compare, [XGBOOST_FULL_DEPTH]),

@@ -74,6 +74,20 @@ def jobs(rows: int) -> Iterator[Job]:
     counts = rng.poisson(np.exp(np.c_[response.y, -response.y] / 4))
     poisson = clone(regressor).set_params(criterion="poisson")
     yield Job("sparse, two Poisson outputs", poisson, tails, counts)
+    yield from _multiway_jobs(with_gaps[: rows // 4], five.y[: rows // 4])
+
+
+def _multiway_jobs(with_gaps: np.ndarray, y: np.ndarray) -> Iterator[Job]:
+    """Fewer rows, since C4.5 sorts every node and copies the rows that it shares."""
+    X = with_gaps.copy()
+    X[:, :2] = np.rint(np.abs(X[:, :2]) * [2, 20])
+    c45 = gputree.C45Classifier(max_depth=6, pruning=False)
+    yield Job("C4.5, shared rows", c45, X, y)
+    by_category = clone(c45).set_params(max_depth=3, categorical_features=[0, 1])
+    in_parts = tuning.override(memory_budget=1 << 20)
+    yield Job("C4.5, categories, in parts", by_category, X, y, settings=in_parts)
+    yield Job("ID3", gputree.ID3Classifier(max_depth=3), X, y)
+    yield Job("CHAID", gputree.CHAIDClassifier(max_depth=3), X, y)
 
 
 def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
@@ -83,10 +97,10 @@ def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
     with job.settings:
         reference.fit(job.X, job.y, sample_weight=job.weights)
         model.fit(X, y, sample_weight=job.weights)
-    return bool(
-        model.tree_ == reference.tree_
-        and np.array_equal(to_host(model.apply(X)), reference.apply(job.X))
-        and np.array_equal(to_host(model.predict(X)), reference.predict(job.X))
+    return model.tree_ == reference.tree_ and all(
+        np.array_equal(to_host(getattr(model, method)(X)), getattr(reference, method)(job.X))
+        for method in ("apply", "predict", "predict_proba")
+        if hasattr(model, method)
     )
 
 

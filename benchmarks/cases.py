@@ -90,10 +90,8 @@ _AS_PYPI_CHAID = {"bonferroni": False, "min_samples_split": 30, "min_samples_lea
 SLOW_PEER_CASES = (
     _classic_case("peers-j48-continuous-300k", "c45", "continuous", 300_000, "weka-j48"),
     _classic_case("peers-j48-flights", "c45", "flights", FLIGHTS_TRAINING_ROWS, "weka-j48"),
-    _classic_case("peers-c50py-continuous-100k", "c45", "continuous", 100_000, "c50py"),
-    _classic_case("peers-c50py-flights", "c45", "flights", FLIGHTS_TRAINING_ROWS, "c50py"),
-    _classic_case("peers-chefboost-continuous-3k", "c45", "continuous", 3_000, *PYTHON_C45),
-    _classic_case("peers-chefboost-flights-5k", "c45", "flights", 5_000, *PYTHON_C45),
+    _classic_case("peers-python-c45-continuous-100k", "c45", "continuous", 100_000, *PYTHON_C45),
+    _classic_case("peers-python-c45-flights", "c45", "flights", FLIGHTS_TRAINING_ROWS, *PYTHON_C45),
     _classic_case(
         "peers-chaid-continuous-100k",
         "chaid",

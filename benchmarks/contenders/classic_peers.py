@@ -64,7 +64,7 @@ class C50py(Contender):
 
 
 class Chefboost(SelfTimed):
-    """It tries at most 20 cuts a column and never prunes. Its scoring of the rows is left out."""
+    """It cuts a column once on a path, so its trees are small. Its scoring is left out."""
 
     def measure(self, table: Table, folder: Path) -> Measurement:
         chefboost, pd = require("chefboost.Chefboost"), require("pandas")
@@ -81,8 +81,7 @@ class Chefboost(SelfTimed):
             seconds, _ = timed(lambda: chefboost.fit(frame, settings, silent=True), None)
         for name in ("outputs", "outputs.rules"):
             sys.modules.pop(name, None)
-        rules = (folder / "outputs" / "rules" / "rules.py").read_text()
-        return Measurement(seconds, 1, leaves=rules.count("return") - rules.count("else: return"))
+        return Measurement(seconds, 1)
 
 
 class PypiChaid(SelfTimed):

@@ -7,6 +7,12 @@ if TYPE_CHECKING:
     from gputree.backends.switch import BackendUnavailableError
     from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
     from gputree.estimators.chaid import CHAIDClassifier, CHAIDRegressor
+    from gputree.estimators.forests import (
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
     from gputree.estimators.quinlan import C45Classifier, ID3Classifier
     from gputree.estimators.saving import ModelFileError, load
     from gputree.export.dot import export_graphviz
@@ -26,6 +32,10 @@ _MODULES = {
     "backends.switch": ("BackendUnavailableError",),
     "estimators.cart": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
     "estimators.chaid": ("CHAIDClassifier", "CHAIDRegressor"),
+    "estimators.forests": (
+        *("ExtraTreesClassifier", "ExtraTreesRegressor"),
+        *("RandomForestClassifier", "RandomForestRegressor"),
+    ),
     "estimators.quinlan": ("C45Classifier", "ID3Classifier"),
     "estimators.saving": ("ModelFileError", "load"),
     "export.dot": ("export_graphviz",),

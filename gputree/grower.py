@@ -60,7 +60,7 @@ def grow(workspace: Workspace, policy: Policy, on_level: Callable[[Level], None]
                 for candidates in workspace.small_nodes(searched, draw):
                     workspace.reduce(searched, candidates)
                 built = _search_large_nodes(workspace, searched, draw, parents)
-                kept = kept if draw.start else built
+                kept = built if len(policy.draws) == 1 else kept  # children draw other features
             policy.propose(searched, draw)
         waiting += [(each, kept) for each in reversed(policy.close_level(level))]
 
@@ -69,14 +69,16 @@ def _search_large_nodes(
     workspace: Workspace, level: Level, draw: range, parents: KeptHistograms
 ) -> KeptHistograms:
     tuning = workspace.tuning
-    capacity = max(2, tuning.memory_budget // BATCHES_PER_BUDGET // workspace.histogram_bytes)
+    capacity = max(
+        2, tuning.memory_budget // BATCHES_PER_BUDGET // len(draw) // workspace.histogram_bytes
+    )
     biggest_first = level.large.take(np.argsort(-level.large["count"]))
     kept = NOTHING_KEPT
     for first in range(0, len(biggest_first), capacity):
         nodes = biggest_first[first : first + capacity]
         batch = plan_batch(nodes, parents.nodes, tuning.subtract_rows)
-        histograms = workspace.histogram(level, batch, parents.histograms)
-        live = workspace.scan(level, batch, histograms, draw)
+        histograms = workspace.histogram(level, batch, parents.histograms, draw)
+        live = workspace.scan(level, batch, histograms)
         workspace.reduce(level, workspace.refine(level, batch, histograms, live))
         if first == 0:
             kept = KeptHistograms(nodes["node"], histograms)

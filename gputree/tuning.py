@@ -13,11 +13,24 @@ class Tuning:
     subtract_rows: int  # a smaller node builds its histogram faster than it could subtract
     memory_budget: int  # bytes for histograms and for the cells of live bins
     block_cells: int  # cells per piece of work: a NumPy call, or the least for a CUDA block
+    forest_rows: int  # trees grow together until they have this many
     max_bins: int = 255
 
 
-NUMPY = Tuning(small_node_rows=1024, subtract_rows=0, memory_budget=256 << 20, block_cells=1 << 18)
-CUDA = Tuning(small_node_rows=256, subtract_rows=4096, memory_budget=2 << 30, block_cells=1 << 16)
+NUMPY = Tuning(
+    small_node_rows=1024,
+    subtract_rows=0,
+    memory_budget=256 << 20,
+    block_cells=1 << 18,
+    forest_rows=1 << 20,
+)
+CUDA = Tuning(
+    small_node_rows=256,
+    subtract_rows=4096,
+    memory_budget=2 << 30,
+    block_cells=1 << 16,
+    forest_rows=1 << 25,
+)
 
 _overrides: ContextVar[Mapping[str, int]] = ContextVar("tuning", default=MappingProxyType({}))
 

@@ -1,31 +1,8 @@
 // Every feature's own best cut by entropy, and its count of cuts, from sorting whole nodes.
 // A block takes one feature of one node. Twin: gputree/backends/numpy/best_cuts.py.
+#include "block.cuh"
 #include "cuts.cuh"
 #include "radix.cuh"
-
-// The sum over the block of `value`, and in `through` that of the threads up to this one.
-template <class T>
-__device__ __forceinline__ T block_sum(T value, T* through = nullptr) {
-    __shared__ T per_warp[32];
-    const T in_warp = sum_of_lanes_below(value) + value;
-    __syncthreads();
-    if (lane_id() == 31) per_warp[threadIdx.x / 32] = in_warp;
-    __syncthreads();
-    const T of_warp = lane_id() < (int)blockDim.x / 32 ? per_warp[lane_id()] : 0;
-    if (through)
-        *through = in_warp + __shfl_sync(ALL_LANES, sum_of_lanes_below(of_warp), threadIdx.x / 32);
-    return team_sum(of_warp);
-}
-
-template <class T>
-__device__ __forceinline__ T block_max(T value) {
-    __shared__ T per_warp[32];
-    value = warp_max(value);
-    __syncthreads();
-    if (lane_id() == 0) per_warp[threadIdx.x / 32] = value;
-    __syncthreads();
-    return warp_max(per_warp[lane_id() % (blockDim.x / 32)]);
-}
 
 // One node's cells of one feature, in order, with the missing ones last.
 struct SortedCells {
@@ -99,7 +76,7 @@ struct SortedCells {
 
 template <bool FITS_A_WARP>
 __device__ __forceinline__ void search_pair(const Cell* table, const Target* targets,
-                                            const double* weights, const int* origins,
+                                            const Weight* weights, const int* origins,
                                             const int* rows, const Node* nodes,
                                             const Sum* node_sums, const CutSearch* searches,
                                             const int* features, int n_features, const Shape& shape,
@@ -142,7 +119,7 @@ __device__ __forceinline__ void search_pair(const Cell* table, const Target* tar
 }
 
 extern "C" __global__ void __launch_bounds__(32)
-    best_cuts_of_small(const Cell* table, const Target* targets, const double* weights,
+    best_cuts_of_small(const Cell* table, const Target* targets, const Weight* weights,
                        const int* origins, const int* rows, const Node* nodes, const Sum* node_sums,
                        const CutSearch* searches, const int* features, int n_features, Shape shape,
                        Key* cell_keys, int* cell_rows, Sum* left_weights, double* gains,
@@ -152,7 +129,7 @@ extern "C" __global__ void __launch_bounds__(32)
 }
 
 extern "C" __global__ void __launch_bounds__(1024)
-    best_cuts_of_large(const Cell* table, const Target* targets, const double* weights,
+    best_cuts_of_large(const Cell* table, const Target* targets, const Weight* weights,
                        const int* origins, const int* rows, const Node* nodes, const Sum* node_sums,
                        const CutSearch* searches, const int* features, int n_features, Shape shape,
                        Key* cell_keys, int* cell_rows, Sum* left_weights, double* gains,

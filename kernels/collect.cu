@@ -1,4 +1,5 @@
 // Gather the cells of the live bins of lines [first_line, end_line), bin by bin.
+#include "draws.cuh"
 #include "sums.cuh"
 
 // Live bins are often neighbours, and atomics on one cache line queue, so their cursors lie apart.
@@ -43,19 +44,23 @@ extern "C" __global__ void __launch_bounds__(128)
 // A block takes one tile of rows and 32 features, and reads only the features with a live bin.
 extern "C" __global__ void __launch_bounds__(256)
     collect(const Cell* __restrict__ table, const Code* __restrict__ codes,
-            const int* __restrict__ rows, const Tile* tiles, const Line* __restrict__ lines,
-            Shape shape, int first_line, int end_line, int* cursors, Key* __restrict__ cell_keys,
-            int* __restrict__ cell_rows) {
+            const int* __restrict__ rows, const Node* nodes, const Tile* tiles,
+            const Line* __restrict__ lines, Shape shape, int first_line, int end_line, int* cursors,
+            Key* __restrict__ cell_keys, int* __restrict__ cell_rows) {
     constexpr int ROWS = 4;  // loads in flight per thread
-    const int n_groups = (shape.n_features + 31) / 32;
+    const int n_groups = (shape.n_places + 31) / 32;
     const Tile tile = tiles[blockIdx.x / n_groups];
-    const int first_feature = blockIdx.x % n_groups * 32;
-    const int group_line = tile.slot * shape.n_features + first_feature,
+    const int group_place = blockIdx.x % n_groups * 32;
+    const int group_line = tile.slot * shape.n_places + group_place,
               own_line = group_line + lane_id();
-    const bool is_wanted = first_feature + lane_id() < shape.n_features && own_line >= first_line &&
+    const bool is_wanted = group_place + lane_id() < shape.n_places && own_line >= first_line &&
                            own_line < end_line && lines[own_line].n_cells;
     const unsigned wanted = __ballot_sync(ALL_LANES, is_wanted);
     if (!wanted) return;
+    __shared__ int features[32];
+    if (threadIdx.x < 32 && is_wanted)
+        features[lane_id()] = drawn_feature(shape, nodes[tile.node], group_place + lane_id());
+    __syncthreads();
 
     for (int first = threadIdx.x; first < tile.count; first += ROWS * blockDim.x) {
         int own_rows[ROWS];
@@ -65,7 +70,7 @@ extern "C" __global__ void __launch_bounds__(256)
             own_rows[j] = at < tile.count ? rows[tile.start + at] : -1;
         }
         for (unsigned left = wanted; left; left &= left - 1) {
-            const int member = __ffs(left) - 1, feature = first_feature + member;
+            const int member = __ffs(left) - 1, feature = features[member];
             int bins[ROWS];
 #pragma unroll
             for (int j = 0; j < ROWS; ++j) {

@@ -3,17 +3,6 @@
 
 constexpr u64 EMPTY = 0;  // no float has this key
 
-// The GPU's own conversion would flush a float32 subnormal to zero.
-template <class T>
-__device__ __forceinline__ double widened(T value) {
-    return (double)value;
-}
-__device__ __forceinline__ double widened(float value) {
-    const unsigned bits = __float_as_uint(value);
-    if (bits & 0x7f800000u) return value;
-    return (bits & 0x7fffffu) * (bits >> 31 ? -0x1p-149 : 0x1p-149);
-}
-
 // extremes = {~lowest key, highest key}. NaN is the highest key.
 extern "C" __global__ void __launch_bounds__(256)
     read_column(const Cell* __restrict__ column, i64 stride, int n_rows,

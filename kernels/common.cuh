@@ -37,6 +37,17 @@ __device__ __forceinline__ double value_of(u64 key) {
     return __longlong_as_double((i64)bits_of_key(key));
 }
 
+// The GPU's own conversion would flush a float32 subnormal to zero.
+template <class T>
+__device__ __forceinline__ double widened(T value) {
+    return (double)value;
+}
+__device__ __forceinline__ double widened(float value) {
+    const unsigned bits = __float_as_uint(value);
+    if (bits & 0x7f800000u) return value;
+    return (bits & 0x7fffffu) * (bits >> 31 ? -0x1p-149 : 0x1p-149);
+}
+
 constexpr Key ZERO_KEY = (Key)1 << (8 * sizeof(Key) - 1);
 constexpr Key INFINITE_KEY = ZERO_KEY + (Key)(sizeof(Key) == 4 ? 0x7f800000ull : 0x7ffull << 52);
 

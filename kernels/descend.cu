@@ -1,12 +1,5 @@
-// Make a level from nodes that the host lists, and send rows down splits of any number of branches.
-#include "nodes.cuh"
-
-extern "C" __global__ void __launch_bounds__(256)
-    make_nodes(const NewNode* listed, int n_nodes, Node* nodes) {
-    const i64 at = thread_id();
-    if (at >= n_nodes) return;
-    nodes[at] = new_node(listed[at].start, listed[at].count, listed[at].parent, listed[at].path);
-}
+// Send rows down splits of any number of branches.
+#include "common.cuh"
 
 // A place in the row list of `child`, with one atomic for all lanes that want the same child.
 __device__ __forceinline__ int claim_row(Node* children, int child) {
@@ -21,11 +14,11 @@ __device__ __forceinline__ int claim_row(Node* children, int child) {
 // are its own: each has a target, a weight, and the origin of its cells in the table.
 extern "C" __global__ void __launch_bounds__(32)
     descend(const Cell* __restrict__ table, const Target* __restrict__ targets,
-            const double* __restrict__ weights, const int* __restrict__ origins,
+            const Weight* __restrict__ weights, const int* __restrict__ origins,
             const int* __restrict__ rows, const Tile* tiles, const Split* splits, Shape shape,
             const i64* category_keys, const int* category_children, i64 n_category_keys,
             const double* shares, Node* children, int n_children, int* __restrict__ child_rows,
-            Target* __restrict__ child_targets, double* __restrict__ child_weights,
+            Target* __restrict__ child_targets, Weight* __restrict__ child_weights,
             int* __restrict__ child_origins) {
     const Tile tile = tiles[blockIdx.x];
     const Split split = splits[tile.slot];

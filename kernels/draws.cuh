@@ -9,6 +9,12 @@ __device__ __forceinline__ u64 mix(u64 bits) {
     return bits ^ bits >> 31;
 }
 
+__device__ __forceinline__ u64 random_bits(u64 path, u64 subject) {
+    return mix(mix(~path) + subject);
+}
+
+__device__ __forceinline__ double uniform(u64 bits) { return (double)(bits >> 11) * 0x1p-53; }
+
 // One node's own shuffle of the features.
 struct Shuffle {
     u64 key = 0;
@@ -35,3 +41,8 @@ struct Shuffle {
         return (value + turn) % shape.n_features;
     }
 };
+
+// The feature at one place of the draw that is being searched.
+__device__ __forceinline__ int drawn_feature(const Shape& shape, const Node& node, int place) {
+    return Shuffle(shape, node.path).feature_at(shape, shape.first_place + place);
+}

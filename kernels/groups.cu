@@ -1,26 +1,6 @@
-// Ranges and sums for pairs of a node and a feature, from which the host works out splits.
+// Sums for pairs of a node and a feature, from which the host works out splits.
 // A block is one warp, and takes one tile of one pair's rows.
 #include "sums.cuh"
-
-// extremes[pair] = {~lowest key, highest key} of the known values; zeros if there are none.
-extern "C" __global__ void __launch_bounds__(32)
-    value_ranges(const Cell* __restrict__ table, const int* __restrict__ rows, const Tile* tiles,
-                 const Pair* pairs, Shape shape, Key* extremes) {
-    const Tile tile = tiles[blockIdx.x];
-    const int feature = pairs[tile.slot].feature;
-    Key lowest = MISSING_KEY, highest = 0;
-#pragma unroll 4
-    for (int at = lane_id(); at < tile.count; at += 32) {
-        const Key key = key_at(table, shape, rows[tile.start + at], feature);
-        lowest = min(lowest, key);
-        if (key != MISSING_KEY) highest = max(highest, key);
-    }
-    lowest = warp_min(lowest);
-    highest = warp_max(highest);
-    if (lane_id() != 0) return;
-    atomicMax(extremes + 2 * (i64)tile.slot, ~lowest);
-    atomicMax(extremes + 2 * (i64)tile.slot + 1, highest);
-}
 
 // Open addressing, for a pair with far more groups than rows. A place holds its group plus 1.
 __device__ __forceinline__ int claim_group(int* places, int n_places, int group) {
@@ -30,12 +10,12 @@ __device__ __forceinline__ int claim_group(int* places, int n_places, int group)
     }
 }
 
-// A row's group is its category, or its side of the pivot; the last group is for missing values.
+// A row's group is its category; the last group is for missing values.
 extern "C" __global__ void __launch_bounds__(32)
     group_sums(const Cell* __restrict__ table, const Target* __restrict__ targets,
-               const double* __restrict__ weights, const int* __restrict__ origins,
+               const Weight* __restrict__ weights, const int* __restrict__ origins,
                const int* __restrict__ rows, const Node* nodes, const Tile* tiles,
-               const Pair* pairs, Shape shape, int by_pivot, int* places, Sum* sums) {
+               const Pair* pairs, Shape shape, int* places, Sum* sums) {
     constexpr int SHARED_SUMS = 8192 / sizeof(Sum);
     __shared__ Sum shared[SHARED_SUMS];
     const Tile tile = tiles[blockIdx.x];
@@ -52,9 +32,7 @@ extern "C" __global__ void __launch_bounds__(32)
     for (int at = lane_id(); at < tile.count; at += 32) {
         const int row = rows[tile.start + at];
         const Key key = key_at(table, shape, origins ? origins[row] : row, pair.feature);
-        const int group = key == MISSING_KEY ? pair.n_groups - 1
-                          : by_pivot         ? key > key_of(pair.pivot)
-                                             : (int)value_of(key);
+        const int group = key == MISSING_KEY ? pair.n_groups - 1 : (int)value_of(key);
         const i64 place =
             is_hashed ? claim_group(places + pair.first_place, pair.n_places, group) : group;
         auto add = [&](int channel, Sum amount) {

@@ -1,16 +1,17 @@
 // Per slot, feature and channel: running sums over the bins, the missing bin last.
+#include "draws.cuh"
 #include "sums.cuh"
 
 // A block sums one tile of rows, for as many features (in words of codes) and channels as fit in
 // shared memory. A thread takes one word of one row, so a row's codes are read together.
 extern "C" __global__ void __launch_bounds__(512, 2)
     histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
-              const double* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
+              const Weight* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
               const Tile* tiles, Shape shape, int words_per_block, int channels_per_block,
               Sum* histograms) {
-    constexpr int ROWS = COUNTS_ONLY ? 4 : 2;  // loads in flight per thread
+    constexpr int ROWS = NEEDS_GRID ? 2 : 4;  // loads in flight per thread
     constexpr int WORD_CODES = 4 / sizeof(Code);
-    const int n_words = (shape.n_features + WORD_CODES - 1) / WORD_CODES;
+    const int n_words = (shape.n_places + WORD_CODES - 1) / WORD_CODES;
     const int word_groups = (n_words + words_per_block - 1) / words_per_block;
     const int channel_groups = (shape.n_channels + channels_per_block - 1) / channels_per_block;
     const Tile tile = tiles[blockIdx.x / word_groups / channel_groups];
@@ -18,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(512, 2)
     const int first_channel = blockIdx.x / word_groups % channel_groups * channels_per_block;
     const int words = min(words_per_block, n_words - first_word);
     const int channels = min(channels_per_block, shape.n_channels - first_channel);
-    const int features = min(WORD_CODES * words, shape.n_features - WORD_CODES * first_word);
+    const int features = min(WORD_CODES * words, shape.n_places - WORD_CODES * first_word);
 
     Sum* shared = (Sum*)dynamic_shared;
     const int n_vectors = features * channels * N_BINS * sizeof(Sum) / sizeof(uint4);
@@ -31,6 +32,12 @@ extern "C" __global__ void __launch_bounds__(512, 2)
     const int own_features = min(WORD_CODES, features - WORD_CODES * word),
               own_row = threadIdx.x / words;
     Sum* own_lines = shared + WORD_CODES * word * channels * N_BINS;
+    int drawn[WORD_CODES] = {};
+#pragma unroll
+    for (int f = 0; f < WORD_CODES; ++f) {
+        drawn[f] = drawn_feature(shape, nodes[tile.node],
+                                 WORD_CODES * (first_word + word) + min(f, own_features - 1));
+    }
     for (int first = own_row; first < tile.count && own_row < rows_at_once;
          first += ROWS * rows_at_once) {
         unsigned packed[ROWS];
@@ -38,8 +45,15 @@ extern "C" __global__ void __launch_bounds__(512, 2)
 #pragma unroll
         for (int j = 0; j < ROWS; ++j) {
             const int row = rows[tile.start + min(first + j * rows_at_once, tile.count - 1)];
-            packed[j] =
-                ((const unsigned*)(codes + (i64)row * shape.code_stride))[first_word + word];
+            const Code* own = codes + (i64)row * shape.code_stride;
+            if (shape.features_are_drawn) {
+                packed[j] = 0;
+#pragma unroll
+                for (int f = 0; f < WORD_CODES; ++f)
+                    packed[j] |= (unsigned)own[drawn[f]] << 8 * sizeof(Code) * f;
+            } else {
+                packed[j] = ((const unsigned*)own)[first_word + word];
+            }
             values[j] = reader.value(row);
         }
 #pragma unroll
@@ -68,7 +82,7 @@ extern "C" __global__ void __launch_bounds__(512, 2)
     };
     for (int line = threadIdx.x / 32; line < features * channels; line += blockDim.x / 32) {
         const i64 feature =
-            (i64)tile.slot * shape.n_features + WORD_CODES * first_word + line / channels;
+            (i64)tile.slot * shape.n_places + WORD_CODES * first_word + line / channels;
         Sum* out =
             histograms + (feature * shape.n_channels + first_channel + line % channels) * N_BINS;
         Sum carry = 0;

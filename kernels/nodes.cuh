@@ -2,9 +2,11 @@
 #pragma once
 #include "common.cuh"
 
-__device__ __forceinline__ Node new_node(int start, int count, int parent, u64 path) {
+__device__ __forceinline__ Node new_node(int start, int count, int parent, u64 path,
+                                         i64 first_weight) {
     Node node = {};
     node.path = path;
+    node.first_weight = first_weight;
     node.score = node.gain = -1;
     node.high = INFINITE_KEY;
     node.start = start;

@@ -3,25 +3,6 @@
 #include "nodes.cuh"
 #include "spans.cuh"
 
-// The included rows of positive weight, in any order. `n_listed` is null if that is all rows.
-extern "C" __global__ void __launch_bounds__(256)
-    list_rows(const double* weights, const unsigned char* included, int n_rows, int* n_listed,
-              int* rows) {
-    const i64 row = thread_id();
-    const bool counts =
-        row < n_rows && (!WEIGHTED || weights[row] > 0) && (!included || included[row]);
-    const int place = n_listed ? claim_place(n_listed, counts) : row;
-    if (counts) rows[place] = row;
-}
-
-extern "C" __global__ void __launch_bounds__(256)
-    make_root(const int* n_listed, int n_rows, int n_owners, u64 seed, Node* root, int* owners) {
-    const int count = n_listed ? *n_listed : n_rows;
-    const i64 span = thread_id();
-    if (span == 0) *root = new_node(0, count, 0, seed);
-    if (span < n_owners) owners[span] = span * SPAN_ROWS < count ? 0 : -1;
-}
-
 // Drop the splits that gain too little. Number the rest within each block of 1,024, in
 // `first_child`, and count them.
 extern "C" __global__ void __launch_bounds__(1024)
@@ -46,9 +27,9 @@ extern "C" __global__ void __launch_bounds__(256)
     Node& node = nodes[at];
     const int first = 2 * (splits_before_block[at / 1024] + node.first_child);
     node.first_child = first;
-    children[first] = new_node(node.start, node.left_count, at, mix(node.path));
+    children[first] = new_node(node.start, node.left_count, at, mix(node.path), node.first_weight);
     children[first + 1] = new_node(node.start + node.left_count, node.count - node.left_count, at,
-                                   mix(node.path + 1));
+                                   mix(node.path + 1), node.first_weight);
 }
 
 // Children share their parent's stretch of the row list. Their rows come in no fixed order, which

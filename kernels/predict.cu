@@ -1,27 +1,61 @@
-// Walk each row down the tree.
+// Walk each row down binary trees, whose nodes follow one another in `routes`.
 #include "checks.cuh"
+
+struct Walk {
+    const Cell* table;
+    const Shape& shape;
+    const Route* routes;
+    const i64* category_keys;
+    const int* category_children;
+    i64 n_category_keys;
+
+    __device__ int leaf(int row, int node) const {
+        for (Route route = routes[node]; route.test >= 0; route = routes[node]) {
+            const Key key = key_at(table, shape, row, route.test >> 3);
+            bool goes_right = key > key_of(route.threshold);
+            if (key == MISSING_KEY) {
+                goes_right = route.test & MISSING_RIGHT;
+            } else if (route.test & BY_CATEGORY) {
+                goes_right = category_child(category_keys, category_children, n_category_keys, node,
+                                            key, (route.test & UNSEEN_RIGHT) != 0);
+            }
+            node = route.first_child + goes_right;
+        }
+        return node;
+    }
+};
 
 extern "C" __global__ void __launch_bounds__(256)
     predict(const Cell* __restrict__ table, Shape shape, const Route* __restrict__ routes,
             const i64* category_keys, const int* category_children, i64 n_category_keys,
-            i64* __restrict__ leaves, unsigned* first_unusable) {
+            const int* __restrict__ roots, int n_trees, i64* __restrict__ leaves,
+            unsigned* first_unusable) {
     check_rows_of_block(table, shape, first_unusable);
     if (thread_id() >= shape.n_rows) return;
 
-    const int row = thread_id();
-    int node = 0;
-    for (Route route = routes[0]; route.test >= 0; route = routes[node]) {
-        const Key key = key_at(table, shape, row, route.test >> 3);
-        bool goes_right = key > key_of(route.threshold);
-        if (key == MISSING_KEY) {
-            goes_right = route.test & MISSING_RIGHT;
-        } else if (route.test & BY_CATEGORY) {
-            goes_right = category_child(category_keys, category_children, n_category_keys, node,
-                                        key, (route.test & UNSEEN_RIGHT) != 0);
-        }
-        node = route.first_child + goes_right;
+    const Walk walk = {table, shape, routes, category_keys, category_children, n_category_keys};
+    for (int tree = 0; tree < n_trees; ++tree) {
+        leaves[thread_id() * n_trees + tree] = walk.leaf(thread_id(), roots[tree]) - roots[tree];
     }
-    leaves[row] = node;
+}
+
+// The mean over the trees, in their order, of the `width` values of each row's leaves.
+extern "C" __global__ void __launch_bounds__(256)
+    average(const Cell* __restrict__ table, Shape shape, const Route* __restrict__ routes,
+            const i64* category_keys, const int* category_children, i64 n_category_keys,
+            const int* __restrict__ roots, int n_trees, const double* __restrict__ values,
+            int width, double* __restrict__ means, unsigned* first_unusable) {
+    check_rows_of_block(table, shape, first_unusable);
+    if (thread_id() >= shape.n_rows) return;
+
+    const Walk walk = {table, shape, routes, category_keys, category_children, n_category_keys};
+    double* own = means + thread_id() * width;
+    for (int at = 0; at < width; ++at) own[at] = 0;
+    for (int tree = 0; tree < n_trees; ++tree) {
+        const double* value = values + (i64)walk.leaf(thread_id(), roots[tree]) * width;
+        for (int at = 0; at < width; ++at) own[at] += value[at];
+    }
+    for (int at = 0; at < width; ++at) own[at] /= n_trees;
 }
 
 extern "C" __global__ void __launch_bounds__(256)

@@ -1,5 +1,6 @@
 // Try every cut among the collected cells of the live bins.
 #include "cuts.cuh"
+#include "draws.cuh"
 #include "radix.cuh"
 
 // The sums of a crowded bin's cells before one of its later pieces. No two such pieces start
@@ -10,7 +11,7 @@ __device__ __forceinline__ i64 earlier_sums_at(const Piece& piece, int offset, c
 
 // A block sorts one crowded bin, and sums what lies before each of its pieces.
 extern "C" __global__ void __launch_bounds__(1024)
-    sort_crowded(const Target* targets, const double* weights, const Piece* pieces,
+    sort_crowded(const Target* targets, const Weight* weights, const Piece* pieces,
                  const int* crowded, const Slot* slots, const Node* nodes, Shape shape,
                  Key* cell_keys, int* cell_rows, Key* spare_keys, int* spare_rows,
                  Sum* earlier_sums) {
@@ -20,7 +21,7 @@ extern "C" __global__ void __launch_bounds__(1024)
     radix_sort(cell_keys + bin.bin_start, rows, count, spare_keys + bin.bin_start,
                spare_rows + bin.bin_start);
 
-    const Rows reader(targets, weights, shape, nodes[slots[bin.line / shape.n_features].node]);
+    const Rows reader(targets, weights, shape, nodes[slots[bin.line / shape.n_places].node]);
     const int n_later = (count - 1) / WARP_CELLS;
     Sum* sums = earlier_sums + earlier_sums_at(bin, WARP_CELLS, shape);
     for (int piece = warp; piece < n_later; piece += SORT_WARPS) {
@@ -53,7 +54,7 @@ struct BeforePiece {
 
 // A block is one warp, and takes one piece.
 extern "C" __global__ void __launch_bounds__(32)
-    refine(const Target* __restrict__ targets, const double* __restrict__ weights,
+    refine(const Target* __restrict__ targets, const Weight* __restrict__ weights,
            const Sum* __restrict__ histograms, const Piece* __restrict__ pieces,
            const Slot* __restrict__ slots, const Node* __restrict__ nodes,
            const Sum* __restrict__ node_sums, const Key* __restrict__ cell_keys,
@@ -61,8 +62,7 @@ extern "C" __global__ void __launch_bounds__(32)
            Candidate* __restrict__ candidates) {
     __shared__ RowValue staged[WARP_CELLS];
     const Piece piece = pieces[blockIdx.x];
-    const int at = slots[piece.line / shape.n_features].node,
-              start = piece.bin_start + piece.offset;
+    const int at = slots[piece.line / shape.n_places].node, start = piece.bin_start + piece.offset;
     const int remaining = piece.bin_count - piece.offset, n_cells = min(remaining, WARP_CELLS);
     const Node& node = nodes[at];
     const Rows reader(targets, weights, shape, node);
@@ -80,10 +80,10 @@ extern "C" __global__ void __launch_bounds__(32)
     FOR_EACH_CELL(j) values[j] = staged[cells[j].tag];
 
     const Histogram line(histograms, shape, piece.line);
-    const Run run = {piece.line % shape.n_features, lane_id() < lanes ? n_cells : 0,
-                     line.rows_through(shape, piece.bin - 1) + piece.offset,
-                     line.rows_in(shape, MISSING_BIN),
-                     remaining > WARP_CELLS ? cell_keys[start + WARP_CELLS] : MISSING_KEY};
+    const Run run = {
+        drawn_feature(shape, node, piece.line % shape.n_places), lane_id() < lanes ? n_cells : 0,
+        line.rows_through(shape, piece.bin - 1) + piece.offset, line.rows_in(shape, MISSING_BIN),
+        remaining > WARP_CELLS ? cell_keys[start + WARP_CELLS] : MISSING_KEY};
     const Sum* in_bin =
         piece.offset ? earlier_sums + earlier_sums_at(piece, piece.offset, shape) : nullptr;
     Candidate best = no_candidate();

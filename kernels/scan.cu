@@ -1,5 +1,5 @@
 // Score every bin edge, bound every bin's inside, and mark the bins that could hold the best cut.
-// A warp takes one line: one feature of one slot.
+// A warp takes one line: one drawn feature of one slot.
 #include "candidate.cuh"
 #include "draws.cuh"
 #include "gain.cuh"
@@ -79,15 +79,14 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bo
 // A bin of one value offers its edge as the line's candidate instead.
 extern "C" __global__ void __launch_bounds__(128)
     scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Slot* slots,
-         Node* nodes, const Sum* __restrict__ node_sums, Shape shape, int n_slots, int first_place,
-         int n_places, float* __restrict__ bounds, Line* lines, Candidate* candidates) {
-    if (warp_id() >= n_slots * n_places) return;
-    const int slot = (int)warp_id() / n_places, at = slots[slot].node;
-    const int feature =
-        Shuffle(shape, nodes[at].path).feature_at(shape, first_place + (int)warp_id() % n_places);
+         Node* nodes, const Sum* __restrict__ node_sums, Shape shape, int n_slots,
+         float* __restrict__ bounds, Line* lines, Candidate* candidates) {
+    const i64 number = warp_id();
+    if (number >= n_slots * shape.n_places) return;
+    const int at = slots[(int)number / shape.n_places].node;
+    const int feature = drawn_feature(shape, nodes[at], (int)number % shape.n_places);
     const int role = role_of(shape, feature);
     if (role == UNORDERED) return;
-    const i64 number = slot * shape.n_features + feature;
     const Sum weight = nodes[at].weight;
     const double score_scale = nodes[at].score_scale;
     const int weight_shift = nodes[at].weight_shift,
@@ -147,7 +146,7 @@ extern "C" __global__ void __launch_bounds__(128)
     const i64 number = warp_id();
     if (number >= n_lines) return;
     const double to_beat =
-        __longlong_as_double(nodes[slots[(int)number / shape.n_features].node].best_edge);
+        __longlong_as_double(nodes[slots[(int)number / shape.n_places].node].best_edge);
     const Histogram line(histograms, shape, number);
     int n_cells = 0, n_pieces = 0, n_crowded = 0;
     if (lines[number].top_bound > 0 && lines[number].top_bound >= to_beat) {  // 0 if not scanned

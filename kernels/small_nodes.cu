@@ -28,10 +28,10 @@ struct MissingCells {
 // A block is one warp, and takes one of `n_shares` shares of one node's drawn features.
 extern "C" __global__ void __launch_bounds__(32)
     small_nodes(const Cell* __restrict__ table, const Target* __restrict__ targets,
-                const double* __restrict__ weights, const int* __restrict__ rows,
+                const Weight* __restrict__ weights, const int* __restrict__ rows,
                 const Node* __restrict__ nodes, const Sum* __restrict__ node_sums,
-                const int* __restrict__ small, Shape shape, int first_place, int n_places,
-                int n_shares, Candidate* __restrict__ candidates) {
+                const int* __restrict__ small, Shape shape, int n_shares,
+                Candidate* __restrict__ candidates) {
     __shared__ RowValue staged[WARP_CELLS];
     const int at = small[blockIdx.x / n_shares];
     const Node& node = nodes[at];
@@ -46,14 +46,15 @@ extern "C" __global__ void __launch_bounds__(32)
         own_rows[j] = j * lanes + rank < count ? rows[node.start + j * lanes + rank] : -1;
     __syncwarp();
 
-    const int n_teams = 32 / lanes, n_rounds = (n_places + n_teams - 1) / n_teams;
+    const int n_teams = 32 / lanes, n_rounds = (shape.n_places + n_teams - 1) / n_teams;
     const int share = blockIdx.x % n_shares, share_rounds = (n_rounds + n_shares - 1) / n_shares;
     Candidate best = no_candidate();
     for (int round = share * share_rounds; round < min((share + 1) * share_rounds, n_rounds);
          ++round) {
         // Spare teams repeat the last feature.
         const int feature = shuffle.feature_at(
-            shape, first_place + min(round * n_teams + lane_id() / lanes, n_places - 1));
+            shape,
+            shape.first_place + min(round * n_teams + lane_id() / lanes, shape.n_places - 1));
         const bool is_ordered = role_of(shape, feature) != UNORDERED;
         if (shape.roles && !__any_sync(ALL_LANES, is_ordered)) continue;
         SortCell cells[LANE_CELLS];

@@ -3,7 +3,7 @@
 #include "spans.cuh"
 
 extern "C" __global__ void __launch_bounds__(128)
-    find_extremes(const Target* __restrict__ targets, const double* __restrict__ weights,
+    find_extremes(const Target* __restrict__ targets, const Weight* __restrict__ weights,
                   const int* __restrict__ rows, Node* nodes, int n_nodes, const int* owners,
                   int n_owners, Shape shape, Output* outputs) {
     const Span span = own_span(nodes, n_nodes, owners, n_owners);
@@ -21,7 +21,8 @@ extern "C" __global__ void __launch_bounds__(128)
         if (lane_id() == 0) atomicMax(highest, high);
         if (lane_id() == 0 && inverted_lowest) atomicMax(inverted_lowest, ~low);
     };
-    if (WEIGHTED) find_keys(weights, 1, nullptr, &nodes[span.node].heaviest);
+    if (WEIGHTED)
+        find_keys(weights + nodes[span.node].first_weight, 1, nullptr, &nodes[span.node].heaviest);
     for (int at = 0; !CLASSES && at < n_outputs(shape); ++at) {
         Output& output = outputs[(i64)span.node * n_outputs(shape) + at];
         find_keys(targets + at, n_outputs(shape), &output.inverted_lowest, &output.highest);
@@ -80,7 +81,7 @@ extern "C" __global__ void __launch_bounds__(256)
 }
 
 extern "C" __global__ void __launch_bounds__(128)
-    sum_rows(const Target* __restrict__ targets, const double* __restrict__ weights,
+    sum_rows(const Target* __restrict__ targets, const Weight* __restrict__ weights,
              const int* __restrict__ rows, Node* nodes, int n_nodes, const int* owners,
              int n_owners, Shape shape, Sum* node_sums) {
     const Span span = own_span(nodes, n_nodes, owners, n_owners);
@@ -102,7 +103,7 @@ __device__ __forceinline__ bool describe(Node& node, const Sum* sums, const Shap
         risk = class_risk(shape, sums, weight);
         for (int c = 0; c < shape.n_classes; ++c) {
             n_pure += sums[c] == weight;
-            if (WEIGHTED) statistics[c] = ldexp((double)sums[c], -node.weight_shift);
+            if (NEEDS_GRID) statistics[c] = ldexp((double)sums[c], -node.weight_shift);
         }
     } else {
         double pooled = 0;
@@ -132,7 +133,7 @@ __device__ __forceinline__ bool describe(Node& node, const Sum* sums, const Shap
     return n_pure == n_outputs(shape);
 }
 
-// List the nodes that may split. Plain class counts are their own statistics.
+// List the nodes that may split. Sums that need no grid are their own statistics.
 // `again` lists only those that were open and have found no candidate.
 extern "C" __global__ void __launch_bounds__(256)
     open_nodes(Node* nodes, int n_nodes, const Sum* node_sums, Shape shape, int min_split_rows,
@@ -146,7 +147,7 @@ extern "C" __global__ void __launch_bounds__(256)
             node.is_open &= node.score < 0;
         } else {
             double* own =
-                COUNTS_ONLY ? nullptr
+                !NEEDS_GRID ? nullptr
                             : statistics + at * (CLASSES ? shape.n_classes : n_outputs(shape) + 2);
             node.is_open = !describe(node, node_sums + at * shape.n_channels, shape, own) &&
                            node.count >= min_split_rows;

@@ -3,6 +3,7 @@
 #include "common.cuh"
 
 constexpr bool COUNTS_ONLY = CLASSES && !WEIGHTED;
+constexpr bool NEEDS_GRID = !CLASSES || (WEIGHTED && !WHOLE_WEIGHTS);
 constexpr bool POISSON = LOGARITHMIC && !CLASSES;
 constexpr double FRACTION_STEPS = 1073741824.0;
 
@@ -41,15 +42,15 @@ struct RowValue {
 // Reads rows onto one node's grid.
 struct Rows {
     const Target* targets;
-    const double* weights;
+    const Weight* weights;
     const Shape& shape;
     u64 outputs;
     double weight_scale, centre = 0, scale = 0;
 
-    __device__ Rows(const Target* targets, const double* weights, const Shape& shape,
+    __device__ Rows(const Target* targets, const Weight* weights, const Shape& shape,
                     const Node& node)
         : targets(targets),
-          weights(weights),
+          weights(WEIGHTED ? weights + node.first_weight : weights),
           shape(shape),
           outputs(node.outputs),
           weight_scale(node.weight_scale) {
@@ -59,9 +60,10 @@ struct Rows {
     }
 
     __device__ RowValue value(int row) const {
-        const double weight = COUNTS_ONLY ? 1
-                              : WEIGHTED  ? fmax(rint(weights[row] * weight_scale), 1.0)
-                                          : weight_scale;
+        const double weight = COUNTS_ONLY   ? 1
+                              : !NEEDS_GRID ? weights[row]
+                              : WEIGHTED    ? fmax(rint(weights[row] * weight_scale), 1.0)
+                                            : weight_scale;
         if (MULTI_OUTPUT) return {row, (Sum)weight};
         return {CLASSES ? (Sum)targets[row] : on_grid(targets[row], centre, scale, weight),
                 (Sum)weight};

@@ -3,6 +3,7 @@
 // Each problem is compiled with its own definitions of:
 //   Cell, Real, Key   a table cell, the float type it is compared in, and that float's bits
 //   Code              a bin's number, below N_BINS
+//   Weight            a float64, or with WHOLE_WEIGHTS an int
 //   Target, Sum       a class number or a float64 target, and one channel of a sum of rows
 //   CLASSES           0 for regression, 2 for one output of two classes, 1 for other classes
 //   LOGARITHMIC       entropy or Poisson deviance, rather than Gini or squared error
@@ -28,6 +29,8 @@ struct Shape {
     int n_channels;
     int min_leaf_rows;
     int features_are_drawn;
+    int first_place;  // the draw that is being searched
+    int n_places;
 };
 
 // The grid of one regression output in one node.
@@ -46,6 +49,7 @@ struct Node {
     u64 heaviest;  // the key of its largest weight
     double weight_scale;
     double score_scale;
+    i64 first_weight;  // where its tree's weights begin
     i64 weight;
     i64 spread_fractions;
     i64 min_weight;  // Bounds in gputree/backends/scoring.py
@@ -111,7 +115,7 @@ struct Slot {
     int sibling_slot;
 };
 
-// One feature of one slot.
+// One drawn feature of one slot.
 struct Line {
     unsigned live[N_BINS / 32];  // a bit per bin
     float top_bound;
@@ -138,7 +142,6 @@ struct Piece {
 
 // One node and one feature, whose groups have places [first_place, first_place + n_places).
 struct Pair {
-    Real pivot;
     int feature;
     int n_groups;
     int first_place;
@@ -147,6 +150,7 @@ struct Pair {
 
 struct NewNode {
     u64 path;
+    i64 first_weight;
     int start;
     int count;
     int parent;

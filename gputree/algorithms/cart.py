@@ -1,5 +1,6 @@
 """CART: binary splits on one feature, by the largest drop in impurity."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -7,14 +8,12 @@ import numpy as np
 from gputree.algorithms.best_first import BestFirst
 from gputree.algorithms.categories import propose_subsets
 from gputree.algorithms.constraints import Constraints
-from gputree.algorithms.random_cuts import propose_random_cuts
-from gputree.backends.candidates import Candidates, Proposals
 from gputree.backends.draws import drawn_features
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import N_SIDE_GROUPS, Grown, Level, Workspace, node_targets
+from gputree.backends.protocol import Grown, Level, Workspace, node_targets
 from gputree.backends.scoring import NodeTable
 from gputree.grower import NextLevel
-from gputree.ranges import group_ranges, slices
+from gputree.ranges import group_ranges, offsets, places, slices
 from gputree.tree import CategoryRoutes, Tree
 
 GROUP_SUMS_AT_ONCE = 1 << 20
@@ -42,7 +41,9 @@ class CartPolicy:
 
     def propose(self, level: Level, draw: range) -> None:
         features = self._problem.features
-        if not (features.has_unordered or features.random_cuts):
+        if features.random_cuts:
+            self._workspace.random_cuts(level, draw)
+        if not features.has_unordered:
             return
         table = self._workspace.describe(level)
         nodes = np.flatnonzero(table.is_open)
@@ -50,8 +51,7 @@ class CartPolicy:
         for chunk in slices(len(nodes), at_once // len(draw)):
             drawn = drawn_features(features, table.path[nodes[chunk]], draw).T
             n_groups = np.minimum(features.n_levels[drawn], table.count[nodes[chunk], None])
-            size = n_groups.sum(axis=1) + N_SIDE_GROUPS * len(draw) * features.random_cuts
-            for part in group_ranges(size, at_once):
+            for part in group_ranges(n_groups.sum(axis=1), at_once):
                 node = nodes[chunk][part].repeat(len(draw))
                 self._propose_for(level, table, node, drawn[part].ravel())
 
@@ -60,22 +60,11 @@ class CartPolicy:
     ) -> None:
         """Every pair of a node comes in one call, so a node has one proposal in the end."""
         workspace, features = self._workspace, self._problem.features
-        is_unordered, parts = features.n_levels[feature] > 0, []
-        if is_unordered.any():
-            pairs = node[is_unordered], feature[is_unordered]
-            groups = workspace.group_sums(level, *pairs, None)
-            parts.append(propose_subsets(table, features, *pairs, groups))
-        if features.random_cuts and not is_unordered.all():
-            pairs = node[~is_unordered], feature[~is_unordered]
-            parts.append(propose_random_cuts(workspace, level, table, features, *pairs))
-        if not parts:
+        is_unordered = features.n_levels[feature] > 0
+        if not is_unordered.any():
             return
-        proposals = Proposals(
-            Candidates.join([part.splits for part in parts]),
-            np.concatenate([part.left_rows for part in parts]),
-            np.concatenate([part.has_missing for part in parts]),
-            parts[0].routes,
-        )
+        pairs = node[is_unordered], feature[is_unordered]
+        proposals = propose_subsets(table, features, *pairs, workspace.group_sums(level, *pairs))
         best = workspace.offer(level, proposals)
         node_of = np.full(len(proposals.left_rows), -1)
         node_of[best] = proposals.splits.node[best]
@@ -104,21 +93,54 @@ class CartPolicy:
         self._first_node += len(splits)
         return min_gain, routes
 
-    def tree(self, nodes: Grown) -> Tree:
+    def trees(self, nodes: Grown, n_trees: int) -> list[Tree]:
         criterion, features = self._problem.criterion, self._problem.features
         clipped = None
         if self._constraints and features.has_directions:
             clipped = np.concatenate(self._constraints.clipped)
-        tree = Tree(
-            n_features=len(features.n_levels),
-            n_children=(nodes.feature >= 0).view(np.uint8) * np.uint8(2),
-            feature=nodes.feature,
-            low=nodes.low,
-            high=nodes.high,
-            missing_seen=nodes.missing_seen,
-            n_node_samples=nodes.n_rows,
-            targets=node_targets(criterion, nodes.statistics, clipped),
-            categories=CategoryRoutes.join(self._routes),
-            cuts_at_low=features.random_cuts,
+        trees = [
+            Tree(
+                n_features=len(features.n_levels),
+                n_children=(own.feature >= 0).view(np.uint8) * np.uint8(2),
+                feature=own.feature,
+                low=own.low,
+                high=own.high,
+                missing_seen=own.missing_seen,
+                n_node_samples=own.n_rows,
+                targets=node_targets(criterion, own.statistics, clipped),
+                categories=routes,
+                cuts_at_low=features.random_cuts,
+            )
+            for own, routes in _each_tree(nodes, CategoryRoutes.join(self._routes), n_trees)
+        ]
+        return list(map(self._best_first.trim, trees)) if self._best_first else trees
+
+
+def grows_alone(problem: Problem) -> bool:
+    """Whether a split depends on the rest of its tree, which a shared level does not tell."""
+    return bool(problem.is_constrained or problem.limits.max_leaves or problem.limits.min_gain)
+
+
+def _each_tree(
+    nodes: Grown, routes: CategoryRoutes, n_trees: int
+) -> Iterator[tuple[Grown, CategoryRoutes]]:
+    if n_trees == 1:
+        yield nodes, routes
+        return
+    # Where each tree's nodes begin, in each level: after the children of all earlier nodes.
+    children_before = np.append(0, 2 * np.cumsum(nodes.feature >= 0)) + n_trees
+    levels = [np.arange(n_trees + 1)]
+    while levels[-1][0] < levels[-1][-1]:
+        levels.append(children_before.take(levels[-1]))
+    edges = np.array(levels).T
+    route_edges = routes.keys.searchsorted(edges << 32)
+    for tree in range(n_trees):
+        start, end = edges[tree], edges[tree + 1]
+        spans = list(map(slice, start.tolist(), end.tolist()))
+        own = Grown(
+            *(np.concatenate([each[span] for span in spans]) for each in vars(nodes).values())
         )
-        return self._best_first.trim(tree) if self._best_first else tree
+        n_keys = route_edges[tree + 1] - route_edges[tree]
+        at = route_edges[tree].repeat(n_keys) + places(n_keys)
+        moved = (offsets(end - start) - start).repeat(n_keys) << 32
+        yield own, CategoryRoutes(routes.keys.take(at) + moved, routes.child.take(at))

@@ -8,7 +8,7 @@ import numpy as np
 
 from gputree.algorithms.cart import CartPolicy
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import Encoded, Item, Level, Result
+from gputree.backends.protocol import Encoded, Item, Level, Result, Roots
 from gputree.grower import grow
 from gputree.ranges import offsets
 from gputree.tree import Tree
@@ -26,11 +26,14 @@ class Trainer:
         return self.problem.table.shape[0]
 
     def grow(self, included: np.ndarray | None = None) -> Tree:
-        workspace = self.encoded.workspace(included)
+        return self.grow_together(Roots.of(self.problem.features, included))[0]
+
+    def grow_together(self, roots: Roots) -> list[Tree]:
+        workspace = self.encoded.workspace(roots)
         policy = CartPolicy(workspace, self.problem)
         with np.errstate(all="ignore"):  # cuts that are ruled out may overflow or divide by zero
             grow(workspace, policy, self.follow_tree())
-        return policy.tree(workspace.grown())
+        return policy.trees(workspace.grown(), len(roots.seeds))
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return self.encoded.leaves(tree, rows)
@@ -44,7 +47,12 @@ class Trainer:
         weights = self.problem.weights
         return None if weights is None else self.to_host(weights).ravel()
 
-    def map(self, work: Callable[["Trainer", Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(
+        self,
+        work: Callable[["Trainer", Item], Result],
+        items: Sequence[Item],
+        trees_per_item: int = 1,
+    ) -> list[Result]:
         return self.encoded.map(
-            lambda encoded, item: work(replace(self, encoded=encoded), item), items
+            lambda encoded, item: work(replace(self, encoded=encoded), item), items, trees_per_item
         )

@@ -33,6 +33,7 @@ class Criterion:
     name: str  # "gini", "entropy", "squared_error", "poisson" or "absolute_error"
     classes_per_output: tuple[int, ...]  # zeros for regression
     weighted: bool
+    whole_weights: bool = False  # each tree has its own, which count a row's draws
 
     @cached_property
     def n_outputs(self) -> int:
@@ -56,8 +57,13 @@ class Criterion:
 
     @cached_property
     def counts_only(self) -> bool:
-        """Whether the sums are plain row counts, which need no fixed-point grid."""
+        """Whether the sums are plain row counts."""
         return self.n_classes > 0 and not self.weighted
+
+    @cached_property
+    def needs_grid(self) -> bool:
+        """Whether the sums are in fixed point, rather than whole numbers to begin with."""
+        return not self.n_classes or (self.weighted and not self.whole_weights)
 
     @property
     def target_power(self) -> int:

@@ -9,8 +9,10 @@ import numpy as np
 
 from gputree.backends.branching import BestCuts, CutRules, Descent
 from gputree.backends.candidates import Proposals
-from gputree.backends.problem import Criterion, Problem
+from gputree.backends.draws import Sampling
+from gputree.backends.problem import Criterion, Features, Problem
 from gputree.backends.scoring import Bounds, NodeTable
+from gputree.forest import Forest
 from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights, TargetMoments
 from gputree.tree import CategoryRoutes, Tree
@@ -22,7 +24,6 @@ Result = TypeVar("Result")
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
 FINER = 16  # a second histogram, where the first leaves too much live, has this many times more
-LEFT_GROUP, N_SIDE_GROUPS = 0, 2  # `group_sums` by pivot: left, right, and then missing
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,18 @@ class Batch:
         return cls(nodes, nodes["start"], nodes["count"], none, none)
 
 
+class Roots(NamedTuple):
+    """Trees that grow together. Every level lists the nodes of one tree after another."""
+
+    seeds: np.ndarray
+    weights: Any | None = None  # (trees, rows), in place of the problem's
+    included: np.ndarray | None = None  # a mask of the rows
+
+    @classmethod
+    def of(cls, features: Features, included: np.ndarray | None = None) -> "Roots":
+        return cls(np.array([features.seed], np.uint64), None, included)
+
+
 class Groups(NamedTuple):
     """The groups that have rows, sorted by pair and then by group."""
 
@@ -81,7 +94,7 @@ class Groups(NamedTuple):
 
 @dataclass(frozen=True)
 class Grown:
-    """Every node of a tree, level by level; the fields are as in `Tree`."""
+    """Every node, level by level; the fields are as in `Tree`."""
 
     feature: np.ndarray
     low: np.ndarray
@@ -109,21 +122,21 @@ class Level(Protocol):
 
 
 class Workspace(Protocol):
-    """The primitives that grow one tree. What they return as `Any` is opaque to callers.
+    """The primitives that grow trees. What they return as `Any` is opaque to callers.
 
     A `draw` is the places of each node's shuffled features that a search looks at.
     """
 
     tuning: Tuning
-    histogram_bytes: int  # for one node, with what `scan` adds
+    histogram_bytes: int  # for one feature of one node, with what `scan` adds
 
     def root(self) -> Any:
-        """The first `Level`: every included row of positive weight."""
+        """The first `Level`: for each tree, every included row of positive weight."""
 
-    def histogram(self, level: Any, batch: Batch, parents: Any) -> Any:
-        """Running sums over the bins, shaped (slots, features, channels, bins)."""
+    def histogram(self, level: Any, batch: Batch, parents: Any, draw: range) -> Any:
+        """Running sums over the bins, shaped (slots, drawn features, channels, bins)."""
 
-    def scan(self, level: Any, batch: Batch, histograms: Any, draw: range) -> Any:
+    def scan(self, level: Any, batch: Batch, histograms: Any) -> Any:
         """Score the bin edges, bound the insides, and return the bins that could win."""
 
     def refine(self, level: Any, batch: Batch, histograms: Any, live: Any) -> Any:
@@ -131,6 +144,9 @@ class Workspace(Protocol):
 
     def small_nodes(self, level: Any, draw: range) -> Iterator[Any]:
         """Try every cut in the open nodes that are not large; yield candidate splits."""
+
+    def random_cuts(self, level: Any, draw: range) -> None:
+        """Add one random cut of each drawn, ordered feature to each open node's candidates."""
 
     def reduce(self, level: Any, candidates: Any) -> None:
         """Let each node keep the best of its candidates so far."""
@@ -149,13 +165,8 @@ class Workspace(Protocol):
 
     def constrain(self, level: Any, bounds: Bounds) -> None: ...
 
-    def value_ranges(self, level: Any, node: np.ndarray, feature: np.ndarray) -> np.ndarray:
-        """The lowest and the highest known value of each pair, as two lines; NaN if none."""
-
-    def group_sums(
-        self, level: Any, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray | None
-    ) -> Groups:
-        """Sum each pair's rows by category, or by side of a pivot; missing is one more group."""
+    def group_sums(self, level: Any, node: np.ndarray, feature: np.ndarray) -> Groups:
+        """Sum each pair's rows by category; missing is one more."""
 
     def offer(self, level: Any, proposals: Proposals) -> np.ndarray:
         """Add each node's best proposal to its candidates; return the indices of those."""
@@ -163,7 +174,7 @@ class Workspace(Protocol):
     # For trees of many branches. These take each of the features in each of the nodes.
 
     def tabulate(self, level: Any, node: np.ndarray, feature: np.ndarray, width: int) -> np.ndarray:
-        """`group_sums` by category for few levels, shaped (channels, width, nodes, features)."""
+        """`group_sums` for few levels, shaped (channels, width, nodes, features)."""
 
     def best_cuts(
         self, level: Any, node: np.ndarray, feature: np.ndarray, rules: CutRules
@@ -176,11 +187,23 @@ class Workspace(Protocol):
 class Encoded(Protocol):
     """A problem that is binned and in place, from which any number of trees can grow."""
 
-    def workspace(self, included: np.ndarray | None) -> Workspace: ...
+    @property
+    def tuning(self) -> Tuning: ...
+
+    def workspace(self, roots: Roots | None = None) -> Workspace:
+        """By default, for one tree with the problem's own seed."""
+
+    def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> Any:
+        """Each tree's count of draws of each row, for `Roots.weights`."""
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray: ...
 
-    def map(self, work: Callable[["Encoded", Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map(
+        self,
+        work: Callable[["Encoded", Item], Result],
+        items: Sequence[Item],
+        trees_per_item: int = 1,
+    ) -> list[Result]:
         """Do whole jobs, side by side where that is faster."""
 
 
@@ -199,3 +222,9 @@ class Backend(Protocol):
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
         """Each row's probabilities, its missing values being shared; or its likeliest label."""
+
+    def forest_leaves(self, forest: Forest, table: Any) -> Any:
+        """Shaped (rows, trees)."""
+
+    def average(self, forest: Forest, table: Any, labels: np.ndarray | None) -> Any:
+        """Each row's mean of the values of its leaves; or the label with the highest."""

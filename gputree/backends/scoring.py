@@ -28,6 +28,7 @@ class Grid(NamedTuple):
     centre: np.ndarray  # (outputs, nodes)
     target_shift: np.ndarray  # (outputs, nodes)
     weight_shift: np.ndarray
+    first_weight: np.ndarray  # where the weights of the node's tree begin
 
     def take(self, nodes: np.ndarray) -> "Grid":
         return Grid(*(part.take(nodes, axis=-1) for part in self))

@@ -21,7 +21,7 @@ from gputree.estimators.saving import save
 from gputree.schema import Schema
 
 MIN_GPU_DENSITY = 0.02  # the GPU reads every cell of a sparse table, NumPy only the stored ones
-_UNROUTED = {"check_input": metadata_routing.UNUSED}
+UNROUTED = {"check_input": metadata_routing.UNUSED}
 
 # Takes a backend, a table, and what to look its results up in, if anything.
 Question = Callable[[Backend, Any, np.ndarray | None], Any]
@@ -36,14 +36,13 @@ class TrainingData(NamedTuple):
     targets: Any
     weights: Any | None
     classes_per_output: tuple[int, ...]
+    source: Any  # X as it was given
 
 
 class BaseModel(BaseEstimator, ABC):
     """`check_input` is accepted as in scikit-learn, but input is always checked."""
 
-    __metadata_request__fit: ClassVar = _UNROUTED
-    __metadata_request__predict: ClassVar = _UNROUTED
-    __metadata_request__predict_proba: ClassVar = _UNROUTED
+    __metadata_request__fit: ClassVar = UNROUTED
 
     schema_: Schema
 
@@ -67,7 +66,7 @@ class BaseModel(BaseEstimator, ABC):
         if schema.names is not None:
             fitted["feature_names_in_"] = np.array(schema.names, object)
         try:
-            self._grow(TrainingData(name, schema, table, targets, weights, classes), fitted)
+            self._grow(TrainingData(name, schema, table, targets, weights, classes, X), fitted)
         except UnusableValueError as error:
             raise _named(error, schema) from None
         for stale in [key for key in vars(self) if key.endswith("_") and key not in fitted]:
@@ -123,7 +122,7 @@ class BaseModel(BaseEstimator, ABC):
             raise _named(error, self.schema_) from None
 
     @abstractmethod
-    def predict(self, X: Any, check_input: bool = True) -> Any: ...
+    def predict(self, X: Any) -> Any: ...
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
         """y, the predictions and the weights, on the host."""

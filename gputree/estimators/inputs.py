@@ -35,13 +35,16 @@ def on_host(data: Any) -> Any:
     return on_host(cuda_backend().borrow(data)) if is_on_device(data) else data
 
 
+def placed_like(array: np.ndarray, other: Any) -> Any:
+    """On the device if the other is, unless it holds labels that cannot be there."""
+    if not is_on_device(other) or array.dtype.kind not in "biuf":
+        return array
+    return cuda_backend().device.lend(cuda_backend().upload(array), like=other)
+
+
 def logarithm(shares: Any) -> Any:
-    """In the place where they are."""
     with np.errstate(divide="ignore"):
-        logarithms = np.log(on_host(shares))
-    if not is_on_device(shares):
-        return logarithms
-    return cuda_backend().device.lend(cuda_backend().upload(logarithms), like=shares)
+        return placed_like(np.log(on_host(shares)), shares)
 
 
 def learn_table(X: Any, categorical_features: Any) -> tuple[Schema, Any]:
@@ -175,6 +178,18 @@ def with_class_weights(weights: Any | None, class_weight: Any, labels: Labels) -
         by_row *= on_host(weights).ravel()
     if not by_row.any():
         raise ValueError("class_weight leaves every row with zero weight; one must be non-zero.")
+    return read_weights(by_row, len(numbers))
+
+
+def with_classes_of_equal_weight(weights: Any | None, labels: Labels) -> Any | None:
+    """Unlike a tree's "balanced", a forest's evens out the weights rather than the counts."""
+    numbers = on_host(labels.numbers)
+    given = np.ones(len(numbers)) if weights is None else on_host(weights).ravel()
+    by_row = given.copy()
+    for column in numbers.T:
+        totals = np.bincount(column, given)
+        even = totals.sum() / np.count_nonzero(totals)
+        by_row *= (even / np.where(totals > 0, totals, np.inf)).take(column)
     return read_weights(by_row, len(numbers))
 
 

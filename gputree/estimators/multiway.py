@@ -71,7 +71,7 @@ class BaseMultiway(SingleTree):
             switch.create_backend(backend, self.n_jobs).encode(problem) as encoded,
             np.errstate(all="ignore"),  # splits that are ruled out may divide by zero
         ):
-            workspace = encoded.workspace(None)
+            workspace = encoded.workspace()
             policy = make_policy(workspace, problem)
             grow(workspace, policy, follow_tree())
         return policy

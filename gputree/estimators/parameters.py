@@ -1,7 +1,7 @@
 """scikit-learn's parameters: what they may be, and what they mean for one table."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -97,11 +97,22 @@ def count_features(max_features: Any, n_features: int) -> int:
     return max(int(max_features * n_features), 1)
 
 
+def path_seeds(random_states: Iterable[Any]) -> np.ndarray:
+    """What the random draws of a tree with each `random_state` start from."""
+    reused, seeds = np.random.RandomState(), []  # making one takes far longer than seeding it
+    for state in random_states:
+        if isinstance(state, Integral):
+            reused.seed(int(state))
+        generator = reused if isinstance(state, Integral) else check_random_state(state)
+        seeds.append(generator.randint(2**63, dtype=np.uint64))
+    return np.array(seeds, np.uint64)
+
+
 def features_of(model: Any, schema: Schema, criterion: Criterion) -> Features:
     n_drawn = min(count_features(model.max_features, schema.n_features), schema.n_features)
     random_cuts, seed = model.splitter == "random", 0
     if random_cuts or n_drawn < schema.n_features:
-        seed = int(check_random_state(model.random_state).randint(2**63, dtype=np.uint64))
+        seed = int(path_seeds([model.random_state])[0])
     directions = _directions(model.monotonic_cst, schema, criterion)
     return Features(schema.n_levels, directions, n_drawn, random_cuts, seed)
 

@@ -23,6 +23,8 @@ __all__ = ["ModelFileError", "load", "save"]
 ESTIMATORS = (
     *("DecisionTreeClassifier", "DecisionTreeRegressor"),
     *("ID3Classifier", "C45Classifier", "CHAIDClassifier", "CHAIDRegressor"),
+    *("RandomForestClassifier", "RandomForestRegressor"),
+    *("ExtraTreesClassifier", "ExtraTreesRegressor"),
 )
 SPLITTERS = (
     *("KFold", "RepeatedKFold", "ShuffleSplit", "LeaveOneOut", "TimeSeriesSplit"),
@@ -32,6 +34,7 @@ SPLITTERS = (
 FITTED = (
     *("backend_", "n_outputs_", "max_features_", "classes_", "n_classes_"),
     *("ccp_alpha_", "cv_results_", "notes_"),
+    *("sampling_", "oob_score_", "oob_prediction_", "oob_decision_function_"),
 )
 INSTANCE = "instance_of"  # marks a parameter that is an object of one of the few known classes
 
@@ -48,7 +51,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "parameters": dict(_savable_parameters(model)),
         "fitted": {key: getattr(model, key) for key in FITTED if hasattr(model, key)},
     }
-    write_model_file(path, Contents(model.schema_, [model.tree_], estimator))
+    members = getattr(model, "estimators_", [model])
+    if hasattr(model, "estimators_"):
+        model._forest()  # which checks them
+        estimator["seeds"] = [each.random_state for each in members]
+    write_model_file(path, Contents(model.schema_, [each.tree_ for each in members], estimator))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -60,12 +67,20 @@ def load(path: str | os.PathLike[str]) -> Any:
             known(model.get_params(deep=False), name, "parameter")
             setattr(model, name, _revived(value))
         model._validate_params()
-        require(len(trees) == 1, "it does not hold exactly one tree")
-        model.tree_, model.schema_, model.n_features_in_ = trees[0], schema, schema.n_features
+        model.schema_, model.n_features_in_ = schema, schema.n_features
         if schema.names is not None:
             model.feature_names_in_ = np.array(schema.names, object)
         vars(model).update({k: v for k, v in estimator["fitted"].items() if k in FITTED})
-        _validate_fitted(model)
+        if hasattr(model, "_members"):
+            require(len(trees) == len(estimator["seeds"]) > 0, "its trees and seeds do not match")
+            model.estimators_ = model._members(trees, estimator["seeds"], vars(model))
+        else:
+            require(len(trees) == 1, "it does not hold exactly one tree")
+            model.tree_ = trees[0]
+        for member in getattr(model, "estimators_", [model]):
+            _validate_fitted(member)
+        for name in ("cv_results_", "notes_"):
+            require(isinstance(getattr(model, name, {}), dict), f"`{name}` is not a dictionary")
     return model
 
 
@@ -135,5 +150,3 @@ def _validate_fitted(model: Any) -> None:
         counted = np.array_equal(np.atleast_1d(model.n_classes_), tree.n_classes)
         fit = counted and shapes == [(count,) for count in tree.n_classes]
         require(fit, "the classes do not match the tree")
-    for name in ("cv_results_", "notes_"):
-        require(isinstance(getattr(model, name, {}), dict), f"`{name}` is not a dictionary")

@@ -6,13 +6,16 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from gputree.estimators import inputs
-from gputree.estimators.base import BaseModel
+from gputree.estimators.base import UNROUTED, BaseModel
 from gputree.estimators.tasks import Classifier, Regressor
 from gputree.node_targets import ClassWeights
 from gputree.tree import Tree
 
 
 class SingleTree(BaseModel):
+    __metadata_request__predict: ClassVar = UNROUTED
+    __metadata_request__predict_proba: ClassVar = UNROUTED
+
     tree_: Tree
     _tree_class: ClassVar[type[Tree]] = Tree
 

@@ -15,16 +15,16 @@ class Classifier(ClassifierMixin, BaseModel):
         self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
     ) -> tuple[Any, Any, tuple[int, ...]]:
         labels, weights = inputs.read_labels(y, n_rows), inputs.read_weights(sample_weight, n_rows)
-        if (class_weight := self._fixed_class_weight()) is not None:
-            weights = inputs.with_class_weights(weights, class_weight, labels)
+        if getattr(self, "class_weight", None) is not None:
+            weights = self._with_class_weights(weights, labels)
         counts = tuple(map(len, labels.classes))
         is_single = len(counts) == 1
         fitted["classes_"] = labels.classes[0] if is_single else labels.classes
         fitted["n_classes_"] = counts[0] if is_single else np.array(counts, np.intp)
         return labels.numbers, weights, counts
 
-    def _fixed_class_weight(self) -> Any:
-        return getattr(self, "class_weight", None)
+    def _with_class_weights(self, weights: Any, labels: inputs.Labels) -> Any:
+        return inputs.with_class_weights(weights, self.class_weight, labels)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`. With several outputs, a row must be right in all."""

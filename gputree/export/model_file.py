@@ -5,6 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
@@ -136,4 +137,4 @@ def _tree(record: dict[str, Any], schema: Schema) -> Tree:
         record["significance"] = Significance(**record["significance"])
     tree = build(n_features=schema.n_features, **record)
     validate_tree(tree, schema)
-    return tree
+    return replace(tree, targets=replace(tree.targets))  # without what the checks derived

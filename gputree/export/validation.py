@@ -127,7 +127,7 @@ def _n_places(schema: Schema) -> np.ndarray:
 
 def _validate_shape(tree: Tree) -> None:
     shape = (np.size(tree.feature),)
-    _require_array(tree.feature, "feature", shape, *_INDEX_TYPES)
+    _require_array(tree.feature, "feature", shape, np.int8, np.int16, *_INDEX_TYPES)
     _require_array(tree.n_children, "n_children", shape, np.uint8, *_INDEX_TYPES)
     _require_array(tree.low, "low", shape, *_FLOAT_TYPES)
     _require_array(tree.high, "high", shape, tree.low.dtype.type)
@@ -161,7 +161,7 @@ def _validate_targets(targets: ClassWeights | TargetMoments, n_nodes: int) -> No
         require(targets.criterion in criteria, "the criterion is unknown")
         n_outputs = max(np.size(targets.value) // n_nodes, 1)
         _require_array(targets.value, "value", (n_nodes, n_outputs), np.float64)
-        _require_array(targets.weight, "weight", (n_nodes,), np.float64)
+        _require_array(targets.weight, "weight", (n_nodes,), np.float64, np.int32)
         _require_array(targets.impurity, "impurity", (n_nodes,), np.float64)
         require(np.isfinite(targets.value), "a node's value is not finite")
         require(~np.isnan(targets.impurity), "an impurity is not a number")

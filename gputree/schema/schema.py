@@ -137,22 +137,30 @@ class Schema(Arrays):
         return source
 
     def finish(self, tree: Tree) -> tuple[Self, Tree]:
-        """Drop the training values of ranked columns, keeping the thresholds that the tree uses.
+        schema, [tree] = self.finish_all([tree])
+        return schema, tree
 
-        Call it once, on the final tree: tables made before then do not suit the tree it returns.
+    def finish_all(self, trees: list[Tree]) -> tuple[Self, list[Tree]]:
+        """Drop the training values of ranked columns, keeping the thresholds that the trees use.
+
+        Call it once, on the final trees: tables made before then do not suit those it returns.
         """
         ranked = {at: c for at, c in self._recoded.items() if isinstance(c, RankedColumn)}
         if not ranked:
-            return self, tree
-        columns, (feature, low, high) = list(self.columns), map(np.copy, tree.cuts())
+            return self, trees
+        cuts = [tree.cuts() for tree in trees]
+        feature, low, high = map(np.concatenate, zip(*cuts or [(np.empty(0),) * 3], strict=True))
+        columns, cuts_at_low = list(self.columns), any(tree.cuts_at_low for tree in trees)
         for at, column in ranked.items():
             on_column = feature == at
             tests = np.flatnonzero(on_column & np.isfinite(high))
             ranks = np.floor(low[tests]).astype(np.intp), np.ceil(high[tests]).astype(np.intp)
-            columns[at], places = column.keeping(*ranks, tree.cuts_at_low)
+            columns[at], places = column.keeping(*ranks, cuts_at_low)
             low[on_column] = len(np.unique(places))  # no value lies above, in tests for missing
             low[tests], high[tests] = places, places + 1
-        return replace(self, columns=tuple(columns)), tree.with_cuts(low, high)
+        ends = np.cumsum([len(own) for own, _, _ in cuts], dtype=np.intp)
+        parts = zip(trees, np.split(low, ends), np.split(high, ends), strict=False)
+        return replace(self, columns=tuple(columns)), [tree.with_cuts(*own) for tree, *own in parts]
 
 
 @contextmanager

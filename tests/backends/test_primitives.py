@@ -12,7 +12,7 @@ from gputree.backends.cuda.backend import CudaBackend
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Criterion, Features, Limits, Problem
-from gputree.backends.protocol import MISSING_BIN
+from gputree.backends.protocol import MISSING_BIN, Roots
 from gputree.grower import plan_batch
 from gputree.tree import CategoryRoutes
 from tests.tables import KINDS, random_problem
@@ -39,7 +39,7 @@ def as_problem(kind, n_rows):
 @contextmanager
 def workspaces(device, problem):
     with CudaBackend(device).encode(problem) as cuda, NumpyBackend().encode(problem) as numpy:
-        yield cuda.workspace(None), numpy.workspace(None)
+        yield cuda.workspace(), numpy.workspace()
 
 
 def children(workspace, level):
@@ -56,7 +56,7 @@ def twins(request, device, monkeypatch):
     ):
         get = cuda.training.runtime.download
         codes, own_bins = get(cuda.training.codes)[:, :N_FEATURES], numpy.training.bins
-        on_own_bins = NumpyWorkspace(numpy.training, None)
+        on_own_bins = NumpyWorkspace(numpy.training, Roots.of(problem.features))
         shared_bins = replace(
             own_bins,
             by_row=codes[None].copy(),
@@ -73,8 +73,8 @@ def twins(request, device, monkeypatch):
 def search_root(workspace):
     level = workspace.root()
     batch = plan_batch(level.large, NOTHING, 0)
-    histograms = workspace.histogram(level, batch, None)
-    live = workspace.scan(level, batch, histograms, ALL)
+    histograms = workspace.histogram(level, batch, None, ALL)
+    live = workspace.scan(level, batch, histograms)
     candidates = workspace.refine(level, batch, histograms, live)
     workspace.reduce(level, candidates)
     return SimpleNamespace(level=level, histograms=histograms, live=live, candidates=candidates)
@@ -99,14 +99,15 @@ def test_summarise(twins):
         np.testing.assert_array_equal(getattr(cuda, name), getattr(numpy, name))
 
 
-def test_value_ranges_and_group_sums(twins):
-    node, feature, found = np.zeros(N_FEATURES, np.intp), np.arange(N_FEATURES), []
+def test_random_cuts(twins):
+    found = []
     for workspace in (twins.cuda, twins.numpy):
         root = workspace.root()
-        ranges = workspace.value_ranges(root, node, feature)
-        found.append((ranges, *workspace.group_sums(root, node, feature, ranges.mean(axis=0))))
-    for on_cuda, on_numpy in zip(*found, strict=True):
-        np.testing.assert_array_equal(on_cuda, on_numpy)
+        workspace.random_cuts(root, ALL)
+        table = workspace.describe(root)
+        found.append((table.feature[0], table.gain[0]))
+    assert found[0] == found[1]
+    assert found[0][1] > 0
 
 
 def test_histogram_with_and_without_subtraction(twins):
@@ -116,8 +117,10 @@ def test_histogram_with_and_without_subtraction(twins):
         level = children(workspace, root.level)
         nodes = np.sort(level.large, order="node")
         for kept in (NOTHING, np.zeros(1, np.int32)):
-            results.append(workspace.histogram(level, plan_batch(nodes, kept, 0), root.histograms))
-    results[:2] = [twins.get(each.sums) for each in results[:2]]
+            results.append(
+                workspace.histogram(level, plan_batch(nodes, kept, 0), root.histograms, ALL).sums
+            )
+    results[:2] = [twins.get(each) for each in results[:2]]
     for result in results[1:]:
         np.testing.assert_array_equal(result, results[0])
 

@@ -121,7 +121,7 @@ def _sparse_tables(
     slot: np.ndarray,
     feature: np.ndarray,
 ) -> Iterator[Tables]:
-    groups = workspace.group_sums(level, nodes.take(slot), feature, None)
+    groups = workspace.group_sums(level, nodes.take(slot), feature)
     count = np.bincount(groups.pair, minlength=len(slot))
     starts, size_class = offsets(count), np.frexp(np.maximum(count, 4) - 1)[1]
     for own_class in np.unique(size_class).tolist():

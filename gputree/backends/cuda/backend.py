@@ -11,14 +11,18 @@ import numpy as np
 from gputree.backends.cuda import columns, predict
 from gputree.backends.cuda.device import Device, DeviceArray
 from gputree.backends.cuda.encode import encode
+from gputree.backends.cuda.levels import bootstrap
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.source import Variant
 from gputree.backends.cuda.state import Training
 from gputree.backends.cuda.workspace import CudaWorkspace
+from gputree.backends.draws import Sampling
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import Column, Item, Result
+from gputree.backends.protocol import Column, Item, Result, Roots
+from gputree.forest import Forest
 from gputree.multiway_tree import MultiwayTree
 from gputree.tree import Tree
+from gputree.tuning import Tuning
 
 
 class CudaBackend:
@@ -68,19 +72,38 @@ class CudaBackend:
         prediction = shares if labels is None else predict.likeliest(shares)
         return predict.predict(self.device, prediction, table, labels, tree.max_n_classes + 2)
 
+    def forest_leaves(self, forest: Forest, table: Any) -> Any:
+        prediction = partial(predict.forest_leaves, forest)
+        return predict.predict(self.device, prediction, table, None, len(forest.trees))
+
+    def average(self, forest: Forest, table: Any, labels: np.ndarray | None) -> Any:
+        means: predict.Prediction = partial(predict.average, forest)
+        prediction = means if labels is None else predict.likeliest(means)
+        return predict.predict(self.device, prediction, table, labels, forest.width + 2)
+
 
 @dataclass(frozen=True)
 class CudaEncoded:
     training: Training
 
-    def workspace(self, included: np.ndarray | None) -> CudaWorkspace:
-        return CudaWorkspace(self.training, included)
+    @property
+    def tuning(self) -> Tuning:
+        return self.training.tuning
+
+    def workspace(self, roots: Roots | None = None) -> CudaWorkspace:
+        return CudaWorkspace(self.training, roots or Roots.of(self.training.features))
+
+    def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> DeviceArray:
+        return bootstrap(self.training, sampling, seeds)
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         runtime = self.training.runtime
         return runtime.download(predict.leaves(tree, runtime, self.training.table))[rows]
 
     def map(
-        self, work: Callable[["CudaEncoded", Item], Result], items: Sequence[Item]
+        self,
+        work: Callable[["CudaEncoded", Item], Result],
+        items: Sequence[Item],
+        trees_per_item: int = 1,
     ) -> list[Result]:
         return [work(self, item) for item in items]

@@ -20,7 +20,7 @@ def descend(level: Level, descent: Descent) -> tuple[Training, Nodes]:
         next_training = replace(
             training,
             targets=runtime.empty("Target", n_rows, 1),
-            weights=runtime.empty("double", n_rows, 1),
+            weights=runtime.empty("Weight", n_rows, 1),
             origins=runtime.empty("int", n_rows),
         )
     splits = runtime.struct(

@@ -21,6 +21,7 @@ from gputree.backends.problem import Problem
 from gputree.backends.protocol import N_BINS
 
 ROW_BYTES = 32  # two row lists, and the cells of one feature if all of it is live
+FOREST_ROW_BYTES = 64  # for each tree: its weight, two row lists, and its part of the nodes
 BLOCKS_PER_MULTIPROCESSOR = 8
 
 
@@ -33,6 +34,7 @@ def encode(device: Device, problem: Problem) -> Training:
         classes=bool(criterion.n_classes) + criterion.is_binary,
         logarithmic=criterion.is_logarithmic,
         weighted=criterion.weighted,
+        whole_weights=criterion.whole_weights,
         multi_output=criterion.n_outputs > 1,
         constrained=problem.is_constrained,
         sparse=is_sparse(problem.table),
@@ -130,7 +132,10 @@ def _fit_to_memory(
     table = host_bytes(problem.table) or n_rows * n_features * problem.table.dtype.itemsize
     spare = min(3 * table // 2 + 48 * n_rows + budget // 4, free - 3 * budget // 2) - data
     small_node_rows = n_rows if problem.is_multiway else min(sizes.small_node_rows, WARP_CELLS)
-    return replace(sizes, memory_budget=budget, small_node_rows=small_node_rows), spare
+    forest_rows = min(sizes.forest_rows, budget // FOREST_ROW_BYTES)
+    return replace(
+        sizes, memory_budget=budget, small_node_rows=small_node_rows, forest_rows=forest_rows
+    ), spare
 
 
 def _megabytes(n_bytes: int) -> str:

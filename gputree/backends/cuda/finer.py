@@ -26,7 +26,7 @@ BUDGET_SHARES = 8
 def refine_in_stages(
     training: Training, level: Level, batch: Batch, histograms: Histograms, live: search.LiveBins
 ) -> list[Candidates]:
-    runtime, n_features = training.runtime, training.n_features
+    runtime, n_features = training.runtime, len(histograms.draw)
     tiles = search.collect_tiles(training, batch)  # made while the device is still scanning
     counts = search.live_counts(training, live)
     least = batch.nodes["count"] // CELLS_PER_SORTED_CELL + FINER * training.tuning.small_node_rows
@@ -37,7 +37,7 @@ def refine_in_stages(
         lines[is_crowded] = 0
         runtime.device.copy_in(live.lines.address, lines)
         counts = tuple(int(lines[name].sum()) for name in search.COUNTS)
-        found = _search_finer(_finer(training), level, batch.nodes[is_crowded], live.draw)
+        found = _search_finer(_finer(training), level, batch.nodes[is_crowded], histograms.draw)
     return [*found, search.refine(training, level, histograms, live, tiles, counts)]
 
 
@@ -74,12 +74,12 @@ def _finer(training: Training) -> Training:
 def _search_finer(
     training: Training, level: Level, nodes: np.ndarray, draw: range
 ) -> list[Candidates]:
-    size = histogram_bytes(training.runtime, training.n_features, training.criterion.n_channels)
+    size = histogram_bytes(training.runtime, len(draw), training.criterion.n_channels)
     found = []
     for slots in slices(len(nodes), training.tuning.memory_budget // BUDGET_SHARES // size):
         batch = Batch.built_whole(nodes[slots])
-        histograms = histogram(training, level, batch, None)
-        live = search.scan(training, level, histograms, draw)
+        histograms = histogram(training, level, batch, None, draw)
+        live = search.scan(training, level, histograms)
         tiles, counts = search.collect_tiles(training, batch), search.live_counts(training, live)
         found.append(search.refine(training, level, histograms, live, tiles, counts))
     return found

@@ -5,9 +5,9 @@ import numpy as np
 from gputree.backends.candidates import Proposals
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.histogram import make_tiles
-from gputree.backends.cuda.keys import keys_of, values_of
+from gputree.backends.cuda.keys import keys_of
 from gputree.backends.cuda.state import Candidates, Level, Training
-from gputree.backends.protocol import N_SIDE_GROUPS, Groups
+from gputree.backends.protocol import Groups
 from gputree.backends.scoring import Bounds, Grid, NodeTable, rows_of
 from gputree.ranges import offsets
 
@@ -32,11 +32,13 @@ def describe(training: Training, level: Level) -> NodeTable:
         count=records["count"].astype(np.intp),
         is_open=records["is_open"] != 0,
         path=column("path"),
-        grid=Grid(centre, shift, column("weight_shift")),
+        grid=Grid(centre, shift, column("weight_shift"), column("first_weight")),
         sums=sums.astype(np.int64, copy=False),
         weight=column("weight"),
         score_scale=column("score_scale"),
-        statistics=sums if criterion.counts_only else runtime.download(level.statistics),
+        statistics=runtime.download(level.statistics)
+        if criterion.needs_grid
+        else sums[:, : criterion.n_classes],
         feature=column("feature"),
         gain=column("gain"),
         bounds=Bounds(*map(column, Bounds._fields)) if training.is_constrained else None,
@@ -57,40 +59,12 @@ def tiles_of(level: Level, node: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
     return make_tiles(level.training, node, records["start"][node], count, TILE_ROWS), count
 
 
-def value_ranges(
-    training: Training, level: Level, node: np.ndarray, feature: np.ndarray
-) -> np.ndarray:
-    runtime, table, (tiles, _) = training.runtime, training.table, tiles_of(level, node)
-    pairs = runtime.upload(runtime.struct("Pair", len(node), feature=feature))
-    extremes = runtime.filled(0, "Key", len(node), 2)
-    runtime.launch(
-        "value_ranges",
-        tiles.shape[0],
-        table.cells,
-        level.nodes.rows,
-        tiles,
-        pairs,
-        table.shape,
-        extremes,
-    )
-    inverted_lowest, highest = runtime.download(extremes).T
-    return values_of(np.stack([~inverted_lowest, highest]))
-
-
-def group_sums(
-    training: Training,
-    level: Level,
-    node: np.ndarray,
-    feature: np.ndarray,
-    pivot: np.ndarray | None,
-) -> Groups:
-    runtime, (tiles, count) = training.runtime, tiles_of(level, node)
-    n_groups = 1 + (
-        training.features.n_levels[feature] if pivot is None else np.full(len(node), N_SIDE_GROUPS)
-    )
+def group_sums(level: Level, node: np.ndarray, feature: np.ndarray) -> Groups:
+    training, (tiles, count) = level.training, tiles_of(level, node)
+    runtime, n_groups = training.runtime, training.features.n_levels[feature] + 1
     n_places = np.minimum(n_groups, 2 * count)
     first_place = offsets(n_places)
-    places, found = _sum_in_places(level, tiles, feature, pivot, n_groups, n_places)
+    places, found = _sum_in_places(level, tiles, feature, n_groups, n_places)
     filled = np.flatnonzero(rows_of(training.criterion, found.T))
     pair = np.arange(len(node)).repeat(n_places).take(filled)
     group = filled - first_place.take(pair)
@@ -106,7 +80,7 @@ def tabulate(level: Level, node: np.ndarray, feature: np.ndarray, width: int) ->
     tiles, _ = tiles_of(level, node.repeat(len(feature)))
     features = np.tile(feature, len(node))
     n_groups = level.training.features.n_levels[features] + 1
-    _, sums = _sum_in_places(level, tiles, features, None, n_groups, np.full(len(features), width))
+    _, sums = _sum_in_places(level, tiles, features, n_groups, np.full(len(features), width))
     by_pair = sums.reshape(len(node), len(feature), width, -1)
     return np.ascontiguousarray(by_pair.transpose(3, 2, 0, 1), np.int64)
 
@@ -115,7 +89,6 @@ def _sum_in_places(
     level: Level,
     tiles: DeviceArray,
     feature: np.ndarray,
-    pivot: np.ndarray | None,
     n_groups: np.ndarray,
     n_places: np.ndarray,
 ) -> tuple[DeviceArray, np.ndarray]:
@@ -124,7 +97,6 @@ def _sum_in_places(
     pairs = runtime.struct(
         "Pair",
         len(feature),
-        pivot=0 if pivot is None else pivot,
         feature=feature,
         n_groups=n_groups,
         first_place=offsets(n_places),
@@ -136,7 +108,7 @@ def _sum_in_places(
         "group_sums",
         tiles.shape[0],
         *(training.table.cells, *training.row_data, level.nodes.rows, level.nodes.records, tiles),
-        *(runtime.upload(pairs), training.table.shape, int(pivot is not None), places, sums),
+        *(runtime.upload(pairs), training.table.shape, places, sums),
     )
     return places, runtime.download(sums)
 

@@ -17,14 +17,15 @@ TILES_PER_MULTIPROCESSOR = 4
 class Histograms(NamedTuple):
     sums: DeviceArray
     slots: DeviceArray
+    draw: range
 
 
 def histogram(
-    training: Training, level: Level, batch: Batch, parents: Histograms | None
+    training: Training, level: Level, batch: Batch, parents: Histograms | None, draw: range
 ) -> Histograms:
-    runtime, n_features = training.runtime, training.n_features
+    runtime, n_features = training.runtime, len(draw)
     n_slots, n_channels = len(batch.nodes), training.criterion.n_channels
-    words, channels, shared = _block_share(training)
+    words, channels, shared = _block_share(training, n_features)
     blocks_per_tile = blocks_for(n_features, _word_codes(training) * words) * blocks_for(
         n_channels, channels
     )
@@ -44,7 +45,7 @@ def histogram(
         "histogram",
         tiles.shape[0] * blocks_per_tile,
         *(training.codes, training.targets, training.weights, level.nodes.rows),
-        *(level.nodes.records, tiles, training.table.shape, words, channels, sums),
+        *(level.nodes.records, tiles, training.shape_for(draw), words, channels, sums),
         shared=shared,
     )
     slots = runtime.upload(
@@ -60,7 +61,7 @@ def histogram(
     if parents is not None and len(derived):
         arguments = (parents.sums, slots, runtime.upload(derived), training.table.shape, sums)
         runtime.launch("subtract", len(derived) * n_features, *arguments)
-    return Histograms(sums, slots)
+    return Histograms(sums, slots, draw)
 
 
 def make_tiles(
@@ -88,7 +89,7 @@ def _word_codes(training: Training) -> int:
     return 4 // training.codes.dtype.itemsize
 
 
-def _block_share(training: Training) -> tuple[int, int, int]:
+def _block_share(training: Training, n_features: int) -> tuple[int, int, int]:
     """The words of codes and the channels that one block takes, and their bytes."""
     runtime, n_channels = training.runtime, training.criterion.n_channels
     word_bytes = _word_codes(training) * runtime.variant.n_bins * runtime.types["Sum"].itemsize
@@ -98,7 +99,5 @@ def _block_share(training: Training) -> tuple[int, int, int]:
         return blocks_for(total, blocks_for(total, most))
 
     channels = even_share(n_channels, room)
-    words = even_share(
-        blocks_for(training.n_features, _word_codes(training)), min(room // channels, 8)
-    )
+    words = even_share(blocks_for(n_features, _word_codes(training)), min(room // channels, 8))
     return words, channels, words * channels * word_bytes

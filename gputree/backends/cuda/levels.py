@@ -10,7 +10,8 @@ from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import SPAN_ROWS, signatures
 from gputree.backends.cuda.state import Level, Nodes, Training
 from gputree.backends.cuda.table import upload_categories
-from gputree.backends.protocol import LARGE_NODE
+from gputree.backends.draws import Sampling
+from gputree.backends.protocol import LARGE_NODE, Roots
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 
@@ -18,30 +19,51 @@ NO_NODES = np.empty(0, LARGE_NODE)
 NEVER = 2**31 - 1  # more rows than any node has
 
 
-def root_nodes(training: Training, included: np.ndarray | None) -> Nodes:
-    runtime, n_rows = training.runtime, training.table.n_rows
-    n_owners = blocks_for(n_rows, SPAN_ROWS)
-    nodes = Nodes(
-        runtime.empty("Node", 1), runtime.empty("int", n_rows), runtime.empty("int", n_owners)
+def bootstrap(training: Training, sampling: Sampling, seeds: np.ndarray) -> DeviceArray:
+    runtime, (n_rows, n_draws, chances) = training.runtime, sampling
+    counts = runtime.filled(0, "int", len(seeds), n_rows)
+    per_tree = blocks_for(n_draws, signatures()["bootstrap"].max_threads)
+    runtime.launch(
+        "bootstrap",
+        per_tree * len(seeds),
+        *(runtime.upload(seeds), per_tree, n_rows, n_draws),
+        *(None if chances is None else runtime.upload(chances), counts),
     )
-    mask = None if included is None else runtime.upload(included.view(np.uint8))
-    n_listed = runtime.filled(0, "int", 1) if mask or training.weights else None
-    runtime.launch_threads(
-        "list_rows", n_rows, training.weights, mask, n_rows, n_listed, nodes.rows
-    )
-    runtime.launch_threads(
-        "make_root",
-        n_owners,
-        *(n_listed, n_rows, n_owners, training.features.seed, nodes.records, nodes.owners),
-    )
+    return counts
+
+
+def root_nodes(training: Training, roots: Roots) -> Nodes:
+    runtime, n_rows, n_trees = training.runtime, training.table.n_rows, len(roots.seeds)
+    mask = None if roots.included is None else runtime.upload(roots.included.view(np.uint8))
+    per_tree = blocks_for(n_rows, signatures()["list_rows"].max_threads)
+    weights_per_tree = 0 if roots.weights is None else n_rows
+
+    def list_rows(records: DeviceArray | None, rows: DeviceArray | None) -> DeviceArray | None:
+        n_listed = runtime.filled(0, "int", n_trees) if mask or training.weights else None
+        arguments = training.weights, weights_per_tree, mask, per_tree, n_rows
+        runtime.launch("list_rows", per_tree * n_trees, *arguments, records, n_listed, rows)
+        return n_listed
+
+    n_listed = (mask or training.weights) and list_rows(None, None)
+    count = runtime.download(n_listed) if n_listed else np.full(n_trees, n_rows)
+    nodes = listed_nodes(training, count, 0, roots.seeds, np.arange(n_trees) * weights_per_tree)
+    list_rows(nodes.records, nodes.rows)
     return nodes
 
 
-def listed_nodes(training: Training, count: np.ndarray, parent: Any, path: Any) -> Nodes:
+def listed_nodes(
+    training: Training, count: np.ndarray, parent: Any, path: Any, first_weight: Any = 0
+) -> Nodes:
     """Nodes whose rows, which follow one another, are yet to be filled in."""
     runtime, start, n_rows = training.runtime, offsets(count), int(count.sum())
     listed = runtime.struct(
-        "NewNode", len(count), path=path, start=start, count=count, parent=parent
+        "NewNode",
+        len(count),
+        path=path,
+        first_weight=first_weight,
+        start=start,
+        count=count,
+        parent=parent,
     )
     owners = start.searchsorted(np.arange(0, n_rows, SPAN_ROWS), "right") - 1
     records = runtime.empty("Node", len(count))
@@ -94,7 +116,7 @@ def summarise(training: Training, nodes: Nodes, parents: Level | None) -> Level:
     if not criterion.n_classes:
         outputs = runtime.filled(0, "Output", nodes.size, criterion.n_outputs)
     statistics = sums = runtime.filled(0, "Sum", nodes.size, criterion.n_channels)
-    if not criterion.counts_only:
+    if criterion.needs_grid:
         statistics = runtime.empty(
             "double", nodes.size, criterion.n_classes or criterion.n_outputs + 2
         )
@@ -109,7 +131,9 @@ def summarise(training: Training, nodes: Nodes, parents: Level | None) -> Level:
     depth, small = parents.depth + 1 if parents else 0, runtime.empty("int", nodes.size)
     level = Level(training, depth, nodes, outputs, sums, statistics, small, NO_NODES, open_rows=0)
     # Only large nodes have large children.
-    return open_nodes(training, level, 2 * len(parents.large) if parents else 1, again=False)
+    return open_nodes(
+        training, level, 2 * len(parents.large) if parents else nodes.size, again=False
+    )
 
 
 def open_nodes(training: Training, level: Level, max_large: int, again: bool) -> Level:
@@ -128,7 +152,7 @@ def open_nodes(training: Training, level: Level, max_large: int, again: bool) ->
         nodes.size,
         *(nodes.records, nodes.size, level.sums, training.table.shape, min_rows),
         *(training.tuning.small_node_rows, int(again)),
-        None if training.criterion.counts_only else level.statistics,
+        level.statistics if training.criterion.needs_grid else None,
         *(report.view(types["LevelCounts"], 1), level.small),
         report.view(types["LargeNode"], max_large, offset=header),
     )

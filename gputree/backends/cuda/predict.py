@@ -17,6 +17,7 @@ from gputree.backends.cuda.table import (
     upload_categories,
     upload_table,
 )
+from gputree.forest import Forest
 from gputree.multiway_tree import MultiwayTree
 from gputree.ranges import slices
 from gputree.tree import Tree, thresholds_as
@@ -52,15 +53,15 @@ def predict(
     return result
 
 
-def _binary_routes(runtime: Runtime, tree: Tree) -> np.ndarray:
-    test = tree.feature << 3 | tree.missing_child * MISSING_RIGHT
+def _binary_routes(runtime: Runtime, tree: Tree, root: int) -> np.ndarray:
+    test = tree.feature.astype(np.int32) << 3 | tree.missing_child * MISSING_RIGHT
     test |= tree.is_categorical * np.int8(BY_CATEGORY) | tree.unseen_child * UNSEEN_RIGHT
     return runtime.struct(
         "Route",
         tree.node_count,
         threshold=thresholds_as(tree.threshold, runtime.types["Real"]),
         test=np.where(tree.is_leaf, -1, test),
-        first_child=tree.first_child,
+        first_child=tree.first_child + root,
     )
 
 
@@ -79,24 +80,64 @@ def _forks(runtime: Runtime, tree: MultiwayTree) -> np.ndarray:
     )
 
 
-def _routes(runtime: Runtime, tree: Tree) -> tuple[Any, ...]:
+def _routes(runtime: Runtime, model: Tree | Forest) -> tuple[Any, ...]:
+    """The arguments that describe the model to a kernel."""
     key = (runtime.device, runtime.types["Real"])
-    if key not in tree.routes:
-        is_multiway = isinstance(tree, MultiwayTree)
-        routes = (_forks if is_multiway else _binary_routes)(runtime, tree)  # type: ignore[arg-type]
-        tree.routes[key] = runtime.upload(routes), *upload_categories(runtime, tree.categories)
-    return tree.routes[key]
+    if key in model.routes:
+        return model.routes[key]
+    found: tuple[Any, ...]
+    if isinstance(model, MultiwayTree):
+        found = (
+            runtime.upload(_forks(runtime, model)),
+            *upload_categories(runtime, model.categories),
+        )
+    else:
+        forest = model if isinstance(model, Forest) else Forest([model])
+        routes = np.concatenate([_binary_routes(runtime, *each) for each in forest.each_tree()])
+        found = (
+            *(runtime.upload(routes), *upload_categories(runtime, forest.categories())),
+            *(runtime.upload(forest.roots.astype(np.int32)), len(forest.trees)),
+        )
+    model.routes[key] = found
+    return found
+
+
+def _walk(
+    kernel: str, model: Tree | Forest, runtime: Runtime, table: DeviceTable, *others: Any
+) -> None:
+    first_unusable = runtime.filled(0xFF, "unsigned", 1)
+    runtime.launch_threads(
+        kernel,
+        table.n_rows,
+        *(table.cells, table.shape, *_routes(runtime, model), *others, first_unusable),
+    )
+    refuse_unusable(runtime, first_unusable, table)
 
 
 def leaves(tree: Tree, runtime: Runtime, table: DeviceTable) -> DeviceArray:
-    found, first_unusable = runtime.empty("i64", table.n_rows), runtime.filled(0xFF, "unsigned", 1)
-    runtime.launch_threads(
+    found = runtime.empty("i64", table.n_rows)
+    _walk(
         "predict_multiway" if isinstance(tree, MultiwayTree) else "predict",
-        table.n_rows,
-        *(table.cells, table.shape, *_routes(runtime, tree), found, first_unusable),
+        tree,
+        runtime,
+        table,
+        found,
     )
-    refuse_unusable(runtime, first_unusable, table)
     return found
+
+
+def forest_leaves(forest: Forest, runtime: Runtime, table: DeviceTable) -> DeviceArray:
+    found = runtime.empty("i64", table.n_rows, len(forest.trees))
+    _walk("predict", forest, runtime, table, found)
+    return found
+
+
+def average(forest: Forest, runtime: Runtime, table: DeviceTable) -> DeviceArray:
+    if runtime.device not in forest.routes:
+        forest.routes[runtime.device] = runtime.upload(forest.values())
+    means = runtime.empty("double", table.n_rows, *(forest.width,) * (not forest.is_scalar))
+    _walk("average", forest, runtime, table, forest.routes[runtime.device], forest.width, means)
+    return means
 
 
 def blend(tree: MultiwayTree, runtime: Runtime, table: DeviceTable) -> DeviceArray:

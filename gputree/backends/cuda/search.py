@@ -24,7 +24,6 @@ class LiveBins(NamedTuple):
     bounds: DeviceArray
     counts: DeviceArray
     candidates: DeviceArray  # the best of each line so far
-    draw: range
 
 
 class Window(NamedTuple):
@@ -37,8 +36,9 @@ class Window(NamedTuple):
     n_crowded: int
 
 
-def scan(training: Training, level: Level, histograms: Histograms, draw: range) -> LiveBins:
-    runtime, (sums, slots) = training.runtime, histograms
+def scan(training: Training, level: Level, histograms: Histograms) -> LiveBins:
+    runtime, (sums, slots, draw) = training.runtime, histograms
+    shape = training.shape_for(draw)
     n_slots, n_features = sums.shape[:2]
     n_lines, nodes = n_slots * n_features, level.nodes.records
     live = LiveBins(
@@ -46,18 +46,17 @@ def scan(training: Training, level: Level, histograms: Histograms, draw: range) 
         bounds=runtime.empty("float", n_lines, runtime.variant.n_bins),
         counts=runtime.filled(0, "LiveCounts", 1),
         candidates=runtime.filled(NO_CANDIDATE_BYTE, "Candidate", n_slots, n_features),
-        draw=draw,
     )
     runtime.launch_warps(
         "scan",
-        n_slots * len(draw),
-        *(sums, training.edges, slots, nodes, level.sums, training.table.shape, n_slots),
-        *(draw.start, len(draw), live.bounds, live.lines, live.candidates),
+        n_lines,
+        *(sums, training.edges, slots, nodes, level.sums, shape, n_slots),
+        *(live.bounds, live.lines, live.candidates),
     )
     runtime.launch_warps(
         "mark_live",
         n_lines,
-        *(sums, live.bounds, slots, nodes, training.table.shape, n_lines, live.lines, live.counts),
+        *(sums, live.bounds, slots, nodes, shape, n_lines, live.lines, live.counts),
     )
     return live
 
@@ -113,7 +112,8 @@ def _refine_window(
     tiles: DeviceArray,
     window: Window,
 ) -> None:
-    runtime, shape, (sums, slots) = training.runtime, training.table.shape, histograms
+    runtime, (sums, slots, draw) = training.runtime, histograms
+    shape = training.shape_for(draw)
     first_line, end_line, n_cells, n_pieces, n_crowded = window
     nodes, row_data = level.nodes.records, (training.targets, training.weights)
     pieces, crowded = runtime.empty("Piece", n_pieces), runtime.empty("int", n_crowded)
@@ -127,8 +127,8 @@ def _refine_window(
     cells = runtime.empty("Key", n_cells), runtime.empty("int", n_cells)
     runtime.launch(
         "collect",
-        tiles.shape[0] * blocks_for(training.n_features, 32),
-        *(training.table.cells, training.codes, level.nodes.rows, tiles, live.lines, shape),
+        tiles.shape[0] * blocks_for(len(draw), 32),
+        *(training.table.cells, training.codes, level.nodes.rows, nodes, tiles, live.lines, shape),
         *(first_line, end_line, cursors, *cells),
     )
     earlier_sums = None
@@ -170,10 +170,25 @@ def small_nodes(training: Training, level: Level, draw: range) -> Iterator[list[
         "small_nodes",
         n_small * n_shares,
         *(training.table.cells, training.targets, training.weights, level.nodes.rows),
-        *(level.nodes.records, level.sums, level.small, training.table.shape),
-        *(draw.start, len(draw), n_shares, found),
+        *(level.nodes.records, level.sums, level.small, training.shape_for(draw)),
+        *(n_shares, found),
     )
     yield [Candidates(found, level.small)]
+
+
+def random_cuts(training: Training, level: Level, draw: range) -> list[Candidates]:
+    runtime, found = training.runtime, []
+    large = runtime.upload(np.ascontiguousarray(level.large["node"]))
+    for listed, threads in ((level.small, 32), (large, 0)):
+        found.append(Candidates(runtime.empty("Candidate", listed.shape[0], len(draw)), listed))
+        runtime.launch(
+            "random_cuts",
+            listed.shape[0] * len(draw),
+            *(training.table.cells, training.targets, training.weights, level.nodes.rows),
+            *(level.nodes.records, level.sums, listed, training.shape_for(draw), found[-1].splits),
+            threads=threads,
+        )
+    return found
 
 
 def reduce(training: Training, level: Level, root: DeviceArray, candidates: Candidates) -> None:

@@ -39,7 +39,15 @@ _CONSTANTS = {
     "BLEND_STEPS": branching.BLEND_STEPS,
     "TIED_SHARE": branching.TIED_SHARE,
 }
-_SWITCHES = ("classes", "logarithmic", "weighted", "multi_output", "constrained", "sparse")
+_SWITCHES = (
+    "classes",
+    "logarithmic",
+    "weighted",
+    "whole_weights",
+    "multi_output",
+    "constrained",
+    "sparse",
+)
 _C_TYPES = {
     "signed char": "i1",
     "unsigned char": "u1",
@@ -78,6 +86,7 @@ class Variant:
     classes: int = 2
     logarithmic: bool = False
     weighted: bool = False
+    whole_weights: bool = False
     multi_output: bool = False
     constrained: bool = False
     sparse: bool = False
@@ -85,7 +94,7 @@ class Variant:
 
     @cached_property
     def _aliases(self) -> dict[str, np.dtype[Any]]:
-        real = float_type(self.cell)
+        real, is_whole = float_type(self.cell), self.whole_weights or not self.weighted
         return {
             "Cell": self.cell,
             "Real": real,
@@ -93,7 +102,8 @@ class Variant:
             "Code": np.min_scalar_type(self.n_bins - 1),
             "SignedKey": np.dtype(f"i{real.itemsize}"),
             "Target": self.target,
-            "Sum": np.dtype(np.int32 if self.classes and not self.weighted else np.int64),
+            "Sum": np.dtype(np.int32 if self.classes and is_whole else np.int64),
+            "Weight": np.dtype(np.int32 if self.whole_weights else np.float64),
         }
 
     @cached_property

@@ -33,6 +33,11 @@ class Training:
     def row_data(self) -> tuple[DeviceArray | None, ...]:
         return self.targets, self.weights, self.origins
 
+    def shape_for(self, draw: range) -> np.ndarray:
+        shape = self.table.shape.copy()
+        shape["first_place"], shape["n_places"] = draw.start, len(draw)
+        return shape
+
     @property
     def n_features(self) -> int:
         return len(self.features.n_levels)

@@ -1,6 +1,7 @@
-"""The CUDA primitives that grow one tree, bound to the backend protocol."""
+"""The CUDA primitives that grow trees, bound to the backend protocol."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,32 +15,32 @@ from gputree.backends.cuda.encode import histogram_bytes
 from gputree.backends.cuda.finer import refine_in_stages
 from gputree.backends.cuda.histogram import Histograms, histogram
 from gputree.backends.cuda.state import Candidates, Level, Training
-from gputree.backends.protocol import Batch, Groups, Grown
+from gputree.backends.protocol import Batch, Groups, Grown, Roots
 from gputree.backends.scoring import Bounds, NodeTable
 from gputree.tree import CategoryRoutes
 
 
 class CudaWorkspace:
-    def __init__(self, training: Training, included: np.ndarray | None) -> None:
-        self.training, self.tuning, self._included = training, training.tuning, included
-        self.histogram_bytes = histogram_bytes(
-            training.runtime, training.n_features, training.criterion.n_channels
-        )
+    def __init__(self, training: Training, roots: Roots) -> None:
+        if roots.weights is not None:
+            training = replace(training, weights=training.runtime.upload(roots.weights))
+        self.training, self.tuning, self._roots = training, training.tuning, roots
+        self.histogram_bytes = histogram_bytes(training.runtime, 1, training.criterion.n_channels)
         self._records: list[DeviceArray] = []
         self._statistics: list[DeviceArray] = []
 
     def root(self) -> Level:
-        nodes = levels.root_nodes(self.training, self._included)
+        nodes = levels.root_nodes(self.training, self._roots)
         self._root = nodes.records
         return levels.summarise(self.training, nodes, None)
 
-    def histogram(self, level: Level, batch: Batch, parents: Histograms | None) -> Histograms:
-        return histogram(self.training, level, batch, parents)
+    def histogram(
+        self, level: Level, batch: Batch, parents: Histograms | None, draw: range
+    ) -> Histograms:
+        return histogram(self.training, level, batch, parents, draw)
 
-    def scan(
-        self, level: Level, batch: Batch, histograms: Histograms, draw: range
-    ) -> search.LiveBins:
-        return search.scan(self.training, level, histograms, draw)
+    def scan(self, level: Level, batch: Batch, histograms: Histograms) -> search.LiveBins:
+        return search.scan(self.training, level, histograms)
 
     def refine(
         self, level: Level, batch: Batch, histograms: Histograms, live: search.LiveBins
@@ -48,6 +49,9 @@ class CudaWorkspace:
 
     def small_nodes(self, level: Level, draw: range) -> Iterator[list[Candidates]]:
         return search.small_nodes(self.training, level, draw)
+
+    def random_cuts(self, level: Level, draw: range) -> None:
+        self.reduce(level, search.random_cuts(self.training, level, draw))
 
     def reduce(self, level: Level, candidates: list[Candidates]) -> None:
         for part in candidates:
@@ -70,7 +74,7 @@ class CudaWorkspace:
             records["high"],
             records["missing_seen"],
             records["n_rows"],
-            self._download(self._statistics),
+            self._download(self._statistics)[:, : self.training.criterion.n_classes or None],
         )
 
     def _download(self, parts: list[DeviceArray]) -> np.ndarray:
@@ -87,13 +91,8 @@ class CudaWorkspace:
     def constrain(self, level: Level, bounds: Bounds) -> None:
         groups.constrain(self.training, level, bounds)
 
-    def value_ranges(self, level: Level, node: np.ndarray, feature: np.ndarray) -> np.ndarray:
-        return groups.value_ranges(self.training, level, node, feature)
-
-    def group_sums(
-        self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray | None
-    ) -> Groups:
-        return groups.group_sums(level.training, level, node, feature, pivot)
+    def group_sums(self, level: Level, node: np.ndarray, feature: np.ndarray) -> Groups:
+        return groups.group_sums(level, node, feature)
 
     def offer(self, level: Level, proposals: Proposals) -> np.ndarray:
         best = proposals.winners(level.nodes.size)

@@ -8,17 +8,21 @@ from typing import Any
 import numpy as np
 
 from gputree import tuning
+from gputree.backends.draws import Sampling
 from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.predict import BLOCK_ROWS, blend, predict
+from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.segments import counts_many_classes
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.table import CategoryColumns, as_table
 from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Problem, label_type
-from gputree.backends.protocol import Column, Item, Result
+from gputree.backends.protocol import Column, Item, Result, Roots
+from gputree.forest import Forest
 from gputree.multiway_tree import MultiwayTree
 from gputree.tree import Tree
+from gputree.tuning import Tuning
 
 ONE_THREAD = Threads()
 MAX_UNBINNED_ROWS = 8192  # a table this small is sorted sooner than it is binned
@@ -89,29 +93,48 @@ class NumpyBackend:
         with self._threads_for(table) as pool:
             return blend(tree, table, labels, pool)
 
-    def _threads_for(self, table: Any) -> AbstractContextManager[Threads]:
-        return nullcontext(ONE_THREAD) if table.shape[0] <= BLOCK_ROWS else threads(self._n_jobs)
+    def forest_leaves(self, forest: Forest, table: Any) -> np.ndarray:
+        with self._threads_for(table, len(forest.trees)) as pool:
+            return forest_leaves(forest, table, pool)
+
+    def average(self, forest: Forest, table: Any, labels: np.ndarray | None) -> np.ndarray:
+        with self._threads_for(table, len(forest.trees)) as pool:
+            means = average(forest, table, pool)
+        return means if labels is None else labels.take(means.argmax(axis=1))
+
+    def _threads_for(self, table: Any, n_trees: int = 1) -> AbstractContextManager[Threads]:
+        is_small = table.shape[0] * n_trees <= BLOCK_ROWS
+        return nullcontext(ONE_THREAD) if is_small else threads(self._n_jobs)
 
 
 @dataclass(frozen=True)
 class NumpyEncoded:
     training: Training
 
-    def workspace(self, included: np.ndarray | None) -> NumpyWorkspace:
-        return NumpyWorkspace(self.training, included)
+    @property
+    def tuning(self) -> Tuning:
+        return self.training.tuning
+
+    def workspace(self, roots: Roots | None = None) -> NumpyWorkspace:
+        return NumpyWorkspace(self.training, roots or Roots.of(self.training.features))
+
+    def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> np.ndarray:
+        counts = np.stack([sampling.counts(seed) for seed in seeds])
+        return counts.astype(np.min_scalar_type(counts.max()))  # read at random, so best narrow
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return predict(tree, self.training.table.array[rows], None, self.training.threads)
 
     def map(
-        self, work: Callable[["NumpyEncoded", Item], Result], items: Sequence[Item]
+        self,
+        work: Callable[["NumpyEncoded", Item], Result],
+        items: Sequence[Item],
+        trees_per_item: int = 1,
     ) -> list[Result]:
         """A thread for each job scales better than all threads on one job after another."""
         pool, sizes = self.training.threads, self.training.tuning
-        if (
-            len(items) < 2
-            or self.training.table.n_rows * self.training.table.n_features < sizes.block_cells
-        ):
+        n_cells = self.training.table.n_rows * self.training.table.n_features
+        if len(items) < 2 or n_cells * trees_per_item < sizes.block_cells:
             return [work(self, item) for item in items]
         share = replace(sizes, memory_budget=sizes.memory_budget // min(pool.count, len(items)))
         alone = NumpyEncoded(replace(self.training, threads=pool.within_a_task(), tuning=share))

@@ -9,7 +9,7 @@ import numpy as np
 
 from gputree.backends.candidates import Candidates
 from gputree.backends.numpy.encode import encode
-from gputree.backends.numpy.histogram import histogram
+from gputree.backends.numpy.histogram import Histograms, histogram
 from gputree.backends.numpy.refine import refine
 from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.state import Level, Training
@@ -26,11 +26,11 @@ WORTH_ENCODING = 3  # a feature is binned again once its crowded cells exceed 1 
 
 
 def refine_in_stages(
-    training: Training, level: Level, batch: Batch, histograms: np.ndarray, live: LiveBins
+    training: Training, level: Level, batch: Batch, built: Histograms, live: LiveBins
 ) -> Candidates:
-    n_slots, n_features = histograms.shape[:2]
+    histograms, n_slots, n_features = built.sums, len(batch.nodes), training.table.n_features
     through, before = (
-        histograms[live.slot, live.feature, :, at].T for at in (live.bin, live.bin - 1)
+        histograms[live.slot, live.place, :, at].T for at in (live.bin, live.bin - 1)
     )
     count = rows_of(training.criterion, through - before * (live.bin > 0))
     count *= np.isnan(training.bins.only_value[live.feature, live.bin])
@@ -74,8 +74,8 @@ def _search_finer(
     found, slot_sums = [], FINER * N_BINS * training.criterion.n_channels
     for slots in slices(len(nodes), sizes.block_cells // slot_sums):
         batch = Batch.built_whole(nodes[slots])
-        histograms = histogram(training, level, batch, None)
-        live = scan(training, level, batch, histograms, range(1), floor[slots])
-        found.append(refine(training, level, batch, histograms, live))
+        histograms = histogram(training, level, batch, None, range(1))
+        live = scan(training, level, batch, histograms, floor[slots])
+        found.append(refine(training, level, batch, histograms.sums, live))
     candidates = Candidates.join(found)
     return candidates._replace(feature=candidates.feature + feature)

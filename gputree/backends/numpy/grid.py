@@ -24,7 +24,7 @@ from gputree.ranges import spread
 class RowValues:
     criterion: Criterion
     target: np.ndarray  # (outputs, rows): the class, or weight x centred target on the grid
-    weight: np.ndarray  # on the grid, as whole float64s; may need broadcasting
+    weight: np.ndarray  # on the grid, as whole numbers of any type; may need broadcasting
     factors: np.ndarray | None = None
 
     def spreads(self) -> np.ndarray:
@@ -50,12 +50,37 @@ class RowValues:
         if not criterion.counts_only:
             yield criterion.n_channels - 1, None
 
+    def by_channel(self) -> tuple[list[int], list[np.ndarray]]:
+        """Every channel but the spread, and what each row adds to it."""
+        criterion, n_rows = self.criterion, self.target.shape[1]
+        if criterion.n_classes:
+            output = np.arange(criterion.n_outputs).repeat(criterion.classes_per_output)
+            amounts = [self.target[at] == own for own, at in enumerate(output)]
+            if criterion.weighted:
+                amounts = [self.weight * each for each in amounts]
+        else:
+            amounts = [*self.target, *[self.weight] * criterion.weighted]
+        if not criterion.counts_only:
+            amounts.append(np.ones(n_rows, bool))
+        spread_channel = None if criterion.n_classes else criterion.n_outputs
+        return [at for at in range(criterion.n_channels) if at != spread_channel], amounts
+
     def summed(self, index: np.ndarray, size: int) -> np.ndarray:
         """Shaped (channels, size): each row added to the place that `index` gives it."""
         sums = np.zeros((self.criterion.n_channels, size), np.int64)
         for channel, amount in self.amounts():
             np.add.at(sums.ravel(), index + channel * size, 1 if amount is None else amount)
         return sums
+
+
+def row_weights(
+    training: Training, rows: np.ndarray, first_weight: np.ndarray, count: np.ndarray
+) -> np.ndarray:
+    assert training.weights is not None
+    first = first_weight.min()
+    if first == first_weight.max():
+        return training.weights[first:].take(rows)
+    return training.weights.take(rows + first_weight.repeat(count))
 
 
 def row_values(
@@ -65,10 +90,15 @@ def row_values(
     criterion, target = training.criterion, training.targets.take(rows, axis=1)
     if criterion.counts_only:
         return RowValues(criterion, target, np.ones(1))
+    if not criterion.needs_grid:
+        return RowValues(
+            criterion, target, row_weights(training, rows, grid.first_weight.take(nodes), count)
+        )
     grid = grid.take(nodes)
     weight = spread(np.ldexp(1.0, grid.weight_shift), count)
     if training.weights is not None:
-        weight = np.maximum(np.rint(training.weights.take(rows) * weight), 1)
+        weight = weight * row_weights(training, rows, grid.first_weight, count)
+        np.maximum(np.rint(weight, out=weight), 1, out=weight)
     if criterion.n_classes:
         return RowValues(criterion, target, weight)
     is_positive = target > 0 if criterion.is_logarithmic else None
@@ -88,6 +118,7 @@ def choose_grid(
     lowest: np.ndarray,
     highest: np.ndarray,
     heaviest: np.ndarray,
+    first_weight: np.ndarray,
     inherited: Grid | None,
 ) -> tuple[Grid, np.ndarray]:
     """Each node's grid, from its count and extremes alone, and whether it is the parent's."""
@@ -101,7 +132,7 @@ def choose_grid(
     reach = np.maximum(np.maximum(highest - centre, centre - lowest), 2.0 ** -(MAX_SHIFT + 1))
     size_bits = np.frexp(count * float(criterion.n_outputs))[1] + np.frexp(heaviest)[1]
     target_shift = -np.frexp(reach)[1] * (not criterion.n_classes)
-    own = Grid(centre, target_shift, np.minimum(SUM_BITS - size_bits, MAX_SHIFT))
+    own = Grid(centre, target_shift, np.minimum(SUM_BITS - size_bits, MAX_SHIFT), first_weight)
     if inherited is None:
         return own, np.zeros(len(count), bool)
     finer = (own.target_shift - inherited.target_shift).max(axis=0)

@@ -1,4 +1,4 @@
-"""Ranges and sums for pairs of a node and a feature, from which the host works out splits."""
+"""Sums for pairs of a node and a feature, from which the host works out splits."""
 
 from threading import Lock
 
@@ -6,56 +6,22 @@ import numpy as np
 
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece, cut_ranges
-from gputree.backends.numpy.state import Level, Training
-from gputree.backends.protocol import N_SIDE_GROUPS, Groups
+from gputree.backends.numpy.state import Level
+from gputree.backends.protocol import Groups
 from gputree.backends.scoring import rows_of
 from gputree.ranges import offsets, spread
 
 DENSE_KEYS_PER_ROW = 2  # with more possible keys than this, sorting beats a table of them all
 
 
-def _pieces(training: Training, level: Level, node: np.ndarray) -> list[Piece]:
-    return cut_ranges(level.start[node], level.nodes.count[node], training.tuning.block_cells // 2)
-
-
-def value_ranges(
-    training: Training, level: Level, node: np.ndarray, feature: np.ndarray
-) -> np.ndarray:
-    def measure(piece: Piece) -> np.ndarray:
-        values = training.table.cells(piece.of(level.rows), piece.spread(feature))
-        starts = offsets(piece.length)
-        return np.stack([-np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)])
-
-    pieces = _pieces(training, level, node)
-    found = np.full((2, len(node)), np.nan, training.table.dtype)
-    for piece, maxima in zip(pieces, training.threads.map(measure, pieces), strict=True):
-        found[:, piece.ranges] = np.fmax(found[:, piece.ranges], maxima)
-    found[0] *= -1
-    return found + 0
-
-
-def group_sums(
-    training: Training,
-    level: Level,
-    node: np.ndarray,
-    feature: np.ndarray,
-    pivot: np.ndarray | None,
-) -> Groups:
-    criterion = training.criterion
-    missing_group = (
-        training.features.n_levels[feature] if pivot is None else np.full(len(node), N_SIDE_GROUPS)
-    )
+def group_sums(level: Level, node: np.ndarray, feature: np.ndarray) -> Groups:
+    training, criterion = level.training, level.training.criterion
+    missing_group = training.features.n_levels[feature]
     first_key = offsets(missing_group + 1)
 
     def add(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         rows = piece.of(level.rows)
-        if pivot is None:
-            groups = training.categories.groups(training.table_rows(rows), piece, feature)
-        else:
-            values = training.table.cells(rows, piece.spread(feature))
-            groups = (values > piece.spread(pivot)).view(np.uint8)
-            if training.bins.has_missing:
-                groups += np.isnan(values) * np.uint8(N_SIDE_GROUPS)
+        groups = training.categories.groups(training.table_rows(rows), piece, feature)
         own_first = first_key[piece.ranges]
         index = groups.astype(np.intp)
         index += spread(own_first - own_first[0], piece.length)
@@ -70,7 +36,10 @@ def group_sums(
         filled = np.flatnonzero(rows_of(criterion, sums))
         return keys.take(filled) + own_first[0], sums.take(filled, axis=1).T
 
-    parts = training.threads.map(add, _pieces(training, level, node))
+    pieces = cut_ranges(
+        level.start[node], level.nodes.count[node], training.tuning.block_cells // 2
+    )
+    parts = training.threads.map(add, pieces)
     keys, sums = map(np.concatenate, zip(*parts, strict=True))
     if (keys[1:] <= keys[:-1]).any():  # a pair that spans pieces
         order = keys.argsort(kind="stable")

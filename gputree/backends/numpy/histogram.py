@@ -2,10 +2,11 @@
 
 from functools import cache
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gputree.backends.draws import drawn_features
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
@@ -13,14 +14,22 @@ from gputree.backends.protocol import Batch
 from gputree.ranges import slices, spread
 
 
+class Histograms(NamedTuple):
+    sums: np.ndarray  # (slots, places, channels, bins)
+    feature: np.ndarray  # (slots, places)
+
+
 def histogram(
-    training: Training, level: Level, batch: Batch, parents: np.ndarray | None
-) -> np.ndarray:
-    table, criterion, n_bins = training.table, training.criterion, training.bins.n_bins
-    shape = (len(batch.nodes), table.n_features, criterion.n_channels, n_bins)
-    histograms = np.zeros(shape, np.int64)
+    training: Training, level: Level, batch: Batch, parents: Histograms | None, draw: range
+) -> Histograms:
+    feature = drawn_features(training.features, level.nodes.path[batch.nodes["node"]], draw).T
+    shape = (*feature.shape, training.criterion.n_channels, training.bins.n_bins)
+    histograms, n_bins = np.zeros(shape, np.int64), training.bins.n_bins
     built = np.flatnonzero(batch.build_count)
-    _add_rows(training, level, batch, built, histograms)
+    if training.features.are_drawn:
+        _add_drawn(training, level, batch, feature, histograms)
+    else:
+        _add_rows(training, level, batch, built, histograms)
 
     def accumulate(slots: slice) -> None:
         for slot in built[slots]:
@@ -33,13 +42,40 @@ def histogram(
         assert parents is not None
         for slot in derived[slots]:
             sibling = histograms[batch.sibling_slot[slot]]
-            np.subtract(parents[batch.parent_slot[slot]], sibling, out=histograms[slot])
+            np.subtract(parents.sums[batch.parent_slot[slot]], sibling, out=histograms[slot])
 
     derived = np.flatnonzero(batch.parent_slot >= 0)
     slots_per_task = 4 * training.tuning.block_cells // histograms[0].size
     training.threads.map(accumulate, slices(len(built), slots_per_task))
     training.threads.map(subtract, slices(len(derived), slots_per_task))
-    return histograms
+    return Histograms(histograms, feature)
+
+
+def _add_drawn(
+    training: Training, level: Level, batch: Batch, feature: np.ndarray, histograms: np.ndarray
+) -> None:
+    criterion, n_bins, n_places = training.criterion, training.bins.n_bins, feature.shape[1]
+    line_size, lock, by_row = criterion.n_channels * n_bins, Lock(), training.bins.by_row
+    group, member = np.divmod(feature, by_row.shape[2])
+    first_code = group * by_row[0].size + member
+
+    def add(piece: Piece) -> None:
+        rows, nodes = piece.of(level.rows), batch.nodes["node"][piece.ranges]
+        amounts = list(row_values(training, level.nodes.grid, rows, nodes, piece.length).amounts())
+        slot_start = spread(np.arange(len(nodes)) * histograms[0].size, piece.length)
+        row_starts = [slot_start + channel * n_bins for channel, _ in amounts]
+        # A row's codes lie together, so only the first place waits for memory.
+        row_codes = rows * by_row.shape[2]
+        for place in range(n_places):
+            codes = by_row.take(row_codes + piece.spread(first_code[:, place])).astype(np.intp)
+            flat = histograms[piece.ranges].ravel()[place * line_size :]
+            for row_start, (_, amount) in zip(row_starts, amounts, strict=True):
+                index = codes + row_start
+                with lock:
+                    np.add.at(flat, index, 1 if amount is None else amount)
+
+    piece_rows = training.tuning.block_cells // 16
+    training.threads.map(add, cut_ranges(batch.build_start, batch.build_count, piece_rows))
 
 
 def _add_rows(

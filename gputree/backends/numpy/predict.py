@@ -1,4 +1,4 @@
-"""Walk blocks of rows down the tree together, a level at a time."""
+"""Walk blocks of rows down a tree together, a level at a time."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +11,7 @@ from gputree.backends.numpy.predict_multiway import Walker
 from gputree.backends.numpy.table import SparseTable, check_block
 from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
+from gputree.forest import Forest
 from gputree.multiway_tree import MultiwayTree
 from gputree.ranges import slices
 from gputree.tree import Tree, thresholds_as
@@ -28,29 +29,66 @@ class Routes(NamedTuple):
     threshold: np.ndarray
     first_child: np.ndarray
     missing_right: np.ndarray
+    is_categorical: np.ndarray
     categories: CategoryLookup | None
+    depths: np.ndarray  # of each tree
 
 
-def _routes(tree: Tree, dtype: np.dtype[Any]) -> Routes:
-    key = ("numpy", dtype)
-    if key not in tree.routes:
-        tree.routes[key] = Routes(
-            np.maximum(tree.feature, 0).astype(np.intp),
-            np.where(tree.is_leaf, np.inf, thresholds_as(tree.threshold, float_type(dtype))),
-            np.where(tree.is_leaf, np.arange(tree.node_count), tree.first_child),
-            tree.missing_child == 1,
-            CategoryLookup(tree.categories, tree.unseen_child)
-            if len(tree.categories.keys)
-            else None,
-        )
-    return tree.routes[key]
+class Block(NamedTuple):
+    read: Callable[[np.ndarray, np.ndarray], np.ndarray]  # from row starts and features
+    row_start: np.ndarray
+    has_missing: bool
+
+    @staticmethod
+    def most_rows(table: Any) -> int:
+        is_dense = isinstance(table, np.ndarray)
+        return min(BLOCK_ROWS, MAX_BLOCK_CELLS // table.shape[1] or 1) if is_dense else BLOCK_ROWS
+
+    @classmethod
+    def of(cls, rows: Any) -> "Block":
+        n_rows, n_features = rows.shape
+        if not isinstance(rows, np.ndarray):
+            return cls(SparseTable(rows).cells, np.arange(n_rows), has_missing=True)
+        rows = rows if rows.flags.forc else rows.copy(order="K")
+        cells = rows.ravel(order="K")
+        row_step, feature_step = (n_features, 1) if rows.flags.c_contiguous else (1, n_rows)
+
+        def read(row_start: np.ndarray, feature: np.ndarray) -> np.ndarray:
+            return cells.take(
+                row_start + (feature if feature_step == 1 else feature * np.intp(feature_step))
+            )
+
+        return cls(read, np.arange(0, n_rows * row_step, row_step), check_block(rows))
+
+
+def routes_of(model: Tree | Forest, dtype: np.dtype[Any]) -> Routes:
+    key = ("numpy", float_type(dtype))
+    if key not in model.routes:
+        forest = model if isinstance(model, Forest) else Forest([model])
+        parts = [
+            (
+                np.maximum(tree.feature, 0, dtype=np.int32),
+                np.where(tree.is_leaf, np.inf, thresholds_as(tree.threshold, key[1])),
+                np.where(tree.is_leaf, np.arange(tree.node_count), tree.first_child) + root,
+                tree.missing_child == 1,
+                tree.is_categorical,
+                tree.unseen_child,
+                np.array([tree.max_depth]),
+            )
+            for tree, root in forest.each_tree()
+        ]
+        *per_node, unseen_child, depths = map(np.concatenate, zip(*parts, strict=True))
+        categories = forest.categories()
+        lookup = CategoryLookup(categories, unseen_child) if len(categories.keys) else None
+        model.routes[key] = Routes._make([*per_node, lookup, depths])
+    return model.routes[key]
 
 
 def predict(tree: Tree, table: Any, outputs: np.ndarray | None, threads: Threads) -> np.ndarray:
-    walk = _walker(tree, table)
+    leaves = _walker(tree, table)
     if outputs is None:
-        return in_blocks(walk, table, threads)
-    return in_blocks(lambda block: outputs.take(walk(block), axis=0), table, threads)
+        return in_blocks(leaves, table, threads)
+    return in_blocks(lambda block: outputs.take(leaves(block), axis=0), table, threads)
 
 
 def blend(
@@ -63,8 +101,7 @@ def blend(
 
 
 def in_blocks(work: Callable[[Any], np.ndarray], table: Any, threads: Threads) -> np.ndarray:
-    (n_rows, n_features), is_dense = table.shape, isinstance(table, np.ndarray)
-    block_rows = min(BLOCK_ROWS, MAX_BLOCK_CELLS // n_features) if is_dense else BLOCK_ROWS
+    n_rows, block_rows = table.shape[0], Block.most_rows(table)
     if n_rows <= block_rows:
         return work(table)
     like = work(table[:1])
@@ -80,12 +117,9 @@ def in_blocks(work: Callable[[Any], np.ndarray], table: Any, threads: Threads) -
 def _walker(tree: Tree, table: Any) -> Callable[[Any], np.ndarray]:
     if isinstance(tree, MultiwayTree):
         return Walker.of(tree, table.dtype).stops
-    routes = _routes(tree, table.dtype)
-    if not isinstance(table, np.ndarray):
-        return partial(_walk_sparse, tree, routes)
-    if len(table) <= FEW_ROWS and routes.categories is None:
-        return partial(_walk_few, routes)
-    return partial(_walk_dense, tree, routes)
+    routes = routes_of(tree, table.dtype)
+    is_few = isinstance(table, np.ndarray) and len(table) <= FEW_ROWS
+    return partial(_walk_few if is_few and routes.categories is None else _walk_block, routes)
 
 
 def _walk_few(routes: Routes, block: np.ndarray) -> np.ndarray:
@@ -104,61 +138,41 @@ def _walk_one(routes: Routes, row: np.ndarray) -> int:
     return node
 
 
-def _walk_dense(tree: Tree, routes: Routes, block: np.ndarray) -> np.ndarray:
-    if not block.flags.forc:
-        block = block.copy(order="K")
-    cells, (n_rows, n_features) = block.ravel(order="K"), block.shape
-    row_step, feature_step = (n_features, 1) if block.flags.c_contiguous else (1, n_rows)
-
-    def read(row_start: np.ndarray, index: np.ndarray) -> np.ndarray:
-        if feature_step != 1:
-            index *= feature_step
-        index += row_start
-        return cells.take(index)
-
-    return _walk(tree, routes, read, n_rows, row_step, check_block(block))
+def _walk_block(routes: Routes, rows: Any) -> np.ndarray:
+    block = Block.of(rows)
+    return walk(routes, block, block.row_start, np.zeros_like(block.row_start), routes.depths[0])
 
 
-def _walk_sparse(tree: Tree, routes: Routes, block: Any) -> np.ndarray:
-    return _walk(tree, routes, SparseTable(block).cells, block.shape[0], 1, has_missing=True)
-
-
-def _walk(
-    tree: Tree,
-    routes: Routes,
-    read: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    n_rows: int,
-    row_step: int,
-    has_missing: bool,
+def walk(
+    routes: Routes, block: Block, row_start: np.ndarray, node: np.ndarray, max_depth: int
 ) -> np.ndarray:
-    """`read` takes row numbers times `row_step`, and features."""
-    row_start = np.arange(0, n_rows * row_step, row_step)
-    node, leaves = np.zeros(n_rows, np.intp), np.empty(n_rows, np.intp)
-    for depth in range(1, tree.max_depth + 1):
-        values = read(row_start, routes.feature.take(node))
+    """The leaf that each row reaches from its node."""
+    leaves, walking = node, None
+    for depth in range(1, max_depth + 1):
+        values = block.read(row_start, routes.feature.take(node))
         goes_right = values > routes.threshold.take(node)
         if routes.categories is not None:
-            by_category = tree.is_categorical.take(node).nonzero()[0]
+            by_category = routes.is_categorical.take(node).nonzero()[0]
             goes_right[by_category] = routes.categories.children(
                 node.take(by_category), values.take(by_category)
             )
-        if has_missing:
+        if block.has_missing:
             missing = np.isnan(values).nonzero()[0]
             goes_right[missing] = routes.missing_right.take(node.take(missing))
-        node = routes.first_child.take(node)
+        before, node = node, routes.first_child.take(node)
         node += goes_right
-        if (
-            depth % LEVELS_BETWEEN_CHECKS == 0
-            and 2 * LEVELS_BETWEEN_CHECKS < depth < tree.max_depth
-        ):
-            is_done = tree.is_leaf.take(node)
-            if 4 * np.count_nonzero(is_done) >= len(node):
-                leaves[row_start // row_step] = node
-                walking = np.flatnonzero(~is_done)
-                node, row_start = node.take(walking), row_start.take(walking)
+        if depth % LEVELS_BETWEEN_CHECKS == 0 and 2 * LEVELS_BETWEEN_CHECKS < depth < max_depth:
+            moves = node != before
+            if 4 * np.count_nonzero(moves) <= 3 * len(node):
+                going = moves.nonzero()[0]
+                if walking is None:
+                    leaves, walking = node, going
+                else:
+                    leaves[walking], walking = node, walking.take(going)
+                node, row_start = node.take(going), row_start.take(going)
                 if not len(node):
                     break
-    if len(node) == n_rows:
+    if walking is None:
         return node
-    leaves[row_start // row_step] = node
+    leaves[walking] = node
     return leaves

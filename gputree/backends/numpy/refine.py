@@ -20,13 +20,13 @@ def refine(
 ) -> Candidates:
     criterion = training.criterion
     # By feature of a node, then bin: the order in which their cells are collected.
-    line = live.slot * training.table.n_features + live.feature
+    line = live.slot * histograms.shape[1] + live.place
     order = np.argsort(line * training.bins.n_bins + live.bin)
     live, line = live.at(order), line.take(order)
     node = batch.nodes["node"][live.slot].astype(np.intp)
 
     def running(bins: np.ndarray | int) -> np.ndarray:
-        return histograms[live.slot, live.feature, :, bins].T
+        return histograms[live.slot, live.place, :, bins].T
 
     missing_left = (running(-1) - running(-2)) * ~live.missing_right
     through = running(live.bin) + missing_left

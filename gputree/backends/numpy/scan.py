@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.draws import drawn_features
+from gputree.backends.numpy.histogram import Histograms
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.problem import UNORDERED, Criterion
 from gputree.backends.protocol import Batch
@@ -14,6 +14,7 @@ from gputree.ranges import slices
 
 class LiveBins(NamedTuple):
     slot: np.ndarray
+    place: np.ndarray
     feature: np.ndarray
     bin: np.ndarray
     missing_right: np.ndarray
@@ -27,33 +28,33 @@ def scan(
     training: Training,
     level: Level,
     batch: Batch,
-    histograms: np.ndarray,
-    draw: range,
+    histograms: Histograms,
     least_gain: np.ndarray | float = 0.0,
 ) -> LiveBins:
-    n_slots, n_features = histograms.shape[:2]
-    lines = histograms.reshape(n_slots * n_features, *histograms.shape[2:])
+    n_slots, n_places = histograms.feature.shape
+    lines = histograms.sums.reshape(n_slots * n_places, *histograms.sums.shape[2:])
     nodes = batch.nodes["node"]
     slack = Scorer(level.nodes, nodes).slack
-    drawn = drawn_features(training.features, level.nodes.path[nodes], draw)
-    is_ordered = training.features.roles[drawn] != UNORDERED
-    wanted = (drawn + np.arange(0, len(lines), n_features)).T[is_ordered.T]
+    wanted = np.flatnonzero(training.features.roles[histograms.feature] != UNORDERED)
 
     def scan_lines(chunk: slice) -> tuple[np.ndarray, ...]:
         sums, source = _edge_sums(training.criterion, lines.take(wanted[chunk], axis=0))
-        slot, feature = np.divmod(wanted[chunk].take(source), n_features)
+        slot, place = np.divmod(wanted[chunk].take(source), n_places)
+        feature = histograms.feature[slot, place]
         is_right = np.arange(len(source)) < len(wanted[chunk])
         best_edge, bound = _gains(training, Scorer(level.nodes, nodes[slot, None]), feature, sums)
         reached = np.full(n_slots, -1.0)
         np.maximum.at(reached, slot, best_edge)
         floor = np.maximum(reached - slack, least_gain)
         line, bins = np.divmod(np.flatnonzero(bound >= floor[slot, None]), bound.shape[1])
-        return slot[line], feature[line], bins, is_right[line], bound[line, bins], floor[None]
+        return slot[line], place[line], bins, is_right[line], bound[line, bins], floor[None]
 
     chunks = slices(len(wanted), training.tuning.block_cells // 2 // lines[0].size) or [slice(0)]
     parts = zip(*training.threads.map(scan_lines, chunks), strict=True)
-    slot, feature, bins, is_right, bound, floors = map(np.concatenate, parts)
-    found = LiveBins(slot, feature, bins, is_right, floors.max(axis=0))
+    slot, place, bins, is_right, bound, floors = map(np.concatenate, parts)
+    found = LiveBins(
+        slot, place, histograms.feature[slot, place], bins, is_right, floors.max(axis=0)
+    )
     return found.at(np.flatnonzero(bound >= found.floor[slot]))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from gputree.backends.numpy.class_cuts import ClassCountSegments
 from gputree.backends.numpy.cuts import Segments
 from gputree.backends.numpy.medians import MedianSegments
+from gputree.backends.numpy.squared_cuts import SquaredSegments
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.sum_cuts import SumSegments
 from gputree.backends.problem import Problem
@@ -34,4 +35,8 @@ def make_segments(
     elif counts_many_classes(training):
         most_present = np.count_nonzero(level.nodes.sums[nodes], axis=1).max()
         kind = ClassCountSegments if most_present >= MANY_CLASSES else SumSegments
+    criterion = training.criterion
+    is_free = level.nodes.bounds is None and criterion.n_outputs == 1
+    if kind is SumSegments and is_free and not criterion.is_logarithmic:
+        kind = SquaredSegments
     return kind(training, level, nodes, count, rows, before)

@@ -24,6 +24,10 @@ def small_nodes(training: Training, level: Level, draw: range) -> Iterator[Candi
         # The cost follows the most classes in any node searched together.
         nodes = nodes[np.argsort(np.count_nonzero(level.nodes.sums[nodes], axis=1))]
     start, count = level.start[nodes], level.nodes.count[nodes]
+    # Each call has a high fixed cost, but the result for a wide table could be huge.
+    features = None
+    if training.features.are_drawn and len(draw) <= training.table.group_width:
+        features = drawn_features(training.features, level.nodes.path[nodes], draw)
     width = min(training.table.group_width, len(draw))
 
     def search(group: slice) -> Candidates:
@@ -31,10 +35,17 @@ def small_nodes(training: Training, level: Level, draw: range) -> Iterator[Candi
         rows, own = piece.of(level.rows), nodes[group]
         nothing = np.zeros((training.criterion.n_channels, len(own)), np.int64)
         segments = make_segments(training, level, own, piece.length, rows, nothing)
+        drawn = (
+            features[:, group]
+            if features is not None
+            else drawn_features(training.features, level.nodes.path[own], draw)
+        )
         found = Candidates.join(
             [
-                _search_lines(training, segments, *_lines(training, level, own, rows, draw[places]))
-                for places in slices(len(draw), min(width, 2 * block_cells // len(rows)))
+                _search_lines(
+                    training, segments, *_lines(training, rows, piece.length, drawn[some])
+                )
+                for some in slices(len(draw), min(width, 2 * block_cells // len(rows)))
             ]
         )
         best = found.at(found.winners(len(own)))
@@ -45,15 +56,14 @@ def small_nodes(training: Training, level: Level, draw: range) -> Iterator[Candi
 
 
 def _lines(
-    training: Training, level: Level, nodes: np.ndarray, rows: np.ndarray, draw: range
+    training: Training, rows: np.ndarray, count: np.ndarray, feature: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values to sort, as (lines, rows), and the feature of each line and node."""
-    table, features, count = training.table, training.features, level.nodes.count[nodes]
-    feature = drawn_features(features, level.nodes.path[nodes], draw)
+    table, features = training.table, training.features
     if features.are_drawn:
-        values = table.cells(rows, spread(feature, count))
+        values = table.drawn_lines(rows, feature, count)
     else:
-        values = table.lines(rows, slice(draw.start, draw.stop))
+        values = table.lines(rows, slice(feature[0, 0], feature[-1, 0] + 1))
     if features.has_unordered:
         is_ordered = features.roles[feature] != UNORDERED
         kept = is_ordered.any(axis=1)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends import scoring
-from gputree.backends.numpy.grid import choose_grid, row_values
+from gputree.backends.numpy.grid import choose_grid, row_values, row_weights
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.problem import Criterion
-from gputree.backends.protocol import LARGE_NODE
+from gputree.backends.protocol import LARGE_NODE, Roots
 from gputree.backends.scoring import Grid, NodeTable, add_in_order, portable_log, real
 from gputree.ranges import offsets, spread
 from gputree.tree import LEAF
@@ -24,30 +24,49 @@ class NewNodes(NamedTuple):
     n_rows: np.ndarray
     parent: np.ndarray
     path: np.ndarray
+    first_weight: np.ndarray | None = None  # of roots; the others inherit it
+
+
+def root_nodes(training: Training, roots: Roots) -> NewNodes:
+    n_rows, n_trees = training.table.n_rows, len(roots.seeds)
+    exists = np.ones(n_rows, bool) if roots.included is None else roots.included
+    if training.weights is not None:
+        exists = exists & (training.weights.reshape(-1, n_rows) > 0)
+    rows = [np.flatnonzero(own) for own in np.broadcast_to(exists, (n_trees, n_rows))]
+    count, trees = np.array(list(map(len, rows))), np.arange(n_trees)
+    first_weight = trees * n_rows * (roots.weights is not None)
+    return NewNodes(np.concatenate(rows), offsets(count), count, trees, roots.seeds, first_weight)
 
 
 def summarise(
     training: Training, new: NewNodes, parents: Level | None, are_pairs: bool = True
 ) -> Level:
     criterion, limits = training.criterion, training.limits
-    rows, start, count, parent, path = new
+    rows, start, count, parent, path, first_weight = new
+    if first_weight is None:
+        assert parents
+        first_weight = parents.nodes.grid.first_weight.take(parent)
     depth = parents.depth + 1 if parents else 0
     piece_rows = training.tuning.block_cells // 2 // criterion.n_outputs
-    if criterion.counts_only:
+    if not criterion.needs_grid:
         zeros = np.zeros((1, len(count)), np.int32)
-        grid, keeps_grid = Grid(zeros, zeros, zeros[0]), np.ones(len(count), bool)
+        grid, keeps_grid = Grid(zeros, zeros, zeros[0], first_weight), np.ones(len(count), bool)
         # A right child's counts are what its sibling leaves of their parent's.
         summed = slice(None, None, 2 if parents and are_pairs else 1)
         pieces = cut_ranges(start[summed], count[summed], piece_rows)
-        sums, _ = _sums(training, rows, pieces, count[summed], grid)
+        sums, _ = _sums(
+            training, rows, pieces, count[summed], grid.take(np.arange(len(count))[summed])
+        )
         if parents and are_pairs:
             others = parents.nodes.sums.take(parent[summed], axis=0) - sums
             sums = np.hstack([sums, others]).reshape(len(count), -1)
     else:
         pieces = cut_ranges(start, count, piece_rows)
-        lowest, highest, heaviest = _extremes(training, rows, pieces, len(count))
+        lowest, highest, heaviest = _extremes(training, rows, pieces, first_weight)
         inherited = parents.nodes.grid.take(parent) if parents else None
-        grid, keeps_grid = choose_grid(criterion, count, lowest, highest, heaviest, inherited)
+        grid, keeps_grid = choose_grid(
+            criterion, count, lowest, highest, heaviest, first_weight, inherited
+        )
         sums, fractions = _sums(training, rows, pieces, count, grid)
 
     weight = scoring.weight_of(criterion, sums.T, grid.weight_shift)
@@ -57,7 +76,7 @@ def summarise(
         risk = _class_risk(criterion, scoring.terms_of(criterion, sums.T), weight)
         statistics = (
             np.ldexp(by_class, -grid.weight_shift[:, None])
-            if criterion.weighted
+            if criterion.needs_grid
             else by_class.astype(np.int32)
         )
     else:
@@ -97,10 +116,10 @@ def score_scale(risk: np.ndarray) -> np.ndarray:
 
 
 def _extremes(
-    training: Training, rows: np.ndarray, pieces: list[Piece], n_nodes: int
+    training: Training, rows: np.ndarray, pieces: list[Piece], first_weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each node's lowest and highest targets (0 for classes), and its largest weight."""
-    criterion, weights = training.criterion, training.weights
+    criterion = training.criterion
     n_outputs = 1 if criterion.n_classes else criterion.n_outputs
 
     def measure(piece: Piece) -> np.ndarray:
@@ -110,10 +129,13 @@ def _extremes(
             targets = training.targets.take(piece_rows, axis=1)
             found[:n_outputs] = -np.minimum.reduceat(targets, starts, axis=1)
             found[n_outputs:-1] = np.maximum.reduceat(targets, starts, axis=1)
-        found[-1] = 1 if weights is None else np.maximum.reduceat(weights.take(piece_rows), starts)
+        found[-1] = 1
+        if criterion.weighted:
+            weights = row_weights(training, piece_rows, first_weight[piece.ranges], piece.length)
+            found[-1] = np.maximum.reduceat(weights, starts)
         return found
 
-    maxima = np.full((2 * n_outputs + 1, n_nodes), -np.inf)
+    maxima = np.full((2 * n_outputs + 1, len(first_weight)), -np.inf)
     for piece, found in zip(pieces, training.threads.map(measure, pieces), strict=True):
         maxima[:, piece.ranges] = np.maximum(maxima[:, piece.ranges], found)
     return -maxima[:n_outputs], maxima[n_outputs:-1], maxima[-1]
@@ -136,6 +158,9 @@ def _sums(
         if criterion.is_binary and criterion.counts_only:
             sums[:, 1] = np.add.reduceat(values.target[0], starts, dtype=np.int32)
             sums[:, 0] = piece.length - sums[:, 1]
+        elif criterion.is_binary:
+            sums[:, 1] = total(values.weight * values.target[0])
+            sums[:, 0] = total(values.weight) - sums[:, 1]
         elif criterion.n_classes:
             node_start = spread(np.arange(0, sums.size, width), piece.length)
             weight = values.weight.astype(np.int64) if criterion.weighted else 1

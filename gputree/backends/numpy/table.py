@@ -39,6 +39,13 @@ class Table:
             block = self.array[rows, features].T
         return np.ascontiguousarray(block, self.dtype)
 
+    def drawn_lines(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:
+        """As `lines`, where each range of rows has its own `feature[line, range]`."""
+        is_by_row = self.array.flags.c_contiguous
+        index = (feature if is_by_row else feature * self.n_rows).repeat(count, axis=1)
+        index += rows * self.n_features if is_by_row else rows
+        return self.array.ravel(order="K").take(index).astype(self.dtype, copy=False)
+
     def blocks(self, features: slice) -> Callable[[slice], np.ndarray]:
         """A reader of consecutive rows of these features."""
         return lambda rows: np.ascontiguousarray(self.array[rows, features])
@@ -58,6 +65,9 @@ class SparseTable(Table):
 
     def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
         return self.array[rows][:, features].toarray(order="F").T
+
+    def drawn_lines(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:
+        return self.cells(rows, spread(feature, count))
 
     def check(self, block_cells: int) -> bool:
         return bool(np.isnan(self.array.data).any())  # the estimator has refused infinity

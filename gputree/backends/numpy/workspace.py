@@ -1,4 +1,4 @@
-"""The NumPy primitives that grow one tree, bound to the backend protocol."""
+"""The NumPy primitives that grow trees, bound to the backend protocol."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,35 +12,31 @@ from gputree.backends.numpy import groups, medians
 from gputree.backends.numpy.best_cuts import best_cuts
 from gputree.backends.numpy.descend import descend
 from gputree.backends.numpy.finer import refine_in_stages
-from gputree.backends.numpy.histogram import histogram
+from gputree.backends.numpy.histogram import Histograms, histogram
 from gputree.backends.numpy.partition import partition
+from gputree.backends.numpy.random_cuts import random_cuts
 from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.small_nodes import small_nodes
 from gputree.backends.numpy.sparse_nodes import sparse_nodes
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.summarise import NewNodes, summarise
+from gputree.backends.numpy.summarise import NewNodes, root_nodes, summarise
 from gputree.backends.numpy.table import SparseTable
-from gputree.backends.protocol import N_BINS, Batch, Groups, Grown
+from gputree.backends.protocol import N_BINS, Batch, Groups, Grown, Roots
 from gputree.backends.scoring import Bounds, NodeTable
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
 
 
 class NumpyWorkspace:
-    def __init__(self, training: Training, included: np.ndarray | None) -> None:
-        self.training, self.tuning, self._included = training, training.tuning, included
-        self.histogram_bytes = (
-            training.table.n_features * training.criterion.n_channels * N_BINS * 8
-        )
+    def __init__(self, training: Training, roots: Roots) -> None:
+        if roots.weights is not None:
+            training = replace(training, weights=roots.weights.ravel())
+        self.training, self.tuning, self._roots = training, training.tuning, roots
+        self.histogram_bytes = training.criterion.n_channels * N_BINS * 8
         self._uses_medians = training.criterion.name == "absolute_error"
         self._levels: list[tuple[np.ndarray, ...]] = []
 
     def root(self) -> Level:
-        training, counts = self.training, self._included
-        if training.weights is not None:
-            counts = (training.weights > 0) & (counts is None or counts)
-        rows = np.arange(training.table.n_rows) if counts is None else np.flatnonzero(counts)
-        zero, path = np.zeros(1, np.intp), np.array([training.features.seed], np.uint64)
-        root = self._summarise(NewNodes(rows, zero, zero + len(rows), zero, path), None)
+        root = self._summarise(root_nodes(self.training, self._roots), None)
         self._root_weight = float(root.nodes.weight[0])
         self._root_shift = root.nodes.grid.weight_shift[0]
         return root
@@ -51,14 +47,16 @@ class NumpyWorkspace:
             medians.use_medians(self.training, level)
         return level
 
-    def histogram(self, level: Level, batch: Batch, parents: np.ndarray | None) -> np.ndarray:
-        return histogram(self.training, level, batch, parents)
+    def histogram(
+        self, level: Level, batch: Batch, parents: Histograms | None, draw: range
+    ) -> Histograms:
+        return histogram(self.training, level, batch, parents, draw)
 
-    def scan(self, level: Level, batch: Batch, histograms: np.ndarray, draw: range) -> LiveBins:
-        return scan(self.training, level, batch, histograms, draw)
+    def scan(self, level: Level, batch: Batch, histograms: Histograms) -> LiveBins:
+        return scan(self.training, level, batch, histograms)
 
     def refine(
-        self, level: Level, batch: Batch, histograms: np.ndarray, live: LiveBins
+        self, level: Level, batch: Batch, histograms: Histograms, live: LiveBins
     ) -> Candidates:
         return refine_in_stages(self.training, level, batch, histograms, live)
 
@@ -66,6 +64,13 @@ class NumpyWorkspace:
         if isinstance(self.training.table, SparseTable) and not self._uses_medians:
             return sparse_nodes(self.training, level, draw)
         return small_nodes(self.training, level, draw)
+
+    def random_cuts(self, level: Level, draw: range) -> None:
+        found = random_cuts(self.training, level, draw)
+        if self._uses_medians:
+            self.offer(level, found)
+        else:
+            self.reduce(level, found.splits)
 
     def reduce(self, level: Level, candidates: Candidates) -> None:
         table = level.nodes
@@ -112,13 +117,8 @@ class NumpyWorkspace:
     def constrain(self, level: Level, bounds: Bounds) -> None:
         level.nodes.bounds = bounds
 
-    def value_ranges(self, level: Level, node: np.ndarray, feature: np.ndarray) -> np.ndarray:
-        return groups.value_ranges(self.training, level, node, feature)
-
-    def group_sums(
-        self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray | None
-    ) -> Groups:
-        return groups.group_sums(level.training, level, node, feature, pivot)
+    def group_sums(self, level: Level, node: np.ndarray, feature: np.ndarray) -> Groups:
+        return groups.group_sums(level, node, feature)
 
     def offer(self, level: Level, proposals: Proposals) -> np.ndarray:
         splits = proposals.splits

@@ -1,0 +1,241 @@
+"""What the four forests share. docs/forests.md describes their parameters."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.sparse import csr_matrix, hstack
+from sklearn.base import MultiOutputMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils._param_validation import Interval, RealNotInt
+
+from gputree.algorithms.forest import batches, grow_forest
+from gputree.algorithms.trainer import Trainer
+from gputree.backends import switch
+from gputree.backends.draws import Sampling
+from gputree.cells import MAX_ROWS
+from gputree.estimators import inputs, parameters
+from gputree.estimators.base import BaseModel, TrainingData
+from gputree.estimators.cart import BaseDecisionTree
+from gputree.estimators.progress import progress_bar
+from gputree.estimators.single_tree import paths_to
+from gputree.forest import Forest
+from gputree.ranges import slices
+from gputree.schema.merging import merged, recoded
+from gputree.tree import Tree
+
+LEAVES_AT_ONCE = 1 << 24
+_INHERITED = ("backend_", "n_features_in_", "feature_names_in_", "n_outputs_", "schema_")
+_INHERITED_BY_CLASSIFIERS = ("classes_", "n_classes_")
+# Kept apart from the models, so that predicting neither changes nor enlarges a pickle.
+_forests: WeakKeyDictionary["BaseForest", Forest] = WeakKeyDictionary()
+
+
+def forest_constraints(tree: type[BaseDecisionTree]) -> dict[str, list[Any]]:
+    unused = ("splitter", "cv", "pruning_risk")
+    return {k: v for k, v in tree._parameter_constraints.items() if k not in unused} | {
+        "n_estimators": [Interval(Integral, 1, None, closed="left")],
+        "bootstrap": ["boolean"],
+        "oob_score": ["boolean", callable],
+        "warm_start": ["boolean"],
+        "ccp_alpha": parameters.CONSTRAINTS["min_impurity_decrease"],
+        "max_samples": [
+            Interval(Integral, 1, MAX_ROWS, closed="both"),
+            Interval(RealNotInt, 0.0, None, closed="neither"),
+            None,
+        ],
+    }
+
+
+class BaseForest(MultiOutputMixin, BaseModel):
+    _tree_estimator: ClassVar[type[BaseDecisionTree]]
+    _splitter: ClassVar[str]
+    estimators_: list[BaseDecisionTree]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[BaseDecisionTree]:
+        return iter(self.estimators_)
+
+    def _tree_parameters(self) -> dict[str, Any]:
+        own = self.get_params(deep=False)
+        shared = own.keys() & self._tree_estimator._parameter_constraints.keys()
+        return {name: own[name] for name in shared - {"class_weight", "verbose"}} | {
+            "splitter": self._splitter
+        }
+
+    def _members(self, trees: list[Tree], seeds: Any, fitted: dict[str, Any]) -> list[Any]:
+        """Ordinary estimators, each of which would grow its tree again from the same weights."""
+        shared = {k: fitted[k] for k in _INHERITED + _INHERITED_BY_CLASSIFIERS if k in fitted}
+        shared["max_features_"] = parameters.count_features(self.max_features, trees[0].n_features)
+        members, own = [], self._tree_parameters()
+        for tree, seed in zip(trees, seeds, strict=True):
+            members.append(self._tree_estimator(**own | {"random_state": int(seed)}))
+            members[-1].__dict__.update(shared, tree_=tree, ccp_alpha_=float(self.ccp_alpha))
+        return members
+
+    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+        sampling, earlier = self._plan_sampling(data), self._earlier_members(data, fitted)
+        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
+        seeds = seeds[len(earlier) :]
+        schema, trees = data.schema.finish_all(self._grow_trees(data, sampling, seeds))
+        if earlier:
+            own, schema = schema, merged(self.schema_, schema)
+            trees = [recoded(tree, own, schema) for tree in trees]
+            trees[:0] = [recoded(each.tree_, self.schema_, schema) for each in earlier]
+            seeds = np.append([each.random_state for each in earlier], seeds)
+        fitted["schema_"] = schema
+        fitted["sampling_"] = tuple(sampling or Sampling(data.table.shape[0], 0, None))
+        fitted["estimators_"] = members = self._members(trees, seeds, fitted)
+        for member, before in zip(members, earlier, strict=False):
+            member.set_params(**before.get_params(deep=False))
+        if self.oob_score:
+            assert sampling is not None
+            self._score_out_of_bag(data, self._out_of_bag(data, sampling, fitted), fitted)
+
+    def _plan_sampling(self, data: TrainingData) -> Sampling | None:
+        if not self.bootstrap:
+            if self.max_samples is not None:
+                raise ValueError("`max_sample` cannot be set if `bootstrap=False`.")
+            if self.oob_score:
+                raise ValueError("Out of bag estimation only available if bootstrap=True")
+            return None
+        n_rows, chances = data.table.shape[0], None
+        n_draws = total = n_rows
+        if data.weights is not None:
+            chances = inputs.on_host(data.weights).cumsum()
+            total, chances = chances[-1], chances / chances[-1]
+        if self.max_samples is not None:
+            is_count = isinstance(self.max_samples, Integral)
+            n_draws = self.max_samples if is_count else max(self.max_samples * total, 1)
+        if n_draws > MAX_ROWS:
+            raise ValueError(
+                f"max_samples of the total weight makes {n_draws:.3g} draws; the limit is "
+                f"{MAX_ROWS:,}. Give max_samples as a number of rows."
+            )
+        return Sampling(n_rows, int(n_draws), chances)
+
+    def _earlier_members(self, data: TrainingData, fitted: dict[str, Any]) -> list[Any]:
+        earlier = getattr(self, "estimators_", []) if self.warm_start else []
+        if self.n_estimators < len(earlier):
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"len(estimators_)={len(earlier)} when warm_start==True"
+            )
+        if self.n_estimators == len(earlier):
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new trees.",
+                stacklevel=4,
+            )
+        if earlier:
+            merged(self.schema_, data.schema.finish_all([])[0])  # to fail before the work
+            before, now = (np.hstack(each.get("classes_", [0])) for each in (vars(self), fitted))
+            if self.n_outputs_ != fitted["n_outputs_"] or not np.array_equal(before, now):
+                raise ValueError("With warm_start, y must have the same outputs and classes.")
+        return earlier
+
+    def _grow_trees(
+        self, data: TrainingData, sampling: Sampling | None, seeds: np.ndarray
+    ) -> list[Tree]:
+        if not len(seeds):
+            return []
+        template = self._tree_estimator(**self._tree_parameters() | {"random_state": 0})
+        problem = parameters.cart_problem(template, data)
+        if sampling:  # the weights are in the chances of being drawn
+            are_whole = getattr(self, "class_weight", None) != "balanced_subsample"
+            criterion = replace(problem.criterion, weighted=True, whole_weights=are_whole)
+            problem = replace(problem, weights=None, criterion=criterion)
+        with switch.create_backend(data.backend, self.n_jobs).encode(problem) as encoded:
+            parts = batches(problem, encoded.tuning.forest_rows, len(seeds))
+            with progress_bar(bool(self.verbose), len(parts), problem.limits.max_depth) as follow:
+                trainer = Trainer(problem, encoded, inputs.on_host, follow)
+                paths = parameters.path_seeds(seeds)
+                return grow_forest(trainer, paths, parts, sampling, self.ccp_alpha)
+
+    def _out_of_bag(
+        self, data: TrainingData, sampling: Sampling, fitted: dict[str, Any]
+    ) -> np.ndarray:
+        """Each row's mean over the trees that never drew it; NaN if all did."""
+        members, n_rows = fitted["estimators_"], sampling.n_rows
+        table = inputs.encode_table(data.source, fitted["schema_"], type(self).__name__)
+        backend = switch.create_backend(data.backend, self.n_jobs)
+        table = inputs.on_host(table) if data.backend == "numpy" else table
+        seeds = parameters.path_seeds([each.random_state for each in members])
+        sums, n_trees = np.zeros((n_rows, members[0].tree_.n_classes.sum())), np.zeros(n_rows)
+        for part in slices(len(members), LEAVES_AT_ONCE // n_rows):
+            forest = Forest([each.tree_ for each in members[part]])
+            leaves = inputs.on_host(backend.forest_leaves(forest, table))
+            for (tree, _), seed, own in zip(forest.each_tree(), seeds[part], leaves.T, strict=True):
+                rows = np.flatnonzero(sampling.counts(seed) == 0)
+                sums[rows] += tree.targets.value.take(own.take(rows), axis=0)
+                n_trees[rows] += 1
+        if not n_trees.all():
+            warnings.warn(
+                "Some inputs do not have OOB scores, as every tree drew them; they are NaN, and "
+                "left out of oob_score_. Use more trees.",
+                stacklevel=4,
+            )
+        return sums / np.where(n_trees, n_trees, np.nan)[:, None]
+
+    @abstractmethod
+    def _score_out_of_bag(
+        self, data: TrainingData, means: np.ndarray, fitted: dict[str, Any]
+    ) -> None: ...
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """The rows that each tree drew, with repeats."""
+        self._check_fitted()
+        if not self.sampling_[1]:
+            return [np.arange(self.sampling_[0]) for _ in self]
+        seeds = parameters.path_seeds([each.random_state for each in self])
+        return [Sampling(*self.sampling_).rows(seed) for seed in seeds]
+
+    def _forest(self) -> Forest:
+        """Of the trees that `estimators_` holds now: users may edit that list."""
+        self._check_fitted()
+        trees, forest = [each.tree_ for each in self], _forests.get(self)
+        if forest is None or list(map(id, forest.trees)) != list(map(id, trees)):
+            if any(each.schema_ != self.schema_ for each in self):
+                raise ValueError(
+                    "estimators_ holds trees that were fitted on other columns or categories."
+                )
+            forest = _forests[self] = Forest(trees)
+        return forest
+
+    def _average(self, X: Any, labels: np.ndarray | None = None) -> Any:
+        forest = self._forest()
+        return self._ask(X, lambda backend, *rest: backend.average(forest, *rest), labels)
+
+    def apply(self, X: Any) -> Any:
+        """The leaf that each row reaches in each tree."""
+        forest = self._forest()
+        return self._ask(X, lambda backend, table, _: backend.forest_leaves(forest, table), None)
+
+    def decision_path(self, X: Any) -> tuple[csr_matrix, np.ndarray]:
+        """The trees' `decision_path` matrices side by side, and the first column of each."""
+        leaves, forest = inputs.on_host(self.apply(X)), self._forest()
+        paths = [
+            paths_to(tree, own) for (tree, _), own in zip(forest.each_tree(), leaves.T, strict=True)
+        ]
+        joined = csr_matrix(hstack(paths))
+        return joined, np.append(forest.roots, joined.shape[1])
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        total = sum(tree.compute_feature_importances() for tree, _ in self._forest().each_tree())
+        return total / (np.sum(total) or 1.0) + np.zeros(self.n_features_in_)

@@ -1,0 +1,242 @@
+"""Random forests and extra trees. docs/forests.md describes their parameters."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import StrOptions
+
+from gputree.estimators import inputs
+from gputree.estimators.base import TrainingData
+from gputree.estimators.base_forest import BaseForest, forest_constraints
+from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.estimators.tasks import Classifier, Regressor
+from gputree.ranges import offsets
+
+
+class ForestClassifier(Classifier, BaseForest):
+    _tree_estimator = DecisionTreeClassifier
+    _parameter_constraints: ClassVar = forest_constraints(DecisionTreeClassifier) | {
+        "class_weight": [dict, list, StrOptions({"balanced", "balanced_subsample"}), None],
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _with_class_weights(self, weights: Any, labels: inputs.Labels) -> Any:
+        if not isinstance(self.class_weight, str):
+            return super()._with_class_weights(weights, labels)
+        if self.class_weight == "balanced_subsample" and self.bootstrap:
+            return weights
+        return inputs.with_classes_of_equal_weight(weights, labels)
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest class by `predict_proba`; the first in `classes_` among equals."""
+        self._check_fitted()
+        if self.n_outputs_ == 1:
+            return self._average(X, np.asarray(self.classes_))
+        means = self._average(X)
+        return inputs.placed_like(_likeliest(inputs.on_host(means), self.classes_), means)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The mean of the trees' probabilities; a list of these for several outputs."""
+        means = self._average(X)
+        return means if self.n_outputs_ == 1 else _per_output(means, self.classes_)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        logarithms = inputs.logarithm(self._average(X))
+        return logarithms if self.n_outputs_ == 1 else _per_output(logarithms, self.classes_)
+
+    def _score_out_of_bag(
+        self, data: TrainingData, means: np.ndarray, fitted: dict[str, Any]
+    ) -> None:
+        counts = np.array(data.classes_per_output)
+        classes = [fitted["classes_"]] if len(counts) == 1 else fitted["classes_"]
+        shares = np.zeros((len(means), counts.max(), len(counts)))
+        for output, own in enumerate(_per_output(means, classes)):
+            shares[:, : counts[output], output] = own
+        fitted["oob_decision_function_"] = _single(shares)
+        # As in scikit-learn, a scoring function is given the classes' numbers.
+        actual = inputs.on_host(data.targets) - offsets(counts)
+        fitted["oob_score_"] = _score(
+            self.oob_score, _accuracy, actual, shares.argmax(axis=1), means
+        )
+
+
+class ForestRegressor(Regressor, BaseForest):
+    _tree_estimator = DecisionTreeRegressor
+    _parameter_constraints: ClassVar = forest_constraints(DecisionTreeRegressor)
+
+    def predict(self, X: Any) -> Any:
+        """The mean of the trees' predictions."""
+        return self._average(X)
+
+    def _score_out_of_bag(
+        self, data: TrainingData, means: np.ndarray, fitted: dict[str, Any]
+    ) -> None:
+        fitted["oob_prediction_"] = _single(means)
+        fitted["oob_score_"] = _score(
+            self.oob_score, r2_score, inputs.on_host(data.targets), means, means
+        )
+
+
+def _per_output(joined: Any, classes: list[np.ndarray]) -> list[Any]:
+    counts = np.array(list(map(len, classes)))
+    return [
+        joined[:, first : first + n]
+        for first, n in zip(offsets(counts).tolist(), counts.tolist(), strict=True)
+    ]
+
+
+def _likeliest(joined: np.ndarray, classes: list[np.ndarray]) -> np.ndarray:
+    pairs = zip(classes, _per_output(joined, classes), strict=True)
+    return np.column_stack([np.take(own, shares.argmax(axis=1)) for own, shares in pairs])
+
+
+def _single(per_output: np.ndarray) -> np.ndarray:
+    return per_output[..., 0] if per_output.shape[-1] == 1 else per_output
+
+
+def _accuracy(actual: np.ndarray, predicted: np.ndarray) -> float:
+    return float((actual == predicted).reshape(len(actual), -1).all(axis=1).mean())
+
+
+def _score(
+    given: Any, default: Any, actual: np.ndarray, predicted: np.ndarray, means: np.ndarray
+) -> float:
+    rows = np.flatnonzero(~np.isnan(means[:, 0]))
+    metric = given if callable(given) else default
+    return metric(_single(actual[rows]), _single(predicted[rows])) if len(rows) else np.nan
+
+
+class RandomForestClassifier(ForestClassifier):
+    """Trees with exact splits on a bootstrap sample, for any table."""
+
+    _splitter = "best"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+    ) -> None:
+        self._set_parameters(locals())
+
+
+class RandomForestRegressor(ForestRegressor):
+    """Trees with exact splits on a bootstrap sample, for any table."""
+
+    _splitter = "best"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+    ) -> None:
+        self._set_parameters(locals())
+
+
+class ExtraTreesClassifier(ForestClassifier):
+    """Trees with the best of a few random splits, for any table."""
+
+    _splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+    ) -> None:
+        self._set_parameters(locals())
+
+
+class ExtraTreesRegressor(ForestRegressor):
+    """Trees with the best of a few random splits, for any table."""
+
+    _splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+    ) -> None:
+        self._set_parameters(locals())

@@ -10,6 +10,11 @@ def spread(per_range: np.ndarray, count: np.ndarray) -> np.ndarray:
     return per_range if len(count) == 1 else per_range.repeat(count, axis=-1)
 
 
+def gather(values: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """For valid flat indices. This mode has the shortest loop, so more reads overlap."""
+    return values.take(index, mode="wrap")
+
+
 def offsets(count: np.ndarray) -> np.ndarray:
     return count.cumsum() - count
 

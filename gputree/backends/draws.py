@@ -1,5 +1,6 @@
 """Randomness as a function of a node's path, never of the order of work. Twin: draws.cuh."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from gputree.backends.problem import Features
 from gputree.ranges import slices
 
 DRAWS_AT_ONCE = 1 << 15
+MAX_DRAWN_TOGETHER = 32
 
 
 def mix(bits: np.ndarray) -> np.ndarray:
@@ -78,3 +80,13 @@ def drawn_features(features: Features, path: np.ndarray, draw: range) -> np.ndar
     # The turn makes every feature exactly as likely in every place.
     feature += (mix(path + 3) % n_features).astype(word)
     return np.minimum(feature, feature - word.type(n_features)).astype(np.intp)
+
+
+def drawn_in_groups(
+    features: Features, path: np.ndarray, draw: range
+) -> Callable[[slice], np.ndarray]:
+    """`drawn_features` for slices of the nodes. A call costs much, but a wide result is huge."""
+    if not features.are_drawn or len(draw) > MAX_DRAWN_TOGETHER:
+        return lambda nodes: drawn_features(features, path[nodes], draw)
+    drawn = drawn_features(features, path, draw)
+    return lambda nodes: drawn[:, nodes]

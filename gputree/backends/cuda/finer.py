@@ -65,10 +65,8 @@ def _finer(training: Training) -> Training:
             max(math.prod(codes.shape), math.prod(edges.shape)),
             *(table.cells, table.shape, training.edges, training.codes, edges, codes),
         )
-        training.finer.append(
-            replace(training, runtime=runtime, edges=edges, codes=codes, finer=[])
-        )
-    return training.finer[0]
+        training.finer.update(runtime=runtime, edges=edges, codes=codes)
+    return replace(training, **training.finer)
 
 
 def _search_finer(

@@ -1,7 +1,7 @@
 """What the CUDA primitives share: the training data and a level of nodes, on the device."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Training:
     is_constrained: bool
     tuning: Tuning
     spare_bytes: int  # free, and within the promise of 1.5 x the input plus 48 bytes a row
-    finer: list["Training"] = field(default_factory=list)  # its twin with more bins, once needed
+    finer: dict[str, Any] = field(default_factory=dict)  # the fields for more bins, once needed
     origins: DeviceArray | None = None  # once rows are shared: the table's row for each
 
     @property

@@ -9,7 +9,7 @@ from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.table import Table, check_block
 from gputree.backends.numpy.threads import Threads
 from gputree.backends.protocol import N_BINS
-from gputree.ranges import slices, spread
+from gputree.ranges import gather, slices, spread
 from gputree.tuning import Tuning
 
 SAMPLE_ROWS = 512  # times the square root of the number of bins
@@ -46,9 +46,11 @@ class Bins:
         """The codes of the piece's rows, each range in its own feature."""
         if not piece.has_long_ranges:
             index = spread(feature * self.by_feature.shape[1], piece.length) + piece.of(rows)
-            return self.by_feature.take(index)
+            return gather(self.by_feature, index)
         ranges = zip(feature.tolist(), piece.start.tolist(), piece.length.tolist(), strict=True)
-        return np.concatenate([self.by_feature[f].take(rows[at : at + n]) for f, at, n in ranges])
+        return np.concatenate(
+            [gather(self.by_feature[f], rows[at : at + n]) for f, at, n in ranges]
+        )
 
     def bin_of(self, feature: np.ndarray, value: np.ndarray) -> np.ndarray:
         rung = _signed_rungs(value - self.centre[feature])

@@ -17,7 +17,7 @@ from gputree.backends.scoring import (
     portable_log,
     real,
 )
-from gputree.ranges import spread
+from gputree.ranges import gather, spread
 
 
 @dataclass(frozen=True)
@@ -79,15 +79,15 @@ def row_weights(
     assert training.weights is not None
     first = first_weight.min()
     if first == first_weight.max():
-        return training.weights[first:].take(rows)
-    return training.weights.take(rows + first_weight.repeat(count))
+        return gather(training.weights[first:], rows)
+    return gather(training.weights, rows + first_weight.repeat(count))
 
 
 def row_values(
     training: Training, grid: Grid, rows: np.ndarray, nodes: np.ndarray, count: np.ndarray
 ) -> RowValues:
     """`rows` holds `count[i]` rows for the grid of `nodes[i]`."""
-    criterion, target = training.criterion, training.targets.take(rows, axis=1)
+    criterion, target = training.criterion, training.targets.take(rows, axis=1, mode="wrap")
     if criterion.counts_only:
         return RowValues(criterion, target, np.ones(1))
     if not criterion.needs_grid:

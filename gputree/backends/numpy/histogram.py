@@ -11,7 +11,7 @@ from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.protocol import Batch
-from gputree.ranges import slices, spread
+from gputree.ranges import gather, slices, spread
 
 
 class Histograms(NamedTuple):
@@ -67,7 +67,7 @@ def _add_drawn(
         # A row's codes lie together, so only the first place waits for memory.
         row_codes = rows * by_row.shape[2]
         for place in range(n_places):
-            codes = by_row.take(row_codes + piece.spread(first_code[:, place])).astype(np.intp)
+            codes = gather(by_row, row_codes + piece.spread(first_code[:, place])).astype(np.intp)
             flat = histograms[piece.ranges].ravel()[place * line_size :]
             for row_start, (_, amount) in zip(row_starts, amounts, strict=True):
                 index = codes + row_start

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.ranges import offsets, slices, spread
+from gputree.ranges import gather, offsets, slices, spread
 
 LONG_RANGE = 400  # rows; from here a Python step per range costs less than an index per row
 
@@ -30,7 +30,7 @@ class Piece(NamedTuple):
             return np.concatenate([values[start:stop] for start, stop in bounds])
         positions = np.repeat(self.start - offsets(self.length), self.length)
         positions += np.arange(len(positions))
-        return values.take(positions)
+        return gather(values, positions)
 
     def spread(self, per_range: np.ndarray) -> np.ndarray:
         return spread(per_range[self.ranges], self.length)

@@ -13,7 +13,7 @@ from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
 from gputree.forest import Forest
 from gputree.multiway_tree import MultiwayTree
-from gputree.ranges import slices
+from gputree.ranges import gather, slices
 from gputree.tree import Tree, thresholds_as
 
 BLOCK_ROWS = 1 << 15
@@ -54,8 +54,9 @@ class Block(NamedTuple):
         row_step, feature_step = (n_features, 1) if rows.flags.c_contiguous else (1, n_rows)
 
         def read(row_start: np.ndarray, feature: np.ndarray) -> np.ndarray:
-            return cells.take(
-                row_start + (feature if feature_step == 1 else feature * np.intp(feature_step))
+            return gather(
+                cells,
+                row_start + (feature if feature_step == 1 else feature * np.intp(feature_step)),
             )
 
         return cls(read, np.arange(0, n_rows * row_step, row_step), check_block(rows))
@@ -149,8 +150,8 @@ def walk(
     """The leaf that each row reaches from its node."""
     leaves, walking = node, None
     for depth in range(1, max_depth + 1):
-        values = block.read(row_start, routes.feature.take(node))
-        goes_right = values > routes.threshold.take(node)
+        values = block.read(row_start, gather(routes.feature, node))
+        goes_right = values > gather(routes.threshold, node)
         if routes.categories is not None:
             by_category = routes.is_categorical.take(node).nonzero()[0]
             goes_right[by_category] = routes.categories.children(
@@ -159,7 +160,7 @@ def walk(
         if block.has_missing:
             missing = np.isnan(values).nonzero()[0]
             goes_right[missing] = routes.missing_right.take(node.take(missing))
-        before, node = node, routes.first_child.take(node)
+        before, node = node, gather(routes.first_child, node)
         node += goes_right
         if depth % LEVELS_BETWEEN_CHECKS == 0 and 2 * LEVELS_BETWEEN_CHECKS < depth < max_depth:
             moves = node != before

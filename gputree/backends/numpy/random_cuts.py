@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputree.backends.candidates import Candidates, Proposals
-from gputree.backends.draws import drawn_features, random_bits, uniform
+from gputree.backends.draws import drawn_in_groups, random_bits, uniform
 from gputree.backends.numpy.grid import RowValues, row_values
 from gputree.backends.numpy.packing import Packing
 from gputree.backends.numpy.pieces import Piece
@@ -21,11 +21,14 @@ def random_cuts(training: Training, level: Level, draw: range) -> Proposals:
     nodes, block_cells = np.flatnonzero(level.nodes.is_open), training.tuning.block_cells
     start, count = level.start[nodes], level.nodes.count[nodes]
 
+    features_of = drawn_in_groups(training.features, level.nodes.path[nodes], draw)
+
     def search(group: slice) -> list[tuple[np.ndarray, ...]]:
         own, rows = nodes[group], Piece(group, start[group], count[group]).of(level.rows)
         on_grid = row_values(training, level.nodes.grid, rows, own, count[group])
+        drawn = features_of(group)
         return [
-            _cuts(training, level, own, rows, on_grid, draw[places])
+            _cuts(training, level, own, rows, on_grid, drawn[places])
             for places in slices(len(draw), block_cells // len(rows))
         ]
 
@@ -41,14 +44,11 @@ def _cuts(
     nodes: np.ndarray,
     rows: np.ndarray,
     on_grid: RowValues,
-    draw: range,
+    feature: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     features, count, path = training.features, level.nodes.count[nodes], level.nodes.path[nodes]
-    feature, starts = drawn_features(features, path, draw), offsets(count)
-    if features.are_drawn:
-        values = training.table.drawn_lines(rows, feature, count)
-    else:
-        values = training.table.lines(rows, slice(draw.start, draw.stop))
+    starts = offsets(count)
+    values = training.lines(rows, feature, count)
     lowest, highest = (each.reduceat(values, starts, axis=1) for each in (np.fmin, np.fmax))
     bits = random_bits(path, feature)
     share = uniform(bits)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gputree.backends.candidates import Candidates
-from gputree.backends.draws import drawn_features
+from gputree.backends.draws import drawn_in_groups
 from gputree.backends.numpy.cuts import Segments
 from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.segments import make_segments
@@ -24,10 +24,7 @@ def small_nodes(training: Training, level: Level, draw: range) -> Iterator[Candi
         # The cost follows the most classes in any node searched together.
         nodes = nodes[np.argsort(np.count_nonzero(level.nodes.sums[nodes], axis=1))]
     start, count = level.start[nodes], level.nodes.count[nodes]
-    # Each call has a high fixed cost, but the result for a wide table could be huge.
-    features = None
-    if training.features.are_drawn and len(draw) <= training.table.group_width:
-        features = drawn_features(training.features, level.nodes.path[nodes], draw)
+    features_of = drawn_in_groups(training.features, level.nodes.path[nodes], draw)
     width = min(training.table.group_width, len(draw))
 
     def search(group: slice) -> Candidates:
@@ -35,11 +32,7 @@ def small_nodes(training: Training, level: Level, draw: range) -> Iterator[Candi
         rows, own = piece.of(level.rows), nodes[group]
         nothing = np.zeros((training.criterion.n_channels, len(own)), np.int64)
         segments = make_segments(training, level, own, piece.length, rows, nothing)
-        drawn = (
-            features[:, group]
-            if features is not None
-            else drawn_features(training.features, level.nodes.path[own], draw)
-        )
+        drawn = features_of(group)
         found = Candidates.join(
             [
                 _search_lines(
@@ -59,11 +52,7 @@ def _lines(
     training: Training, rows: np.ndarray, count: np.ndarray, feature: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values to sort, as (lines, rows), and the feature of each line and node."""
-    table, features = training.table, training.features
-    if features.are_drawn:
-        values = table.drawn_lines(rows, feature, count)
-    else:
-        values = table.lines(rows, slice(feature[0, 0], feature[-1, 0] + 1))
+    values, features = training.lines(rows, feature, count), training.features
     if features.has_unordered:
         is_ordered = features.roles[feature] != UNORDERED
         kept = is_ordered.any(axis=1)

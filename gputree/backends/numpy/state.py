@@ -28,6 +28,12 @@ class Training:
     finer_bins: dict[int, Bins] = field(default_factory=dict)  # by feature, made when needed
     origins: np.ndarray | None = None  # once rows are shared: the table's row for each
 
+    def lines(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:
+        """A fresh (lines, rows) array, where each range of rows has `feature[line, range]`."""
+        if self.features.are_drawn:
+            return self.table.drawn_lines(rows, feature, count)
+        return self.table.lines(rows, slice(feature[0, 0], feature[-1, 0] + 1))
+
     def table_rows(self, rows: np.ndarray) -> np.ndarray:
         return rows if self.origins is None else self.origins.take(rows)
 

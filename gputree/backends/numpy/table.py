@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.backends.numpy.pieces import Piece
 from gputree.cells import MAX_EXACT_INTEGER, UnusableValueError, float_type
-from gputree.ranges import slices, spread
+from gputree.ranges import gather, slices, spread
 
 MAX_GROUP_WIDTH = 48  # features handled together, so that their histograms stay in cache
 
@@ -27,7 +27,7 @@ class Table:
             index = rows * self.n_features + features
         else:
             index = rows + features * self.n_rows
-        return self.array.ravel(order="K").take(index).astype(self.dtype, copy=False)
+        return gather(self.array.ravel(order="K"), index).astype(self.dtype, copy=False)
 
     def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
         """A fresh (features, rows) array."""
@@ -44,7 +44,7 @@ class Table:
         is_by_row = self.array.flags.c_contiguous
         index = (feature if is_by_row else feature * self.n_rows).repeat(count, axis=1)
         index += rows * self.n_features if is_by_row else rows
-        return self.array.ravel(order="K").take(index).astype(self.dtype, copy=False)
+        return gather(self.array.ravel(order="K"), index).astype(self.dtype, copy=False)
 
     def blocks(self, features: slice) -> Callable[[slice], np.ndarray]:
         """A reader of consecutive rows of these features."""

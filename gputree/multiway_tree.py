@@ -18,6 +18,12 @@ class Significance(PerNode):
     within_dof: np.ndarray  # F's second degrees of freedom; NaN for chi-square
     log_p: np.ndarray  # natural logarithm of the adjusted p, which itself may underflow
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            np.array_equal(values, getattr(other, name), equal_nan=True)
+            for name, values in self.__getstate__().items()
+        )
+
     @derived
     def p(self) -> np.ndarray:
         return np.exp(self.log_p)

@@ -23,7 +23,7 @@ def best_cuts(level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRul
         ("best_cuts_of_large", count > WARP_CELLS),
     ):
         own = np.flatnonzero(is_own)
-        width = min(max(max_cells // count[own].max(initial=1), 1), len(feature))
+        width = min(max(max_cells // int(count[own].max(initial=1)), 1), len(feature))
         groups = group_ranges(count[own], max_cells // width)
         for group, lines in product(groups, slices(len(feature), width)):
             at, n_lines = own[group], lines.stop - lines.start

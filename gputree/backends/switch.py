@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from gputree.backends.cuda.backend import CudaBackend
-from gputree.backends.cuda.device import Device
+from gputree.backends.cuda.device import Device, DeviceArray
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.protocol import Backend
+from gputree.schema import is_on_device
 
 BACKENDS = ("auto", "cuda", "numpy")
 AUTO_MIN_CELLS = 1_000_000  # below this, starting the GPU costs more than it saves
@@ -69,6 +71,12 @@ def cuda_backend() -> CudaBackend:
 
         device = current_device()
     return CudaBackend(device)
+
+
+def on_host(data: Any) -> Any:
+    if isinstance(data, DeviceArray):
+        return cuda_backend().to_host(data)
+    return on_host(cuda_backend().borrow(data)) if is_on_device(data) else data
 
 
 def create_backend(name: str, n_jobs: int | None) -> Backend:

@@ -22,6 +22,7 @@ from gputree.cells import MAX_ROWS
 from gputree.estimators import inputs, parameters
 from gputree.estimators.base import BaseModel, TrainingData
 from gputree.estimators.cart import BaseDecisionTree
+from gputree.estimators.forest_validation import validate_forest
 from gputree.estimators.progress import progress_bar
 from gputree.estimators.single_tree import paths_to
 from gputree.forest import Forest
@@ -78,29 +79,40 @@ class BaseForest(MultiOutputMixin, BaseModel):
             "splitter": self._splitter
         }
 
+    @property
+    def estimator_(self) -> BaseDecisionTree:
+        """An unfitted tree with the parameters that the forest gives its own."""
+        self._check_fitted()
+        return self._tree_estimator(**self._tree_parameters())
+
     def _members(self, trees: list[Tree], seeds: Any, fitted: dict[str, Any]) -> list[Any]:
+        """For a model file, in which nothing is taken on trust."""
+        validate_forest(trees[0], seeds, fitted)
+        return self._as_estimators(trees, seeds, fitted)
+
+    def _as_estimators(self, trees: list[Tree], seeds: Any, fitted: dict[str, Any]) -> list[Any]:
         """Ordinary estimators, each of which would grow its tree again from the same weights."""
         shared = {k: fitted[k] for k in _INHERITED + _INHERITED_BY_CLASSIFIERS if k in fitted}
         shared["max_features_"] = parameters.count_features(self.max_features, trees[0].n_features)
         members, own = [], self._tree_parameters()
         for tree, seed in zip(trees, seeds, strict=True):
-            members.append(self._tree_estimator(**own | {"random_state": int(seed)}))
+            members.append(self._tree_estimator(**own | {"random_state": seed}))
             members[-1].__dict__.update(shared, tree_=tree, ccp_alpha_=float(self.ccp_alpha))
         return members
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
         sampling, earlier = self._plan_sampling(data), self._earlier_members(data, fitted)
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
-        seeds = seeds[len(earlier) :]
+        seeds = seeds[len(earlier) :].tolist()
         schema, trees = data.schema.finish_all(self._grow_trees(data, sampling, seeds))
         if earlier:
             own, schema = schema, merged(self.schema_, schema)
             trees = [recoded(tree, own, schema) for tree in trees]
             trees[:0] = [recoded(each.tree_, self.schema_, schema) for each in earlier]
-            seeds = np.append([each.random_state for each in earlier], seeds)
+            seeds[:0] = [each.random_state for each in earlier]
         fitted["schema_"] = schema
         fitted["sampling_"] = tuple(sampling or Sampling(data.table.shape[0], 0, None))
-        fitted["estimators_"] = members = self._members(trees, seeds, fitted)
+        fitted["estimators_"] = members = self._as_estimators(trees, seeds, fitted)
         for member, before in zip(members, earlier, strict=False):
             member.set_params(**before.get_params(deep=False))
         if self.oob_score:
@@ -110,7 +122,10 @@ class BaseForest(MultiOutputMixin, BaseModel):
     def _plan_sampling(self, data: TrainingData) -> Sampling | None:
         if not self.bootstrap:
             if self.max_samples is not None:
-                raise ValueError("`max_sample` cannot be set if `bootstrap=False`.")
+                raise ValueError(
+                    "`max_samples` cannot be set if `bootstrap=False`, as every tree then takes "
+                    "every row. Pass bootstrap=True, or max_samples=None."
+                )
             if self.oob_score:
                 raise ValueError("Out of bag estimation only available if bootstrap=True")
             return None
@@ -149,9 +164,9 @@ class BaseForest(MultiOutputMixin, BaseModel):
         return earlier
 
     def _grow_trees(
-        self, data: TrainingData, sampling: Sampling | None, seeds: np.ndarray
+        self, data: TrainingData, sampling: Sampling | None, seeds: list[int]
     ) -> list[Tree]:
-        if not len(seeds):
+        if not seeds:
             return []
         template = self._tree_estimator(**self._tree_parameters() | {"random_state": 0})
         problem = parameters.cart_problem(template, data)
@@ -201,14 +216,16 @@ class BaseForest(MultiOutputMixin, BaseModel):
         """The rows that each tree drew, with repeats."""
         self._check_fitted()
         if not self.sampling_[1]:
-            return [np.arange(self.sampling_[0]) for _ in self]
+            return [np.arange(self.sampling_[0], dtype=np.int32) for _ in self]
         seeds = parameters.path_seeds([each.random_state for each in self])
-        return [Sampling(*self.sampling_).rows(seed) for seed in seeds]
+        return [Sampling(*self.sampling_).rows(seed).astype(np.int32) for seed in seeds]
 
     def _forest(self) -> Forest:
         """Of the trees that `estimators_` holds now: users may edit that list."""
         self._check_fitted()
         trees, forest = [each.tree_ for each in self], _forests.get(self)
+        if not trees:
+            raise ValueError("estimators_ holds no trees.")
         if forest is None or list(map(id, forest.trees)) != list(map(id, trees)):
             if any(each.schema_ != self.schema_ for each in self):
                 raise ValueError(

@@ -109,7 +109,9 @@ def _score(
 ) -> float:
     rows = np.flatnonzero(~np.isnan(means[:, 0]))
     metric = given if callable(given) else default
-    return metric(_single(actual[rows]), _single(predicted[rows])) if len(rows) else np.nan
+    return np.float64(
+        metric(_single(actual[rows]), _single(predicted[rows])) if len(rows) else np.nan
+    )
 
 
 class RandomForestClassifier(ForestClassifier):

@@ -13,7 +13,7 @@ from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.problem import MAX_CLASSES, label_type, too_many_classes
 from gputree.backends.protocol import Backend, Column
-from gputree.backends.switch import cuda_backend
+from gputree.backends.switch import cuda_backend, on_host
 from gputree.cells import UnusableValueError, check_shape
 from gputree.ranges import offsets
 from gputree.schema import Schema, is_on_device
@@ -27,12 +27,6 @@ _TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 class Labels(NamedTuple):
     classes: list[np.ndarray]  # per output
     numbers: Any  # (rows, outputs), running on through the outputs
-
-
-def on_host(data: Any) -> Any:
-    if isinstance(data, DeviceArray):
-        return cuda_backend().to_host(data)
-    return on_host(cuda_backend().borrow(data)) if is_on_device(data) else data
 
 
 def placed_like(array: np.ndarray, other: Any) -> Any:

@@ -6,8 +6,10 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
-from gputree.export.reader import TreeReader, listed
+from gputree.export.fitted import fitted_trees, is_forest, root_value, training_rows
+from gputree.export.reader import TreeReader, listed, shown_classes, shown_features
 from gputree.export.wording import count
 from gputree.node_targets import ClassWeights
 
@@ -16,17 +18,18 @@ _LABEL_WIDTH, _LINE_WIDTH = 13, 100
 
 
 def describe(model: Any) -> str:
-    reader = TreeReader(model)
-    tree, (changed, defaults) = reader.tree, _parameters(model)
+    n_nodes = sum(tree.node_count for tree in fitted_trees(model))
+    changed, defaults = _parameters(model)
     sections: dict[str, Iterable[str]] = {
-        "Data": _data(reader),
-        "Target": _targets(reader),
+        "Data": _data(model),
+        "Target": _targets(model),
         "Parameters": _wrapped(changed),
         "Defaults": _wrapped(defaults),
         "Pruned at": _chosen_alpha(model),
         "Backend": [model.backend_],
-        "Size": [f"{describe_size(model)}, {count(tree.node_count, 'node')}"],
-        "Importances": _importances(reader.names, model.feature_importances_),
+        "Size": [f"{describe_size(model)}, {count(n_nodes, 'node')}"],
+        "Out of bag": _out_of_bag(model),
+        "Importances": importance_lines(model),
     }
     lines = [type(model).__name__]
     for label, section in sections.items():
@@ -35,30 +38,48 @@ def describe(model: Any) -> str:
 
 
 def describe_size(model: Any) -> str:
-    return f"depth {model.get_depth()}, {count(model.get_n_leaves(), 'leaf', 'leaves')}"
+    trees = fitted_trees(model)
+    depth, n_leaves = max(tree.max_depth for tree in trees), sum(tree.n_leaves for tree in trees)
+    reach = f"{count(len(trees), 'tree')} of depth up to" if is_forest(model) else "depth"
+    return f"{reach} {depth}, {count(n_leaves, 'leaf', 'leaves')}"
 
 
-def _data(reader: TreeReader) -> Iterator[str]:
-    tree = reader.tree
-    n_rows = tree.n_node_samples.item(0)
-    weight = "" if tree.targets.weight[0] == n_rows else f" of weight {reader.weight(0)}"
-    yield f"{count(n_rows, 'row')}{weight}, {count(len(reader.names), 'column')}"
+def _data(model: Any) -> Iterator[str]:
+    n_rows, weight = training_rows(model), ""
+    if not is_forest(model) and model.tree_.targets.weight[0] != n_rows:
+        weight = f" of weight {TreeReader(model).weight(0)}"
+    yield f"{count(n_rows, 'row')}{weight}, {count(model.n_features_in_, 'column')}"
     names_by_kind: dict[str, list[str]] = {}
-    for words in reader.columns:
-        names_by_kind.setdefault(words.column.kind, []).append(words.name)
+    for name, column in zip(shown_features(model, None), model.schema_.columns, strict=True):
+        names_by_kind.setdefault(column.kind, []).append(name)
     for kind, names in names_by_kind.items():
         yield from _wrapped(_shortened(names), f"{kind}: ")
+    if is_forest(model) and (n_draws := model.sampling_[1]):
+        yield f"each tree draws {count(n_draws, 'row')}, with replacement"
 
 
-def _targets(reader: TreeReader) -> Iterator[str]:
-    targets = reader.tree.targets
-    if not isinstance(targets, ClassWeights):
+def _targets(model: Any) -> Iterator[str]:
+    targets, root = fitted_trees(model)[0].targets, root_value(model)
+    if isinstance(targets, ClassWeights):
+        for names, output in zip(shown_classes(model, None), targets.outputs, strict=True):
+            shares = list(map("{} ({:.1%})".format, names, root[output]))
+            yield from _wrapped(_shortened(shares), f"{count(len(names), 'class', 'classes')}: ")
+    else:
         centre = "median" if targets.criterion == "absolute_error" else "mean"
-        yield f"{listed(['a number'] * targets.value.shape[1])}, {centre} {reader.prediction(0)}"
-        return
-    for names, output in zip(reader.class_names, targets.outputs, strict=True):
-        shares = list(map("{} ({:.1%})".format, names, targets.value[0, output]))
-        yield from _wrapped(_shortened(shares), f"{count(len(names), 'class', 'classes')}: ")
+        if is_forest(model):
+            value = listed([f"{each:.6g}" for each in root])
+        else:
+            value = TreeReader(model).prediction(0)
+        yield f"{listed(['a number'] * len(root))}, {centre} {value}"
+    if is_forest(model) and model.sampling_[1]:
+        yield "on average over the trees' samples"
+
+
+def _out_of_bag(model: Any) -> Iterator[str]:
+    if hasattr(model, "oob_score_"):
+        default = "accuracy" if is_classifier(model) else "R squared"
+        measure = default if model.oob_score is True else "score"
+        yield f"{measure} {np.round(model.oob_score_, 4)}"
 
 
 def _parameters(model: Any) -> tuple[list[str], list[str]]:
@@ -78,7 +99,8 @@ def _chosen_alpha(model: Any) -> Iterator[str]:
         yield f"alpha {model.ccp_alpha_:.4g}, chosen by cross-validation"
 
 
-def _importances(names: list[str], importances: np.ndarray) -> Iterator[str]:
+def importance_lines(model: Any) -> Iterator[str]:
+    names, importances = shown_features(model, None), model.feature_importances_
     used = np.argsort(-importances, kind="stable")[: np.count_nonzero(importances)]
     shown, others = used[:MAX_LISTED], used[MAX_LISTED:]
     yield from (f"{importances[at]:6.1%}  {names[at]}" for at in shown)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends import switch
+from gputree.backends.switch import on_host
 from gputree.export.branches import Branch, branches, shares_missing
 from gputree.export.conditions import conjunction
 from gputree.export.reader import TreeReader
-from gputree.schema import NumberColumn, RankedColumn, is_on_device
+from gputree.schema import NumberColumn, RankedColumn
 
 
 def explain(
@@ -53,9 +53,7 @@ class Explainer:
         self._up_to = np.full(self._tree.node_count, np.inf)
 
     def explain(self, X: Any) -> list[str]:
-        model, tree = self._model, self._tree
-        if is_on_device(X):
-            X = switch.cuda_backend().to_host(switch.cuda_backend().borrow(X))
+        model, tree, X = self._model, self._tree, on_host(X)
         ends = model.apply(X).astype(np.intp)
         with warnings.catch_warnings(action="ignore"):  # `apply` has given them
             table = model.schema_.encode(X, type(model).__name__)

@@ -1,4 +1,4 @@
-"""What the exports that run elsewhere read from a fitted tree or forest."""
+"""What the exports read from a fitted tree or forest."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +20,28 @@ def fitted_trees(model: Any) -> list[Tree]:
     check_is_fitted(model)
     if not hasattr(model, "schema_"):
         raise TypeError(f"Expected a gputree model, got {type(model).__module__} {model!r}.")
-    return [each.tree_ for each in model.estimators_] if is_forest(model) else [model.tree_]
+    if is_forest(model):  # as copies, so that what an export derives does not stay with the model
+        return [tree for tree, _ in model._forest().each_tree()]
+    return [model.tree_]
+
+
+def single_tree(model: Any) -> Tree:
+    if is_forest(model):
+        raise ValueError(
+            f"This shows one tree, but the {type(model).__name__} is a forest. Pass one of its "
+            f"trees, as `model.estimators_[i]` with i from 0 to {len(model.estimators_) - 1}."
+        )
+    return fitted_trees(model)[0]
+
+
+def root_value(model: Any) -> np.ndarray:
+    """What the model would predict with no tests: for a forest, the mean of its roots."""
+    roots = [tree.targets.take(np.zeros(1, np.intp)).value[0] for tree in fitted_trees(model)]
+    return np.mean(roots, axis=0)
+
+
+def training_rows(model: Any) -> int:
+    return model.sampling_[0] if is_forest(model) else model.tree_.n_node_samples.item(0)
 
 
 def column_names(schema: Schema, given: Sequence[str] | None) -> list[str]:

@@ -7,15 +7,18 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from gputree.export import wording
 from gputree.export.branches import Branch, branches, shares_missing
 from gputree.export.conditions import OR_MISSING, ColumnWords
-from gputree.export.fitted import column_names
+from gputree.export.fitted import column_names, single_tree
 from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights
 from gputree.tree import NO_CHILD, NONE_MISSING, Tree
+
+# Beyond this ratio of the squares between groups to those within, the latter are mostly rounding,
+# so F and p are only bounds.
+_PERFECT_SPLIT = 1e12
 
 
 class TreeReader:
@@ -35,13 +38,12 @@ class TreeReader:
         decimals: int | None = None,
         exact_thresholds: bool = False,
     ) -> None:
-        check_is_fitted(model)
+        self.tree: Tree = single_tree(model)
         check_counts(0, decimals=decimals)
         check_counts(1, max_categories=max_categories)
-        self.tree: Tree = model.tree_
-        self.names = _feature_names(model, feature_names)
+        self.names = shown_features(model, feature_names)
         self.is_classifier = isinstance(self.tree.targets, ClassWeights)
-        self.class_names = _class_names(model, class_names) if self.is_classifier else []
+        self.class_names = shown_classes(model, class_names) if self.is_classifier else []
         multiway = self.tree if isinstance(self.tree, MultiwayTree) else None
         self.columns = [
             ColumnWords(name, column, max_categories, multiway is not None, exact_thresholds)
@@ -147,10 +149,14 @@ class TreeReader:
         if test is None or math.isnan(log_p := test.log_p.item(node)):
             return {}
         name, dof = "chi-square", f"{test.dof.item(node):.12g}"
+        value = test.statistic.item(node)
+        statistic, p = f"{value:.6g}", wording.probability(log_p)
         if not math.isnan(within_dof := test.within_dof.item(node)):
             name, dof = "F", f"{dof} and {within_dof:.12g}"
-        statistic = f"{test.statistic.item(node):.6g}"
-        return {name: statistic, "df": dof, "adjusted p": wording.probability(log_p)}
+            if value * test.dof.item(node) > _PERFECT_SPLIT * within_dof > 0:
+                statistic = f"> {10 ** math.floor(math.log10(value)):.0e}"
+                p = f"< {p.removeprefix('< ')}"
+        return {name: statistic, "df": dof, "adjusted p": p}
 
     @cached_property
     def _shares_by_output(self) -> list[np.ndarray]:
@@ -187,7 +193,7 @@ def listed(per_output: list[str]) -> str:
     return per_output[0] if len(per_output) == 1 else f"[{', '.join(per_output)}]"
 
 
-def _feature_names(model: Any, given: Sequence[str] | None) -> list[str]:
+def shown_features(model: Any, given: Sequence[str] | None) -> list[str]:
     schema = model.schema_
     names = column_names(schema, None) if given is None else given
     if isinstance(names, str) or len(names) != schema.n_features:
@@ -195,8 +201,9 @@ def _feature_names(model: Any, given: Sequence[str] | None) -> list[str]:
     return [wording.one_line(name) for name in names]
 
 
-def _class_names(model: Any, given: Sequence[Any] | None) -> list[list[str]]:
-    counts, names = model.tree_.targets.n_classes, model.classes_ if given is None else given
+def shown_classes(model: Any, given: Sequence[Any] | None) -> list[list[str]]:
+    counts = tuple(np.atleast_1d(model.n_classes_).tolist())
+    names = model.classes_ if given is None else given
     per_output = [names] if len(counts) == 1 else names
     if counts != tuple(len(each) if np.ndim(each) == 1 else None for each in per_output):
         raise ValueError(

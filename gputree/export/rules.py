@@ -34,7 +34,7 @@ def export_rules(
         "node": nodes,
         "rule": pa.array(rules, pa.large_string()),
         "rows": tree.n_node_samples[nodes].astype(np.int64),
-        "weight": tree.targets.weight[nodes],
+        "weight": tree.targets.weight[nodes].astype(np.float64),
         **_predictions(model, nodes, None if class_names is None else reader.class_names),
     }
     if any(exits):

@@ -18,7 +18,10 @@ from gputree.tree import Tree, thresholds_as
 
 MAX_PROBE_ROWS, MAX_PROBE_CELLS = 512, 1 << 20
 _FLOAT32 = np.dtype(np.float32)
-_FITTED = ("n_features_in_", "n_outputs_", "max_features_", "classes_", "n_classes_")
+_FITTED = (
+    *("n_features_in_", "n_outputs_", "max_features_", "classes_", "n_classes_"),
+    *("oob_score_", "oob_prediction_", "oob_decision_function_"),
+)
 # With threads, a forest sums in no fixed order. With constraints, older releases refuse NaN.
 _LEFT_AT_DEFAULT = ("n_jobs", "monotonic_cst")
 
@@ -35,7 +38,7 @@ def to_sklearn(model: Any, *, allow_rounding: bool = False) -> Any:
         for tree in trees:
             _require_float32_routes(model.schema_, tree)
     try:
-        converted = _forest(model) if is_forest(model) else _single(model)
+        converted = _forest(model, trees) if is_forest(model) else _single(model, trees[0])
         _check_predictions(converted, trees)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(
@@ -89,19 +92,20 @@ def _counterpart(model: Any, kind: type) -> Any:
     return converted
 
 
-def _single(model: Any, kind: type | None = None) -> Any:
+def _single(model: Any, tree: Tree, kind: type | None = None) -> Any:
     task = "Classifier" if is_classifier(model) else "Regressor"
     converted = _counterpart(model, kind or getattr(sklearn_trees, f"DecisionTree{task}"))
-    converted.tree_ = _nodes(model.tree_)
+    converted.tree_ = _nodes(tree)
     return converted
 
 
-def _forest(model: Any) -> Any:
-    family = "ExtraTrees" if model.estimators_[0].tree_.cuts_at_low else "RandomForest"
+def _forest(model: Any, trees: list[Tree]) -> Any:
+    family = "ExtraTrees" if model.estimator_.splitter == "random" else "RandomForest"
     task = "Classifier" if is_classifier(model) else "Regressor"
     converted = _counterpart(model, getattr(ensemble, family + task))
     converted.estimator_ = converted.estimator
-    converted.estimators_ = [_single(each, type(converted.estimator)) for each in model.estimators_]
+    members = zip(model.estimators_, trees, strict=True)
+    converted.estimators_ = [_single(*each, type(converted.estimator)) for each in members]
     converted.n_estimators = len(converted.estimators_)
     return converted
 

@@ -104,7 +104,7 @@ class Schema(Arrays):
             and not self._recoded
         ):
             return X
-        source, recoded = self._aligned(open_source(X), owner), {}
+        source, recoded = self.aligned(open_source(X), owner), {}
         for at in sorted({*self._recoded, *source.irregular_columns()}):
             with _naming(self.names or source.names, at):
                 recoded[at] = encode_column(self.columns[at], source.column(at))
@@ -115,7 +115,8 @@ class Schema(Arrays):
             *(source.labels or ())
         }
 
-    def _aligned(self, source: Source, owner: str) -> Source:
+    def aligned(self, source: Source, owner: str) -> Source:
+        """With its columns in the order of training."""
         wanted = self.names or self.labels
         # Between names and other labels, positions count unless the text agrees, as after a CSV.
         is_same_kind = bool(self.names) == bool(source.names)

@@ -1,6 +1,8 @@
 """Forests: each tree is the one that its sample would give alone, wherever it grows."""
 
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,9 +24,12 @@ from gputree import (
 )
 from gputree.algorithms.cart import CartPolicy
 from gputree.backends.draws import Sampling
+from gputree.estimators.saving import ModelFileError
+from gputree.export.model_file import read_model_file, write_model_file
 from tests.tables import TUNINGS, Kind, random_limits, random_problem
 
 FORESTS = [RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor]
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 WINE, DIABETES = load_wine(return_X_y=True), load_diabetes(return_X_y=True)
 KINDS = [
     Kind("gini", 2, False, "float32"),
@@ -84,7 +89,7 @@ def test_every_name_and_default_of_scikit_learn_is_here(estimator):
         for each in (estimator, theirs)
     )
     absent = {name for name in dir(theirs) if name[0] != "_"} - set(dir(ours))
-    assert absent <= {"estimator", "estimator_", "estimator_params", "class_weight"}
+    assert absent <= {"estimator", "estimator_params", "class_weight"}
     assert ours.oob_score_ == pytest.approx(theirs.oob_score_, abs=0.07)
 
 
@@ -95,7 +100,7 @@ def test_each_tree_is_the_one_that_its_sample_gives(kind, seed):
     with tuning.override(**TUNINGS[seed % 4]):
         forest = forest_of(kind, seed, categorical_features=[0]).fit(X, y, weights)
     for member, rows in zip(forest, forest.estimators_samples_, strict=True):
-        assert len(rows) == len(X)
+        assert (len(rows), rows.dtype) == (len(X), np.int32)
         assert weights is None or weights[rows].all()
         alone = clone(member).fit(X, y, np.bincount(rows, minlength=len(X)))
         assert_same_tree(member.tree_, alone.tree_)
@@ -324,3 +329,45 @@ def test_a_forest_takes_half_of_scikit_learns_memory(estimator):
     )
     ours.predict(X)
     assert len(pickle.dumps(ours)) < 0.51 * len(pickle.dumps(theirs))
+
+
+@pytest.mark.parametrize("name", ["random-forest", "extra-trees"])
+def test_files_of_version_1_still_load(name):
+    expected = json.loads((FIXTURES / "forest-predictions-v1.json").read_text())
+    X = pd.DataFrame(expected["X"]).astype({"day": "M8[s]"})
+    forest = gputree.load(FIXTURES / f"{name}-v1.gputree")
+    assert getattr(forest, "predict_proba", forest.predict)(X).tolist() == expected[name]["values"]
+    assert forest.estimators_samples_[-1].tolist() == expected[name]["last sample"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        *(("seeds", [seed] * 12, "seed is malformed") for seed in (-1, 2**32, 1.5, "1")),
+        ("sampling_", None, "`sampling_` is malformed"),
+        ("sampling_", (40, -1, None), "`sampling_` is malformed"),
+        ("sampling_", (2**40, 40, None), "`sampling_` is malformed"),
+        ("sampling_", (40, 40, np.ones(3)), "`sampling_` is malformed"),
+        ("sampling_", (40, 40, np.linspace(0, 0.5, 40)), "`sampling_` is malformed"),
+        ("sampling_", (40, 40, np.linspace(2, 1, 40)), "`sampling_` is malformed"),
+        ("oob_decision_function_", np.zeros((39, 2)), "wrong shape"),
+        ("oob_decision_function_", np.full((40, 2), 2.0), "out of range"),
+        ("oob_prediction_", np.zeros(40), "another estimator"),
+        ("oob_score_", "high", "not a number"),
+    ],
+)
+def test_malformed_files_are_refused(tmp_path, name, value, message):
+    contents = read_model_file(FIXTURES / "random-forest-v1.gputree")
+    (contents.estimator if name == "seeds" else contents.estimator["fitted"])[name] = value
+    write_model_file(tmp_path / "forest", contents)
+    with pytest.raises(ModelFileError, match=message):
+        gputree.load(tmp_path / "forest")
+
+
+@pytest.mark.parametrize("estimator", FORESTS[:2])
+def test_several_outputs_and_an_added_tree_are_saved(estimator, tmp_path):
+    X, y = WINE[0], np.column_stack([WINE[1], WINE[1] > 0])
+    forest = estimator(25, oob_score=True, random_state=0).fit(X, y)
+    forest.estimators_.append(forest.estimator_.set_params(random_state=None).fit(X, y))
+    forest.save(tmp_path / "forest")
+    np.testing.assert_array_equal(gputree.load(tmp_path / "forest").predict(X), forest.predict(X))

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import is_classifier
 
 import gputree
 from gputree.schema import CategoryColumn, RankedColumn
@@ -138,39 +138,9 @@ def chain():
     return model, pa.table({"x": [*np.arange(-1, 1501, 0.5), None]})
 
 
-class _StandInForest(BaseEstimator):
-    """What the exports need of a forest, from trees on different weights."""
-
-    def __init__(self, n_estimators=5, random_state=0, categorical_features="from_dtype"):
-        self.n_estimators, self.random_state = n_estimators, random_state
-        self.categorical_features = categorical_features
-
-    def fit(self, X, y):
-        tree = clone(self.tree).set_params(categorical_features=self.categorical_features)
-        weights = np.random.default_rng(0).integers(1, 9, (self.n_estimators, len(y)))
-        self.estimators_ = [clone(tree).fit(X, y, each) for each in weights]
-        for name in ("schema_", "classes_", "n_classes_", "n_outputs_", "n_features_in_"):
-            if hasattr(self.estimators_[0], name):
-                setattr(self, name, getattr(self.estimators_[0], name))
-        return self
-
-
-class _StandInClassifier(ClassifierMixin, _StandInForest):
-    tree = gputree.DecisionTreeClassifier(min_samples_leaf=3)
-
-    def predict_proba(self, X):
-        return sum(tree.predict_proba(X) for tree in self.estimators_) / self.n_estimators
-
-    def predict(self, X):
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
-
-
-class _StandInRegressor(RegressorMixin, _StandInForest):
-    tree = gputree.DecisionTreeRegressor(splitter="random", random_state=0)
-
-    def predict(self, X):
-        return sum(tree.predict(X) for tree in self.estimators_) / self.n_estimators
-
-
-# Each is built with n_estimators and random_state.
-FORESTS = [_StandInClassifier, _StandInRegressor]
+FORESTS = [
+    gputree.RandomForestClassifier,
+    gputree.RandomForestRegressor,
+    gputree.ExtraTreesClassifier,
+    gputree.ExtraTreesRegressor,
+]

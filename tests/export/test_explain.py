@@ -72,3 +72,11 @@ def test_a_warning_comes_once():
 def test_a_chain():
     model, X = chain()
     assert max(text.count("feature_0") for text in explain(model, X[[0, 1, 750, -2, -1]])) == 1499
+
+
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier, gputree.C45Classifier])
+def test_rows_on_a_device(put, estimator):
+    X = np.random.default_rng(0).random((60, 3), np.float32)
+    model = estimator().fit(X, X.sum(axis=1) > 1.5)
+    X[::7, 0] = np.nan
+    assert explain(model, put(X)) == explain(model, X)

@@ -192,3 +192,10 @@ def test_bad_options(options):
 def test_an_unfitted_model():
     with pytest.raises(NotFittedError):
         export_text(DecisionTreeClassifier())
+
+
+@pytest.mark.parametrize("n_rows", [20, 20_000])
+def test_the_f_of_a_perfect_split_is_only_a_bound(n_rows):
+    x = np.arange(n_rows) % 2
+    text = export_text(gputree.CHAIDRegressor().fit(x[:, None], 0.3 + x / 7))
+    assert re.search(rf"F > 1e\+\d\d, df 1 and {n_rows - 2}, adjusted p < \d", text)

@@ -5,14 +5,17 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from gputree.export.colours import CLASS_COLOURS, FAINT_INK, VALUE_SCALE, class_colours, tint
 from gputree.export.diagram import MAX_LEGEND_ENTRIES
+from gputree.export.fitted import fitted_trees
 from gputree.export.plots.canvas import AS_TEXT, chart_axes, require_matplotlib, short_label
 from gputree.export.plots.feature_axis import feature_axis
 from gputree.export.plots.surface import Surface, dense
-from gputree.export.reader import TreeReader, check_counts
+from gputree.export.reader import check_counts, shown_classes, shown_features
 from gputree.schema.sources import open_source
+from gputree.tree import Tree
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,20 +43,21 @@ def plot_fit(
     """
     require_matplotlib()
     check_counts(0, output=output, max_points=max_points)
-    reader, schema = TreeReader(model, feature_names, class_names), model.schema_
-    if output >= (n_outputs := reader.tree.n_outputs):
+    trees, schema = fitted_trees(model), model.schema_
+    names = shown_features(model, feature_names)
+    labels = shown_classes(model, class_names) if is_classifier(model) else []
+    if output >= (n_outputs := model.n_outputs_):
         raise ValueError(f"output is {output}, but the model has {n_outputs} output(s).")
-    chosen = _chosen_features(model, reader.names, features)
+    chosen = _chosen_features(model, names, features)
     table = schema.encode(X, type(model).__name__)
-    source = schema._aligned(open_source(X), type(model).__name__)
-    tested, low, high = reader.tree.cuts()
+    source = schema.aligned(open_source(X), type(model).__name__)
     axes = {
         at: feature_axis(
-            short_label(reader.names[at]),
+            short_label(names[at]),
             schema.columns[at],
             dense(table[:, [at]]).ravel(),
             source.column(at),
-            reader.tree.threshold_between(low[tested == at], high[tested == at]),
+            np.concatenate([_thresholds(tree, at) for tree in trees]),
             _CELLS_PER_AXIS[len(chosen)],
         )
         for at in chosen
@@ -63,9 +67,9 @@ def plot_fit(
     points = [axis.positions[rows] for axis in surface.axes]
 
     ax = chart_axes(ax, (7.0, 4.2 if len(axes) == 1 else 5.0))
-    if reader.is_classifier:
+    if labels:
         classes = model.classes_ if n_outputs == 1 else model.classes_[output]
-        _draw_classes(ax, surface, points, targets[:, output], classes, reader.class_names[output])
+        _draw_classes(ax, surface, points, targets[:, output], classes, labels[output])
     else:
         _draw_values(ax, surface, points, targets[:, output].astype(np.float64))
     for axis, own in zip(surface.axes, (ax.xaxis, ax.yaxis), strict=False):
@@ -73,6 +77,11 @@ def plot_fit(
     if schema.n_features > len(chosen):
         ax.set_title("Other features at their median or commonest value", loc="left", size="small")
     return ax
+
+
+def _thresholds(tree: Tree, feature: int) -> np.ndarray:
+    tested, low, high = tree.cuts()
+    return tree.threshold_between(low[tested == feature], high[tested == feature])
 
 
 def _chosen_features(model: Any, names: list[str], features: Any) -> list[int]:

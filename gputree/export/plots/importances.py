@@ -8,7 +8,7 @@ import numpy as np
 from gputree.export import wording
 from gputree.export.colours import CLASS_COLOURS, FAINT_INK, LINE
 from gputree.export.plots.canvas import AS_TEXT, chart_axes, short_label
-from gputree.export.reader import _feature_names, check_counts
+from gputree.export.reader import check_counts, shown_features
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,10 +23,8 @@ def plot_importances(
 ) -> "Axes":
     """Plot `feature_importances_`, largest first. Those beyond `max_features` share one bar."""
     check_counts(1, max_features=max_features)
-    importances, names = (
-        np.asarray(model.feature_importances_),
-        _feature_names(model, feature_names),
-    )
+    importances = np.asarray(model.feature_importances_)
+    names = shown_features(model, feature_names)
     order = (-importances).argsort(kind="stable")
     shown = order[:max_features]
     labels, lengths = [short_label(names[at]) for at in shown], importances[shown].tolist()

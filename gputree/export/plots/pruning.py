@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 from sklearn.base import is_classifier
-from sklearn.utils.validation import check_is_fitted
 
 from gputree.algorithms.pruning import pruning_steps
 from gputree.export.colours import CLASS_COLOURS, FAINT_INK
+from gputree.export.fitted import single_tree
 from gputree.export.plots.canvas import chart_axes
 
 if TYPE_CHECKING:
@@ -22,14 +22,14 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     A model fitted with ccp_alpha="cv" or "1se" also shows the cross-validated error, with a band
     of one standard error, and the subtree that was chosen. Any other shows its own subtrees.
     """
-    check_is_fitted(model)
+    tree = single_tree(model)
     if not hasattr(model, "ccp_alpha_"):
         raise TypeError(
             f"{type(model).__name__} is not pruned by cost-complexity, so it has no pruning curve."
         )
     results = getattr(model, "cv_results_", None)
     if results is None:
-        steps = pruning_steps(model.tree_, model.pruning_risk)
+        steps = pruning_steps(tree, model.pruning_risk)
         n_leaves, risks = steps.n_leaves, steps.risks
     else:
         n_leaves, risks = results["n_leaves"], results["train_risk"]
@@ -44,7 +44,7 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
         loss = "error rate" if is_classifier(model) else criterion
         ax.plot(n_leaves, error, color=colour, label=f"cross-validated ({loss}) ± 1 SE", **style)
         ax.fill_between(n_leaves, error - spread, error + spread, color=colour, alpha=0.2, lw=0)
-        chosen = model.tree_.n_leaves
+        chosen = tree.n_leaves
         label = f"chosen: {chosen:,} {'leaf' if chosen == 1 else 'leaves'}"
         label += f", alpha {model.ccp_alpha_:.3g}"
         ax.axvline(chosen, color=FAINT_INK, linestyle="--", linewidth=1, label=label)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from gputree.export.fitted import is_forest
 from gputree.export.plots.feature_axis import FeatureAxis
 from gputree.schema import Schema
 
@@ -23,8 +24,7 @@ class Surface:
         sample = np.random.default_rng(0).permutation(table.shape[0])[: self._block_rows]
         self._typical = _typical_row(dense(table[sample]), model.schema_)
         # The cells are encoded already, so they go to a twin that takes plain numbers.
-        self._model = copy.copy(model)
-        self._model.schema_ = Schema.of_numbers(table.shape[1])
+        self._model = _twin(model, Schema.of_numbers(table.shape[1]))
 
     def predictions(self) -> np.ndarray:
         """Shaped as `numpy.meshgrid` shapes the cells."""
@@ -47,6 +47,14 @@ class Surface:
             rows[: len(block), self._features] = block
             results.append(predict(rows[: len(block)]))
         return results
+
+
+def _twin(model: Any, schema: Schema) -> Any:
+    twin = copy.copy(model)
+    twin.schema_ = schema
+    if is_forest(model):
+        twin.estimators_ = [_twin(each, schema) for each in model.estimators_]
+    return twin
 
 
 def dense(table: Any) -> np.ndarray:

@@ -29,7 +29,7 @@ def export_sql(
     if is_forest(model):
         raise ValueError(
             "A forest cannot be exported as SQL: its trees make an expression too large for a "
-            "database to plan. Use export_onnx, or export one of its `estimators_`."
+            "database to plan. Use export_onnx, or export one tree, `model.estimators_[i]`."
         )
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {list(DIALECTS)}; it is {dialect!r}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gputree.cli.errors import CommandError
-from gputree.cli.option_types import at_least, probability_up_to, pruning
+from gputree.cli.option_types import at_least, feature_count, probability_up_to, pruning
 
 CRITERION_TASKS = {
     "gini": "classification",
@@ -57,6 +57,13 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--alpha-merge": _probability("alpha_merge", 1, "categories merge above it (default: 0.05)"),
     "--no-bonferroni": _switch("bonferroni", False, "do not adjust p for the ways to merge"),
     "--exhaustive": _switch("exhaustive", True, "merge down to two groups, and keep the best step"),
+    "--trees": _count("n_estimators", 1, "trees in the forest (default: 100)"),
+    "--max-features": {
+        "dest": "max_features",
+        "type": feature_count,
+        "metavar": "{sqrt,log2,all,N,SHARE}",
+        "help": "columns that each node draws (default: sqrt for classification, else all)",
+    },
 }
 
 
@@ -69,6 +76,7 @@ class Algorithm:
 
 
 _SIZE_LIMITS = ("--max-depth", "--min-samples-leaf", "--min-samples-split")
+_FOREST_OPTIONS = (*_SIZE_LIMITS, "--criterion", "--trees", "--max-features")
 ALGORITHMS = {
     "cart": Algorithm(
         "CART",
@@ -95,6 +103,16 @@ ALGORITHMS = {
             "--no-bonferroni",
             "--exhaustive",
         ),
+    ),
+    "forest": Algorithm(
+        "Random forest",
+        {"classification": "RandomForestClassifier", "regression": "RandomForestRegressor"},
+        _FOREST_OPTIONS,
+    ),
+    "extra-trees": Algorithm(
+        "Extra trees",
+        {"classification": "ExtraTreesClassifier", "regression": "ExtraTreesRegressor"},
+        _FOREST_OPTIONS,
     ),
 }
 

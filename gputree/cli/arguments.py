@@ -55,13 +55,13 @@ def build_parser() -> argparse.ArgumentParser:
     train = add_command(
         "train",
         "FILE --target COLUMN -o MODEL [options]",
-        "fit a tree to a table, score it on held-out rows and save it",
+        "fit a tree or forest to a table, score it on held-out rows and save it",
     )
     _add_table_options(train, f"replaces {' '.join(MISSING_WORDS)}")
     _add_column_options(train)
     _add_tree_options(train)
     _add_compute_options(train)
-    train.add_argument("-o", "--output", type=Path, metavar="MODEL", help="where to save the tree")
+    train.add_argument("-o", "--output", type=Path, metavar="MODEL", help="where to save it")
     _add_show_depth(train)
 
     predict = add_command("predict", "MODEL FILE [options]", "write a prediction for each row")
@@ -74,21 +74,23 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("--probabilities", action="store_true", help="add a column for each class")
     predict.add_argument("--explain", action="store_true", help="add each row's path in words")
 
-    evaluate = add_command("evaluate", "MODEL FILE [options]", "score a saved tree on a table")
+    evaluate = add_command("evaluate", "MODEL FILE [options]", "score a saved model on a table")
     _add_model(evaluate)
     _add_table_options(evaluate, "adds to those of training")
     evaluate.add_argument(
         "--target", metavar="COLUMN", help="the column of true values (default: as in training)"
     )
 
-    show = add_command("show", "MODEL [options]", "print a saved tree and the columns it needs")
+    show = add_command("show", "MODEL [options]", "print a saved model and the columns it needs")
     _add_model(show)
+    _add_member(show)
     _add_show_depth(show)
 
     export = add_command(
         "export", "MODEL -o FILE [options]", "write a saved tree as a page, picture, SQL or rules"
     )
     _add_model(export)
+    _add_member(export)
     _add_export_options(export)
 
     add_command("info", "", "show versions and devices, and check that a GPU agrees with NumPy")
@@ -96,7 +98,13 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a saved tree")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a saved tree or forest")
+
+
+def _add_member(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tree", type=at_least(0), metavar="N", help="take this tree of a forest, counted from 0"
+    )
 
 
 def _add_table_options(parser: argparse.ArgumentParser, missing_effect: str) -> None:
@@ -146,7 +154,7 @@ def _add_tree_options(parser: argparse.ArgumentParser) -> None:
         type=at_least(0),
         default=0,
         metavar="N",
-        help="picks the held-out rows and the folds (default: 0)",
+        help="picks the held-out rows, the folds and a forest's draws (default: 0)",
     )
     groups = {tuple(ALGORITHMS): group}
     for option, declared in OPTIONS.items():

@@ -11,6 +11,7 @@ from gputree.cli.csv_output import csv_table
 from gputree.cli.errors import CommandError
 from gputree.cli.output_file import check_output, replacing
 from gputree.cli.saved_model import load_model
+from gputree.export.fitted import is_forest
 
 
 def run(options: Namespace) -> None:
@@ -22,7 +23,13 @@ def run(options: Namespace) -> None:
         suffixes = ", ".join(each for each in _FORMATS if name in _FORMATS[each].options)
         raise CommandError(f"--{name.replace('_', '-')} is for {suffixes}, not {suffix}")
     check_output(output, options.model)
-    content = _FORMATS[suffix].render(load_model(options.model), **given)
+    model = load_model(options.model, options.tree)
+    if is_forest(model) and suffix != ".onnx":
+        raise CommandError(
+            f"{suffix} holds one tree, but {options.model} is a forest; "
+            "pick a tree with --tree N, or export them all as .onnx"
+        )
+    content = _FORMATS[suffix].render(model, **given)
     with replacing(output) as path:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
 

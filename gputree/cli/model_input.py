@@ -63,7 +63,7 @@ class FeatureReader:
         try:
             self._positions = {name: table.header.find(name) for name in self._columns}
         except CommandError:
-            if model.schema_.names:
+            if model.schema_.names or model.schema_.labels:
                 raise
             raise CommandError(
                 f"the model was fitted without column names, so the columns of {table.source} "

@@ -33,3 +33,17 @@ def pruning(text: str) -> str | float:
         if 0 <= (alpha := 0.0 if text == "none" else float(text)) < math.inf:
             return alpha
     raise argparse.ArgumentTypeError(f"{text!r} is not 1se, cv, none or a number of 0 or more")
+
+
+def feature_count(text: str) -> str | float:
+    """The estimator's `max_features`."""
+    if text in ("sqrt", "log2"):
+        return text
+    if text.isdecimal() and int(text):
+        return int(text)
+    with suppress(ValueError):
+        if 0 < (share := 1.0 if text == "all" else float(text)) <= 1:
+            return share
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not sqrt, log2, all, a whole number of 1 or more, or a share such as 0.3"
+    )

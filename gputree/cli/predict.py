@@ -14,8 +14,10 @@ from gputree.cli.errors import CommandError
 from gputree.cli.model_input import FeatureReader
 from gputree.cli.output_file import check_output, replacing
 from gputree.cli.reading.table_file import TableFile
+from gputree.cli.report import noun_for
 from gputree.cli.saved_model import load_predictor, open_table_for
 from gputree.export.explain import Explainer
+from gputree.export.fitted import is_forest
 
 _NOT_CSV = (".parquet", ".pq", ".xlsx", ".gz", ".tsv")
 
@@ -28,7 +30,11 @@ def run(options: Namespace) -> None:
             raise CommandError(f"predictions are plain CSV, so {output} would be misnamed")
     model = load_predictor(options.model)
     if options.probabilities and not hasattr(model, "classes_"):
-        raise CommandError(f"{options.model} is a regression tree, which has no probabilities")
+        raise CommandError(
+            f"{options.model} is a regression {noun_for(model)}, which has no probabilities"
+        )
+    if options.explain and is_forest(model):
+        raise CommandError(f"--explain follows one tree, but {options.model} holds a forest")
 
     with open_table_for(model, options) as table:
         pieces = _csv_pieces(model, table, options)

@@ -12,12 +12,21 @@ import gputree
 from gputree.cli.errors import CommandError
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.table_file import TableFile, open_table
+from gputree.export.fitted import column_names, is_forest
 
 
-def load_model(path: Path) -> Any:
+def load_model(path: Path, tree: int | None = None) -> Any:
+    """The whole model, or this tree of a forest."""
     if not path.is_file():
         raise CommandError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
-    return gputree.load(path)
+    model = gputree.load(path)
+    if tree is None:
+        return model
+    if not is_forest(model):
+        raise CommandError(f"--tree is for forests, but {path} holds a single tree")
+    if tree >= len(model):
+        raise CommandError(f"the trees of {path} are numbered from 0 to {len(model) - 1}")
+    return model[tree]
 
 
 def load_predictor(path: Path) -> Any:
@@ -36,9 +45,8 @@ def notes_of(model: Any) -> dict[str, Any]:
 
 
 def feature_columns(model: Any) -> dict[str, Any]:
-    """The schema's columns by name. Unnamed ones are named by their position."""
-    names = model.schema_.names or [f"feature_{at}" for at in range(model.n_features_in_)]
-    return dict(zip(names, model.schema_.columns, strict=True))
+    """The schema's columns by name. Unlabelled ones are named by their position."""
+    return dict(zip(column_names(model.schema_, None), model.schema_.columns, strict=True))
 
 
 @contextmanager

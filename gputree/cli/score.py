@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from gputree.export.fitted import fitted_trees, root_value
+
 
 def describe_score(model: Any, actual: np.ndarray, predicted: np.ndarray) -> str:
-    """The baseline is the tree's root, so it too knows only the training rows."""
-    root = model.tree_.targets.value[0]
+    """The baseline is the model's root, so it too knows only the training rows."""
+    root = root_value(model)
     if hasattr(model, "classes_"):
         commonest = model.classes_.tolist()[root.argmax()]
         return (
@@ -16,7 +18,7 @@ def describe_score(model: Any, actual: np.ndarray, predicted: np.ndarray) -> str
         )
     name, measure, centre = (
         ("MAE", _mean_absolute, "median")
-        if model.tree_.targets.criterion == "absolute_error"
+        if fitted_trees(model)[0].targets.criterion == "absolute_error"
         else ("RMSE", _root_mean_square, "mean")
     )
     return (

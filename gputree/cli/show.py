@@ -1,17 +1,18 @@
-"""`gputree show`: what a saved tree predicts, from which columns, and how."""
+"""`gputree show`: what a saved model predicts, from which columns, and how."""
 
 from argparse import Namespace
 
 from gputree.cli.algorithms import title_of
-from gputree.cli.report import print_kinds, print_tree
+from gputree.cli.report import noun_for, print_kinds, print_model
 from gputree.cli.saved_model import feature_columns, load_model, notes_of
 from gputree.cli.wording import list_names
 from gputree.export.describe import describe_size
+from gputree.export.fitted import training_rows
 from gputree.export.wording import count
 
 
 def run(options: Namespace) -> None:
-    model = load_model(options.model)
+    model = load_model(options.model, options.tree)
     notes = notes_of(model)
     task = "classification" if hasattr(model, "classes_") else "regression"
     if "target" in notes:
@@ -24,6 +25,7 @@ def run(options: Namespace) -> None:
     print(f"Algorithm: {title_of(model)}.")
     print(f"Needs {count(model.n_features_in_, 'column')}:")
     print_kinds({name: column.kind for name, column in feature_columns(model).items()})
-    print_tree(model, options.show_depth)
-    n_rows = count(int(model.tree_.n_node_samples[0]), "row")
-    print(f"\nTree: {describe_size(model)}, fitted on {n_rows}.", *notes.get("trial", []), sep="\n")
+    print_model(model, options.show_depth)
+    n_rows = count(training_rows(model), "row")
+    summary = f"{noun_for(model).title()}: {describe_size(model)}, fitted on {n_rows}."
+    print(f"\n{summary}", *notes.get("trial", []), sep="\n")

@@ -1,4 +1,4 @@
-"""`gputree train`: fit and score a tree on part of a table, then fit and save one on all of it."""
+"""`gputree train`: fit and score a model on part of a table, then fit and save one on all of it."""
 
 import math
 import sys
@@ -20,7 +20,7 @@ from gputree.cli.holdout import MIN_ROWS_TO_HOLD_OUT, pick_held_out
 from gputree.cli.output_file import check_output, replacing
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.table_file import open_table
-from gputree.cli.report import print_kinds, print_tree
+from gputree.cli.report import noun_for, print_kinds, print_model
 from gputree.cli.score import describe_score
 from gputree.export.describe import describe_size
 from gputree.export.wording import count
@@ -54,9 +54,9 @@ def run(options: Namespace) -> None:
         with replacing(options.output) as path:
             model.save(path)
 
-    print_tree(model, options.show_depth)
+    print_model(model, options.show_depth)
     print(
-        f"\nTree: {describe_size(model)}, "
+        f"\n{noun_for(model).title()}: {describe_size(model)}, "
         f"fitted on all {count(len(y), 'row')} by the {model.backend_} backend."
     )
     print(*findings, sep="\n")
@@ -83,7 +83,7 @@ def _trial(dataset: Dataset, model: Any, seed: int) -> tuple[dict[str, Any], lis
     n_fitted = len(y) - n_held_out
     findings = [
         f"On the {n_held_out:,} held-out rows: {score}.",
-        f"That score is of a trial tree ({describe_size(model)}) "
+        f"That score is of a trial {noun_for(model)} ({describe_size(model)}) "
         f"fitted on the other {n_fitted:,} rows.",
     ]
     if not cross_validates:

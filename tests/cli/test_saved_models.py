@@ -194,3 +194,13 @@ def test_model_with_several_outputs_is_only_shown(cli, predict, model):
 def test_bad_model_file(cli, iris, model):
     assert "tree.model does not exist" in cli("show", model).error
     assert "iris.csv" in cli("predict", iris, iris).error
+
+
+def test_labels_that_are_not_strings_name_their_columns(cli, predict, model):
+    X = pd.DataFrame({2020: [0, 0], 2021: [0, 1]})
+    fitted = gputree.DecisionTreeClassifier().fit(X, ["p", "q"])
+    fitted.save(model)
+    report = cli("show", model).report
+    assert "'2020', '2021'" in report
+    assert gputree.export_text(fitted) in report
+    assert predict("2021,2020\n1,0\n0,1\n").report.split() == ["prediction", "q", "p"]

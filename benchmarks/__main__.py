@@ -5,12 +5,13 @@ import sys
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from benchmarks import UnavailableError
-from benchmarks.cases import ALL_CASES, GPU_CASES, GPU_CLASSIC_CASES, HOST_CASES
+from benchmarks.cases import ALL_CASES, GPU_CASES, GPU_CLASSIC_CASES, GPU_FOREST_CASES, HOST_CASES
 from benchmarks.contenders import CONTENDERS
 from benchmarks.gpu import open_gpu
-from benchmarks.record import describe_environment, usable_cores, write_json
+from benchmarks.record import describe_environment, kept_entries, usable_cores, write_json
 from benchmarks.report import format_case, format_environment, format_verdicts
 from benchmarks.runner import run_cases
 from benchmarks.targets import judge
@@ -34,7 +35,12 @@ def parse_options(arguments: Sequence[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--scale", type=float, default=1, help="multiply the number of rows")
     parser.add_argument("--threads", type=int, default=usable_cores(), help="default: %(default)s")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument(
+        "--json",
+        type=Path,
+        metavar="FILE",
+        help="also write the results here; with --cases, the file keeps its other cases",
+    )
     options = parser.parse_args(arguments)
     for pattern in options.cases or ():
         if not any(fnmatchcase(name, pattern) for name in names):
@@ -51,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gpu = open_gpu()
     except UnavailableError:
         gpu = None
-    cases = HOST_CASES + (GPU_CASES + GPU_CLASSIC_CASES if gpu else ())
+    cases = HOST_CASES + (GPU_CASES + GPU_CLASSIC_CASES + GPU_FOREST_CASES if gpu else ())
     if options.cases:
         cases = tuple(
             case
@@ -66,8 +72,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(format_case(result), end="\n\n", flush=True)
         results.append(result)
         if options.json:
-            record = {"environment": environment, "scale": options.scale, "cases": results}
-            write_json(options.json, record | {"targets": judge(results, environment)})
+            header = {"environment": environment, "scale": options.scale}
+            found: dict[str, list[Any]] = {"cases": results, "targets": judge(results, environment)}
+            if options.cases:
+                rerun = {each.case for each in results}
+                found = {k: kept_entries(options.json, k, header, rerun) + found[k] for k in found}
+            write_json(options.json, header | found)
     print(format_verdicts(judge(results, environment)))
     return 0 if all(result.passed for result in results) else 1
 

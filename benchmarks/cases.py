@@ -34,7 +34,8 @@ class Case:
     columns: int | None = None  # None is the table's usual width
     parameters: Mapping[str, Any] = field(default_factory=dict)  # for the exact trees
     row_by_row: bool = False  # `predict` is timed on one row a call
-    algorithm: Literal["cart", "id3", "c45", "chaid"] = "cart"
+    algorithm: Literal["cart", "id3", "c45", "chaid", "forest", "extra-trees"] = "cart"
+    predicted_rows: int | None = None  # `predict` is timed on this many training rows, or on all
 
     def scaled_rows(self, scale: float) -> int:
         return max(round(self.rows * scale), FEWEST_ROWS)
@@ -110,6 +111,31 @@ SLOW_PEER_CASES = (
     ),
 )
 
+
+def _forest_case(name: str, table: str, rows: int, **changes: Any) -> Case:
+    """100 trees, with every other parameter at its default too."""
+    case = Case(name, table, rows, None, EXACT, parameters={"random_state": 0}, algorithm="forest")
+    return replace(case, predicted_rows=100_000, **changes)
+
+
+# Run only when named, since scikit-learn takes minutes.
+FOREST_CASES = (
+    _forest_case("forest-continuous", "continuous", 200_000),
+    _forest_case("forest-flights", "flights", FLIGHTS_TRAINING_ROWS),
+    _forest_case("forest-tiny", "continuous", 1_000, columns=20),
+    _forest_case("forest-extra-trees", "continuous", 100_000, algorithm="extra-trees"),
+    _forest_case("forest-regression", "regression", 30_000),
+)
+
+# Nearly every row gets a leaf of its own, which makes 200,000 nodes.
+EXPORT_CASE = Case(
+    "exports",
+    "regression",
+    100_000,
+    None,
+    tuple(f"export-{name}" for name in ("text", "html", "rules", "dot", "sql", "onnx")),
+)
+
 # Cases that share a table are neighbours, so that it is generated once.
 HOST_CASES = (
     Case("continuous-8", "continuous", MILLION, 8, EVERYONE),
@@ -135,6 +161,7 @@ HOST_CASES = (
     Case("one-row-full", "continuous", 20_000, None, EXACT, row_by_row=True),
     *OPTION_CASES,
     *CLASSIC_CASES,
+    EXPORT_CASE,
 )
 
 GPU_CASES = (
@@ -157,6 +184,21 @@ GPU_CLASSIC_CASES = tuple(
     for algorithm in ("c45", "chaid", "id3")
 )
 
+GPU_FOREST_CASES = (
+    _forest_case(
+        "gpu-forest",
+        "covertype_like",
+        465_000,
+        max_depth=30,
+        contenders=("gputree-cuda", "scikit-learn"),
+    ),
+    # Small enough for NumPy, whose trees must be the same.
+    _forest_case("gpu-forest-small", "continuous", 20_000, contenders=BACKENDS),
+    _forest_case(
+        "gpu-extra-trees", "continuous", 20_000, contenders=BACKENDS, algorithm="extra-trees"
+    ),
+)
+
 # On its own, because XGBoost launches kernels per node and may outlast any time limit.
 XGBOOST_FULL_DEPTH = Case("gpu-xgboost-full", "continuous", 10 * MILLION, None, ON_GPU, "device")
 
@@ -170,8 +212,10 @@ LADDER = tuple(
 ALL_CASES = (
     *HOST_CASES,
     *SLOW_PEER_CASES,
+    *FOREST_CASES,
     *GPU_CASES,
     *GPU_CLASSIC_CASES,
+    *GPU_FOREST_CASES,
     XGBOOST_FULL_DEPTH,
     *LADDER,
 )

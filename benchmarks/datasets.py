@@ -87,6 +87,20 @@ def many_levels(rows: int, columns: int = 5, seed: int = 0, levels: int = 1_000)
     return replace(labelled, classes=2)
 
 
+def covertype_like(rows: int, columns: int = 54, seed: int = 0) -> Table:
+    """Covertype's shape: ten columns of whole numbers, rare flags, seven uneven classes."""
+
+    def signal(x: np.ndarray) -> np.ndarray:
+        return 20 * x[0] + 4 * np.sin(2 * x[1]) + 3 * x[2] * x[3] + 6 * (x[10] > 1.7)
+
+    def distort(block: np.ndarray) -> np.ndarray:
+        return np.where(np.arange(columns) < 10, np.rint(block * 100), block > 1.7)
+
+    table = _synthetic(rows, columns, seed, None, distort, signal)
+    edges = np.quantile(table.y, np.cumsum([0.005, 0.06, 0.03, 0.015, 0.49, 0.365]))
+    return replace(_with_targets(table, lambda _, y: edges.searchsorted(y)), classes=7)
+
+
 def held_out_rows(rows: int) -> int:
     return min(max(rows // 4, 100), MOST_HELD_OUT_ROWS)
 

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -48,6 +49,20 @@ def write_json(path: Path, record: dict[str, Any]) -> None:
     unfinished = path.with_name(path.name + ".part")
     unfinished.write_text(_without_folders(json.dumps(record, indent=1, default=asdict)) + "\n")
     unfinished.replace(path)
+
+
+def kept_entries(
+    path: Path, key: str, header: dict[str, Any], rerun: Collection[str]
+) -> list[dict[str, Any]]:
+    """A record's entries for the cases that were not run again.
+
+    They carry what differed in their own header, so as not to pass for today's.
+    """
+    if not path.exists():
+        return []
+    record = json.loads(path.read_text())
+    label = {name: record[name] for name in header if record[name] != header[name]}
+    return [label | entry for entry in record[key] if entry["case"] not in rerun]
 
 
 def _without_folders(json_text: str) -> str:

@@ -6,7 +6,10 @@ from typing import Any
 from benchmarks.results import CaseResult
 from benchmarks.targets import Verdict
 
-CASE_HEADINGS = ("fit ms", "predict ms", "host MB", "GPU MB", "impurity", "score", "leaves")
+CASE_HEADINGS = (
+    *("fit ms", "predict ms", "host MB", "GPU MB", "model MB", "file MB"),
+    *("impurity", "score", "leaves"),
+)
 
 
 def format_environment(environment: dict[str, Any]) -> str:
@@ -29,6 +32,8 @@ def format_case(result: CaseResult) -> str:
             _number(figures.predict_seconds, ".3f", 1e3),
             _number(figures.host_bytes, ".0f", 1e-6),
             _number(figures.device_bytes, ".0f", 1e-6),
+            _number(figures.model_bytes, ".1f", 1e-6),
+            _number(figures.file_bytes, ".1f", 1e-6),
             _number(figures.impurity, ".7f"),
             _number(figures.held_out_score, ".4f"),
             _number(figures.leaves, "d"),

@@ -11,6 +11,8 @@ class Measurement:
     host_bytes: int | None = None  # peak extra memory while fitting
     device_bytes: int | None = None
     model_bytes: int | None = None
+    predictor_bytes: int | None = None  # what a forest keeps beside its trees once it has predicted
+    file_bytes: int | None = None  # a saved forest, which for scikit-learn is a pickle; an export
     impurity: float | None = None
     held_out_score: float | None = None
     leaves: int | None = None

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import UnavailableError, quality
+from benchmarks import UnavailableError, quality, sizes
 from benchmarks.cases import BACKENDS, Case
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Contender, Entrant, SelfTimed, Setup
@@ -23,6 +23,7 @@ from benchmarks.results import CaseResult, Measurement
 from benchmarks.tables import TABLES
 from benchmarks.timing import settled_seconds, timed
 from gputree.backends.switch import use_device
+from gputree.export.fitted import fitted_trees, is_forest
 
 SINGLE_ROWS = 1_000  # one call is too short to time
 
@@ -65,8 +66,8 @@ def _run_case(case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | 
             with on_device, tempfile.TemporaryDirectory() as folder:
                 result.measured[name], model = _measure(kind(setup), case, table, Path(folder))
             if name in BACKENDS:
-                result.measured[name].model_bytes = int(model.tree_.nbytes)
-                trees.append(model.tree_)
+                trees.append(fitted_trees(model))
+                result.measured[name].model_bytes = int(sum(tree.nbytes for tree in trees[-1]))
             del model
         except UnavailableError as reason:
             result.skipped[name] = str(reason)
@@ -102,9 +103,14 @@ def _measure(contender: Entrant, case: Case, table: Table, folder: Path) -> tupl
 
     # Scoring comes first, as the warm-up of `predict`.
     X_test, _ = place(table.X_test, table.y_test, file_stem=folder / "test")
+    if is_forest(model):
+        figures.file_bytes = sizes.file_bytes(model, folder)
+        figures.predictor_bytes = sizes.retained_bytes(partial(contender.predict, model, X_test))
     predictions = to_host(contender.predict(model, X_test))
     figures.held_out_score = quality.score(predictions, table.y_test, classes)
     batches = [row[None] for row in X[:SINGLE_ROWS]] if case.row_by_row else [X]
+    if case.predicted_rows:
+        batches = [X[: case.predicted_rows]]
 
     def predict() -> None:
         for batch in batches:
@@ -113,6 +119,9 @@ def _measure(contender: Entrant, case: Case, table: Table, folder: Path) -> tupl
     seconds, _ = settled_seconds(predict, timed(predict, gpu)[0], gpu)
     figures.predict_seconds = seconds / len(batches)
 
+    if is_forest(model):
+        figures.leaves = int(sum(each.get_n_leaves() for each in model))
+        return figures, model
     leaves = to_host(contender.apply(model, X)).astype(np.intp).ravel()
     figures.impurity = quality.leaf_impurity(leaves, table.y, classes)
     figures.leaves = int(np.count_nonzero(np.bincount(leaves)))

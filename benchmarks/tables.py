@@ -10,6 +10,7 @@ TABLES: dict[str, Callable[..., datasets.Table]] = {
         *(datasets.continuous, datasets.regression, datasets.skewed, datasets.few_valued),
         *(datasets.wide, datasets.many_classes, datasets.noise, datasets.counts),
         *(datasets.three_outputs, datasets.mostly_zeros, datasets.many_levels),
+        datasets.covertype_like,
         *(flights.flights, flights.raw_flights, flights.flights_like),
     )
 }

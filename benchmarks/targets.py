@@ -11,6 +11,7 @@ from gputree import tuning
 
 TARGET_THREADS = 2
 TARGET_GPU = "H100"
+MOST_OF_PICKLE = 0.5  # a forest's size, as a share of scikit-learn's pickle
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Target:
     contender: str
     limit: float  # the least speed-up over the fastest of `peers`; with none, the most ms
     peers: tuple[str, ...] = ()
-    action: Literal["fit", "predict"] = "fit"
+    action: Literal["fit", "predict", "export"] = "fit"
     is_cost: bool = False  # `limit` is the most times as long as the peers that it may take
 
 
@@ -54,6 +55,14 @@ SPEED_TARGETS = (
     Target("peers-python-c45-flights", "gputree-numpy", 2, PYTHON_C45),
     Target("peers-chaid-continuous-100k", "gputree-numpy", 10, ("pypi-chaid",)),
     Target("peers-chaid-flights", "gputree-numpy", 10, ("pypi-chaid",)),
+    Target("forest-continuous", "gputree-numpy", 4, ("scikit-learn",)),
+    Target("forest-flights", "gputree-numpy", 2, ("scikit-learn",)),
+    Target("forest-tiny", "gputree-numpy", 1, ("scikit-learn",)),
+    Target("forest-continuous", "gputree-numpy", 1.5, ("scikit-learn",), "predict"),
+    Target("exports", "export-text", 5_000, action="export"),
+    Target("exports", "export-html", 5_000, action="export"),
+    Target("gpu-forest", "gputree-cuda", 500),
+    Target("gpu-forest", "gputree-cuda", 50, ("scikit-learn",)),
     Target("gpu-continuous-8", "gputree-cuda", 25),
     Target("gpu-continuous-8", "gputree-cuda", 2, ("xgboost-gpu",)),
     Target("gpu-continuous-full", "gputree-cuda", 400),
@@ -79,12 +88,13 @@ def judge(results: Sequence[CaseResult], environment: dict[str, Any]) -> list[Ve
         for result in results
         if result.case == target.case and target.contender in result.measured
     ]
-    return speed + [verdict for result in results for verdict in _memory_verdicts(result)]
+    return speed + [v for each in results for v in (*_memory_verdicts(each), *_size_verdicts(each))]
 
 
 def _speed_verdict(target: Target, result: CaseResult, environment: dict[str, Any]) -> Verdict:
     def seconds(contender: str) -> float:
-        return getattr(result.measured[contender], f"{target.action}_seconds")
+        field = "predict_seconds" if target.action == "predict" else "fit_seconds"
+        return getattr(result.measured[contender], field)
 
     if not target.peers:
         wording, unit = f"{target.action} <= {target.limit:g} ms", "ms"
@@ -129,6 +139,20 @@ def _memory_verdicts(result: CaseResult) -> Iterator[Verdict]:
                 yield Verdict(
                     result.case, name, wording, extra / 1e6, "MB", _outcome(extra <= bound)
                 )
+
+
+def _size_verdicts(result: CaseResult) -> Iterator[Verdict]:
+    own, peer = map(result.measured.get, ("gputree-numpy", "scikit-learn"))
+    if not (own and peer and peer.file_bytes):
+        return
+    for place, size in (
+        ("in memory", own.model_bytes),
+        ("after predicting", own.model_bytes + own.predictor_bytes),
+        ("on disk", own.file_bytes),
+    ):
+        wording, share = f"size {place} <= {MOST_OF_PICKLE:g}x the pickle", size / peer.file_bytes
+        outcome = _outcome(share <= MOST_OF_PICKLE)
+        yield Verdict(result.case, "gputree-numpy", wording, share, "x", outcome)
 
 
 def _outcome(met: bool) -> str:

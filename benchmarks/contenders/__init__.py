@@ -17,6 +17,7 @@ from benchmarks.contenders.estimators import (
     ScikitLearnCapped,
     ScikitLearnOneHot,
 )
+from benchmarks.contenders.exports import EXPORT_CONTENDERS
 
 
 class Numba(Contender):
@@ -43,4 +44,5 @@ CONTENDERS: dict[str, type[Entrant]] = {
     "c50py": C50py,
     "chefboost": Chefboost,
     "pypi-chaid": PypiChaid,
+    **EXPORT_CONTENDERS,
 }

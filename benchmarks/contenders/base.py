@@ -32,7 +32,7 @@ class Entrant:
 
 
 class SelfTimed(Entrant, ABC):
-    """A slow peer that has no fit and predict to call. It runs once, and says what that took."""
+    """Has no fit and predict to call, as a slow peer or an export. It says what its work took."""
 
     @abstractmethod
     def measure(self, table: Table, folder: Path) -> Measurement:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from typing import Any
 
 import numpy as np
-from sklearn import tree
+from sklearn import ensemble, tree
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -14,7 +14,8 @@ from sklearn.preprocessing import OneHotEncoder
 import gputree
 from benchmarks.contenders.base import Contender, Setup
 
-ESTIMATORS = {"cart": "DecisionTree", "id3": "ID3", "c45": "C45", "chaid": "CHAID"}
+FORESTS = {"forest": "RandomForest", "extra-trees": "ExtraTrees"}
+ESTIMATORS = {"cart": "DecisionTree", "id3": "ID3", "c45": "C45", "chaid": "CHAID", **FORESTS}
 
 
 def _tree_estimator(library: Any, classes: int | None, setup: Setup, **parameters: Any) -> Any:
@@ -26,6 +27,8 @@ def _tree_estimator(library: Any, classes: int | None, setup: Setup, **parameter
 
 class ScikitLearn(Contender):
     def estimator(self, classes: int | None) -> Any:
+        if self.setup.algorithm in FORESTS:
+            return _tree_estimator(ensemble, classes, self.setup, n_jobs=self.setup.threads)
         return _tree_estimator(tree, classes, self.setup, random_state=0)
 
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:

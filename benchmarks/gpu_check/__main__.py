@@ -20,12 +20,13 @@ RESULTS = REPOSITORY / "benchmarks" / "results"
 REHEARSAL_LABEL = "REHEARSAL on the CPU executor: no GPU was used, and the times mean nothing"
 MOST_TEST_WORKERS = 16
 
-TOTAL_SECONDS = 465
+TOTAL_SECONDS = 540
 # These add up to more than the total, since few steps use all of theirs. The least needed is last.
 STEP_SECONDS = {
     "tests": 200,
     "sanitizer": 140,
     "benchmarks": 160,
+    "forests": 120,
     "classic-trees": 120,
     "kernels": 40,
     "crossover": 40,

@@ -8,7 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.cases import GPU_CASES, GPU_CLASSIC_CASES, LADDER, MILLION, XGBOOST_FULL_DEPTH, Case
+from benchmarks.cases import (
+    GPU_CASES,
+    GPU_CLASSIC_CASES,
+    GPU_FOREST_CASES,
+    LADDER,
+    MILLION,
+    XGBOOST_FULL_DEPTH,
+    Case,
+)
+from benchmarks.contenders.estimators import FORESTS
 from benchmarks.gpu import open_gpu
 from benchmarks.gpu_check.crossover import format_ladder, gpu_wins_from
 from benchmarks.gpu_check.kernel_times import format_profile, profiles
@@ -65,12 +74,15 @@ def kernels(rehearse: bool) -> Progress:
 
 def _shrunk(case: Case) -> Case:
     columns = {"wide": 40, "flights_like": None}.get(case.table, 6)
-    return replace(case, rows=REHEARSAL_ROWS, columns=columns)
+    fewer_trees = {"n_estimators": 3} if case.algorithm in FORESTS else {}
+    parameters = {**case.parameters, **fewer_trees}
+    return replace(case, rows=REHEARSAL_ROWS, columns=columns, parameters=parameters)
 
 
 BODIES: dict[str, Callable[[bool], Progress]] = {
     "sanitizer": sanitizer,
     "benchmarks": partial(compare, GPU_CASES),
+    "forests": partial(compare, GPU_FOREST_CASES),
     "classic-trees": partial(compare, GPU_CLASSIC_CASES),
     "kernels": kernels,
     "crossover": crossover,

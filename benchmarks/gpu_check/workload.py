@@ -20,6 +20,7 @@ from benchmarks.gpu_check.timed_device import TimedDevice
 from gputree import tuning
 from gputree.backends.cuda.source import signatures
 from gputree.backends.switch import use_device
+from gputree.export.fitted import fitted_trees
 
 ROWS = 20_000
 COLUMNS = 6
@@ -75,6 +76,18 @@ def jobs(rows: int) -> Iterator[Job]:
     poisson = clone(regressor).set_params(criterion="poisson")
     yield Job("sparse, two Poisson outputs", poisson, tails, counts)
     yield from _multiway_jobs(with_gaps[: rows // 4], five.y[: rows // 4])
+    yield from _forest_jobs(coded[: rows // 4], binary.y[: rows // 4])
+
+
+def _forest_jobs(coded: np.ndarray, y: np.ndarray) -> Iterator[Job]:
+    """Fewer rows, since the trees of a batch each have their own."""
+    options = {"n_estimators": 3, "max_depth": MAX_DEPTH, "random_state": 0}
+    forest = gputree.RandomForestClassifier(**options)
+    yield Job("random forest", forest, coded, y)
+    chances = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    by_category = clone(forest).set_params(categorical_features=[0, 1])
+    yield Job("random forest, categories, weighted draws", by_category, coded, y, chances)
+    yield Job("extra trees", gputree.ExtraTreesClassifier(**options), coded, y)
 
 
 def _multiway_jobs(with_gaps: np.ndarray, y: np.ndarray) -> Iterator[Job]:
@@ -97,7 +110,7 @@ def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
     with job.settings:
         reference.fit(job.X, job.y, sample_weight=job.weights)
         model.fit(X, y, sample_weight=job.weights)
-    return model.tree_ == reference.tree_ and all(
+    return fitted_trees(model) == fitted_trees(reference) and all(
         np.array_equal(to_host(getattr(model, method)(X)), getattr(reference, method)(job.X))
         for method in ("apply", "predict", "predict_proba")
         if hasattr(model, method)

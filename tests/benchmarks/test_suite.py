@@ -10,6 +10,7 @@ from benchmarks.__main__ import main
 from benchmarks.cases import HOST_CASES, OPTION_CASES
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
+from benchmarks.contenders.exports import EXPORTS
 from benchmarks.memory import host_peak
 from benchmarks.results import CaseResult, Measurement
 from benchmarks.targets import judge
@@ -126,3 +127,28 @@ def test_an_earlier_peak_hides_nothing():
     if peak.extra_bytes is None:
         pytest.skip("this system has no high-water mark to reset")
     assert 40_000_000 < peak.extra_bytes < 100_000_000
+
+
+def test_a_partial_run_keeps_the_other_cases(run):
+    run("--cases", "one-row-8", "one-row-full")
+    _, record = run("--cases", "one-row-8", "--scale", "0.001")
+    for entries in (record["cases"], record["targets"]):
+        found = [(entry["case"], entry.get("scale")) for entry in entries]
+        assert found == [("one-row-full", 0.0005), ("one-row-8", None)]
+
+
+def test_forests_are_timed_and_sized(run):
+    status, record = run("--cases", "forest-continuous")
+    assert status == 0
+    assert [verdict["measured"] > 0 for verdict in record["targets"]] == [True] * 5
+    leaves = [figures["leaves"] for figures in record["cases"][0]["measured"].values()]
+    assert leaves[0] == pytest.approx(leaves[1], rel=0.1)
+
+
+def test_every_export_is_timed(run):
+    status, record = run("--cases", "exports")
+    assert status == 0
+    assert [each["file_bytes"] > 0 for each in record["cases"][0]["measured"].values()] == [
+        True
+    ] * len(EXPORTS)
+    assert [verdict["target"] for verdict in record["targets"]] == ["export <= 5000 ms"] * 2

@@ -1,0 +1,24 @@
+import json
+from functools import partial
+
+import pytest
+from sklearn import tree
+
+from benchmarks import accuracy
+
+
+def test_a_comparison_runs_where_it_has_the_task_and_joins_the_record(tmp_path, monkeypatch):
+    peer = partial(accuracy.one_hot, tree, "DecisionTree")
+    monkeypatch.setitem(accuracy.COMPARISONS, "c45", (partial(accuracy.ours, "C45"), peer))
+    path = tmp_path / "accuracy.json"
+    for name, *tables in (("c45", "wine", "diabetes"), ("forest", "wine")):
+        accuracy.main(["--comparisons", name, "--tables", *tables, "--seeds=2", f"--json={path}"])
+    cases = json.loads(path.read_text())["cases"]
+    assert [each["case"] for each in cases] == ["c45 on wine", "forest on wine"]
+    assert all(min(each["own"] + each["peer"]) > 0.8 for each in cases)
+
+
+@pytest.mark.parametrize(("shift", "outcome"), [(0, "level"), (0.1, "better"), (-0.1, "WORSE")])
+def test_a_difference_is_judged_against_the_seeds(shift, outcome):
+    own = [score + shift for score in (0.51, 0.69, 0.81)]
+    assert accuracy.Scores("", 1, 1, "R2", own, [0.5, 0.7, 0.8]).outcome == outcome

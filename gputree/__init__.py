@@ -13,6 +13,8 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
+    from gputree.estimators.linear import LinearTreeRegressor
+    from gputree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
     from gputree.estimators.quinlan import C45Classifier, ID3Classifier
     from gputree.estimators.saving import ModelFileError, load
     from gputree.export.dot import export_graphviz
@@ -36,6 +38,8 @@ _MODULES = {
         *("ExtraTreesClassifier", "ExtraTreesRegressor"),
         *("RandomForestClassifier", "RandomForestRegressor"),
     ),
+    "estimators.linear": ("LinearTreeRegressor",),
+    "estimators.oblique": ("ObliqueTreeClassifier", "ObliqueTreeRegressor"),
     "estimators.quinlan": ("C45Classifier", "ID3Classifier"),
     "estimators.saving": ("ModelFileError", "load"),
     "export.dot": ("export_graphviz",),

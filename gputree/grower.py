@@ -57,17 +57,17 @@ def grow(workspace: Workspace, policy: Policy, on_level: Callable[[Level], None]
             if not searched.open_rows:
                 break
             if policy.searches_thresholds:
-                for candidates in workspace.small_nodes(searched, draw):
-                    workspace.reduce(searched, candidates)
-                built = _search_large_nodes(workspace, searched, draw, parents)
+                built = search_thresholds(workspace, searched, draw, parents)
                 kept = built if len(policy.draws) == 1 else kept  # children draw other features
             policy.propose(searched, draw)
         waiting += [(each, kept) for each in reversed(policy.close_level(level))]
 
 
-def _search_large_nodes(
-    workspace: Workspace, level: Level, draw: range, parents: KeptHistograms
+def search_thresholds(
+    workspace: Workspace, level: Level, draw: range, parents: KeptHistograms = NOTHING_KEPT
 ) -> KeptHistograms:
+    for candidates in workspace.small_nodes(level, draw):
+        workspace.reduce(level, candidates)
     tuning = workspace.tuning
     capacity = max(
         2, tuning.memory_budget // BATCHES_PER_BUDGET // len(draw) // workspace.histogram_bytes

@@ -195,8 +195,11 @@ class Tree(Arrays):
         if not len(tests):
             return np.zeros(self.n_features)
         drop = np.maximum(risk[tests] - np.add.reduceat(risk, self.first_child[tests]), 0)
-        totals = np.bincount(self.feature[tests], drop, minlength=self.n_features)
+        totals = self._by_feature(tests, drop)
         return totals / totals.sum() if normalize and totals.any() else totals
+
+    def _by_feature(self, tests: np.ndarray, amount: np.ndarray) -> np.ndarray:
+        return np.bincount(self.feature[tests], amount, minlength=self.n_features)
 
     # The rest of scikit-learn's documented `tree_` attributes.
 

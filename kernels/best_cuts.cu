@@ -1,8 +1,6 @@
 // Every feature's own best cut by entropy, and its count of cuts, from sorting whole nodes.
 // A block takes one feature of one node. Twin: gputree/backends/numpy/best_cuts.py.
-#include "block.cuh"
-#include "cuts.cuh"
-#include "radix.cuh"
+#include "sorted_line.cuh"
 
 // One node's cells of one feature, in order, with the missing ones last.
 struct SortedCells {
@@ -19,24 +17,12 @@ struct SortedCells {
         return block_sum(own);
     }
 
-    template <class Amount, class Use>
-    __device__ void running(int end, Amount amount, Use use) const {
-        Sum earlier = 0;
-        for (int first = 0; first < end; first += blockDim.x) {
-            const int at = first + threadIdx.x;
-            Sum through;
-            const Sum all = block_sum<Sum>(at < end ? amount(at) : 0, &through);
-            if (at < end) use(at, earlier + through);
-            earlier += all;
-        }
-    }
-
     __device__ void find_best(const Rows& reader, const Sum* totals, const CutSearch& rules,
                               BestCut& best) const {
         const int known = total(count, [&](int at) { return keys[at] != MISSING_KEY; });
         auto weight_at = [&](int at) { return reader.value(rows[at]).weight; };
         const Sum weight = total(known, weight_at);
-        running(known, weight_at, [&](int at, Sum left) {
+        block_running(known, weight_at, [&](int at, Sum left) {
             left_weights[at] = left;
             gains[at] = 0;
         });
@@ -44,7 +30,7 @@ struct SortedCells {
             if (CLASSES == 1 && !totals[c]) continue;
             auto amount = [&](int at) { return reader.amount(reader.value(rows[at]), c); };
             const Sum whole = total(known, amount);
-            running(known, amount, [&](int at, Sum left) {
+            block_running(known, amount, [&](int at, Sum left) {
                 gains[at] += Sides{left_weights[at], weight}.term(left, whole);
             });
         }
@@ -88,32 +74,13 @@ __device__ __forceinline__ void search_pair(const Cell* table, const Target* tar
     const i64 start = (i64)search.rows_before * n_features + (i64)line * count;
     const SortedCells cells = {cell_keys + start, cell_rows + start, left_weights + start,
                                gains + start, count};
-    auto key_of_row = [&](int row) {
-        return key_at(table, shape, origins ? origins[row] : row, features[line]);
+    auto cell_at = [&](int at) {
+        const int row = rows[node.start + at];
+        return SortCell{key_at(table, shape, origins ? origins[row] : row, features[line]), row};
     };
-    if constexpr (FITS_A_WARP) {
-        SortCell held[LANE_CELLS];
-        FOR_EACH_CELL(j) {
-            const int at = lane_id() * LANE_CELLS + j, row = at < count ? rows[node.start + at] : 0;
-            held[j] = {at < count ? key_of_row(row) : MISSING_KEY, row};
-        }
-        sort_cells(held, lanes_for(count));
-        FOR_EACH_CELL(j) {
-            const int at = lane_id() * LANE_CELLS + j;
-            if (at >= count) break;
-            cells.keys[at] = held[j].key;
-            cells.rows[at] = held[j].tag;
-        }
-        __syncthreads();
-    } else {
-        for (int at = threadIdx.x; at < count; at += blockDim.x) {
-            cells.rows[at] = rows[node.start + at];
-            cells.keys[at] = key_of_row(cells.rows[at]);
-        }
-        __syncthreads();
-        // The sums come after the sort, which can borrow their room.
-        radix_sort(cells.keys, cells.rows, count, (Key*)cells.gains, (int*)cells.left_weights);
-    }
+    // The sums come after the sort, which can borrow their room.
+    sort_line<FITS_A_WARP>(count, cell_at, cells.keys, cells.rows, (Key*)cells.gains,
+                           (int*)cells.left_weights);
     cells.find_best(Rows(targets, weights, shape, node),
                     node_sums + (i64)search.node * shape.n_channels, search, found[blockIdx.x]);
 }

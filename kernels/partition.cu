@@ -36,7 +36,8 @@ extern "C" __global__ void __launch_bounds__(256)
 // no result depends on. Also finds the lowest value on the right, and the children's `owners`.
 extern "C" __global__ void __launch_bounds__(128)
     partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* nodes,
-              int n_nodes, const int* owners, int n_owners, Shape shape, const i64* category_keys,
+              int n_nodes, const int* owners, int n_owners, Shape shape,
+              const Real* __restrict__ projected, int n_directions, const i64* category_keys,
               const int* category_children, i64 n_category_keys, int* __restrict__ child_rows,
               int* child_owners) {
     constexpr int ROUNDS = 8;  // loads in flight per lane
@@ -58,7 +59,8 @@ extern "C" __global__ void __launch_bounds__(128)
     const bool missing_left = node.missing_child == 0;
     const int feature = node.feature, left_start = node.start,
               right_start = node.start + node.left_count;
-    const bool by_category = role_of(shape, feature) == UNORDERED;
+    const int direction = feature - shape.n_features;  // projections follow the features
+    const bool by_category = direction < 0 && role_of(shape, feature) == UNORDERED;
     Key high = by_category ? ZERO_KEY : INFINITE_KEY;
     for (int first = 0; first < span.count; first += 32 * ROUNDS) {
         int own_rows[ROUNDS];
@@ -70,7 +72,10 @@ extern "C" __global__ void __launch_bounds__(128)
         }
 #pragma unroll
         for (int j = 0; j < ROUNDS; ++j) {
-            keys[j] = own_rows[j] < 0 ? 0 : key_at(table, shape, own_rows[j], feature);
+            keys[j] = own_rows[j] < 0 ? 0
+                      : direction < 0
+                          ? key_at(table, shape, own_rows[j], feature)
+                          : key_of(projected[(i64)own_rows[j] * n_directions + direction]);
         }
         unsigned rights[ROUNDS];
         int n_right = 0;

@@ -1,29 +1,6 @@
 // Walk each row down binary trees, whose nodes follow one another in `routes`.
 #include "checks.cuh"
-
-struct Walk {
-    const Cell* table;
-    const Shape& shape;
-    const Route* routes;
-    const i64* category_keys;
-    const int* category_children;
-    i64 n_category_keys;
-
-    __device__ int leaf(int row, int node) const {
-        for (Route route = routes[node]; route.test >= 0; route = routes[node]) {
-            const Key key = key_at(table, shape, row, route.test >> 3);
-            bool goes_right = key > key_of(route.threshold);
-            if (key == MISSING_KEY) {
-                goes_right = route.test & MISSING_RIGHT;
-            } else if (route.test & BY_CATEGORY) {
-                goes_right = category_child(category_keys, category_children, n_category_keys, node,
-                                            key, (route.test & UNSEEN_RIGHT) != 0);
-            }
-            node = route.first_child + goes_right;
-        }
-        return node;
-    }
-};
+#include "walk.cuh"
 
 extern "C" __global__ void __launch_bounds__(256)
     predict(const Cell* __restrict__ table, Shape shape, const Route* __restrict__ routes,

@@ -20,11 +20,12 @@ extern "C" __global__ void __launch_bounds__(128)
 // A warp takes the `per_node` candidates of node listed[i * list_stride].
 extern "C" __global__ void __launch_bounds__(128)
     reduce(const Candidate* candidates, int per_node, const int* listed, int list_stride,
-           int n_listed, const Node* root, Node* nodes) {
+           int n_listed, int first_feature, const Node* root, Node* nodes) {
     const i64 number = warp_id();
     if (number >= n_listed) return;
-    const Candidate best = best_in_lane(candidates + number * per_node, per_node);
+    Candidate best = best_in_lane(candidates + number * per_node, per_node);
     if (!holds_best(best) || best.score < 0) return;
+    best.order += (u64)first_feature << 32;
     Node& node = nodes[listed[number * list_stride]];
     if (!is_better(best, node.score, node.order)) return;
     node.score = best.score;

@@ -218,3 +218,54 @@ struct Visit {
     int node;
     int children_done;
 };
+
+// For oblique splits and linear leaves; gputree/backends/panels.py explains panels.
+
+struct PanelColumn {
+    double fill;
+    i64 feature;
+};
+
+struct ColumnRange {
+    u64 inverted_lowest;  // keys of float64 values
+    u64 highest;
+    u64 has_missing;
+};
+
+struct Frame {
+    double origin;
+    double scale;
+};
+
+// One pair of Windows. Its rows in the panel, and its sorted cells, number `count`.
+struct Window {
+    i64 start;
+    i64 end;
+    i64 first_cell;
+    int pair;
+    int feature;
+    int first_row;
+    int count;
+};
+
+struct GroupSize {
+    u64 n_rows;
+    u64 highest;  // a key
+};
+
+struct Term {
+    double coefficient;
+    i64 feature;
+};
+
+struct SideCounts {
+    u64 low;  // a key
+    int left_rows;
+    int missing_rows;
+};
+
+struct LeafModel {
+    double intercept;
+    double lower;
+    double upper;
+};

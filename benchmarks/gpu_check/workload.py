@@ -77,6 +77,14 @@ def jobs(rows: int) -> Iterator[Job]:
     yield Job("sparse, two Poisson outputs", poisson, tails, counts)
     yield from _multiway_jobs(with_gaps[: rows // 4], five.y[: rows // 4])
     yield from _forest_jobs(coded[: rows // 4], binary.y[: rows // 4])
+    yield Job(
+        "oblique",
+        gputree.ObliqueTreeClassifier(max_depth=6),
+        binary.X[: rows // 4],
+        binary.y[: rows // 4],
+    )
+    linear = gputree.LinearTreeRegressor(max_depth=5)
+    yield Job("linear leaves", linear, X[: rows // 4], response.y[: rows // 4].astype(np.float64))
 
 
 def _forest_jobs(coded: np.ndarray, y: np.ndarray) -> Iterator[Job]:

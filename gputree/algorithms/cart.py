@@ -86,7 +86,7 @@ class CartPolicy:
         splits = table.gain >= min_gain
         if self._constraints:
             self._constraints.descend(table, splits)
-        by_category = splits & (features.n_levels[np.maximum(table.feature, 0)] > 0)
+        by_category = splits & np.isin(table.feature, np.flatnonzero(features.n_levels))
         nodes = np.where(by_category, np.arange(len(splits)), -1)
         routes = CategoryRoutes.join(self._proposed).renumbered(nodes)
         self._routes.append(routes.renumbered(nodes + self._first_node))

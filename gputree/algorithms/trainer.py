@@ -8,10 +8,12 @@ import numpy as np
 
 from gputree.algorithms.cart import CartPolicy
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import Encoded, Item, Level, Result, Roots
+from gputree.backends.protocol import Encoded, Item, Level, Result, Roots, Workspace
 from gputree.grower import grow
 from gputree.ranges import offsets
 from gputree.tree import Tree
+
+MakePolicy = Callable[[Workspace, Problem], CartPolicy]
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Trainer:
     encoded: Encoded
     to_host: Callable[[Any], Any]
     follow_tree: Callable[[], Callable[[Level], None]]  # gives each tree its progress callback
+    make_policy: MakePolicy = CartPolicy
 
     @property
     def n_rows(self) -> int:
@@ -30,7 +33,7 @@ class Trainer:
 
     def grow_together(self, roots: Roots) -> list[Tree]:
         workspace = self.encoded.workspace(roots)
-        policy = CartPolicy(workspace, self.problem)
+        policy = self.make_policy(workspace, self.problem)
         with np.errstate(all="ignore"):  # cuts that are ruled out may overflow or divide by zero
             grow(workspace, policy, self.follow_tree())
         return policy.trees(workspace.grown(), len(roots.seeds))

@@ -97,6 +97,10 @@ class Features:
     random_cuts: bool = False
     seed: int = 0
 
+    @classmethod
+    def plain(cls, n_levels: np.ndarray) -> "Features":
+        return cls(n_levels, np.zeros(len(n_levels), np.int8), len(n_levels))
+
     @cached_property
     def roles(self) -> np.ndarray:
         return np.where(self.n_levels > 0, UNORDERED, self.directions).astype(np.int8)
@@ -124,7 +128,7 @@ class Problem:
     criterion: Criterion
     limits: Limits
     features: Features
-    is_multiway: bool = False  # levels come from `descend`, and no cell needs a bin
+    has_bins: bool = True  # without them, the host has checked the cells and chooses every split
 
     @property
     def is_constrained(self) -> bool:

@@ -10,9 +10,11 @@ import numpy as np
 from gputree.backends.branching import BestCuts, CutRules, Descent
 from gputree.backends.candidates import Proposals
 from gputree.backends.draws import Sampling
+from gputree.backends.panels import Margins, Panel, PanelPlan, Projections, Windows
 from gputree.backends.problem import Criterion, Features, Problem
 from gputree.backends.scoring import Bounds, NodeTable
 from gputree.forest import Forest
+from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights, TargetMoments
 from gputree.tree import CategoryRoutes, Tree
@@ -183,6 +185,30 @@ class Workspace(Protocol):
     def descend(self, level: Any, descent: Descent) -> Any:
         """The next `Level`. This one is left as it was, so that other children can follow."""
 
+    # For oblique splits and linear leaves; gputree/backends/panels.py explains the arguments.
+
+    def panel(self, level: Any, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
+        """About this share of each node's rows."""
+
+    def moments(self, panel: Panel, slot: np.ndarray, margins: Margins | None) -> np.ndarray:
+        """A matrix of weighted sums of products of codes, for each of these slots."""
+
+    def moments_along(
+        self, panel: Panel, windows: Windows, n_groups: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`moments` of each pair's groups, and the highest value in each but the missing one."""
+
+    def sides(
+        self, level: Any, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Each node's highest value up to its pivot, its rows up to there, and its missing rows."""
+
+    def demand(self, level: Any, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
+        """Raise the score that later candidates must beat, as `demanded_score` does."""
+
+    def project(self, level: Any, projections: Projections) -> tuple["Workspace", Any]:
+        """Where to search these sums. Their candidates join the level's, as further features."""
+
 
 class Encoded(Protocol):
     """A problem that is binned and in place, from which any number of trees can grow."""
@@ -222,6 +248,9 @@ class Backend(Protocol):
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
         """Each row's probabilities, its missing values being shared; or its likeliest label."""
+
+    def evaluate(self, tree: LinearTree, table: Any) -> Any:
+        """The value of the linear model in each row's leaf."""
 
     def forest_leaves(self, forest: Forest, table: Any) -> Any:
         """Shaped (rows, trees)."""

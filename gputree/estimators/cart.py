@@ -1,15 +1,18 @@
 """The CART estimators. docs/estimators.md describes their parameters."""
 
+from abc import abstractmethod
 from typing import Any, ClassVar
 
 from sklearn.base import MultiOutputMixin, clone
 from sklearn.utils import Bunch, Tags
 from sklearn.utils._param_validation import StrOptions
 
+from gputree.algorithms.cart import CartPolicy
 from gputree.algorithms.cross_validation import DEFAULT_FOLDS, expected_folds, grow_pruned
 from gputree.algorithms.pruning import pruning_path
-from gputree.algorithms.trainer import Trainer
+from gputree.algorithms.trainer import MakePolicy, Trainer
 from gputree.backends import switch
+from gputree.backends.problem import Problem
 from gputree.estimators import inputs, parameters
 from gputree.estimators.base import TrainingData
 from gputree.estimators.parameters import CONSTRAINTS
@@ -17,25 +20,27 @@ from gputree.estimators.progress import progress_bar
 from gputree.estimators.single_tree import SingleTree, TreeClassifier, TreeRegressor
 
 
-class BaseDecisionTree(MultiOutputMixin, SingleTree):
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+class PrunedTree(SingleTree):
+    """A binary tree that is grown whole, and then pruned by cost-complexity."""
+
+    @abstractmethod
+    def _problem(self, data: TrainingData) -> Problem: ...
+
+    def _policy(self, data: TrainingData) -> MakePolicy:
+        return CartPolicy
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
-        problem = parameters.cart_problem(self, data)
+        problem = self._problem(data)
         n_trees = 1 + expected_folds(self.cv) * isinstance(self.ccp_alpha, str)
         with (
             progress_bar(bool(self.verbose), n_trees, problem.limits.max_depth) as follow_tree,
             switch.create_backend(data.backend, self.n_jobs).encode(problem) as encoded,
         ):
-            trainer = Trainer(problem, encoded, inputs.on_host, follow_tree)
+            trainer = Trainer(problem, encoded, inputs.on_host, follow_tree, self._policy(data))
             tree, fitted["ccp_alpha_"], results = grow_pruned(
                 trainer, self.ccp_alpha, self.pruning_risk, self.cv, self.random_state
             )
         fitted["schema_"], fitted["tree_"] = data.schema.finish(tree)
-        fitted["max_features_"] = parameters.count_features(self.max_features, tree.n_features)
         if results is not None:
             fitted["cv_results_"] = results
 
@@ -44,6 +49,22 @@ class BaseDecisionTree(MultiOutputMixin, SingleTree):
         full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         alphas, impurities = pruning_path(full.tree_, self.pruning_risk)
         return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+
+class BaseDecisionTree(MultiOutputMixin, PrunedTree):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _problem(self, data: TrainingData) -> Problem:
+        return parameters.cart_problem(self, data)
+
+    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+        super()._grow(data, fitted)
+        fitted["max_features_"] = parameters.count_features(
+            self.max_features, data.schema.n_features
+        )
 
 
 class DecisionTreeClassifier(TreeClassifier, BaseDecisionTree):

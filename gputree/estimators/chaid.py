@@ -10,7 +10,8 @@ from sklearn.utils._param_validation import Interval
 
 from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
 from gputree.estimators.base import TrainingData
-from gputree.estimators.multiway import BaseMultiway, multiway_problem, weighty_rows
+from gputree.estimators.host_guided import grow_guided, unbinned_problem, weighty_rows
+from gputree.estimators.multiway import BaseMultiway
 from gputree.estimators.parameters import N_BINS, common_constraints, size_limits
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
 
@@ -59,10 +60,10 @@ class BaseChaid(BaseMultiway):
         limits = size_limits(
             self.max_depth, self.min_samples_split, self.min_samples_leaf, len(data.table)
         )
-        problem = multiway_problem(data, coding.table, coding.n_levels, self._impurity, limits)
+        problem = unbinned_problem(data, coding.table, coding.n_levels, self._impurity, limits)
         rules = ChaidRules(self.alpha_merge, self.alpha_split, self.bonferroni, self.exhaustive)
-        policy = self._run(
-            data.backend, problem, partial(ChaidPolicy, rules=rules, is_ordinal=is_ordinal)
+        policy = grow_guided(
+            self, data.backend, problem, partial(ChaidPolicy, rules=rules, is_ordinal=is_ordinal)
         )
         nodes = policy.nodes()
         order = nodes.level_order()

@@ -19,7 +19,8 @@ from gputree.backends.numpy.table import as_table
 from gputree.backends.problem import Problem
 from gputree.estimators import inputs
 from gputree.estimators.base import TrainingData
-from gputree.estimators.multiway import BaseMultiway, multiway_problem, weighty_rows
+from gputree.estimators.host_guided import grow_guided, unbinned_problem, weighty_rows
+from gputree.estimators.multiway import BaseMultiway
 from gputree.estimators.parameters import N_BINS, common_constraints, size_limits
 from gputree.estimators.single_tree import TreeClassifier
 from gputree.multiway_tree import MultiwayTree
@@ -66,8 +67,8 @@ class ID3Classifier(QuinlanTree):
         schema, table = codes_as_categories(data.schema, data.table, self.max_levels)
         coding = self._coded(data._replace(table=table), schema.n_categories)
         limits = size_limits(self.max_depth, 2, 1, len(table))
-        problem = multiway_problem(data, coding.table, coding.n_levels, "entropy", limits)
-        nodes = self._run(data.backend, problem, Id3Policy).nodes()
+        problem = unbinned_problem(data, coding.table, coding.n_levels, "entropy", limits)
+        nodes = grow_guided(self, data.backend, problem, Id3Policy).nodes()
         tree = nodes.tree(nodes.level_order(), problem.criterion, schema.n_features)
         tree = coding.decoded(tree, is_ordered=schema.n_categories == 0)
         fitted["schema_"], fitted["tree_"] = schema.finish(tree)
@@ -105,7 +106,7 @@ class C45Classifier(QuinlanTree):
         if has_missing and data.weights is None:
             data = data._replace(weights=np.ones((len(table), 1)))
         limits = size_limits(self.max_depth, 2, 1, len(table))
-        problem = multiway_problem(data, table, schema.n_levels, "entropy", limits)
+        problem = unbinned_problem(data, table, schema.n_levels, "entropy", limits)
         levels_present = np.zeros_like(schema.n_levels)
         for at in np.flatnonzero(schema.n_levels):
             codes = np.fmax(table[:, at] + 1.0, 0).astype(np.intp)
@@ -116,7 +117,7 @@ class C45Classifier(QuinlanTree):
             min_leaf_weight=self.min_samples_leaf,
             levels_present=levels_present,
         )
-        nodes = self._run(data.backend, problem, policy).nodes()
+        nodes = grow_guided(self, data.backend, problem, policy).nodes()
         tree = collapse(nodes.tree(nodes.level_order(), problem.criterion, schema.n_features))
         ranked = {
             at: ticks(column.cuts)

@@ -25,6 +25,7 @@ ESTIMATORS = (
     *("ID3Classifier", "C45Classifier", "CHAIDClassifier", "CHAIDRegressor"),
     *("RandomForestClassifier", "RandomForestRegressor"),
     *("ExtraTreesClassifier", "ExtraTreesRegressor"),
+    *("ObliqueTreeClassifier", "ObliqueTreeRegressor", "LinearTreeRegressor"),
 )
 SPLITTERS = (
     *("KFold", "RepeatedKFold", "ShuffleSplit", "LeaveOneOut", "TimeSeriesSplit"),

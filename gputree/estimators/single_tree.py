@@ -1,14 +1,17 @@
 """What the estimators of one tree share: sending rows down it."""
 
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, issparse
+from sklearn.exceptions import DataConversionWarning
 
 from gputree.estimators import inputs
 from gputree.estimators.base import UNROUTED, BaseModel
 from gputree.estimators.tasks import Classifier, Regressor
 from gputree.node_targets import ClassWeights
+from gputree.schema import Schema
 from gputree.tree import Tree
 
 
@@ -55,6 +58,39 @@ class SingleTree(BaseModel):
 
             bundle["text/html"] = notebook_html(self)
         return bundle
+
+
+class DenseTree(SingleTree):
+    """A tree that takes dense tables only, and predicts one output."""
+
+    def _learn_table(self, X: Any) -> tuple[Schema, Any]:
+        return super()._learn_table(self._dense(X))
+
+    def _encode(self, X: Any) -> Any:
+        return super()._encode(self._dense(X))
+
+    def _dense(self, X: Any) -> Any:
+        if issparse(X):
+            raise TypeError(
+                f"X is sparse, but {type(self).__name__} needs dense data; call .toarray() on it."
+            )
+        return X
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
+    ) -> tuple[Any, Any, tuple[int, ...]]:
+        targets, weights, classes = super()._read_targets(y, sample_weight, n_rows, fitted)  # type: ignore[safe-super]
+        if len(classes) > 1:
+            raise ValueError(
+                f"y has {len(classes)} columns, but {type(self).__name__} predicts only one."
+            )
+        if len(y.shape if hasattr(y, "shape") else np.shape(np.asarray(y))) > 1:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected; ravel it.",
+                DataConversionWarning,
+                stacklevel=3,
+            )
+        return targets, weights, classes
 
 
 def paths_to(tree: Tree, node: np.ndarray) -> csr_matrix:

@@ -14,8 +14,10 @@ from gputree import __version__
 from gputree.export.archive import DOCUMENT, ModelFileError, read_archive, write_archive
 from gputree.export.plain_data import from_json, to_json
 from gputree.export.validation import require, validate_schema, validate_tree
+from gputree.linear_tree import LinearModels, LinearTree
 from gputree.multiway_tree import MultiwayTree, Significance
 from gputree.node_targets import ClassWeights, TargetMoments
+from gputree.oblique_tree import ObliqueTree, Terms
 from gputree.schema import CategoryColumn, NumberColumn, RankedColumn, Schema
 from gputree.tree import CategoryRoutes, Tree
 
@@ -29,7 +31,18 @@ _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("integer", "date", "datetime", "duration", "time"), RankedColumn),
 }
 _TARGETS: dict[str, Any] = {"class_weights": ClassWeights, "moments": TargetMoments}
-_TREES: dict[str, Any] = {"binary": Tree, "multiway": MultiwayTree}
+_TREES: dict[str, Any] = {
+    "binary": Tree,
+    "multiway": MultiwayTree,
+    "oblique": ObliqueTree,
+    "linear": LinearTree,
+}
+_PARTS: dict[str, Any] = {
+    "categories": CategoryRoutes,
+    "significance": Significance,
+    "terms": Terms,
+    "models": LinearModels,
+}
 
 # What parsing and checking raise on entries that are absent, or of the wrong type or size.
 _MALFORMED = (
@@ -122,9 +135,8 @@ def _tree_record(tree: Tree) -> dict[str, Any]:
     targets = _record(_TARGETS, tree.targets)
     if "n_classes" in targets:
         targets["n_classes"] = [int(count) for count in targets["n_classes"]]
-    if record.get("significance"):
-        record["significance"] = record["significance"].__getstate__()
-    return record | {"targets": targets, "categories": tree.categories.__getstate__()}
+    parts = {name: record[name].__getstate__() for name in _PARTS if record.get(name) is not None}
+    return record | parts | {"targets": targets}
 
 
 def _tree(record: dict[str, Any], schema: Schema) -> Tree:
@@ -132,9 +144,10 @@ def _tree(record: dict[str, Any], schema: Schema) -> Tree:
     if "n_classes" in targets:
         targets["n_classes"] = tuple(targets["n_classes"])
     record["targets"] = known(_TARGETS, targets.pop("kind"), "leaf")(**targets)
-    record["categories"] = CategoryRoutes(**record["categories"])
-    if record.get("significance") is not None:
-        record["significance"] = Significance(**record["significance"])
+    record["categories"] = dict(record["categories"])  # which every tree has
+    record |= {
+        name: part(**record[name]) for name, part in _PARTS.items() if record.get(name) is not None
+    }
     tree = build(n_features=schema.n_features, **record)
     validate_tree(tree, schema)
     return replace(tree, targets=replace(tree.targets))  # without what the checks derived

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights, TargetMoments
-from gputree.schema import CategoryColumn, Column, RankedColumn, Schema
+from gputree.oblique_tree import ObliqueTree
+from gputree.schema import CategoryColumn, Column, NumberColumn, RankedColumn, Schema
 from gputree.schema.columns import MAX_LEVELS
 from gputree.schema.exact import ATTOSECONDS, ticks
 from gputree.tree import LEAF, NONE_MISSING, Tree
@@ -82,6 +84,10 @@ def validate_tree(tree: Tree, schema: Schema) -> None:
 
     if isinstance(tree, MultiwayTree):
         _validate_multiway(tree)
+    elif isinstance(tree, ObliqueTree):
+        _validate_terms(tree, schema)
+    elif isinstance(tree, LinearTree):
+        _validate_models(tree, schema)
 
     feature, low, high = tree.cuts()
     require(low <= high, "a threshold is not a number, or its bounds are out of order")
@@ -114,6 +120,44 @@ def _validate_multiway(tree: MultiwayTree) -> None:
     if tree.significance is not None:
         for name, values in tree.significance.__getstate__().items():
             _require_array(values, name, shape, np.float64)
+
+
+def _require_numeric(feature: np.ndarray, schema: Schema) -> None:
+    numeric = np.flatnonzero([isinstance(column, NumberColumn) for column in schema.columns])
+    require(np.isin(feature, numeric), "a term names no numeric column")
+
+
+def _validate_terms(tree: ObliqueTree, schema: Schema) -> None:
+    terms = tree.terms
+    shape = (tree.node_count, max(np.size(terms.feature) // tree.node_count, 1))
+    _require_array(terms.feature, "terms", shape, np.int32)
+    _require_array(terms.coefficient, "coefficient", shape, np.float64)
+    _require_array(terms.share, "share", shape, np.float32)
+    require(np.isfinite(terms.coefficient) & (terms.share >= 0), "a term is not finite")
+    require((terms.feature >= 0) & (terms.feature < schema.n_features), "a term is out of range")
+    is_term = terms.coefficient != 0
+    is_spare = ~is_term & (terms.feature == terms.feature[:, :1])
+    require(
+        (is_term | is_spare).all() and (is_term[:, 1:] <= is_term[:, :-1]).all(), "a sum has a gap"
+    )
+    _require_numeric(terms.feature[is_term], schema)
+    is_led = (terms.feature[:, 0] == tree.feature) & (terms.coefficient[:, 0] == 1)
+    require(is_led | ~tree.is_oblique, "a sum does not start with its node's feature")
+
+
+def _validate_models(tree: LinearTree, schema: Schema) -> None:
+    _require_array(tree.regressors, "regressors", (np.size(tree.regressors),), np.int32)
+    _require_numeric(tree.regressors, schema)
+    for name, values in tree.models.__getstate__().items():
+        per_node = () if name in ("intercept", "lower", "upper") else tree.regressors.shape
+        _require_array(
+            values,
+            name,
+            (tree.node_count, *per_node),
+            np.float32 if name == "explained" else np.float64,
+        )
+        require(np.isfinite(values), "a linear model is not finite")
+    require(tree.models.lower <= tree.models.upper, "a linear model's bounds are out of order")
 
 
 def _n_places(schema: Schema) -> np.ndarray:

@@ -20,6 +20,7 @@ from gputree.backends.draws import Sampling
 from gputree.backends.problem import Problem
 from gputree.backends.protocol import Column, Item, Result, Roots
 from gputree.forest import Forest
+from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.tree import Tree
 from gputree.tuning import Tuning
@@ -71,6 +72,9 @@ class CudaBackend:
         shares: predict.Prediction = partial(predict.blend, tree)
         prediction = shares if labels is None else predict.likeliest(shares)
         return predict.predict(self.device, prediction, table, labels, tree.max_n_classes + 2)
+
+    def evaluate(self, tree: LinearTree, table: Any) -> Any:
+        return predict.predict(self.device, partial(predict.evaluate, tree), table, None, 2)
 
     def forest_leaves(self, forest: Forest, table: Any) -> Any:
         prediction = partial(predict.forest_leaves, forest)

@@ -40,7 +40,7 @@ def encode(device: Device, problem: Problem) -> Training:
         sparse=is_sparse(problem.table),
     )
     runtime = Runtime(device, variant)
-    code_stride = blocks_for(n_features, 16) * 16  # so that a row spans the fewest sectors
+    code_stride = code_stride_of(n_features)
     sizes, spare_bytes = _fit_to_memory(runtime, problem, code_stride)
 
     referenced = {"roles": features.roles} if features.roles.any() else {}
@@ -59,10 +59,10 @@ def encode(device: Device, problem: Problem) -> Training:
         min_leaf_rows=problem.limits.min_leaf_rows,
         features_are_drawn=features.are_drawn,
     )
-    if problem.is_multiway:  # whose cells the host has checked
+    if not problem.has_bins:
         edges, codes = runtime.empty("Key", 0), runtime.empty("Code", 0)
     else:
-        edges, codes = _bin(runtime, table, code_stride, sizes.max_bins)
+        edges, codes = bin_table(runtime, table, sizes.max_bins)
     targets = runtime.upload(problem.targets)
     weights = None if problem.weights is None else runtime.upload(problem.weights)
     return Training(
@@ -81,14 +81,18 @@ def encode(device: Device, problem: Problem) -> Training:
     )
 
 
-def _bin(
-    runtime: Runtime, table: DeviceTable, code_stride: int, max_bins: int
+def code_stride_of(n_features: int) -> int:
+    return blocks_for(n_features, 16) * 16  # so that a row spans the fewest sectors
+
+
+def bin_table(
+    runtime: Runtime, table: DeviceTable, max_bins: int
 ) -> tuple[DeviceArray, DeviceArray]:
     n_rows, n_features = table.n_rows, int(table.shape["n_features"][0])
     edges = runtime.empty("Key", n_features, N_BINS)
     runtime.launch("choose_bins", n_features, table.cells, table.shape, max_bins, edges)
 
-    codes = runtime.filled(0, "Code", n_rows, code_stride)
+    codes = runtime.filled(0, "Code", n_rows, code_stride_of(n_features))
     first_unusable = runtime.filled(0xFF, "unsigned", 1)
     n_groups = blocks_for(n_features, 32)
     row_blocks = blocks_for(BLOCKS_PER_MULTIPROCESSOR * runtime.device.multiprocessors, n_groups)
@@ -131,7 +135,7 @@ def _fit_to_memory(
     budget = min(sizes.memory_budget, (free - data) // 2)
     table = host_bytes(problem.table) or n_rows * n_features * problem.table.dtype.itemsize
     spare = min(3 * table // 2 + 48 * n_rows + budget // 4, free - 3 * budget // 2) - data
-    small_node_rows = n_rows if problem.is_multiway else min(sizes.small_node_rows, WARP_CELLS)
+    small_node_rows = min(sizes.small_node_rows, WARP_CELLS) if problem.has_bins else n_rows
     forest_rows = min(sizes.forest_rows, budget // FOREST_ROW_BYTES)
     return replace(
         sizes, memory_budget=budget, small_node_rows=small_node_rows, forest_rows=forest_rows

@@ -72,7 +72,11 @@ def listed_nodes(
 
 
 def partition(
-    training: Training, level: Level, min_gain: float, routes: CategoryRoutes
+    training: Training,
+    level: Level,
+    min_gain: float,
+    routes: CategoryRoutes,
+    projected: DeviceArray | None,
 ) -> Nodes | None:
     if not level.open_rows:
         return None
@@ -98,6 +102,7 @@ def partition(
         "partition",
         nodes.n_spans,
         *(training.table.cells, nodes.rows, *nodes.spans, training.table.shape),
+        *(projected, projected.shape[1] if projected else 0),
         *(*upload_categories(runtime, routes), children.rows, children.owners),
     )
     return children

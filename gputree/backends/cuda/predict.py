@@ -16,15 +16,19 @@ from gputree.backends.cuda.table import (
     refuse_unusable,
     upload_categories,
     upload_table,
+    upload_terms,
 )
 from gputree.forest import Forest
+from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
+from gputree.oblique_tree import ObliqueTree
 from gputree.ranges import slices
 from gputree.tree import Tree, thresholds_as
 
 PIECE_BYTES = 256 << 20  # of a host table and its results, on the device at once
 MAX_VISITS = 1 << 22  # on the stacks of all the threads that blend
 BLEND_THREADS = 128
+WALKS = {MultiwayTree: "predict_multiway", ObliqueTree: "predict_oblique"}
 
 Prediction = Callable[[Runtime, DeviceTable], DeviceArray]
 
@@ -91,6 +95,13 @@ def _routes(runtime: Runtime, model: Tree | Forest) -> tuple[Any, ...]:
             runtime.upload(_forks(runtime, model)),
             *upload_categories(runtime, model.categories),
         )
+    elif isinstance(model, ObliqueTree):
+        found = (
+            runtime.upload(_binary_routes(runtime, model, 0)),
+            *upload_categories(runtime, model.categories),
+            *upload_terms(runtime, model.terms.feature, model.terms.coefficient),
+            runtime.upload(model.threshold.copy()),
+        )
     else:
         forest = model if isinstance(model, Forest) else Forest([model])
         routes = np.concatenate([_binary_routes(runtime, *each) for each in forest.each_tree()])
@@ -116,14 +127,38 @@ def _walk(
 
 def leaves(tree: Tree, runtime: Runtime, table: DeviceTable) -> DeviceArray:
     found = runtime.empty("i64", table.n_rows)
-    _walk(
-        "predict_multiway" if isinstance(tree, MultiwayTree) else "predict",
-        tree,
-        runtime,
-        table,
-        found,
-    )
+    _walk(WALKS.get(type(tree), "predict"), tree, runtime, table, found)
     return found
+
+
+def evaluate(tree: LinearTree, runtime: Runtime, table: DeviceTable) -> DeviceArray:
+    if runtime.device not in tree.routes:
+        models = tree.models
+        bounded = runtime.struct(
+            "LeafModel",
+            tree.node_count,
+            intercept=models.intercept,
+            lower=models.lower,
+            upper=models.upper,
+        )
+        tree.routes[runtime.device] = (
+            *(runtime.upload(bounded), runtime.upload(tree.regressors), len(tree.regressors)),
+            *(
+                runtime.upload(np.ascontiguousarray(each))
+                for each in (models.coefficient, models.fill)
+            ),
+        )
+    found, values = leaves(tree, runtime, table), runtime.empty("double", table.n_rows)
+    runtime.launch_threads(
+        "evaluate",
+        table.n_rows,
+        table.cells,
+        table.shape,
+        found,
+        *tree.routes[runtime.device],
+        values,
+    )
+    return values
 
 
 def forest_leaves(forest: Forest, runtime: Runtime, table: DeviceTable) -> DeviceArray:

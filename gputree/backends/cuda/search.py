@@ -191,7 +191,9 @@ def random_cuts(training: Training, level: Level, draw: range) -> list[Candidate
     return found
 
 
-def reduce(training: Training, level: Level, root: DeviceArray, candidates: Candidates) -> None:
+def reduce(
+    training: Training, level: Level, root: DeviceArray, candidates: Candidates, first_feature: int
+) -> None:
     runtime, (splits, listed) = training.runtime, candidates
     n_listed, per_node = splits.shape
     stride = listed.dtype.itemsize // 4
@@ -199,5 +201,5 @@ def reduce(training: Training, level: Level, root: DeviceArray, candidates: Cand
         "reduce",
         n_listed,
         *(splits, per_node, listed.view(runtime.types["int"], n_listed, stride), stride, n_listed),
-        *(root, level.nodes.records),
+        *(first_feature, root, level.nodes.records),
     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree import tree
-from gputree.backends import branching, problem, protocol, scoring
+from gputree.backends import branching, panels, problem, protocol, scoring
 from gputree.cells import float_type
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -38,6 +38,10 @@ _CONSTANTS = {
     "SCORE_STEPS": scoring.SCORE_STEPS,
     "BLEND_STEPS": branching.BLEND_STEPS,
     "TIED_SHARE": branching.TIED_SHARE,
+    "MAX_PANEL_COLUMNS": panels.MAX_COLUMNS,
+    "CODE_OFFSET": panels.CODE_OFFSET,
+    "CODE_ROUNDING": panels.CODE_ROUNDING,
+    "MAX_PROJECTION": panels.MAX_PROJECTION,
 }
 _SWITCHES = (
     "classes",

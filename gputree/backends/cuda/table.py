@@ -63,6 +63,16 @@ def upload_categories(runtime: Runtime, routes: CategoryRoutes) -> tuple[Any, An
     return runtime.upload(routes.keys), runtime.upload(children), len(routes.keys)
 
 
+def upload_terms(
+    runtime: Runtime, feature: np.ndarray, coefficient: np.ndarray
+) -> tuple[DeviceArray, int]:
+    """With the number of terms in each sum, which is the length of the last axis."""
+    terms = runtime.struct(
+        "Term", feature.size, feature=feature.ravel(), coefficient=coefficient.ravel()
+    )
+    return runtime.upload(terms), feature.shape[-1]
+
+
 def refuse_unusable(runtime: Runtime, first_unusable: DeviceArray, table: DeviceTable) -> None:
     feature = int(runtime.download(first_unusable)[0])
     if feature != NO_FEATURE:

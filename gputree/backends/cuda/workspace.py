@@ -1,20 +1,32 @@
 """The CUDA primitives that grow trees, bound to the backend protocol."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from gputree.backends.branching import BestCuts, CutRules, Descent
 from gputree.backends.candidates import Proposals
 from gputree.backends.cuda import groups, levels, search
+from gputree.backends.cuda import projections as projecting
 from gputree.backends.cuda.best_cuts import best_cuts
 from gputree.backends.cuda.descend import descend
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.encode import histogram_bytes
 from gputree.backends.cuda.finer import refine_in_stages
 from gputree.backends.cuda.histogram import Histograms, histogram
+from gputree.backends.cuda.panel import make_panel, moments, moments_along
 from gputree.backends.cuda.state import Candidates, Level, Training
+from gputree.backends.panels import (
+    Margins,
+    Panel,
+    PanelPlan,
+    Projections,
+    Windows,
+    stand_in_projections,
+)
 from gputree.backends.protocol import Batch, Groups, Grown, Roots
 from gputree.backends.scoring import Bounds, NodeTable
 from gputree.tree import CategoryRoutes
@@ -28,6 +40,8 @@ class CudaWorkspace:
         self.histogram_bytes = histogram_bytes(training.runtime, 1, training.criterion.n_channels)
         self._records: list[DeviceArray] = []
         self._statistics: list[DeviceArray] = []
+        self._projected: DeviceArray | None = None
+        self._first_feature = 0
 
     def root(self) -> Level:
         nodes = levels.root_nodes(self.training, self._roots)
@@ -55,13 +69,13 @@ class CudaWorkspace:
 
     def reduce(self, level: Level, candidates: list[Candidates]) -> None:
         for part in candidates:
-            search.reduce(self.training, level, self._root, part)
+            search.reduce(self.training, level, self._root, part, self._first_feature)
 
     def unresolved(self, level: Level) -> Level:
         return levels.open_nodes(self.training, level, len(level.large), again=True)
 
     def partition(self, level: Level, min_gain: float, routes: CategoryRoutes) -> Level | None:
-        children = levels.partition(self.training, level, min_gain, routes)
+        children = levels.partition(self.training, level, min_gain, routes, self._projected)
         self._records.append(levels.record(self.training, level.nodes))
         self._statistics.append(level.statistics)
         return children and levels.summarise(self.training, children, level)
@@ -112,3 +126,33 @@ class CudaWorkspace:
 
     def descend(self, level: Level, descent: Descent) -> Level:
         return levels.summarise(*descend(level, descent), level)
+
+    def panel(self, level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
+        return make_panel(level, node, share, plan)
+
+    def moments(self, panel: Panel, slot: np.ndarray, margins: Margins | None) -> np.ndarray:
+        return moments(self.training, panel, slot, margins)
+
+    def moments_along(
+        self, panel: Panel, windows: Windows, n_groups: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return moments_along(self.training, panel, windows, n_groups)
+
+    def sides(
+        self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        return projecting.sides(level, node, feature, pivot)
+
+    def demand(self, level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
+        projecting.demand(level, node, factor, extra)
+
+    def project(self, level: Level, projections: Projections) -> tuple[Self, Level]:
+        if self._projected is None:
+            shape = self.training.table.n_rows, projections.centre.shape[1]
+            self._projected = self.training.runtime.upload(
+                stand_in_projections(*shape, self.training.runtime.types["Real"])
+            )
+        side = copy(self)
+        side.training, own = projecting.project(level, projections, self._projected)
+        side._first_feature = len(self.training.features.n_levels)
+        return side, own

@@ -10,7 +10,7 @@ import numpy as np
 from gputree import tuning
 from gputree.backends.draws import Sampling
 from gputree.backends.numpy.encode import encode
-from gputree.backends.numpy.predict import BLOCK_ROWS, blend, predict
+from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.segments import counts_many_classes
 from gputree.backends.numpy.state import Training
@@ -20,6 +20,7 @@ from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Problem, label_type
 from gputree.backends.protocol import Column, Item, Result, Roots
 from gputree.forest import Forest
+from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.tree import Tree
 from gputree.tuning import Tuning
@@ -37,7 +38,7 @@ def _sizes_for(problem: Problem) -> tuning.Tuning:
         small_node_rows = n_rows
     sizes = tuning.current(replace(tuning.NUMPY, small_node_rows=small_node_rows))
     uses_bins = isinstance(problem.table, np.ndarray) and not problem.features.random_cuts
-    if uses_bins and not problem.is_multiway and problem.criterion.name != "absolute_error":
+    if uses_bins and problem.has_bins and problem.criterion.name != "absolute_error":
         return sizes
     return replace(sizes, small_node_rows=n_rows)
 
@@ -92,6 +93,10 @@ class NumpyBackend:
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:
             return blend(tree, table, labels, pool)
+
+    def evaluate(self, tree: LinearTree, table: Any) -> np.ndarray:
+        with self._threads_for(table) as pool:
+            return evaluate(tree, table, pool)
 
     def forest_leaves(self, forest: Forest, table: Any) -> np.ndarray:
         with self._threads_for(table, len(forest.trees)) as pool:

@@ -33,7 +33,7 @@ class Piece(NamedTuple):
         return gather(values, positions)
 
     def spread(self, per_range: np.ndarray) -> np.ndarray:
-        return spread(per_range[self.ranges], self.length)
+        return spread(per_range[..., self.ranges], self.length)
 
 
 def cut_ranges(start: np.ndarray, count: np.ndarray, size: int) -> list[Piece]:

@@ -9,10 +9,13 @@ import numpy as np
 from gputree.backends.numpy.category_lookup import CategoryLookup
 from gputree.backends.numpy.predict_multiway import Walker
 from gputree.backends.numpy.table import SparseTable, check_block
+from gputree.backends.numpy.terms import add_terms
 from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
 from gputree.forest import Forest
+from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
+from gputree.oblique_tree import ObliqueTree
 from gputree.ranges import gather, slices
 from gputree.tree import Tree, thresholds_as
 
@@ -32,6 +35,7 @@ class Routes(NamedTuple):
     is_categorical: np.ndarray
     categories: CategoryLookup | None
     depths: np.ndarray  # of each tree
+    terms: tuple[np.ndarray, np.ndarray] | None = None  # of an oblique tree, as (terms, nodes)
 
 
 class Block(NamedTuple):
@@ -81,8 +85,15 @@ def routes_of(model: Tree | Forest, dtype: np.dtype[Any]) -> Routes:
         *per_node, unseen_child, depths = map(np.concatenate, zip(*parts, strict=True))
         categories = forest.categories()
         lookup = CategoryLookup(categories, unseen_child) if len(categories.keys) else None
-        model.routes[key] = Routes._make([*per_node, lookup, depths])
+        model.routes[key] = Routes._make([*per_node, lookup, depths, None])
     return model.routes[key]
+
+
+def _oblique_routes(tree: ObliqueTree) -> Routes:
+    if "oblique" not in tree.routes:
+        terms = tree.terms.feature.T.copy(), tree.terms.coefficient.T * tree.is_oblique
+        tree.routes["oblique"] = routes_of(tree, np.dtype(np.float64))._replace(terms=terms)
+    return tree.routes["oblique"]
 
 
 def predict(tree: Tree, table: Any, outputs: np.ndarray | None, threads: Threads) -> np.ndarray:
@@ -90,6 +101,22 @@ def predict(tree: Tree, table: Any, outputs: np.ndarray | None, threads: Threads
     if outputs is None:
         return in_blocks(leaves, table, threads)
     return in_blocks(lambda block: outputs.take(leaves(block), axis=0), table, threads)
+
+
+def evaluate(tree: LinearTree, table: np.ndarray, threads: Threads) -> np.ndarray:
+    leaves, models = _walker(tree, table), tree.models
+
+    def values(block: np.ndarray) -> np.ndarray:
+        leaf, cells = leaves(block), block.T[tree.regressors].astype(np.float64, order="C")
+        if (is_missing := np.isnan(cells)).any():
+            np.copyto(cells, models.fill.take(leaf, axis=0).T, where=is_missing)
+        total = models.intercept.take(leaf)
+        with np.errstate(all="ignore"):  # the bounds hold far-off rows too
+            for column, coefficient in zip(cells, models.coefficient.T, strict=True):
+                total += column * coefficient.take(leaf)
+        return np.fmin(np.fmax(total, models.lower.take(leaf)), models.upper.take(leaf))
+
+    return in_blocks(values, table, threads)
 
 
 def blend(
@@ -118,6 +145,8 @@ def in_blocks(work: Callable[[Any], np.ndarray], table: Any, threads: Threads) -
 def _walker(tree: Tree, table: Any) -> Callable[[Any], np.ndarray]:
     if isinstance(tree, MultiwayTree):
         return Walker.of(tree, table.dtype).stops
+    if isinstance(tree, ObliqueTree):
+        return partial(_walk_block, _oblique_routes(tree))
     routes = routes_of(tree, table.dtype)
     is_few = isinstance(table, np.ndarray) and len(table) <= FEW_ROWS
     return partial(_walk_few if is_few and routes.categories is None else _walk_block, routes)
@@ -144,6 +173,24 @@ def _walk_block(routes: Routes, rows: Any) -> np.ndarray:
     return walk(routes, block, block.row_start, np.zeros_like(block.row_start), routes.depths[0])
 
 
+def _with_sums(
+    feature: np.ndarray,
+    coefficient: np.ndarray,
+    block: Block,
+    row_start: np.ndarray,
+    node: np.ndarray,
+    values: np.ndarray,
+) -> np.ndarray:
+    values, at = values.astype(np.float64), gather(coefficient[0], node).nonzero()[0]
+    if len(at):
+        node, read = node.take(at), partial(block.read, row_start.take(at))
+        with np.errstate(all="ignore"):
+            values[at] = add_terms(
+                read, feature, coefficient, lambda of_nodes: gather(of_nodes, node)
+            )
+    return values
+
+
 def walk(
     routes: Routes, block: Block, row_start: np.ndarray, node: np.ndarray, max_depth: int
 ) -> np.ndarray:
@@ -151,6 +198,8 @@ def walk(
     leaves, walking = node, None
     for depth in range(1, max_depth + 1):
         values = block.read(row_start, gather(routes.feature, node))
+        if routes.terms is not None:
+            values = _with_sums(*routes.terms, block, row_start, node, values)
         goes_right = values > gather(routes.threshold, node)
         if routes.categories is not None:
             by_category = routes.is_categorical.take(node).nonzero()[0]

@@ -26,6 +26,7 @@ class Training:
     tuning: Tuning
     threads: Threads
     finer_bins: dict[int, Bins] = field(default_factory=dict)  # by feature, made when needed
+    cached: dict[str, np.ndarray] = field(default_factory=dict)
     origins: np.ndarray | None = None  # once rows are shared: the table's row for each
 
     def lines(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:

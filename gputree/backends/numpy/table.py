@@ -39,6 +39,12 @@ class Table:
             block = self.array[rows, features].T
         return np.ascontiguousarray(block, self.dtype)
 
+    def columns(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Shaped (features, rows), in any layout."""
+        if len(features) == self.n_features and self.array.flags.c_contiguous:
+            return self.array.take(rows, axis=0).T
+        return self.cells(rows, features[:, None])
+
     def drawn_lines(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:
         """As `lines`, where each range of rows has its own `feature[line, range]`."""
         is_by_row = self.array.flags.c_contiguous

@@ -1,7 +1,9 @@
 """The NumPy primitives that grow trees, bound to the backend protocol."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -9,10 +11,13 @@ from gputree.backends.branching import BestCuts, CutRules, Descent
 from gputree.backends.candidates import Candidates, Proposals
 from gputree.backends.draws import child_paths
 from gputree.backends.numpy import groups, medians
+from gputree.backends.numpy import projections as projecting
 from gputree.backends.numpy.best_cuts import best_cuts
 from gputree.backends.numpy.descend import descend
 from gputree.backends.numpy.finer import refine_in_stages
 from gputree.backends.numpy.histogram import Histograms, histogram
+from gputree.backends.numpy.moments import moments, moments_along
+from gputree.backends.numpy.panel import make_panel
 from gputree.backends.numpy.partition import partition
 from gputree.backends.numpy.random_cuts import random_cuts
 from gputree.backends.numpy.scan import LiveBins, scan
@@ -20,7 +25,15 @@ from gputree.backends.numpy.small_nodes import small_nodes
 from gputree.backends.numpy.sparse_nodes import sparse_nodes
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import NewNodes, root_nodes, summarise
-from gputree.backends.numpy.table import SparseTable
+from gputree.backends.numpy.table import SparseTable, Table
+from gputree.backends.panels import (
+    Margins,
+    Panel,
+    PanelPlan,
+    Projections,
+    Windows,
+    stand_in_projections,
+)
 from gputree.backends.protocol import N_BINS, Batch, Groups, Grown, Roots
 from gputree.backends.scoring import Bounds, NodeTable
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
@@ -34,6 +47,8 @@ class NumpyWorkspace:
         self.histogram_bytes = training.criterion.n_channels * N_BINS * 8
         self._uses_medians = training.criterion.name == "absolute_error"
         self._levels: list[tuple[np.ndarray, ...]] = []
+        self._projected: Table | None = None
+        self._first_feature = 0
 
     def root(self) -> Level:
         root = self._summarise(root_nodes(self.training, self._roots), None)
@@ -74,6 +89,8 @@ class NumpyWorkspace:
 
     def reduce(self, level: Level, candidates: Candidates) -> None:
         table = level.nodes
+        if self._first_feature:
+            candidates = candidates._replace(feature=candidates.feature + self._first_feature)
         candidates = Candidates.join([*level.splits, candidates])
         best = candidates.at(candidates.winners(len(table.count)))
         level.splits[:], grid = [best], table.grid.take(best.node)
@@ -101,7 +118,10 @@ class NumpyWorkspace:
             return None
 
         splits = level.splits[0].at(np.flatnonzero(feature[level.splits[0].node] != LEAF))
-        children, node = partition(self.training, level, splits, routes), splits.node
+        training = self.training
+        if self._projected and splits.feature.max() >= training.table.n_features:
+            training = projecting.with_projections(training, self._projected)
+        children, node = partition(training, level, splits, routes), splits.node
         low[node], high[node] = splits.low, children.high
         missing_seen[node] = np.where(children.has_missing, splits.missing_right, NONE_MISSING)
         path = child_paths(table.path[node])
@@ -142,3 +162,31 @@ class NumpyWorkspace:
 
     def descend(self, level: Level, descent: Descent) -> Level:
         return summarise(*descend(level, descent), level, are_pairs=False)
+
+    def panel(self, level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
+        return make_panel(level, node, share, plan)
+
+    def moments(self, panel: Panel, slot: np.ndarray, margins: Margins | None) -> np.ndarray:
+        return moments(self.training, panel, slot, margins)
+
+    def moments_along(
+        self, panel: Panel, windows: Windows, n_groups: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return moments_along(self.training, panel, windows, n_groups)
+
+    def sides(
+        self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        return projecting.sides(level, node, feature, pivot)
+
+    def demand(self, level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
+        projecting.demand(level, node, factor, extra)
+
+    def project(self, level: Level, projections: Projections) -> tuple[Self, Level]:
+        if self._projected is None:
+            shape = self.training.table.n_rows, projections.centre.shape[1]
+            self._projected = Table(stand_in_projections(*shape, self.training.table.dtype))
+        side = copy(self)
+        side.training, own = projecting.project(level, projections, self._projected)
+        side._first_feature = len(self.training.features.n_levels)
+        return side, own

@@ -1,0 +1,1 @@
+"""Trees that fit linear models to their nodes: for oblique splits, and for linear leaves."""

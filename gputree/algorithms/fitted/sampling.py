@@ -1,0 +1,60 @@
+"""The rows and columns from which a node's linear models are fitted."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.panels import MAX_CODED_TOTAL, MAX_CODED_WEIGHT, Panel, PanelPlan
+from gputree.backends.protocol import Level, Workspace
+from gputree.backends.scoring import NodeTable
+from gputree.ranges import group_ranges
+
+MIN_SAMPLE, ROWS_PER_SAMPLED = 2048, 64  # a node gives that many rows, or one in so many
+MAX_REPEATS = 1024  # whole weights up to this count as repeated rows
+BUDGET_PER_NUMBER = 128
+
+
+class Fitting(NamedTuple):
+    plan: PanelPlan
+    unit: float  # the weight that counts as one row, in judging what is only noise
+
+    @classmethod
+    def of(cls, columns: np.ndarray, fill: np.ndarray, weights: np.ndarray | None) -> "Fitting":
+        if weights is None:
+            return cls(PanelPlan(columns, fill, 1.0), 1.0)
+        most, heaviest = min(MAX_CODED_WEIGHT, MAX_CODED_TOTAL // len(weights)), weights.max()
+        if heaviest <= min(MAX_REPEATS, most) and (weights == weights.round()).all():
+            return cls(PanelPlan(columns, fill, 1.0), 1.0)
+        return cls(
+            PanelPlan(columns, fill, float(most / heaviest)), float(weights[weights > 0].mean())
+        )
+
+    @property
+    def row_weight(self) -> float:
+        """That unit as a panel codes it."""
+        return self.unit * self.plan.weight_scale
+
+    def rows_of(self, table: NodeTable) -> np.ndarray:
+        return np.ldexp(table.weight.astype(np.float64), -table.grid.weight_shift) / self.unit
+
+
+def sampled_share(count: np.ndarray) -> np.ndarray:
+    return np.clip(MIN_SAMPLE / count, 1 / ROWS_PER_SAMPLED, 1)
+
+
+def sampled_panels(
+    workspace: Workspace,
+    level: Level,
+    table: NodeTable,
+    nodes: np.ndarray,
+    fitting: Fitting,
+    matrices_per_node: int,
+    is_whole: bool = False,
+) -> Iterator[tuple[np.ndarray, Panel]]:
+    """For as many nodes at a time as the memory budget allows."""
+    count, width = table.count[nodes], len(fitting.plan.columns) + 2
+    share = np.ones(len(nodes)) if is_whole else sampled_share(count)
+    size = (count * share).astype(np.intp) * width // 4 + matrices_per_node * width * width
+    for part in group_ranges(size, workspace.tuning.memory_budget // BUDGET_PER_NUMBER):
+        yield nodes[part], workspace.panel(level, nodes[part], share[part], fitting.plan)

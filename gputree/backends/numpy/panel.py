@@ -1,0 +1,94 @@
+"""Make a panel: sample some nodes' rows, measure their columns, and code them in 16 bits."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends import panels
+from gputree.backends.draws import mix
+from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.state import Level
+from gputree.backends.panels import Panel, PanelPlan
+from gputree.ranges import counts_within, offsets
+
+
+class PanelRows(NamedTuple):
+    """`codes` and `weights` end in a row of zeros, for padding."""
+
+    rows: np.ndarray
+    codes: np.ndarray
+    weights: np.ndarray | None
+
+
+def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
+    training, (rows, count) = level.training, _sample(level, node, share)
+    width, n_classes = len(plan.columns) + 1, training.criterion.n_classes
+    filled = np.flatnonzero(count)
+    pieces = cut_ranges(
+        offsets(count)[filled], count[filled], training.tuning.block_cells // 4 // width + 1
+    )
+    has_missing = np.zeros((len(node), width), bool)
+
+    def read(piece: Piece) -> np.ndarray:
+        """Shaped (columns and target, rows)."""
+        own, values = piece.of(rows), np.empty((width, piece.length.sum()))
+        values[:-1], values[-1] = (
+            training.table.columns(own, plan.columns),
+            training.targets[0].take(own),
+        )
+        if training.bins.has_missing:
+            column, row = np.nonzero(np.isnan(values))
+            has_missing[filled[piece.ranges].repeat(piece.length).take(row), column] = True
+            values[column, row] = plan.fill.take(column)
+        return values
+
+    def measure(piece: Piece) -> list[np.ndarray]:
+        values = read(piece)
+        return [
+            each.reduceat(values, offsets(piece.length), axis=1).T
+            for each in (np.minimum, np.maximum)
+        ]
+
+    lowest, highest = np.full((2, len(node), width), [[[np.inf]], [[-np.inf]]])
+    for piece, (low, high) in zip(pieces, training.threads.map(measure, pieces), strict=True):
+        slots = filled[piece.ranges]
+        lowest[slots], highest[slots] = (
+            np.minimum(lowest[slots], low),
+            np.maximum(highest[slots], high),
+        )
+    lowest, highest = (np.where(count[:, None], each + 0, 0) for each in (lowest, highest))
+    half_lowest, scale = (lowest[filled] / 2).T, panels.code_scale(lowest, highest)[filled].T
+    codes = np.zeros((len(rows) + 1, width + 1), np.int16)
+
+    def code(piece: Piece) -> None:
+        values, own = read(piece), codes[piece.start[0] :][: piece.length.sum()]
+        labels = values[-1].astype(np.int32) if n_classes else None
+        values *= 0.5
+        values -= piece.spread(half_lowest)
+        values *= piece.spread(scale)
+        values += panels.CODE_ROUNDING
+        whole = values.astype(np.uint16)
+        whole -= np.uint16(panels.CODE_OFFSET)
+        own[:, 0], own[:, 1:] = 1, whole.view(np.int16).T
+        if labels is not None:
+            own[:, -1] = labels.astype(np.int16)
+
+    training.threads.map(code, pieces)
+    weights = None
+    if training.weights is not None:
+        weights = np.append(
+            np.maximum(np.rint(training.weights.take(rows) * plan.weight_scale), 1), 0
+        )
+    return Panel(count, lowest, highest, has_missing, PanelRows(rows, codes, weights))
+
+
+def _sample(level: Level, node: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count, kept = level.nodes.count[node], level.training.cached
+    rows = Piece(slice(0), level.start[node], count).of(level.rows)
+    if share.min() >= 1:
+        return rows, count
+    if "lots" not in kept:
+        numbers = np.arange(level.training.table.n_rows, dtype=np.uint64)
+        kept["lots"] = (mix(numbers) >> 32).astype(np.uint32)
+    chosen = np.flatnonzero(kept["lots"].take(rows) <= panels.sample_limits(share).repeat(count))
+    return rows.take(chosen), counts_within(chosen, count)

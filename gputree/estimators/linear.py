@@ -1,0 +1,81 @@
+"""The estimator of model trees. docs/oblique-and-linear.md describes its parameters."""
+
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from gputree import tuning
+from gputree.algorithms.fitted import linear_models
+from gputree.algorithms.fitted.category_order import CategoryOrder
+from gputree.algorithms.fitted.linear_splits import LinearPolicy
+from gputree.backends.numpy.table import as_table
+from gputree.estimators.base import TrainingData
+from gputree.estimators.fitted_columns import plan_fitting
+from gputree.estimators.host_guided import grow_guided, unbinned_problem, weighty_rows
+from gputree.estimators.parameters import common_constraints, size_limits
+from gputree.estimators.single_tree import DenseTree
+from gputree.estimators.tasks import Regressor
+from gputree.linear_tree import LinearTree
+from gputree.schema import NumberColumn
+
+
+class LinearTreeRegressor(DenseTree, Regressor):
+    """A model tree: each leaf holds a sparse linear model of the numeric columns."""
+
+    tree_: LinearTree
+    _tree_class: ClassVar = LinearTree
+    _parameter_constraints: ClassVar = common_constraints("max_depth") | {
+        "pruning": ["boolean"],
+        "min_samples_leaf": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        pruning: bool = True,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 8,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+        data, schema = weighty_rows(data), data.schema
+        as_table(data.table).check(tuning.NUMPY.block_cells)
+        order = CategoryOrder.learn(data.table, data.targets, data.weights, schema.n_levels)
+        data = data._replace(table=order.ranked(data.table))
+        fitting = plan_fitting(data, np.arange(schema.n_features))
+        columns, fill, _ = fitting.plan
+        is_regressor = np.array([isinstance(schema.columns[at], NumberColumn) for at in columns])
+        limits = size_limits(self.max_depth, 2, 1, len(data.table))
+        problem = unbinned_problem(
+            data, data.table, np.zeros_like(schema.n_levels), "squared_error", limits
+        )
+        make_policy = partial(
+            LinearPolicy,
+            fitting=fitting,
+            is_regressor=is_regressor,
+            min_leaf=self.min_samples_leaf,
+            prunes=self.pruning,
+        )
+        policy = grow_guided(self, data.backend, problem, make_policy)
+        tree = policy.tree()
+        with np.errstate(all="ignore"):  # a constant has no scale
+            moments = linear_models.node_moments(tree, policy.leaves)
+            model_tree = linear_models.with_models(tree, moments, columns, fill, is_regressor)
+            if self.pruning:
+                model_tree = model_tree.pruned(
+                    linear_models.tests_worth_keeping(tree, moments.scatter, is_regressor)
+                )
+        fitted["schema_"], fitted["tree_"] = schema.finish(order.restored(model_tree.trimmed()))
+
+    def predict(self, X: Any, check_input: bool = True) -> Any:
+        """The value of the linear model in each row's leaf."""
+        self._check_fitted()
+        return self._ask(X, lambda backend, table, _: backend.evaluate(self.tree_, table), None)

@@ -1,0 +1,95 @@
+"""The estimators of oblique trees. docs/oblique-and-linear.md describes their parameters."""
+
+from functools import partial
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from gputree.algorithms.cross_validation import DEFAULT_FOLDS
+from gputree.algorithms.fitted.oblique import ObliquePolicy
+from gputree.algorithms.trainer import MakePolicy
+from gputree.backends.panels import MAX_COLUMNS
+from gputree.backends.problem import Criterion, Features, Problem
+from gputree.estimators.base import TrainingData
+from gputree.estimators.cart import DecisionTreeClassifier, PrunedTree
+from gputree.estimators.fitted_columns import plan_fitting
+from gputree.estimators.parameters import common_constraints, size_limits
+from gputree.estimators.single_tree import DenseTree, TreeClassifier, TreeRegressor
+from gputree.oblique_tree import ObliqueTree
+
+
+class BaseOblique(DenseTree, PrunedTree):
+    _tree_class: ClassVar = ObliqueTree
+    _parameter_constraints: ClassVar = common_constraints(
+        *("max_depth", "min_samples_split", "min_samples_leaf", "ccp_alpha", "cv", "random_state")
+    ) | {"max_terms": [Interval(Integral, 1, MAX_COLUMNS, closed="both")]}
+
+    def _problem(self, data: TrainingData) -> Problem:
+        name = getattr(self, "criterion", "squared_error").replace("log_loss", "entropy")
+        criterion = Criterion(name, data.classes_per_output, data.weights is not None)
+        limits = size_limits(
+            self.max_depth, self.min_samples_split, self.min_samples_leaf, data.table.shape[0]
+        )
+        features = Features.plain(data.schema.n_levels)
+        return Problem(data.table, data.targets, data.weights, criterion, limits, features)
+
+    def _policy(self, data: TrainingData) -> MakePolicy:
+        numbers = np.flatnonzero([column.kind == "number" for column in data.schema.columns])
+        return partial(ObliquePolicy, fitting=plan_fitting(data, numbers), max_terms=self.max_terms)
+
+
+class ObliqueTreeClassifier(BaseOblique, TreeClassifier):
+    """CART whose tests may be sparse weighted sums of numeric columns."""
+
+    _parameter_constraints: ClassVar = BaseOblique._parameter_constraints | {
+        name: DecisionTreeClassifier._parameter_constraints[name]
+        for name in ("criterion", "class_weight", "pruning_risk")
+    }
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        max_terms: int = 6,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        class_weight: Any = None,
+        ccp_alpha: float | str = 0.0,
+        pruning_risk: str = "impurity",
+        cv: Any = DEFAULT_FOLDS,
+        random_state: Any = None,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._set_parameters(locals())
+
+
+class ObliqueTreeRegressor(BaseOblique, TreeRegressor):
+    """CART by squared error, whose tests may be sparse weighted sums of numeric columns."""
+
+    _parameter_constraints: ClassVar = BaseOblique._parameter_constraints | {
+        "pruning_risk": [StrOptions({"impurity"})]
+    }
+
+    def __init__(
+        self,
+        *,
+        max_terms: int = 6,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        ccp_alpha: float | str = 0.0,
+        pruning_risk: str = "impurity",
+        cv: Any = DEFAULT_FOLDS,
+        random_state: Any = None,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._set_parameters(locals())

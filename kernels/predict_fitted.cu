@@ -1,0 +1,31 @@
+// Predicting with oblique tests and linear leaves.
+#include "checks.cuh"
+#include "walk.cuh"
+
+extern "C" __global__ void __launch_bounds__(256)
+    predict_oblique(const Cell* __restrict__ table, Shape shape, const Route* __restrict__ routes,
+                    const i64* category_keys, const int* category_children, i64 n_category_keys,
+                    const Term* __restrict__ terms, int n_terms, const double* sum_thresholds,
+                    i64* __restrict__ leaves, unsigned* first_unusable) {
+    check_rows_of_block(table, shape, first_unusable);
+    if (thread_id() >= shape.n_rows) return;
+    const Walk walk = {table,           shape, routes,  category_keys, category_children,
+                       n_category_keys, terms, n_terms, sum_thresholds};
+    leaves[thread_id()] = walk.leaf(thread_id(), 0);
+}
+
+// Twin: evaluate in gputree/backends/numpy/predict.py.
+extern "C" __global__ void __launch_bounds__(256)
+    evaluate(const Cell* __restrict__ table, Shape shape, const i64* __restrict__ leaves,
+             const LeafModel* models, const int* regressors, int n_regressors,
+             const double* coefficients, const double* fills, double* __restrict__ values) {
+    if (thread_id() >= shape.n_rows) return;
+    const i64 leaf = leaves[thread_id()];
+    double total = models[leaf].intercept;
+    for (int at = 0; at < n_regressors; ++at) {
+        const Real cell = cell_at(table, shape, thread_id(), regressors[at]);
+        const i64 own = leaf * n_regressors + at;
+        total += (key_of(cell) == MISSING_KEY ? fills[own] : widened(cell)) * coefficients[own];
+    }
+    values[thread_id()] = fmin(fmax(total, models[leaf].lower), models[leaf].upper);
+}

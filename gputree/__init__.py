@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
+    from gputree.estimators.incremental import IncrementalTreeClassifier, IncrementalTreeRegressor
     from gputree.estimators.linear import LinearTreeRegressor
     from gputree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
     from gputree.estimators.quinlan import C45Classifier, ID3Classifier
@@ -38,6 +39,7 @@ _MODULES = {
         *("ExtraTreesClassifier", "ExtraTreesRegressor"),
         *("RandomForestClassifier", "RandomForestRegressor"),
     ),
+    "estimators.incremental": ("IncrementalTreeClassifier", "IncrementalTreeRegressor"),
     "estimators.linear": ("LinearTreeRegressor",),
     "estimators.oblique": ("ObliqueTreeClassifier", "ObliqueTreeRegressor"),
     "estimators.quinlan": ("C45Classifier", "ID3Classifier"),

@@ -23,6 +23,7 @@ from gputree.tuning import Tuning
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+ALL_LEVELS = slice(None)
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
 FINER = 16  # a second histogram, where the first leaves too much live, has this many times more
@@ -84,6 +85,21 @@ class Roots(NamedTuple):
     @classmethod
     def of(cls, features: Features, included: np.ndarray | None = None) -> "Roots":
         return cls(np.array([features.seed], np.uint64), None, included)
+
+
+class Changes(NamedTuple):
+    """How a node differs from the one of an earlier histogram. Added rows have the top numbers."""
+
+    histogram: Any
+    n_added: int
+    removed: np.ndarray
+
+
+class Binned(NamedTuple):
+    """An earlier encoding's `bins`, of the same table but for these rows, which it left unused."""
+
+    bins: Any
+    rows: slice
 
 
 class Groups(NamedTuple):
@@ -159,7 +175,18 @@ class Workspace(Protocol):
     def partition(self, level: Any, min_gain: float, routes: CategoryRoutes) -> Any | None:
         """Split the nodes that gain this much, record the level, and return the next if any."""
 
-    def grown(self) -> Grown: ...
+    def grown(self, levels: slice = ALL_LEVELS) -> Grown: ...
+
+    # For growing a tree again after its rows have changed.
+
+    def settle(self, level: Any, node: np.ndarray) -> Any:
+        """The same level, with these nodes no longer open."""
+
+    def recall(self, changes: dict[int, Changes]) -> dict[int, Any]:
+        """Offer earlier histograms for the next search's nodes; the result fills with its own.
+
+        A backend that counts rows faster than it could keep histograms leaves it empty.
+        """
 
     # For decisions made on the host. A pair is one node and one feature.
 
@@ -216,6 +243,10 @@ class Encoded(Protocol):
     @property
     def tuning(self) -> Tuning: ...
 
+    @property
+    def bins(self) -> Any:
+        """For `Binned`, if that saves this backend any time."""
+
     def workspace(self, roots: Roots | None = None) -> Workspace:
         """By default, for one tree with the problem's own seed."""
 
@@ -241,7 +272,9 @@ class Backend(Protocol):
     def read_classes(self, column: Any) -> tuple[np.ndarray, Any]:
         """The sorted distinct labels, and each row's index into them."""
 
-    def encode(self, problem: Problem) -> AbstractContextManager[Encoded]: ...
+    def encode(
+        self, problem: Problem, binned: Binned | None = None
+    ) -> AbstractContextManager[Encoded]: ...
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
         """Each row's leaf number, or that leaf's entry in `outputs`, where the table is."""

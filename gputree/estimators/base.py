@@ -3,7 +3,8 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -56,6 +57,15 @@ class BaseModel(BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """If this fails or is interrupted, the model stays as it was."""
+        return self._fit(X, y, sample_weight, self._grow)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        grow: Callable[[TrainingData, dict[str, Any]], None],
+    ) -> Self:
         self._validate_params()
         schema, table = self._learn_table(X)
         name, fitted = self._choose_backend(table), dict[str, Any]()
@@ -65,10 +75,8 @@ class BaseModel(BaseEstimator, ABC):
         fitted |= {"backend_": name, "n_features_in_": table.shape[1], "n_outputs_": len(classes)}
         if schema.names is not None:
             fitted["feature_names_in_"] = np.array(schema.names, object)
-        try:
-            self._grow(TrainingData(name, schema, table, targets, weights, classes, X), fitted)
-        except UnusableValueError as error:
-            raise _named(error, schema) from None
+        with named_errors(schema):
+            grow(TrainingData(name, schema, table, targets, weights, classes, X), fitted)
         for stale in [key for key in vars(self) if key.endswith("_") and key not in fitted]:
             del self.__dict__[stale]
         self.__dict__.update(fitted)
@@ -102,7 +110,7 @@ class BaseModel(BaseEstimator, ABC):
 
     def _ask(self, X: Any, question: Question, outputs: np.ndarray | None) -> Any:
         """The answer for each row, on the device if X is."""
-        try:
+        with named_errors(self.schema_):
             table = self._encode(X)
             on_device = isinstance(table, DeviceArray)
             # A model grown on a GPU still predicts where there is none.
@@ -118,8 +126,6 @@ class BaseModel(BaseEstimator, ABC):
             # Labels such as text cannot live on the device.
             index = question(cuda, table, np.arange(len(outputs)))
             return outputs.take(inputs.on_host(index), axis=0)
-        except UnusableValueError as error:
-            raise _named(error, self.schema_) from None
 
     @abstractmethod
     def predict(self, X: Any) -> Any: ...
@@ -149,7 +155,12 @@ def _cells_of_work(table: Any) -> int:
     return table.nnz if table.nnz >= MIN_GPU_DENSITY * n_cells else 0
 
 
-def _named(error: UnusableValueError, schema: Schema) -> UnusableValueError:
-    if schema.names is not None and isinstance(error.column, int):
-        return UnusableValueError(schema.names[error.column], error.dtype)
-    return error
+@contextmanager
+def named_errors(schema: Schema) -> Iterator[None]:
+    """Backends know columns only by number."""
+    try:
+        yield
+    except UnusableValueError as error:
+        if schema.names is None or not isinstance(error.column, int):
+            raise
+        raise UnusableValueError(schema.names[error.column], error.dtype) from None

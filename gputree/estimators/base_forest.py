@@ -24,8 +24,8 @@ from gputree.estimators.base import BaseModel, TrainingData
 from gputree.estimators.cart import BaseDecisionTree
 from gputree.estimators.forest_validation import validate_forest
 from gputree.estimators.progress import progress_bar
-from gputree.estimators.single_tree import paths_to
 from gputree.forest import Forest
+from gputree.paths import paths_to
 from gputree.ranges import slices
 from gputree.schema.merging import merged, recoded
 from gputree.tree import Tree

@@ -20,7 +20,15 @@ from gputree.estimators.progress import progress_bar
 from gputree.estimators.single_tree import SingleTree, TreeClassifier, TreeRegressor
 
 
-class PrunedTree(SingleTree):
+class CostComplexityTree(SingleTree):
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """The `ccp_alphas` at which the full tree loses tests, and its `impurities` after each."""
+        full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
+        alphas, impurities = pruning_path(full.tree_, self.pruning_risk)
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+
+class PrunedTree(CostComplexityTree):
     """A binary tree that is grown whole, and then pruned by cost-complexity."""
 
     @abstractmethod
@@ -43,12 +51,6 @@ class PrunedTree(SingleTree):
         fitted["schema_"], fitted["tree_"] = data.schema.finish(tree)
         if results is not None:
             fitted["cv_results_"] = results
-
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """The `ccp_alphas` at which the full tree loses tests, and its `impurities` after each."""
-        full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        alphas, impurities = pruning_path(full.tree_, self.pruning_risk)
-        return Bunch(ccp_alphas=alphas, impurities=impurities)
 
 
 class BaseDecisionTree(MultiOutputMixin, PrunedTree):

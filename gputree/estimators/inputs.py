@@ -144,7 +144,7 @@ def read_targets(y: Any, n_rows: int, criterion: str) -> Any:
     return targets.values
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Any | None:
+def read_weights(sample_weight: Any, n_rows: int, may_all_be_zero: bool = False) -> Any | None:
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -154,7 +154,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Any | None:
     )
     if weights.lowest < 0:
         raise ValueError(f"sample_weight must not be negative; it holds {weights.lowest:g}.")
-    if weights.highest == 0:
+    if weights.highest == 0 and not may_all_be_zero:
         raise ValueError("Every sample_weight is zero; at least one must be non-zero.")
     return None if weights.lowest == weights.highest == 1 else weights.values
 

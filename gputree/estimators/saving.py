@@ -26,6 +26,7 @@ ESTIMATORS = (
     *("RandomForestClassifier", "RandomForestRegressor"),
     *("ExtraTreesClassifier", "ExtraTreesRegressor"),
     *("ObliqueTreeClassifier", "ObliqueTreeRegressor", "LinearTreeRegressor"),
+    *("IncrementalTreeClassifier", "IncrementalTreeRegressor"),
 )
 SPLITTERS = (
     *("KFold", "RepeatedKFold", "ShuffleSplit", "LeaveOneOut", "TimeSeriesSplit"),
@@ -40,8 +41,11 @@ FITTED = (
 INSTANCE = "instance_of"  # marks a parameter that is an object of one of the few known classes
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model to a file. If that fails, an existing file is left as it was."""
+def save(model: Any, path: str | os.PathLike[str], progress: dict[str, Any] | None = None) -> None:
+    """Write a fitted model to a file. If that fails, an existing file is left as it was.
+
+    `progress` is plain data from which the model's `_resume` lets it go on learning.
+    """
     name = type(model).__name__
     if type(model) not in _estimator_classes().values():
         raise TypeError(f"Only gputree's own estimators can be saved, not {name}.")
@@ -52,6 +56,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "parameters": dict(_savable_parameters(model)),
         "fitted": {key: getattr(model, key) for key in FITTED if hasattr(model, key)},
     }
+    if progress is not None:
+        estimator["progress"] = progress
     members = getattr(model, "estimators_", [model])
     if hasattr(model, "estimators_"):
         model._forest()  # which checks them
@@ -80,6 +86,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             model.tree_ = trees[0]
         for member in getattr(model, "estimators_", [model]):
             _validate_fitted(member)
+        if "progress" in estimator:
+            model._resume(estimator["progress"])
         for name in ("cv_results_", "notes_"):
             require(isinstance(getattr(model, name, {}), dict), f"`{name}` is not a dictionary")
     return model

@@ -11,6 +11,7 @@ from gputree.estimators import inputs
 from gputree.estimators.base import UNROUTED, BaseModel
 from gputree.estimators.tasks import Classifier, Regressor
 from gputree.node_targets import ClassWeights
+from gputree.paths import paths_to
 from gputree.schema import Schema
 from gputree.tree import Tree
 
@@ -80,28 +81,20 @@ class DenseTree(SingleTree):
         self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
     ) -> tuple[Any, Any, tuple[int, ...]]:
         targets, weights, classes = super()._read_targets(y, sample_weight, n_rows, fitted)  # type: ignore[safe-super]
-        if len(classes) > 1:
+        self._require_one_output(len(classes), y)
+        return targets, weights, classes
+
+    def _require_one_output(self, n_outputs: int, y: Any) -> None:
+        if n_outputs > 1:
             raise ValueError(
-                f"y has {len(classes)} columns, but {type(self).__name__} predicts only one."
+                f"y has {n_outputs} columns, but {type(self).__name__} predicts only one."
             )
         if len(y.shape if hasattr(y, "shape") else np.shape(np.asarray(y))) > 1:
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected; ravel it.",
                 DataConversionWarning,
-                stacklevel=3,
+                stacklevel=5,
             )
-        return targets, weights, classes
-
-
-def paths_to(tree: Tree, node: np.ndarray) -> csr_matrix:
-    starts = np.append(0, tree.compute_node_depths().take(node).cumsum())
-    nodes, place = np.empty(starts[-1], np.intp), starts[1:] - 1
-    while len(node):
-        nodes[place] = node
-        below_root = np.flatnonzero(node)
-        node, place = tree.parent.take(node.take(below_root)), place.take(below_root) - 1
-    shape = (len(starts) - 1, tree.node_count)
-    return csr_matrix((np.ones(len(nodes), np.intp), nodes, starts), shape)
 
 
 class TreeClassifier(Classifier, SingleTree):

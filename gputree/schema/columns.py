@@ -78,6 +78,10 @@ class RankedColumn(Arrays):
         # NaN stays missing, and infinity stays for the backend to refuse.
         return np.where(np.isfinite(data), counts, data) if data.dtype.kind == "f" else counts
 
+    def listing(self, values: np.ndarray) -> Self:
+        """The column as it is while a tree grows on these distinct values."""
+        return replace(self, cuts=values, low=values, high=values)
+
     def keeping(
         self, low_ranks: np.ndarray, high_ranks: np.ndarray, cuts_at_low: bool
     ) -> tuple[Self, np.ndarray]:

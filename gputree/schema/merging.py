@@ -13,7 +13,7 @@ def merged(first: Schema, second: Schema) -> Schema:
     """With the categories and the cuts of both."""
     if (first.names, first.n_features) != (second.names, second.n_features):
         raise ValueError("X must have the same columns as before, in the same order.")
-    columns = [_merged(*pair) for pair in zip(first.columns, second.columns, strict=True)]
+    columns = [merged_column(*pair) for pair in zip(first.columns, second.columns, strict=True)]
     for at in [at for at, column in enumerate(columns) if column is None]:
         raise ValueError(
             f"Column {first.names[at] if first.names else at!r} of X must have the same type as "
@@ -22,7 +22,7 @@ def merged(first: Schema, second: Schema) -> Schema:
     return replace(first, columns=tuple(filter(None, columns)))
 
 
-def _merged(first: Column, second: Column) -> Column | None:
+def merged_column(first: Column, second: Column) -> Column | None:
     if first == second:
         return first
     if type(first) is not type(second) or first.expects != second.expects:

@@ -50,7 +50,7 @@ class Schema(Arrays):
         plain: Column = NumberColumn("boolean" if source.is_boolean else "number")
         columns, recoded = [plain] * source.shape[1], {}
         for at in sorted(marked.union(source.irregular_columns())):
-            with _naming(source.names, at):
+            with naming(source.names, at):
                 values = source.column(at)
                 is_coded = at in marked or (trusts_types and values.declared is not None)
                 columns[at], recoded[at] = learn_column(values, is_coded)
@@ -106,7 +106,7 @@ class Schema(Arrays):
             return X
         source, recoded = self.aligned(open_source(X), owner), {}
         for at in sorted({*self._recoded, *source.irregular_columns()}):
-            with _naming(self.names or source.names, at):
+            with naming(self.names or source.names, at):
                 recoded[at] = encode_column(self.columns[at], source.column(at))
         return source.table(recoded)
 
@@ -165,7 +165,7 @@ class Schema(Arrays):
 
 
 @contextmanager
-def _naming(names: tuple[str, ...] | None, at: int) -> Iterator[None]:
+def naming(names: tuple[str, ...] | None, at: int) -> Iterator[None]:
     try:
         yield
     except ColumnError as error:

@@ -18,7 +18,7 @@ from gputree.backends.cuda.state import Training
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.backends.draws import Sampling
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import Column, Item, Result, Roots
+from gputree.backends.protocol import Binned, Column, Item, Result, Roots
 from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
@@ -62,7 +62,7 @@ class CudaBackend:
         return columns.read_classes(self.device, column)
 
     @contextmanager
-    def encode(self, problem: Problem) -> Iterator["CudaEncoded"]:
+    def encode(self, problem: Problem, binned: Binned | None = None) -> Iterator["CudaEncoded"]:
         yield CudaEncoded(encode(self.device, problem))
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
@@ -89,6 +89,7 @@ class CudaBackend:
 @dataclass(frozen=True)
 class CudaEncoded:
     training: Training
+    bins = None
 
     @property
     def tuning(self) -> Tuning:

@@ -1,5 +1,8 @@
 """What the host needs for its own decisions: the nodes, and kernels/groups.cu."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from gputree.backends.candidates import Proposals
@@ -45,11 +48,18 @@ def describe(training: Training, level: Level) -> NodeTable:
     )
 
 
-def constrain(training: Training, level: Level, bounds: Bounds) -> None:
-    records = training.runtime.download(level.nodes.records)
-    for name, values in bounds._asdict().items():
-        records[name] = values
-    training.runtime.device.copy_in(level.nodes.records.address, records)
+@contextmanager
+def edited_records(level: Level) -> Iterator[np.ndarray]:
+    runtime = level.training.runtime
+    records = runtime.download(level.nodes.records)
+    yield records
+    runtime.device.copy_in(level.nodes.records.address, records)
+
+
+def constrain(level: Level, bounds: Bounds) -> None:
+    with edited_records(level) as records:
+        for name, values in bounds._asdict().items():
+            records[name] = values
 
 
 def tiles_of(level: Level, node: np.ndarray) -> tuple[DeviceArray, np.ndarray]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from gputree.backends.panels import (
     Windows,
     stand_in_projections,
 )
-from gputree.backends.protocol import Batch, Groups, Grown, Roots
+from gputree.backends.protocol import ALL_LEVELS, Batch, Changes, Groups, Grown, Roots
 from gputree.backends.scoring import Bounds, NodeTable
 from gputree.tree import CategoryRoutes
 
@@ -80,16 +80,26 @@ class CudaWorkspace:
         self._statistics.append(level.statistics)
         return children and levels.summarise(self.training, children, level)
 
-    def grown(self) -> Grown:
-        records = self._download(self._records)
+    def grown(self, levels: slice = ALL_LEVELS) -> Grown:
+        records = self._download(self._records[levels])
         return Grown(
             records["feature"],
             records["low"],
             records["high"],
             records["missing_seen"],
             records["n_rows"],
-            self._download(self._statistics)[:, : self.training.criterion.n_classes or None],
+            self._download(self._statistics[levels])[
+                :, : self.training.criterion.n_classes or None
+            ],
         )
+
+    def settle(self, level: Level, node: np.ndarray) -> Level:
+        with groups.edited_records(level) as records:
+            records["is_open"][node] = 0
+        return self.unresolved(level)
+
+    def recall(self, changes: dict[int, Changes]) -> dict[int, Any]:
+        return {}
 
     def _download(self, parts: list[DeviceArray]) -> np.ndarray:
         host = np.empty((sum(part.shape[0] for part in parts), *parts[0].shape[1:]), parts[0].dtype)
@@ -103,7 +113,7 @@ class CudaWorkspace:
         return groups.describe(self.training, level)
 
     def constrain(self, level: Level, bounds: Bounds) -> None:
-        groups.constrain(self.training, level, bounds)
+        groups.constrain(level, bounds)
 
     def group_sums(self, level: Level, node: np.ndarray, feature: np.ndarray) -> Groups:
         return groups.group_sums(level, node, feature)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gputree import tuning
 from gputree.backends.draws import Sampling
-from gputree.backends.numpy.encode import encode
+from gputree.backends.numpy.encode import Bins, encode, with_rows
 from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.segments import counts_many_classes
@@ -18,7 +18,7 @@ from gputree.backends.numpy.table import CategoryColumns, as_table
 from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Problem, label_type
-from gputree.backends.protocol import Column, Item, Result, Roots
+from gputree.backends.protocol import Binned, Column, Item, Result, Roots
 from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
@@ -68,13 +68,15 @@ class NumpyBackend:
         return classes, classes.searchsorted(column).astype(label_type(len(classes)))
 
     @contextmanager
-    def encode(self, problem: Problem) -> Iterator["NumpyEncoded"]:
+    def encode(self, problem: Problem, binned: Binned | None = None) -> Iterator["NumpyEncoded"]:
         sizes, table = _sizes_for(problem), as_table(problem.table)
         with threads(self._n_jobs) as pool:
             yield NumpyEncoded(
                 Training(
                     table,
-                    encode(table, sizes, pool),
+                    with_rows(binned.bins, table, binned.rows)
+                    if binned
+                    else encode(table, sizes, pool),
                     CategoryColumns(table, problem.features.n_levels),
                     np.ascontiguousarray(problem.targets.T),
                     None if problem.weights is None else problem.weights.ravel(),
@@ -119,6 +121,10 @@ class NumpyEncoded:
     @property
     def tuning(self) -> Tuning:
         return self.training.tuning
+
+    @property
+    def bins(self) -> Bins:
+        return self.training.bins
 
     def workspace(self, roots: Roots | None = None) -> NumpyWorkspace:
         return NumpyWorkspace(self.training, roots or Roots.of(self.training.features))

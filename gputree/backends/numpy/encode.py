@@ -79,6 +79,29 @@ def encode(table: Table, tuning: Tuning, threads: Threads, n_bins: int = N_BINS)
     return replace(bins, has_missing=any(gaps))
 
 
+def with_rows(bins: Bins, table: Table, rows: slice) -> Bins:
+    """Put further rows in the same bins. Their codes are written in place."""
+    if rows.start == rows.stop:
+        return bins
+    values = table.array[rows].astype(table.dtype, copy=False).T
+    is_missing, only_value = np.isnan(values), bins.only_value.copy()
+    if bins.exist:
+        with np.errstate(over="ignore"):
+            rungs = _signed_rungs(values - bins.centre[:, None])
+        codes = np.array(
+            [edges.searchsorted(own) for edges, own in zip(bins.last_rung, rungs, strict=True)]
+        )
+        codes[is_missing] = bins.n_bins - 1
+        bins.by_feature[:, rows] = codes
+        for by_row, features in zip(bins.by_row, table.groups, strict=True):
+            by_row[rows, : features.stop - features.start] = codes[features].T
+        codes += np.arange(0, only_value.size, bins.n_bins)[:, None]
+        only_value.put(codes[only_value.take(codes) != values], np.nan)
+    return replace(
+        bins, only_value=only_value, has_missing=bins.has_missing or bool(is_missing.any())
+    )
+
+
 def _encode_group(
     table: Table, group: int, sample: np.ndarray, bins: Bins, tuning: Tuning, threads: Threads
 ) -> bool:

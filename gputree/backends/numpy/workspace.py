@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from gputree.backends.numpy.moments import moments, moments_along
 from gputree.backends.numpy.panel import make_panel
 from gputree.backends.numpy.partition import partition
 from gputree.backends.numpy.random_cuts import random_cuts
+from gputree.backends.numpy.recall import Recall
 from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.small_nodes import small_nodes
 from gputree.backends.numpy.sparse_nodes import sparse_nodes
@@ -34,7 +35,7 @@ from gputree.backends.panels import (
     Windows,
     stand_in_projections,
 )
-from gputree.backends.protocol import N_BINS, Batch, Groups, Grown, Roots
+from gputree.backends.protocol import ALL_LEVELS, N_BINS, Batch, Changes, Groups, Grown, Roots
 from gputree.backends.scoring import Bounds, NodeTable
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
 
@@ -49,6 +50,7 @@ class NumpyWorkspace:
         self._levels: list[tuple[np.ndarray, ...]] = []
         self._projected: Table | None = None
         self._first_feature = 0
+        self._recall: Recall | None = None
 
     def root(self) -> Level:
         root = self._summarise(root_nodes(self.training, self._roots), None)
@@ -65,7 +67,8 @@ class NumpyWorkspace:
     def histogram(
         self, level: Level, batch: Batch, parents: Histograms | None, draw: range
     ) -> Histograms:
-        return histogram(self.training, level, batch, parents, draw)
+        build = self._recall.histogram if self._recall else histogram
+        return build(self.training, level, batch, parents, draw)
 
     def scan(self, level: Level, batch: Batch, histograms: Histograms) -> LiveBins:
         return scan(self.training, level, batch, histograms)
@@ -128,8 +131,17 @@ class NumpyWorkspace:
         new = NewNodes(children.rows, children.start, children.n_rows, node.repeat(2), path)
         return self._summarise(new, level)
 
-    def grown(self) -> Grown:
-        return Grown(*map(np.concatenate, zip(*self._levels, strict=True)))
+    def grown(self, levels: slice = ALL_LEVELS) -> Grown:
+        return Grown(*map(np.concatenate, zip(*self._levels[levels], strict=True)))
+
+    def settle(self, level: Level, node: np.ndarray) -> Level:
+        level.nodes.is_open[node] = False
+        return self.unresolved(level)
+
+    def recall(self, changes: dict[int, Changes]) -> dict[int, Any]:
+        self._recall = self._recall or Recall(self.tuning.memory_budget // 2)
+        self._recall.changes, self._recall.kept = changes, {}
+        return self._recall.kept
 
     def describe(self, level: Level) -> NodeTable:
         return level.nodes

@@ -1,0 +1,232 @@
+"""The rows that an incremental tree keeps.
+
+Every change returns a new `KeptRows` and leaves the old one valid, so a failed call loses nothing.
+To do that without copying, rows go into spare slots, and a removal only clears a mask.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from gputree.backends.problem import label_type
+from gputree.cells import MAX_ROWS, check_shape, float_type
+from gputree.estimators.batches import listed
+from gputree.export.validation import require
+from gputree.schema import CategoryColumn, RankedColumn, Schema
+from gputree.schema.exact import MAX_EXACT_FLOAT32
+from gputree.schema.extending import Recoding, trimmed
+
+ROWS_PER_SPARE_SLOT, MIN_SPARE_SLOTS = 8, 64
+SAMPLED_LABELS = 1 << 14
+
+
+class Rows(NamedTuple):
+    table: np.ndarray
+    targets: np.ndarray  # (rows, 1): numbers, or places in the classes
+    weights: np.ndarray  # (rows, 1)
+    ids: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class KeptRows:
+    schema: Schema  # before `finish`; it may list values that only removed rows had
+    classes: np.ndarray | None
+    slots: Rows
+    is_current: np.ndarray
+    n_used: int
+    n_arrived: int
+    # The slots filled by any version that shares them. Its identity tells which versions do.
+    n_filled: list[int] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, schema: Schema, classes: np.ndarray | None, parts: list[Rows], n_arrived: int
+    ) -> Self:
+        n_rows = sum(len(part.ids) for part in parts)
+        check_shape((n_rows, schema.n_features))
+        size = min(n_rows + max(n_rows // ROWS_PER_SPARE_SLOT, MIN_SPARE_SLOTS), MAX_ROWS)
+        tables, targets, weights, ids = zip(*parts, strict=True)
+        slots = Rows(
+            _padded(tables, size, _cell_type(schema, *tables)),
+            _padded(targets, size, np.float64 if classes is None else label_type(len(classes))),
+            _padded(weights, size, np.float64),
+            _padded(ids, size, ids[-1].dtype),
+        )
+        return cls(schema, classes, slots, np.arange(size) < n_rows, n_rows, n_arrived, [n_rows])
+
+    @property
+    def n_rows(self) -> int:
+        return int(np.count_nonzero(self.is_current))
+
+    def current(self) -> Rows:
+        return Rows(*(each.compress(self.is_current, axis=0) for each in self.slots))
+
+    def is_blank(self, column: int) -> bool:
+        return bool(np.isnan(self.slots.table[self.is_current, column]).all())
+
+    def _slots_among(self, ids: np.ndarray) -> np.ndarray:
+        own = self.slots.ids[: self.n_used]
+        if len(ids) and ids.dtype != own.dtype:
+            kind = "text" if own.dtype == object else "integers"
+            raise ValueError(f"The ids of this model's rows are {kind}; pass ids of that kind.")
+        if own.dtype == object:
+            is_wanted = np.fromiter(map(set(ids).__contains__, own), bool, len(own))
+        else:
+            is_wanted = np.isin(own, ids)
+        return np.flatnonzero(is_wanted & self.is_current[: self.n_used])
+
+    def require_new(self, ids: np.ndarray) -> None:
+        if len(taken := self._slots_among(ids)):
+            raise ValueError(
+                f"The model already has rows with these ids: {listed(self.slots.ids[taken])}. "
+                "Pass other ids, or call `update` to correct those rows."
+            )
+
+    def find(self, ids: np.ndarray) -> np.ndarray:
+        """Each id's slot."""
+        slots = self._slots_among(ids)
+        found = self.slots.ids[slots]
+        if len(slots) < len(ids):
+            known = set(found.tolist())
+            unknown = ids[[each not in known for each in ids.tolist()]]
+            raise ValueError(f"The model has no rows with these ids: {listed(unknown)}.")
+        slots[ids.argsort()] = slots[found.argsort()]
+        return slots
+
+    def without(self, slots: np.ndarray) -> Self:
+        is_current = self.is_current.copy()
+        is_current[slots] = False
+        return replace(self, is_current=is_current)
+
+    def with_rows(
+        self, added: Rows, recoding: Recoding, classes: np.ndarray | None, n_new: int
+    ) -> Self:
+        """`added` is coded by the wider schema and classes."""
+        end, schema = self.n_used + len(added.ids), recoding.schema
+        if (
+            recoding.places
+            or classes is not self.classes
+            or self.n_filled != [self.n_used]
+            or end > len(self.is_current)
+            or not _holds_exactly(self.slots.table.dtype, schema, added.table)
+        ):
+            return self.repacked(recoding, classes, [added], self.n_arrived + n_new)
+        self.n_filled[0], is_current = end, self.is_current.copy()
+        for slots, values in zip((*self.slots, is_current), (*added, True), strict=True):
+            slots[self.n_used : end] = values
+        return replace(
+            self, schema=schema, is_current=is_current, n_used=end, n_arrived=self.n_arrived + n_new
+        )
+
+    def repacked(
+        self, recoding: Recoding, classes: np.ndarray | None, added: list[Rows], n_arrived: int
+    ) -> Self:
+        rows = self.current()
+        rows = rows._replace(
+            table=rows.table.astype(_cell_type(recoding.schema, rows.table), copy=False)
+        )
+        recoding.apply(rows.table)
+        if self.classes is not None and classes is not None:
+            rows = rows._replace(targets=classes.searchsorted(self.classes).take(rows.targets))
+        return self.of(recoding.schema, classes, [rows, *added], n_arrived)
+
+    def tidied(self) -> Self:
+        """Packed again if a class has lost its last row, or most slots are idle."""
+        classes = self.classes
+        if classes is not None:
+            labels = self.slots.targets[:, 0]
+            # The first few rows usually show every class.
+            for rows in (slice(SAMPLED_LABELS), slice(None)):
+                is_met = (
+                    np.bincount(labels[rows][self.is_current[rows]], minlength=len(classes)) > 0
+                )
+                if is_met.all():
+                    break
+            else:
+                classes = classes[is_met]
+        if classes is self.classes and 2 * self.n_rows >= self.n_used:
+            return self
+        recoding = trimmed(self.schema, self.slots.table, self.is_current, times_too=True)
+        return self.repacked(recoding, classes, [], self.n_arrived)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds nothing of removed rows."""
+        schema, rows = self._cleaned()
+        return self.of, (schema, self.classes, [rows], self.n_arrived)
+
+    def _cleaned(self) -> tuple[Schema, Rows]:
+        rows = self.current()
+        recoding = trimmed(self.schema, rows.table, slice(None), times_too=True)
+        recoding.apply(rows.table)
+        return recoding.schema, rows
+
+    def to_record(self) -> dict[str, Any]:
+        """Plain data. With the model's own schema, it gives these rows again."""
+        schema, rows = self._cleaned()
+        ranked = {
+            at: own.cuts for at, own in enumerate(schema.columns) if isinstance(own, RankedColumn)
+        }
+        return rows._asdict() | {
+            "ranked": ranked,
+            "classes": self.classes,
+            "n_arrived": self.n_arrived,
+        }
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any], finished: Schema) -> Self:
+        """Checks what kernels would index with."""
+        rows, classes = Rows(*(record[name] for name in Rows._fields)), record["classes"]
+        n_rows, columns = len(rows.ids), list(finished.columns)
+        shapes = [(n_rows, len(columns)), (n_rows, 1), (n_rows, 1), (n_rows,)]
+        require([each.shape for each in rows] == shapes, "the kept rows have the wrong shape")
+        require(
+            rows.table.dtype in (np.float32, np.float64) and type(record["n_arrived"]) is int,
+            "the kept rows have the wrong type",
+        )
+        require(
+            np.isfinite(rows.weights) & (rows.weights >= 0) & np.isfinite(rows.targets),
+            "a kept row's target or weight is invalid",
+        )
+        if classes is not None:
+            require(np.isin(rows.targets, np.arange(len(classes))), "a kept row has no class")
+        for at, column in enumerate(columns):
+            if isinstance(column, RankedColumn):
+                values = record["ranked"][at]
+                require(
+                    values.dtype == column.cuts.dtype and (values[1:] > values[:-1]).all(),
+                    "a column's values are out of order",
+                )
+                columns[at] = column.listing(values)
+            elif isinstance(column, CategoryColumn):
+                values = column.levels
+            else:
+                continue
+            cells = rows.table[:, at]
+            require(
+                np.isnan(cells) | np.isin(cells, np.arange(len(values))),
+                "a kept cell is out of range",
+            )
+        return cls.of(
+            replace(finished, columns=tuple(columns)), classes, [rows], record["n_arrived"]
+        )
+
+
+def _cell_type(schema: Schema, *tables: np.ndarray) -> np.dtype[Any]:
+    ranked = [len(own.cuts) for own in schema.columns if isinstance(own, RankedColumn)]
+    least = np.float64 if max(ranked, default=0) > MAX_EXACT_FLOAT32 else np.float32
+    return np.result_type(least, *(float_type(table.dtype) for table in tables))
+
+
+def _holds_exactly(dtype: np.dtype[Any], schema: Schema, table: np.ndarray) -> bool:
+    with np.errstate(all="ignore"):
+        is_exact = np.array_equal(table.astype(dtype), table, equal_nan=True)
+    return is_exact and np.can_cast(_cell_type(schema), dtype)
+
+
+def _padded(parts: tuple[np.ndarray, ...], size: int, dtype: Any) -> np.ndarray:
+    """Spare slots repeat the rows, so that bins can be chosen from any sample of the slots."""
+    slots, end = np.empty((size, *parts[0].shape[1:]), dtype), sum(map(len, parts))
+    np.concatenate(parts, out=slots[:end], casting="unsafe")
+    slots[:end].take(np.arange(size - end), axis=0, out=slots[end:], mode="wrap")
+    return slots

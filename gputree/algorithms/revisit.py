@@ -27,7 +27,7 @@ class Remembered(NamedTuple):
 
     tree: Tree
     grids: np.ndarray  # (nodes, numbers that fix a grid)
-    histograms: dict[int, Any]
+    memos: dict[int, Any]
 
 
 class Removal(NamedTuple):
@@ -46,7 +46,7 @@ class RevisitingPolicy(CartPolicy):
             self._removed_by_node: csc_matrix = paths_to(earlier.tree, removal.leaves).tocsc()
         self._grids: list[np.ndarray] = []
         self._taken_over: list[np.ndarray] = []  # per node: its twin, if it was not searched
-        self._histograms: list[tuple[int, dict[int, Any]]] = []
+        self._memos: list[tuple[int, dict[int, Any]]] = []
         self._n_nodes = 0
 
     def open_level(self, level: Level) -> None:
@@ -80,12 +80,12 @@ class RevisitingPolicy(CartPolicy):
             n_added = table.count[node] - earlier.tree.n_node_samples[twin] + n_removed
             is_same = (n_added + n_removed == 0) & (level.depth > 0)
             taken_over[node[is_same]] = twin[is_same]
-            for at in np.flatnonzero(~is_same & np.isin(twin, list(earlier.histograms))).tolist():
+            for at in np.flatnonzero(~is_same & np.isin(twin, list(earlier.memos))).tolist():
                 removed = self._removed_by_node.indices[bounds[twin[at]] : bounds[twin[at] + 1]]
                 changes[node.item(at)] = Changes(
-                    earlier.histograms[twin.item(at)], n_added.item(at), self._removed[removed]
+                    earlier.memos[twin.item(at)], n_added.item(at), self._removed[removed]
                 )
-        self._histograms.append((self._n_nodes, self._workspace.recall(changes)))
+        self._memos.append((self._n_nodes, self._workspace.recall(changes)))
         self._grids.append(grids)
         self._taken_over.append(taken_over)
         self._n_nodes += len(grids)
@@ -128,21 +128,19 @@ class RevisitingPolicy(CartPolicy):
     def remembered(self) -> Remembered:
         [tree], earlier = self.trees(self._workspace.grown(), 1), self._earlier
         grids, taken_over = np.concatenate(self._grids), np.concatenate(self._taken_over)
-        histograms = {
-            first + node: sums for first, kept in self._histograms for node, sums in kept.items()
-        }
+        memos = {first + node: memo for first, kept in self._memos for node, memo in kept.items()}
         leaves = np.flatnonzero(taken_over >= 0)
         if earlier and len(leaves):
             n_new = tree.node_count
-            histograms |= {n_new + node: sums for node, sums in earlier.histograms.items()}
+            memos |= {n_new + node: memo for node, memo in earlier.memos.items()}
             tree, source = grafted([tree, earlier.tree], leaves, n_new + taken_over[leaves])
             grids = np.concatenate([grids, earlier.grids]).take(source, axis=0)
-            nodes = np.flatnonzero(np.isin(source, list(histograms))).tolist()
-            histograms = {node: histograms[source.item(node)] for node in nodes}
-        most = (
-            self._workspace.tuning.memory_budget
-            // 2
-            // self._workspace.histogram_bytes
-            // tree.n_features
+            nodes = np.flatnonzero(np.isin(source, list(memos))).tolist()
+            memos = {node: memos[source.item(node)] for node in nodes}
+        # The highest nodes, which save the most, come first.
+        nodes = sorted(memos)
+        fit = (
+            np.cumsum([memos[node].nbytes for node in nodes])
+            <= self._workspace.tuning.memory_budget // 2
         )
-        return Remembered(tree, grids, dict(sorted(histograms.items())[:most]))
+        return Remembered(tree, grids, {node: memos[node] for node in nodes[: fit.sum()]})

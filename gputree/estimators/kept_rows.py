@@ -18,6 +18,7 @@ from gputree.schema.exact import MAX_EXACT_FLOAT32
 from gputree.schema.extending import Recoding, trimmed
 
 ROWS_PER_SPARE_SLOT, MIN_SPARE_SLOTS = 8, 64
+FEW_IDS = 32  # so few are compared one by one, sooner than a table of all ids is made
 SAMPLED_LABELS = 1 << 14
 
 
@@ -73,7 +74,7 @@ class KeptRows:
         if own.dtype == object:
             is_wanted = np.fromiter(map(set(ids).__contains__, own), bool, len(own))
         else:
-            is_wanted = np.isin(own, ids)
+            is_wanted = np.isin(own, ids, kind="sort" if len(ids) < FEW_IDS else None)
         return np.flatnonzero(is_wanted & self.is_current[: self.n_used])
 
     def require_new(self, ids: np.ndarray) -> None:

@@ -27,7 +27,7 @@ class Sides(NamedTuple):
     has_missing: np.ndarray
 
 
-def _sides_by_value(
+def sides_by_value(
     training: Training, splits: Candidates, values: np.ndarray, count: np.ndarray
 ) -> Sides:
     goes_right = values > spread(splits.low, count)
@@ -39,7 +39,7 @@ def _sides_by_value(
     if training.bins.has_missing:
         is_missing = np.isnan(values)
         has_missing = counts_within(is_missing.nonzero()[0], count) > 0
-        goes_right |= is_missing & spread(splits.missing_right, count)
+        goes_right |= is_missing & splits.missing_right.repeat(count)
     return Sides(goes_right, high, has_missing)
 
 
@@ -61,18 +61,20 @@ def _sides_by_bin(
         (cut_codes, np.isnan(bins.only_value[splits.feature, cut_bin])),
         (spread(next_bin, count), np.isnan(next_value) & (next_bin < MISSING_BIN)),
     ):
-        if has_several.any():
+        if has_several.all():  # `&` is several times slower with an operand to broadcast
+            is_unsure |= codes == unsure_bin
+        elif has_several.any():
             is_unsure |= (codes == unsure_bin) & spread(has_several, count)
     unsure = is_unsure.nonzero()[0]
     n_unsure = counts_within(unsure, count)
     values = training.table.cells(rows.take(unsure), spread(splits.feature, n_unsure))
-    read = _sides_by_value(training, splits, values, n_unsure)
+    read = sides_by_value(training, splits, values, n_unsure)
     goes_right[unsure] = read.goes_right
 
     has_missing = np.zeros(len(count), bool)
     if bins.has_missing:
         has_missing = np.maximum.reduceat(codes, starts) == MISSING_BIN
-        goes_right &= (codes != MISSING_BIN) | spread(splits.missing_right, count)
+        goes_right &= (codes != MISSING_BIN) | splits.missing_right.repeat(count)
     return Sides(goes_right, np.fmin(read.high, next_value), has_missing)
 
 
@@ -107,7 +109,7 @@ class Splitter:
             codes = training.bins.codes_of(self._rows, piece, own.feature)
             return _sides_by_bin(training, own, rows, piece.length, codes)
         values = training.table.cells(rows, spread(own.feature, piece.length))
-        sides = _sides_by_value(training, own, values, piece.length)
+        sides = sides_by_value(training, own, values, piece.length)
         if is_unordered.any():
             at = is_unordered.repeat(piece.length).nonzero()[0]
             numbers = spread(self._numbers[piece.ranges], piece.length * is_unordered)

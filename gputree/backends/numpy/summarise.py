@@ -27,6 +27,41 @@ class NewNodes(NamedTuple):
     first_weight: np.ndarray | None = None  # of roots; the others inherit it
 
 
+class Ranges(NamedTuple):
+    """The rows of some nodes, which are in ascending order."""
+
+    rows: np.ndarray
+    node: np.ndarray
+    start: np.ndarray
+    n_rows: np.ndarray
+
+    def at(self, index: np.ndarray | slice) -> "Ranges":
+        return Ranges(self.rows, self.node[index], self.start[index], self.n_rows[index])
+
+    def place_of(self, node: int) -> int | None:
+        at = int(self.node.searchsorted(node))
+        return at if node in self.node[at : at + 1] else None
+
+
+class Measurer:
+    """Reads the rows. Results have a line for each range."""
+
+    def __init__(self, training: Training) -> None:
+        self.training = training
+
+    def extremes(self, ranges: Ranges, first_weight: np.ndarray) -> np.ndarray:
+        """Maxima: of the negated targets, of the targets (0 for classes), and of the weights."""
+        return _extremes(self.training, ranges.rows, self._pieces(ranges), first_weight).T
+
+    def sums(self, ranges: Ranges, grid: Grid) -> np.ndarray:
+        """The channels, and then the fractions that the spread channel left over."""
+        return _sums(self.training, ranges.rows, self._pieces(ranges), ranges.n_rows, grid)
+
+    def _pieces(self, ranges: Ranges) -> list[Piece]:
+        size = self.training.tuning.block_cells // 2 // self.training.criterion.n_outputs
+        return cut_ranges(ranges.start, ranges.n_rows, size) if ranges.n_rows.any() else []
+
+
 def root_nodes(training: Training, roots: Roots) -> NewNodes:
     n_rows, n_trees = training.table.n_rows, len(roots.seeds)
     exists = np.ones(n_rows, bool) if roots.included is None else roots.included
@@ -39,7 +74,11 @@ def root_nodes(training: Training, roots: Roots) -> NewNodes:
 
 
 def summarise(
-    training: Training, new: NewNodes, parents: Level | None, are_pairs: bool = True
+    training: Training,
+    new: NewNodes,
+    parents: Level | None,
+    are_pairs: bool = True,
+    measurer: Measurer | None = None,
 ) -> Level:
     criterion, limits = training.criterion, training.limits
     rows, start, count, parent, path, first_weight = new
@@ -47,27 +86,32 @@ def summarise(
         assert parents
         first_weight = parents.nodes.grid.first_weight.take(parent)
     depth = parents.depth + 1 if parents else 0
-    piece_rows = training.tuning.block_cells // 2 // criterion.n_outputs
+    measurer, ranges = (
+        measurer or Measurer(training),
+        Ranges(rows, np.arange(len(count)), start, count),
+    )
     if not criterion.needs_grid:
         zeros = np.zeros((1, len(count)), np.int32)
         grid, keeps_grid = Grid(zeros, zeros, zeros[0], first_weight), np.ones(len(count), bool)
         # A right child's counts are what its sibling leaves of their parent's.
         summed = slice(None, None, 2 if parents and are_pairs else 1)
-        pieces = cut_ranges(start[summed], count[summed], piece_rows)
-        sums, _ = _sums(
-            training, rows, pieces, count[summed], grid.take(np.arange(len(count))[summed])
-        )
+        sums = measurer.sums(ranges.at(summed), grid.take(ranges.node[summed]))[:, :-1].copy()
         if parents and are_pairs:
             others = parents.nodes.sums.take(parent[summed], axis=0) - sums
             sums = np.hstack([sums, others]).reshape(len(count), -1)
     else:
-        pieces = cut_ranges(start, count, piece_rows)
-        lowest, highest, heaviest = _extremes(training, rows, pieces, first_weight)
+        maxima = measurer.extremes(ranges, first_weight).T
+        lowest, highest, heaviest = (
+            -maxima[: len(maxima) // 2],
+            maxima[len(maxima) // 2 : -1],
+            maxima[-1],
+        )
         inherited = parents.nodes.grid.take(parent) if parents else None
         grid, keeps_grid = choose_grid(
             criterion, count, lowest, highest, heaviest, first_weight, inherited
         )
-        sums, fractions = _sums(training, rows, pieces, count, grid)
+        measured = measurer.sums(ranges, grid)
+        sums, fractions = measured[:, :-1].copy(), measured[:, -1]
 
     weight = scoring.weight_of(criterion, sums.T, grid.weight_shift)
     if criterion.n_classes:
@@ -117,8 +161,7 @@ def score_scale(risk: np.ndarray) -> np.ndarray:
 
 def _extremes(
     training: Training, rows: np.ndarray, pieces: list[Piece], first_weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each node's lowest and highest targets (0 for classes), and its largest weight."""
+) -> np.ndarray:
     criterion = training.criterion
     n_outputs = 1 if criterion.n_classes else criterion.n_outputs
 
@@ -138,13 +181,12 @@ def _extremes(
     maxima = np.full((2 * n_outputs + 1, len(first_weight)), -np.inf)
     for piece, found in zip(pieces, training.threads.map(measure, pieces), strict=True):
         maxima[:, piece.ranges] = np.maximum(maxima[:, piece.ranges], found)
-    return -maxima[:n_outputs], maxima[n_outputs:-1], maxima[-1]
+    return maxima
 
 
 def _sums(
     training: Training, rows: np.ndarray, pieces: list[Piece], count: np.ndarray, grid: Grid
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's channels, and the fractions that its spread channel left over."""
+) -> np.ndarray:
     criterion, nodes = training.criterion, np.arange(len(count))
     width = criterion.n_channels
 
@@ -176,13 +218,13 @@ def _sums(
             return sums, total(np.rint((spreads - whole) * FRACTION_STEPS))
         return sums, 0
 
-    totals, fractions = np.zeros((len(count), width), np.int64), np.zeros(len(count), np.int64)
-    for piece, (sums, parts) in zip(pieces, training.threads.map(add, pieces), strict=True):
-        totals[piece.ranges] += sums
-        fractions[piece.ranges] += parts
+    totals = np.zeros((len(count), width + 1), np.int64)
+    for piece, (sums, fractions) in zip(pieces, training.threads.map(add, pieces), strict=True):
+        totals[piece.ranges, :-1] += sums
+        totals[piece.ranges, -1] += fractions
     if not criterion.counts_only:
-        totals[:, -1] = count
-    return totals, fractions
+        totals[:, -2] = count
+    return totals
 
 
 def _class_risk(criterion: Criterion, total: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.small_nodes import small_nodes
 from gputree.backends.numpy.sparse_nodes import sparse_nodes
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.summarise import NewNodes, root_nodes, summarise
+from gputree.backends.numpy.summarise import Measurer, NewNodes, root_nodes, summarise
 from gputree.backends.numpy.table import SparseTable, Table
 from gputree.backends.panels import (
     Margins,
@@ -58,8 +58,10 @@ class NumpyWorkspace:
         self._root_shift = root.nodes.grid.weight_shift[0]
         return root
 
-    def _summarise(self, new: NewNodes, parents: Level | None) -> Level:
-        level = summarise(self.training, new, parents)
+    def _summarise(
+        self, new: NewNodes, parents: Level | None, measurer: Measurer | None = None
+    ) -> Level:
+        level = summarise(self.training, new, parents, measurer=measurer)
         if self._uses_medians:
             medians.use_medians(self.training, level)
         return level
@@ -124,12 +126,16 @@ class NumpyWorkspace:
         training = self.training
         if self._projected and splits.feature.max() >= training.table.n_features:
             training = projecting.with_projections(training, self._projected)
-        children, node = partition(training, level, splits, routes), splits.node
+        if self._recall:
+            children, measurer = self._recall.partition(training, level, splits, routes)
+        else:
+            children, measurer = partition(training, level, splits, routes), None
+        node = splits.node
         low[node], high[node] = splits.low, children.high
         missing_seen[node] = np.where(children.has_missing, splits.missing_right, NONE_MISSING)
         path = child_paths(table.path[node])
         new = NewNodes(children.rows, children.start, children.n_rows, node.repeat(2), path)
-        return self._summarise(new, level)
+        return self._summarise(new, level, measurer)
 
     def grown(self, levels: slice = ALL_LEVELS) -> Grown:
         return Grown(*map(np.concatenate, zip(*self._levels[levels], strict=True)))

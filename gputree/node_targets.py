@@ -70,6 +70,14 @@ class ClassWeights(PerNode):
             return np.column_stack([1 - self.clipped, self.clipped])
         return self.by_class / self.weight[:, None]
 
+    def value_of(self, nodes: np.ndarray) -> np.ndarray:
+        """`value[nodes]`, for a forest, whose trees cannot afford to keep that."""
+        if self.clipped is not None or self.by_class.dtype.kind == "f":
+            return self.take(nodes).value
+        counts = self.by_class.take(nodes, axis=0).astype(np.float64)
+        counts /= (counts[:, self.outputs[0]] @ np.ones(self.n_classes[0]))[:, None]
+        return counts
+
     @derived
     def log_value(self) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -91,3 +99,6 @@ class TargetMoments(PerNode):
     value: np.ndarray  # (nodes, outputs): the mean, or for absolute_error the median
     impurity: np.ndarray  # as scikit-learn defines it, averaged over the outputs
     criterion: str  # "squared_error", "poisson" or "absolute_error"
+
+    def value_of(self, nodes: np.ndarray) -> np.ndarray:
+        return self.value.take(nodes, axis=0)

@@ -42,17 +42,27 @@ class KeptRows:
 
     @classmethod
     def of(
-        cls, schema: Schema, classes: np.ndarray | None, parts: list[Rows], n_arrived: int
+        cls,
+        schema: Schema,
+        classes: np.ndarray | None,
+        parts: list[Rows],
+        n_arrived: int,
+        kept: np.ndarray | None = None,
     ) -> Self:
-        n_rows = sum(len(part.ids) for part in parts)
+        """If `kept` is given, only those rows of the first part."""
+        n_rows = sum(len(part.ids) for part in parts[1:]) + len(
+            parts[0].ids if kept is None else kept
+        )
         check_shape((n_rows, schema.n_features))
         size = min(n_rows + max(n_rows // ROWS_PER_SPARE_SLOT, MIN_SPARE_SLOTS), MAX_ROWS)
         tables, targets, weights, ids = zip(*parts, strict=True)
         slots = Rows(
-            _padded(tables, size, _cell_type(schema, *tables)),
-            _padded(targets, size, np.float64 if classes is None else label_type(len(classes))),
-            _padded(weights, size, np.float64),
-            _padded(ids, size, ids[-1].dtype),
+            _padded(tables, kept, size, _cell_type(schema, *tables)),
+            _padded(
+                targets, kept, size, np.float64 if classes is None else label_type(len(classes))
+            ),
+            _padded(weights, kept, size, np.float64),
+            _padded(ids, kept, size, ids[-1].dtype),
         )
         return cls(schema, classes, slots, np.arange(size) < n_rows, n_rows, n_arrived, [n_rows])
 
@@ -123,14 +133,13 @@ class KeptRows:
     def repacked(
         self, recoding: Recoding, classes: np.ndarray | None, added: list[Rows], n_arrived: int
     ) -> Self:
-        rows = self.current()
-        rows = rows._replace(
-            table=rows.table.astype(_cell_type(recoding.schema, rows.table), copy=False)
-        )
-        recoding.apply(rows.table)
-        if self.classes is not None and classes is not None:
+        rows, kept = self.slots, np.flatnonzero(self.is_current)
+        if self.classes is not None and classes is not None and classes is not self.classes:
             rows = rows._replace(targets=classes.searchsorted(self.classes).take(rows.targets))
-        return self.of(recoding.schema, classes, [rows, *added], n_arrived)
+        packed = self.of(recoding.schema, classes, [rows, *added], n_arrived, kept)
+        recoding.apply(packed.slots.table[: len(kept)])
+        _fill_spare(packed.slots.table, packed.n_used)
+        return packed
 
     def tidied(self) -> Self:
         """Packed again if a class has lost its last row, or most slots are idle."""
@@ -225,9 +234,19 @@ def _holds_exactly(dtype: np.dtype[Any], schema: Schema, table: np.ndarray) -> b
     return is_exact and np.can_cast(_cell_type(schema), dtype)
 
 
-def _padded(parts: tuple[np.ndarray, ...], size: int, dtype: Any) -> np.ndarray:
-    """Spare slots repeat the rows, so that bins can be chosen from any sample of the slots."""
-    slots, end = np.empty((size, *parts[0].shape[1:]), dtype), sum(map(len, parts))
-    np.concatenate(parts, out=slots[:end], casting="unsafe")
-    slots[:end].take(np.arange(size - end), axis=0, out=slots[end:], mode="wrap")
+def _padded(
+    parts: tuple[np.ndarray, ...], kept: np.ndarray | None, size: int, dtype: Any
+) -> np.ndarray:
+    slots, end = np.empty((size, *parts[0].shape[1:]), dtype), 0
+    if kept is not None:
+        first, parts, end = parts[0].astype(dtype, copy=False), parts[1:], len(kept)
+        first.take(kept, axis=0, out=slots[:end], mode="wrap")
+    for part in parts:
+        slots[end : end + len(part)], end = part, end + len(part)
+    _fill_spare(slots, end)
     return slots
+
+
+def _fill_spare(slots: np.ndarray, n_used: int) -> None:
+    """They repeat the rows, so that bins can be chosen from any sample of the slots."""
+    slots[:n_used].take(np.arange(len(slots) - n_used), axis=0, out=slots[n_used:], mode="wrap")

@@ -70,11 +70,14 @@ def routes_of(model: Tree | Forest, dtype: np.dtype[Any]) -> Routes:
     key = ("numpy", float_type(dtype))
     if key not in model.routes:
         forest = model if isinstance(model, Forest) else Forest([model])
+        node_type = np.int32 if forest.roots[-1] + forest.trees[-1].node_count < 2**31 else np.intp
         parts = [
             (
-                np.maximum(tree.feature, 0, dtype=np.int32),
+                np.maximum(tree.feature, 0).astype(np.min_scalar_type(tree.n_features)),
                 np.where(tree.is_leaf, np.inf, thresholds_as(tree.threshold, key[1])),
-                np.where(tree.is_leaf, np.arange(tree.node_count), tree.first_child) + root,
+                (
+                    np.where(tree.is_leaf, np.arange(tree.node_count), tree.first_child) + root
+                ).astype(node_type),
                 tree.missing_child == 1,
                 tree.is_categorical,
                 tree.unseen_child,
@@ -209,7 +212,7 @@ def walk(
         if block.has_missing:
             missing = np.isnan(values).nonzero()[0]
             goes_right[missing] = routes.missing_right.take(node.take(missing))
-        before, node = node, gather(routes.first_child, node)
+        before, node = node, gather(routes.first_child, node).astype(np.intp)
         node += goes_right
         if depth % LEVELS_BETWEEN_CHECKS == 0 and 2 * LEVELS_BETWEEN_CHECKS < depth < max_depth:
             moves = node != before

@@ -10,29 +10,28 @@ from gputree.backends.numpy.threads import Threads
 from gputree.forest import Forest
 from gputree.ranges import slices
 
+MAX_BLOCK_VALUES = 1 << 20
+
 
 def forest_leaves(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
     leaves = np.empty((table.shape[0], len(forest.trees)), np.intp)
 
     def fill(rows: slice) -> None:
         for trees, found in _walks(forest, table[rows]):
-            leaves[rows, trees] = found.T - forest.roots[trees]
+            leaves[rows, trees] = found.T
 
     threads.map(fill, _blocks(forest, table, threads))
     return leaves
 
 
 def average(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
-    if "values" not in forest.routes:
-        forest.routes["values"] = forest.values()
-    values, means = forest.routes["values"], np.zeros((table.shape[0], forest.width))
+    means = np.zeros((table.shape[0], forest.width))
 
     def fill(rows: slice) -> None:
-        for _, found in _walks(forest, table[rows]):
-            parts = values.take(found, axis=0)
-            parts[0] += means[rows]
-            # In the order of the trees, as on the GPU; `sum` may add them in pairs.
-            means[rows] = parts[0] if len(parts) == 1 else np.add.accumulate(parts)[-1]
+        for trees, found in _walks(forest, table[rows]):
+            # In the order of the trees, as on the GPU.
+            for tree, leaves in zip(forest.trees[trees], found, strict=True):
+                means[rows] += tree.targets.value_of(leaves)
 
     threads.map(fill, _blocks(forest, table, threads))
     means /= len(forest.trees)
@@ -41,8 +40,11 @@ def average(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
 
 def _blocks(forest: Forest, table: Any, threads: Threads) -> list[slice]:
     routes_of(forest, table.dtype)  # once, rather than on every thread
-    n_rows = table.shape[0]
-    n_blocks = -(-n_rows // (Block.most_rows(table) * threads.count)) * threads.count
+    n_rows, most = (
+        table.shape[0],
+        min(Block.most_rows(table), max(MAX_BLOCK_VALUES // forest.width, 1)),
+    )
+    n_blocks = -(-n_rows // (most * threads.count)) * threads.count
     return slices(n_rows, -(-n_rows // n_blocks))
 
 
@@ -58,4 +60,4 @@ def _walks(forest: Forest, rows: Any) -> Iterator[tuple[slice, np.ndarray]]:
             roots.repeat(n_rows),
             routes.depths[trees].max(),
         )
-        yield trees, found.reshape(len(roots), n_rows)
+        yield trees, found.reshape(len(roots), n_rows) - roots[:, None]

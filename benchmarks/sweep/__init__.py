@@ -1,0 +1,1 @@
+"""Every estimator beside its peers, on awkward inputs: `python -m benchmarks.sweep`."""

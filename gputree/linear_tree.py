@@ -31,17 +31,6 @@ class LinearTree(Tree):
     def _of_nodes(self, nodes: np.ndarray) -> Self:
         return replace(super()._of_nodes(nodes), models=self.models.take(nodes))
 
-    def trimmed(self) -> Self:
-        """Without the regressors that no model reads."""
-        used, models = np.flatnonzero(self.models.coefficient.any(axis=0)), self.models
-        per_regressor = {
-            name: getattr(models, name).take(used, axis=1)
-            for name in ("coefficient", "fill", "explained")
-        }
-        return replace(
-            self, regressors=self.regressors[used], models=replace(models, **per_regressor)
-        )
-
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
         """The variance that each column's splits remove, and that its terms explain in leaves."""
         totals = super().compute_feature_importances(normalize=False).astype(np.float64)

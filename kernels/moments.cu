@@ -102,3 +102,44 @@ extern "C" __global__ void __launch_bounds__(1024)
     group_line<false>(table, shape, sample, weights, windows, n_groups, keys, index, through, spare,
                       groups);
 }
+
+// A block adds one tile of the panel to the sums of its slot's Bands, in gputree/backends/panels.py.
+// Twin: gputree/backends/numpy/residuals.py.
+extern "C" __global__ void __launch_bounds__(256)
+    residual_sums(const short* __restrict__ codes, const int* __restrict__ weights, int width,
+                  const Tile* tiles, const i64* normals, const short* lows, const short* highs,
+                  int n_bands, int shift, int limit, i64* sums) {
+    constexpr int STAGED_ROWS = 256;
+    __shared__ short staged[STAGED_ROWS][MAX_PANEL_COLUMNS + 2];
+    __shared__ int staged_weights[STAGED_ROWS];
+    const Tile tile = tiles[blockIdx.x];
+    const int n_lines = n_bands * (width - 2);
+
+    for (int first = tile.start; first < tile.start + tile.count; first += STAGED_ROWS) {
+        const int n_rows = min(tile.start + tile.count - first, STAGED_ROWS);
+        __syncthreads();
+        for (int at = threadIdx.x; at < n_rows * width; at += blockDim.x)
+            staged[at / width][at % width] = codes[(i64)first * width + at];
+        __syncthreads();
+        if (const int row = threadIdx.x; row < n_rows) {
+            i64 total = 0;
+            for (int column = 0; column < width; ++column)
+                total += normals[(i64)tile.slot * width + column] * staged[row][column];
+            staged[row][width - 1] = (short)min(max(total >> shift, (i64)-limit), (i64)limit);
+            staged_weights[row] = weights[first + row];
+        }
+        __syncthreads();
+        for (int entry = threadIdx.x; entry < n_lines * width; entry += blockDim.x) {
+            const int line = entry / width, column = entry % width, tested = 1 + line % (width - 2);
+            const i64 band = (i64)tile.slot * n_lines + line;
+            const short low = lows[band], high = highs[band];
+            i64 sum = 0;
+            for (int row = 0; row < n_rows; ++row) {
+                if (staged[row][tested] < low || staged[row][tested] > high) continue;
+                const int term = column < width - 1 ? staged[row][column] * staged[row][width - 1] : 1;
+                sum += (i64)term * staged_weights[row];
+            }
+            add_to(sums + band * width + column, sum);
+        }
+    }
+}

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from gputree import (
     C45Classifier,
@@ -15,6 +16,7 @@ from gputree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ID3Classifier,
+    LinearTreeRegressor,
 )
 
 FOLDER = os.environ.get("GPUTREE_REFERENCE")
@@ -149,3 +151,14 @@ def test_multiway_tree_matches(path, backend):
         assert significance.p[0] == pytest.approx(
             min(case["root_adjusted_p"].values()), rel=1e-6, abs=0
         )
+
+
+def test_model_trees_err_no_more_than_m5p():
+    ratios = []
+    for path in (path for path in CASES if path.name.startswith("m5-")):
+        case = json.loads(path.read_text(encoding="utf-8"))
+        (X, y), folds = table_of(case), PredefinedSplit(case["cv10_fold"])
+        errors = cross_val_predict(LinearTreeRegressor(), X, y, cv=folds) - y
+        ratios.append(np.sqrt(np.mean(errors**2)) / case["cv10"])
+    assert np.mean(ratios) <= 1
+    assert max(ratios) <= 1.1

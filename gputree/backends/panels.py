@@ -4,6 +4,7 @@ A panel holds some nodes' rows as 16-bit codes: a 1, the chosen columns, and the
 their products are integers, so their order cannot matter, and both backends fit the same models.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +19,26 @@ MAX_CODED_WEIGHT = 1 << 16
 MAX_CODED_TOTAL = 1 << 32  # of all weights; times a product of two codes, it fits an int64
 PROJECTION_STEPS = 2.0**20  # per standard deviation
 MAX_PROJECTION = 1e30
+RESIDUAL_SHIFT, MAX_RESIDUAL = 16, 1 << 12
 
 
 class PanelPlan(NamedTuple):
     columns: np.ndarray
     fill: np.ndarray  # per column: what stands in for a missing value
     weight_scale: float  # makes weights whole numbers
+
+
+class Bands(NamedTuple):
+    """Per slot: a residual for each row, and some ranges of each column's codes.
+
+    The residual is the sum of a row's codes times `normal`, shifted right by RESIDUAL_SHIFT and
+    held within MAX_RESIDUAL. A band's sums, over its rows, are of the weight times the residual
+    times each code but the target's, and last of the weight alone.
+    """
+
+    normal: np.ndarray  # whole numbers, whose sum with any codes is exact in float64
+    low: np.ndarray  # (slots, bands, columns)
+    high: np.ndarray
 
 
 class Panel(NamedTuple):
@@ -34,6 +49,7 @@ class Panel(NamedTuple):
     highest: np.ndarray
     has_missing: np.ndarray
     data: Any
+    residual_sums: Callable[[Bands], np.ndarray]  # shaped (slots, bands, columns, sums)
 
     @property
     def scale(self) -> np.ndarray:
@@ -79,6 +95,10 @@ def code_scale(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         scale = CODE_STEPS / (highest / 2 - lowest / 2)
     return np.where(np.isfinite(scale), scale, 0)
+
+
+def codes_of(values: np.ndarray, lowest: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return np.floor((values / 2 - lowest / 2) * scale + CODE_ROUNDING) - CODE_OFFSET
 
 
 def sample_limits(share: np.ndarray) -> np.ndarray:

@@ -11,15 +11,18 @@ from gputree import tuning
 from gputree.algorithms.fitted import linear_models
 from gputree.algorithms.fitted.category_order import CategoryOrder
 from gputree.algorithms.fitted.linear_splits import LinearPolicy
+from gputree.algorithms.fitted.node_moments import node_moments
 from gputree.backends.numpy.table import as_table
 from gputree.estimators.base import TrainingData
-from gputree.estimators.fitted_columns import plan_fitting
+from gputree.estimators.fitted_columns import SAMPLE_ROWS, plan_fitting
 from gputree.estimators.host_guided import grow_guided, unbinned_problem, weighty_rows
 from gputree.estimators.parameters import common_constraints, size_limits
 from gputree.estimators.single_tree import DenseTree
 from gputree.estimators.tasks import Regressor
 from gputree.linear_tree import LinearTree
 from gputree.schema import NumberColumn
+
+NEGLIGIBLE = 3e-4  # of the range of most targets: an error below this is as good as none
 
 
 class LinearTreeRegressor(DenseTree, Regressor):
@@ -37,7 +40,7 @@ class LinearTreeRegressor(DenseTree, Regressor):
         *,
         pruning: bool = True,
         max_depth: int | None = None,
-        min_samples_leaf: int = 8,
+        min_samples_leaf: int = 5,
         categorical_features: Any = "from_dtype",
         backend: str = "auto",
         n_jobs: int | None = None,
@@ -57,25 +60,35 @@ class LinearTreeRegressor(DenseTree, Regressor):
         problem = unbinned_problem(
             data, data.table, np.zeros_like(schema.n_levels), "squared_error", limits
         )
+        negligible = _negligible_error(data)
         make_policy = partial(
             LinearPolicy,
             fitting=fitting,
             is_regressor=is_regressor,
             min_leaf=self.min_samples_leaf,
+            negligible=negligible,
             prunes=self.pruning,
         )
         policy = grow_guided(self, data.backend, problem, make_policy)
         tree = policy.tree()
         with np.errstate(all="ignore"):  # a constant has no scale
-            moments = linear_models.node_moments(tree, policy.leaves)
-            model_tree = linear_models.with_models(tree, moments, columns, fill, is_regressor)
+            moments = node_moments(tree, policy.leaves)
             if self.pruning:
-                model_tree = model_tree.pruned(
-                    linear_models.tests_worth_keeping(tree, moments.scatter, is_regressor)
-                )
-        fitted["schema_"], fitted["tree_"] = schema.finish(order.restored(model_tree.trimmed()))
+                tree, moments = linear_models.pruned(tree, moments, is_regressor, negligible)
+            tree = linear_models.with_models(tree, moments, columns, fill, is_regressor)
+        fitted["schema_"], fitted["tree_"] = schema.finish(order.restored(tree))
 
     def predict(self, X: Any, check_input: bool = True) -> Any:
         """The value of the linear model in each row's leaf."""
         self._check_fitted()
         return self._ask(X, lambda backend, table, _: backend.evaluate(self.tree_, table), None)
+
+
+def _negligible_error(data: TrainingData) -> float:
+    """From quantiles, so that one huge target does not hide the pattern in the others."""
+    rows = slice(None, None, -(-len(data.targets) // SAMPLE_ROWS))
+    weights = None if data.weights is None else data.weights.ravel()[rows]
+    low, high = np.quantile(
+        data.targets[rows, 0], [0.0501, 0.9499], method="inverted_cdf", weights=weights
+    )
+    return NEGLIGIBLE * float(high - low)

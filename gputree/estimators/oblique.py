@@ -1,5 +1,6 @@
 """The estimators of oblique trees. docs/oblique-and-linear.md describes their parameters."""
 
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
@@ -23,7 +24,8 @@ from gputree.oblique_tree import ObliqueTree
 class BaseOblique(DenseTree, PrunedTree):
     _tree_class: ClassVar = ObliqueTree
     _parameter_constraints: ClassVar = common_constraints(
-        *("max_depth", "min_samples_split", "min_samples_leaf", "ccp_alpha", "cv", "random_state")
+        *("max_depth", "min_samples_split", "min_samples_leaf", "min_weight_fraction_leaf"),
+        *("ccp_alpha", "cv", "random_state"),
     ) | {"max_terms": [Interval(Integral, 1, MAX_COLUMNS, closed="both")]}
 
     def _problem(self, data: TrainingData) -> Problem:
@@ -32,6 +34,7 @@ class BaseOblique(DenseTree, PrunedTree):
         limits = size_limits(
             self.max_depth, self.min_samples_split, self.min_samples_leaf, data.table.shape[0]
         )
+        limits = replace(limits, min_weight_fraction=self.min_weight_fraction_leaf)
         features = Features.plain(data.schema.n_levels)
         return Problem(data.table, data.targets, data.weights, criterion, limits, features)
 
@@ -56,6 +59,7 @@ class ObliqueTreeClassifier(BaseOblique, TreeClassifier):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         class_weight: Any = None,
         ccp_alpha: float | str = 0.0,
         pruning_risk: str = "impurity",
@@ -83,6 +87,7 @@ class ObliqueTreeRegressor(BaseOblique, TreeRegressor):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         ccp_alpha: float | str = 0.0,
         pruning_risk: str = "impurity",
         cv: Any = DEFAULT_FOLDS,

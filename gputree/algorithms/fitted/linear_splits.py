@@ -1,48 +1,32 @@
 """Growing a model tree: each split is the one whose two sides linear models fit best."""
 
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from gputree.algorithms.cart import CartPolicy
-from gputree.algorithms.fitted.least_squares import Scatter, select_terms
-from gputree.algorithms.fitted.linear_models import (
-    NEGLIGIBLE,
-    LeafMoments,
-    expected_error,
-    split_charge,
-)
+from gputree.algorithms.fitted.charges import split_charge
+from gputree.algorithms.fitted.cut_search import LEAST_VARIANCE, N_GROUPS, Cuts, CutSearch
+from gputree.algorithms.fitted.least_squares import Scatter
+from gputree.algorithms.fitted.node_moments import LeafMoments
 from gputree.algorithms.fitted.sampling import Fitting, sampled_panels, sampled_share
 from gputree.backends.candidates import Candidates, Proposals
-from gputree.backends.panels import CODE_STEPS, MAX_CODED_TOTAL, Panel, Windows
 from gputree.backends.problem import Problem
 from gputree.backends.protocol import Level, Workspace
 from gputree.grower import NextLevel
-from gputree.ranges import first_maxima, slices
 from gputree.tree import CategoryRoutes, Tree
 
-N_GROUPS, SCREENED_GROUPS = 16, 96  # along a finalist; and along all the columns together
-N_FINALISTS, N_ZOOMS = 3, 3
-PATIENCE = 2  # splits in a row that may gain too little, in case those below them gain more
-NUMBERS_AT_ONCE = 1 << 20
-
-
-class Cuts(NamedTuple):
-    """The best so far of some pairs of a node and a column."""
-
-    cost: np.ndarray  # infinite for none
-    slot: np.ndarray
-    feature: np.ndarray
-    pivot: np.ndarray
-    missing_right: np.ndarray
-    position: np.ndarray  # the known weight on the left
-
-    def at(self, index: np.ndarray) -> "Cuts":
-        return Cuts(*(each[index] for each in self))
+PATIENCE = 1  # splits in a row that may gain too little, in case those below them gain more
+ENOUGH = 0.5  # of the charge for a split
+SHARP = 0.5  # a cut that leaves less of the error is placed among all the rows, not a sample
+SHARP_GROUPS = 128
+MATRICES_PER_NODE = 8
 
 
 class LinearPolicy(CartPolicy):
+    """A node whose errors are about `negligible`, in the target's units, is a leaf."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -50,28 +34,24 @@ class LinearPolicy(CartPolicy):
         fitting: Fitting,
         is_regressor: np.ndarray,
         min_leaf: float,
+        negligible: float,
         prunes: bool,
     ) -> None:
         super().__init__(workspace, problem)
         self.searches_thresholds = False
         self._fitting, self._is_regressor, self._min_leaf = fitting, is_regressor, min_leaf
-        self._patience = PATIENCE if prunes else np.inf
+        self._negligible, self._patience = negligible, PATIENCE if prunes else np.inf
         self._failures, self._n_nodes = np.zeros(1, np.intp), 0
         self.leaves: list[LeafMoments] = []
 
     def open_level(self, level: Level) -> None:
-        self._table = table = self._workspace.describe(level)
-        self._splits = np.zeros(len(table.count), bool)
-        if not level.depth:
-            self._root_variance = table.statistics[0, -1]
+        self._table = self._workspace.describe(level)
+        self._splits = np.zeros(len(self._table.count), bool)
 
     def propose(self, level: Level, draw: range) -> None:
         table = self._table
         nodes = np.flatnonzero(table.is_open & (self._fitting.rows_of(table) >= 2 * self._min_leaf))
-        found = [
-            self._choose(own, panel)
-            for own, panel in sampled_panels(self._workspace, level, table, nodes, self._fitting, 4)
-        ]
+        found = [self._choose(level, *each) for each in self._searches(level, nodes)]
         if not sum(len(each.slot) for each in found):
             return
         cuts = Cuts(*map(np.concatenate, zip(*found, strict=True)))
@@ -90,7 +70,8 @@ class LinearPolicy(CartPolicy):
         ):
             moments = workspace.moments(panel, np.arange(len(own)), None)
             scatter = Scatter.of_moments(moments, self._fitting.row_weight)
-            self.leaves.append(LeafMoments(own + self._n_nodes, scatter, panel._replace(data=None)))
+            ranges = panel.lowest, panel.highest, panel.has_missing
+            self.leaves.append(LeafMoments(own + self._n_nodes, scatter, *ranges))
         self._n_nodes += len(self._splits)
         self._failures = self._failures[self._splits].repeat(2)
         return [partial(workspace.partition, level, 0.0, CategoryRoutes())]
@@ -98,116 +79,43 @@ class LinearPolicy(CartPolicy):
     def tree(self) -> Tree:
         return self.trees(self._workspace.grown(), 1)[0]
 
-    def _choose(self, nodes: np.ndarray, panel: Panel) -> Cuts:
+    def _searches(
+        self, level: Level, nodes: np.ndarray, is_whole: bool = False
+    ) -> Iterator[tuple[np.ndarray, CutSearch]]:
+        workspace, fitting = self._workspace, self._fitting
+        for own, panel in sampled_panels(
+            workspace, level, self._table, nodes, fitting, MATRICES_PER_NODE, is_whole
+        ):
+            yield own, CutSearch(workspace, panel, fitting, self._is_regressor, self._min_leaf)
+
+    def _choose(self, level: Level, nodes: np.ndarray, search: CutSearch) -> Cuts:
         """The splits to make, with nodes in place of slots."""
-        # A squared error too small to matter, per row, in each slot's codes.
-        target_scale = np.minimum(panel.scale[:, -1] / 2 * np.sqrt(self._root_variance), 1e100)
-        self._floor = np.maximum(NEGLIGIBLE * target_scale**2, (CODE_STEPS * 2.0**-14) ** 2)
-        moments = self._workspace.moments(panel, np.arange(len(nodes)), None)
-        whole, n_rows = (
-            self._costs(moments, np.arange(len(nodes))),
-            moments[:, 0, 0] / self._fitting.row_weight,
-        )
-        is_unexplained = whole > 2 * self._floor * n_rows
-        is_sampled = sampled_share(self._table.count[nodes]) < 1
-
-        varies = (panel.scale[:, :-1] > 0) | panel.has_missing[:, :-1]
-        slot, column = np.nonzero(varies & (is_unexplained | is_sampled)[:, None])
-        cuts = self._search(panel, slot, self._fitting.plan.columns[column], moments[:, 0, 0])
-        charge = split_charge(n_rows, len(self._is_regressor))[cuts.slot]
-        gain = n_rows[cuts.slot] * np.log(whole[cuts.slot] / cuts.cost)
-        node = nodes[cuts.slot]
+        n_rows, unsplit = search.scatter.weight, search.unsplit
+        negligible = (search.panel.scale[:, -1] / 2 * self._negligible) ** 2
+        is_unexplained = unsplit.error > (2 * LEAST_VARIANCE + negligible) * n_rows
         # A sample cannot show that a split is worthless; the pruning will, from all the rows.
-        passes = (gain > charge / 2) | is_sampled[cuts.slot]
-        self._failures[node] = np.where(passes, 0, self._failures[node] + 1)
+        is_sampled = sampled_share(self._table.count[nodes]) < 1
+        cuts = search.coarse_cuts(is_unexplained | is_sampled)
+        node, is_sampled, before = nodes[cuts.slot], is_sampled[cuts.slot], unsplit.cost[cuts.slot]
+        charge = split_charge(n_rows, len(self._is_regressor))[cuts.slot]
+        enough = before * np.exp(-ENOUGH * charge / n_rows[cuts.slot])
+
+        # Where a cut is only noise, refining it would shave a few rows off a large node.
+        may_fail = self._failures[node] < PATIENCE
+        search.refine(cuts, (cuts.cost < enough) | (~is_sampled & may_fail), N_GROUPS)
+        self._failures[node] = np.where(
+            (cuts.cost < enough) | is_sampled, 0, self._failures[node] + 1
+        )
+
+        sharp = np.flatnonzero(is_sampled & (cuts.cost < SHARP * before))
+        for own, whole in self._searches(level, node[sharp], is_whole=True):
+            at = node.searchsorted(own)
+            share = cuts.position[at] / search.coded_weight[cuts.slot[at]]
+            exact = cuts.at(at)._replace(
+                cost=np.full(len(at), np.inf),
+                slot=np.arange(len(at)),
+                position=(share * whole.coded_weight).astype(np.int64),
+            )
+            whole.refine(exact, np.ones(len(at), bool), SHARP_GROUPS)
+            cuts.put(at, exact)
         return cuts._replace(slot=node).at(np.flatnonzero(self._failures[node] <= self._patience))
-
-    def _search(
-        self, panel: Panel, slot: np.ndarray, feature: np.ndarray, total: np.ndarray
-    ) -> Cuts:
-        """Coarsely along every column, then along the best few, then ever closer to the best."""
-        n_groups = int(np.clip(SCREENED_GROUPS // len(self._is_regressor), 4, N_GROUPS))
-        cuts = self._cuts(panel, self._everywhere(slot, feature), n_groups)
-        if n_groups < N_GROUPS:
-            order = np.lexsort((cuts.cost, cuts.slot))
-            rank = np.arange(len(order)) - cuts.slot.searchsorted(cuts.slot)
-            cuts = cuts.at(np.sort(order[rank < N_FINALISTS]))
-            cuts = _better(
-                cuts, self._cuts(panel, self._everywhere(cuts.slot, cuts.feature), N_GROUPS)
-            )
-        cuts = cuts.at(np.flatnonzero(cuts.cost < np.inf))
-        if not len(cuts.slot):
-            return cuts
-        cuts = cuts.at(first_maxima(-cuts.cost, np.unique(cuts.slot, return_counts=True)[1]))
-        reach = total[cuts.slot] / N_GROUPS
-        for _ in range(N_ZOOMS):
-            if not len(open_ := np.flatnonzero(reach > self._fitting.row_weight / 2)):
-                break
-            own, half = cuts.at(open_), np.ceil(reach[open_]).astype(np.int64)
-            windows = Windows(
-                own.slot, own.feature, np.maximum(own.position - half, 0), own.position + half
-            )
-            for column, values in zip(
-                cuts, _better(own, self._cuts(panel, windows, N_GROUPS)), strict=True
-            ):
-                column[open_] = values
-            reach = reach * 2 / N_GROUPS
-        return cuts
-
-    def _everywhere(self, slot: np.ndarray, feature: np.ndarray) -> Windows:
-        return Windows(slot, feature, np.zeros_like(slot), np.full(len(slot), MAX_CODED_TOTAL))
-
-    def _cuts(self, panel: Panel, windows: Windows, n_groups: int) -> Cuts:
-        size = (n_groups + 1) * (len(self._is_regressor) + 2) ** 2
-        parts = [
-            self._best_edges(panel, Windows(*(each[some] for each in windows)), n_groups)
-            for some in slices(len(windows.slot), NUMBERS_AT_ONCE // size) or [slice(0)]
-        ]
-        return Cuts(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _best_edges(self, panel: Panel, windows: Windows, n_groups: int) -> Cuts:
-        moments, highest = self._workspace.moments_along(panel, windows, n_groups)
-        is_filled = moments[:, :-1, 0, 0] > 0
-        for at in range(1, n_groups):
-            moments[:, at] += moments[:, at - 1]
-        known, missing = moments[:, :-1, 0, 0], moments[:, -1, 0, 0]
-        total, least = (
-            known[:, -1] + missing,
-            self._min_leaf * self._fitting.row_weight * (1 - 1e-9),
-        )
-        cost = np.full((len(total), n_groups, 2), np.inf)
-        for missing_right in (0, 1):
-            left = known + (0 if missing_right else missing[:, None])
-            counts = is_filled & (left >= least) & (total[:, None] - left >= least)
-            pair, group = np.nonzero(counts & ((missing > 0) | bool(missing_right))[:, None])
-            on_left, on_right = moments[pair, group], moments[pair, -2]
-            on_right -= on_left
-            if missing.any():
-                with_missing = on_right if missing_right else on_left
-                with_missing += moments[pair, -1]
-            slot = windows.slot[pair]
-            cost[pair, group, missing_right] = self._costs(on_left, slot) + self._costs(
-                on_right, slot
-            )
-        pair, best = np.arange(len(total)), cost.reshape(len(total), 2 * n_groups).argmin(axis=1)
-        group, side = np.divmod(best, 2)
-        return Cuts(
-            cost[pair, group, side],
-            windows.slot,
-            windows.feature,
-            highest[pair, group],
-            side > 0,
-            known[pair, group],
-        )
-
-    def _costs(self, moments: np.ndarray, slot: np.ndarray) -> np.ndarray:
-        scatter = Scatter.of_moments(moments, self._fitting.row_weight)
-        scatter.products[:, -1, -1] += self._floor[slot] * scatter.weight
-        return select_terms(
-            scatter, self._is_regressor, expected_error, len(self._is_regressor)
-        ).cost
-
-
-def _better(first: Cuts, second: Cuts) -> Cuts:
-    improves = second.cost < first.cost
-    return Cuts(*(np.where(improves, *pair) for pair in zip(second, first, strict=True)))

@@ -20,6 +20,7 @@ MIN_ROWS = 16  # for fitting a direction
 MAX_DIRECTIONS = 3  # with more classes, each of the node's heaviest against the rest
 MARGIN_STEPS = 8
 NORMAL_STEPS = 2.0**40  # per unit of margin
+HALF_STEP = 0.499
 LEAST_SHARE = 0.01  # of the squared error so far, for a term to remove
 LEAD = 1.02  # times the plain split's gain, beside a charge for each further term
 TERM_CHARGE = 2.0  # in rows' worth of the node's impurity
@@ -30,6 +31,7 @@ class Directions(NamedTuple):
 
     projections: Projections
     share: np.ndarray
+    size: np.ndarray
 
 
 class ObliquePolicy(CartPolicy):
@@ -64,10 +66,11 @@ class ObliquePolicy(CartPolicy):
             *map(np.concatenate, zip(*(each.projections for each in found), strict=True))
         )
         share, node = np.concatenate([each.share for each in found]), projections.node
+        size = np.concatenate([each.size for each in found])
         further_terms = np.count_nonzero(share, axis=2).max(axis=1) - 1
         self._workspace.demand(level, node, LEAD, TERM_CHARGE * further_terms / n_rows[node])
         search_thresholds(*self._workspace.project(level, projections), range(self._n_directions))
-        self._tried.append(Directions(projections._replace(node=node + self._first), share))
+        self._tried.append(Directions(projections._replace(node=node + self._first), share, size))
 
     def _directions(self, table: NodeTable, nodes: np.ndarray, panel: Panel) -> Directions:
         slot, margins = np.arange(len(nodes)).repeat(self._n_directions), None
@@ -165,7 +168,9 @@ class ObliquePolicy(CartPolicy):
         terms = by_node(feature), by_node(np.where(is_term, normalised, 0))
         frame = by_node(np.where(is_sound, centre, 0)), by_node(np.where(is_sound, steps, 0))
         share = np.where(is_term, spread / spread.sum(axis=1, keepdims=True), 0)
-        return Directions(Projections(nodes[has_any], *terms, *frame), by_node(share))
+        size = np.maximum(-panel.lowest, panel.highest)[slot[:, None], order]
+        projections = Projections(nodes[has_any], *terms, *frame)
+        return Directions(projections, by_node(share), by_node(size))
 
     def trees(self, nodes: Grown, n_trees: int) -> list[Tree]:
         [tree] = super().trees(nodes, n_trees)
@@ -175,8 +180,8 @@ class ObliquePolicy(CartPolicy):
             tree.feature.copy(),
         )
         shape = (tree.node_count, max(self._max_terms, 1))
-        terms = Terms(np.zeros(shape, np.int32), np.zeros(shape), np.zeros(shape, np.float32))
-        for projections, share in self._tried:
+        terms = Terms(*(np.zeros(shape, kind) for kind in ("i4", "f8", "f4", "f8")))
+        for projections, share, size in self._tried:
             taken = np.flatnonzero(feature[projections.node] >= tree.n_features)
             node = projections.node[taken]
             at = taken, feature[node] - tree.n_features
@@ -185,8 +190,12 @@ class ObliquePolicy(CartPolicy):
                 projections.coefficient[at],
             )
             terms.share[node], feature[node] = share[at], terms.feature[node, 0]
-            for bound in (low, high):
-                bound[node] = projections.centre[at] + bound[node] / projections.scale[at]
+            terms.size[node] = size[at]
+            # A row's sum lies up to half a step from the whole number that was searched.
+            for bound, inwards in ((low, HALF_STEP), (high, -HALF_STEP)):
+                bound[node] = (
+                    projections.centre[at] + (bound[node] + inwards) / projections.scale[at]
+                )
         most = max(np.count_nonzero(terms.coefficient.any(axis=0)), 1)
         terms = Terms(*(each[:, :most].copy() for each in terms.__getstate__().values()))
         plain = replace(tree, feature=feature, low=low, high=high)

@@ -1,5 +1,6 @@
 """Launching kernels/panel.cu and kernels/moments.cu."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from gputree.backends.cuda.histogram import make_tiles
 from gputree.backends.cuda.keys import values_of
 from gputree.backends.cuda.source import WARP_CELLS
 from gputree.backends.cuda.state import Level, Training
-from gputree.backends.panels import Margins, Panel, PanelPlan, Windows
+from gputree.backends.panels import Bands, Margins, Panel, PanelPlan, Windows
 from gputree.ranges import group_ranges, offsets
 
 TILE_ROWS = 1024
@@ -54,7 +55,9 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
         tiles.shape[0],
         *(*arguments, runtime.upload(frames), training.weights, plan.weight_scale, codes, weights),
     )
-    return Panel(count, lowest, highest, found["has_missing"] > 0, PanelRows(rows, codes, weights))
+    data = PanelRows(rows, codes, weights)
+    sums = partial(_residual_sums, training, data, tiles)
+    return Panel(count, lowest, highest, found["has_missing"] > 0, data, sums)
 
 
 def _sample(level: Level, node: np.ndarray, share: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
@@ -121,6 +124,21 @@ def moments_along(
         sums = _add_products(training, data, cells[1], offsets(size), size, [None] * 3)
         found[pairs] = sums.reshape(found[pairs].shape)
     return found, highest
+
+
+def _residual_sums(
+    training: Training, data: PanelRows, tiles: DeviceArray, bands: Bands
+) -> np.ndarray:
+    runtime, width = training.runtime, data.codes.shape[1]
+    sums = runtime.filled(0, "i64", *bands.low.shape, width)
+    runtime.launch(
+        "residual_sums",
+        tiles.shape[0],
+        *(data.codes, data.weights, width, tiles),
+        *(runtime.upload(np.ascontiguousarray(each)) for each in bands),
+        *(bands.low.shape[1], panels.RESIDUAL_SHIFT, panels.MAX_RESIDUAL, sums),
+    )
+    return runtime.download(sums)
 
 
 def _add_products(

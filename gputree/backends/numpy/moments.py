@@ -113,8 +113,8 @@ def _add_products(
         )
         products = np.matmul(weighted.transpose(0, 2, 1), codes).astype(np.int64)
         # Whole matrices add far faster by slices than by `reduceat`.
-        starts = np.flatnonzero(np.diff(own, prepend=-1))
-        lengths = np.diff(starts, append=len(own))
+        edges = np.concatenate([[0], (own[1:] != own[:-1]).nonzero()[0] + 1, [len(own)]])
+        starts, lengths = edges[:-1], edges[1:] - edges[:-1]
         if len(starts) < lengths.max():
             for start, size in zip(starts.tolist(), lengths.tolist(), strict=True):
                 sums[own[start]] += products[start : start + size].sum(axis=0)

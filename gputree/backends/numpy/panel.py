@@ -1,5 +1,6 @@
 """Make a panel: sample some nodes' rows, measure their columns, and code them in 16 bits."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from gputree.backends import panels
 from gputree.backends.draws import mix
 from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.residuals import residual_sums
 from gputree.backends.numpy.state import Level
 from gputree.backends.panels import Panel, PanelPlan
 from gputree.ranges import counts_within, offsets
@@ -29,23 +31,27 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
     )
     has_missing = np.zeros((len(node), width), bool)
 
-    def read(piece: Piece) -> np.ndarray:
-        """Shaped (columns and target, rows)."""
-        own, values = piece.of(rows), np.empty((width, piece.length.sum()))
-        values[:-1], values[-1] = (
-            training.table.columns(own, plan.columns),
-            training.targets[0].take(own),
-        )
+    # Reading scattered rows twice would take longer than all the arithmetic.
+    keeps_values = len(rows) * width * 16 <= training.tuning.memory_budget
+    kept: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def read(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
+        """The columns, shaped (columns, rows), and the target."""
+        own = piece.of(rows)
+        kind = np.float64 if training.bins.has_missing else training.table.dtype
+        values = np.ascontiguousarray(training.table.columns(own, plan.columns), kind)
         if training.bins.has_missing:
             column, row = np.nonzero(np.isnan(values))
             has_missing[filled[piece.ranges].repeat(piece.length).take(row), column] = True
             values[column, row] = plan.fill.take(column)
-        return values
+        return values, training.targets[0].take(own)
 
     def measure(piece: Piece) -> list[np.ndarray]:
-        values = read(piece)
+        parts, starts = read(piece), offsets(piece.length)
+        if keeps_values:
+            kept[piece.start.item(0)] = parts
         return [
-            each.reduceat(values, offsets(piece.length), axis=1).T
+            np.vstack([each.reduceat(part, starts, axis=-1) for part in parts]).T
             for each in (np.minimum, np.maximum)
         ]
 
@@ -61,17 +67,18 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
     codes = np.zeros((len(rows) + 1, width + 1), np.int16)
 
     def code(piece: Piece) -> None:
-        values, own = read(piece), codes[piece.start[0] :][: piece.length.sum()]
-        labels = values[-1].astype(np.int32) if n_classes else None
-        values *= 0.5
+        columns, target = kept.pop(piece.start.item(0)) if keeps_values else read(piece)
+        values, own = np.empty((width, len(target))), codes[piece.start[0] :][: len(target)]
+        np.multiply(columns, 0.5, out=values[:-1], dtype=np.float64)
+        np.multiply(target, 0.5, out=values[-1], dtype=np.float64)
         values -= piece.spread(half_lowest)
         values *= piece.spread(scale)
         values += panels.CODE_ROUNDING
         whole = values.astype(np.uint16)
         whole -= np.uint16(panels.CODE_OFFSET)
         own[:, 0], own[:, 1:] = 1, whole.view(np.int16).T
-        if labels is not None:
-            own[:, -1] = labels.astype(np.int16)
+        if n_classes:
+            own[:, -1] = target.astype(np.int32).astype(np.int16)
 
     training.threads.map(code, pieces)
     weights = None
@@ -79,7 +86,8 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
         weights = np.append(
             np.maximum(np.rint(training.weights.take(rows) * plan.weight_scale), 1), 0
         )
-    return Panel(count, lowest, highest, has_missing, PanelRows(rows, codes, weights))
+    sums = partial(residual_sums, training, codes, weights, count)
+    return Panel(count, lowest, highest, has_missing, PanelRows(rows, codes, weights), sums)
 
 
 def _sample(level: Level, node: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,56 @@
+"""Model files that hold a tree of kind `oblique` or `linear`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+import gputree
+from gputree.estimators.saving import ModelFileError
+from tests.fitted.tables import ESTIMATORS, fitted_on_frame, raw_frame
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_a_loaded_model_is_the_same(name, tmp_path):
+    model = fitted_on_frame(name)
+    model.save(tmp_path / "model")
+    loaded = gputree.load(tmp_path / "model")
+    assert type(loaded) is type(model)
+    assert_equal(vars(loaded), vars(model))
+    assert gputree.export_text(loaded) == gputree.export_text(model)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_version_1_files_still_predict(name):
+    expected = json.loads((FIXTURES / "fitted-predictions-v1.json").read_text())[name]
+    model = gputree.load(FIXTURES / f"{name}-v1.gputree")
+    assert model.predict(raw_frame()[0][:100]).tolist() == expected
+
+
+DAMAGE = {
+    "a term beyond the table": ("terms", "feature", lambda old: old + 5),
+    "a term of a category": ("terms", "feature", lambda old: np.where(old == 1, 3, old)),
+    "a sum that is not finite": ("terms", "coefficient", lambda old: old + np.inf),
+    "a sum not led by 1": ("terms", "coefficient", lambda old: old * 2),
+    "too few sizes": ("terms", "size", lambda old: old[1:]),
+    "a negative size": ("terms", "size", lambda old: -old),
+    "too few coefficients": ("models", "coefficient", lambda old: old[:, 1:]),
+    "a stand-in that is missing": ("models", "fill", lambda old: old * np.nan),
+    "bounds out of order": ("models", "lower", lambda old: old + 1e9),
+    "a regressor beyond the table": (None, "regressors", lambda old: old + 5),
+}
+
+
+@pytest.mark.parametrize(("part", "field", "edit"), DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_file_is_refused(part, field, edit, tmp_path):
+    name = "oblique-regressor" if part == "terms" else "linear"
+    model = gputree.load(FIXTURES / f"{name}-v1.gputree")
+    holder = getattr(model.tree_, part) if part else model.tree_
+    setattr(holder, field, edit(getattr(holder, field)))
+    model.save(tmp_path / "model")
+    with pytest.raises(ModelFileError):
+        gputree.load(tmp_path / "model")

@@ -57,6 +57,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--alpha-merge": _probability("alpha_merge", 1, "categories merge above it (default: 0.05)"),
     "--no-bonferroni": _switch("bonferroni", False, "do not adjust p for the ways to merge"),
     "--exhaustive": _switch("exhaustive", True, "merge down to two groups, and keep the best step"),
+    "--max-terms": _count("max_terms", 1, "most columns in a test's sum (default: 6)"),
     "--trees": _count("n_estimators", 1, "trees in the forest (default: 100)"),
     "--max-features": {
         "dest": "max_features",
@@ -103,6 +104,17 @@ ALGORITHMS = {
             "--no-bonferroni",
             "--exhaustive",
         ),
+    ),
+    "oblique": Algorithm(
+        "Oblique tree",
+        {"classification": "ObliqueTreeClassifier", "regression": "ObliqueTreeRegressor"},
+        (*_SIZE_LIMITS, "--max-terms", "--prune", "--folds"),
+        {"ccp_alpha": "1se"},
+    ),
+    "linear": Algorithm(
+        "Model tree",
+        {"regression": "LinearTreeRegressor"},
+        ("--max-depth", "--min-samples-leaf", "--unpruned"),
     ),
     "forest": Algorithm(
         "Random forest",

@@ -41,6 +41,8 @@ def run(options: Namespace) -> None:
         dataset = load_dataset(table, options, task)
     target, y = dataset.target, dataset.target.values
     advice = f", or --task classification if the numbers in {target.name!r} are classes"
+    if target.task == "classification":
+        advice = f", or --task regression if {target.name!r} holds amounts"
     check_task(options.algorithm, target.task, advice)
     _print_dataset(dataset, spelling)
     print(f"Algorithm: {ALGORITHMS[options.algorithm].title}.")

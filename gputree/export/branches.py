@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.multiway_tree import MultiwayTree
+from gputree.oblique_tree import ObliqueTree
 from gputree.tree import NO_CHILD, Tree
+
+Sum = tuple[tuple[int, float], ...]  # each term's feature and coefficient
 
 
 class Cut(NamedTuple):
@@ -21,7 +24,7 @@ class Cut(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """A set of one column's values."""
+    """A set of the values of one column, or of a sum that starts with it."""
 
     feature: int
     takes_known: bool = True  # if not, the next four say nothing
@@ -30,6 +33,7 @@ class Condition(NamedTuple):
     categories: frozenset[int] | None = None
     excludes: bool = False  # it takes all but `categories`, those never seen included
     takes_missing: bool = False
+    terms: Sum = ()
 
     def narrowed(self, other: "Condition") -> "Condition":
         """The values that meet both conditions, which are on the same column."""
@@ -44,6 +48,7 @@ class Condition(NamedTuple):
             categories,
             excludes,
             self.takes_missing and other.takes_missing,
+            self.terms,
         )
 
 
@@ -57,6 +62,14 @@ def shares_missing(tree: Tree) -> bool:
     return isinstance(tree, MultiwayTree) and tree.shares_missing
 
 
+def sum_of(tree: Tree, node: int) -> Sum:
+    """What an oblique test adds up; empty for any other node."""
+    if not (isinstance(tree, ObliqueTree) and tree.is_oblique[node]):
+        return ()
+    terms = tree.terms.feature[node].tolist(), tree.terms.coefficient[node].tolist()
+    return tuple(term for term in zip(*terms, strict=True) if term[1])
+
+
 def branches(tree: Tree, node: int) -> list[Branch]:
     """A branch for each child, in order, and then one for the values that stop, if any can."""
     feature, first = tree.feature.item(node), tree.first_child.item(node)
@@ -67,6 +80,8 @@ def branches(tree: Tree, node: int) -> list[Branch]:
     conditions = known + [nothing] * (n_children - len(known))
     if missing != NO_CHILD:
         conditions[missing] = conditions[missing]._replace(takes_missing=True)
+    if terms := sum_of(tree, node):
+        conditions = [condition._replace(terms=terms) for condition in conditions]
     found = [Branch(first + at, condition) for at, condition in enumerate(conditions)]
 
     rest = nothing._replace(takes_missing=missing == NO_CHILD and not shares_missing(tree))

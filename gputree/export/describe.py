@@ -11,7 +11,9 @@ from sklearn.base import is_classifier
 from gputree.export.fitted import fitted_trees, is_forest, root_value, training_rows
 from gputree.export.reader import TreeReader, listed, shown_classes, shown_features
 from gputree.export.wording import count
+from gputree.linear_tree import LinearTree
 from gputree.node_targets import ClassWeights
+from gputree.oblique_tree import ObliqueTree
 
 MAX_LISTED = 20
 _LABEL_WIDTH, _LINE_WIDTH = 13, 100
@@ -28,6 +30,7 @@ def describe(model: Any) -> str:
         "Pruned at": _chosen_alpha(model),
         "Backend": [model.backend_],
         "Size": [f"{describe_size(model)}, {count(n_nodes, 'node')}"],
+        "Equations": _equations(model),
         "Out of bag": _out_of_bag(model),
         "Importances": importance_lines(model),
     }
@@ -69,10 +72,23 @@ def _targets(model: Any) -> Iterator[str]:
         if is_forest(model):
             value = listed([f"{each:.6g}" for each in root])
         else:
-            value = TreeReader(model).prediction(0)
+            value = TreeReader(model).constant(0)
         yield f"{listed(['a number'] * len(root))}, {centre} {value}"
     if is_forest(model) and model.sampling_[1]:
         yield "on average over the trees' samples"
+
+
+def _equations(model: Any) -> Iterator[str]:
+    tree = getattr(model, "tree_", None)
+    if isinstance(tree, ObliqueTree):
+        coefficients = tree.terms.coefficient[tree.is_oblique]
+        where = f"{len(coefficients):,} of {count(tree.n_leaves - 1, 'test')}"
+    elif isinstance(tree, LinearTree):
+        coefficients, where = tree.models.coefficient[tree.is_leaf], "every leaf"
+    else:
+        return
+    most = int(np.count_nonzero(coefficients, axis=1).max(initial=0))
+    yield f"in {where}" + f", with up to {count(most, 'column')}" * bool(most)
 
 
 def _out_of_bag(model: Any) -> Iterator[str]:

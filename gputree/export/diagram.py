@@ -1,6 +1,7 @@
 """What a picture of a tree says, whether matplotlib, Graphviz or a notebook draws it."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,13 @@ from gputree.export import wording
 from gputree.export.branches import shares_missing
 from gputree.export.colours import LINE, TRACK, NodeBars, node_bars, tint
 from gputree.export.conditions import OR_MISSING
+from gputree.export.equations import SUM_LEGEND, SumWords
 from gputree.export.folding import leaves_below, open_tests
 from gputree.export.reader import TreeReader, check_counts
+from gputree.linear_tree import LinearTree
 
 MAX_LEGEND_ENTRIES = 20
+LABEL_WIDTH, TERM_WIDTH = 28, 44
 
 
 class Card(NamedTuple):
@@ -28,6 +32,18 @@ class Card(NamedTuple):
     colour: str
     share: float  # of the root's weight
     stopping: str = ""  # the values that no branch takes, and their prediction
+    parts: Sequence[str] = ()  # of a title that is an equation
+
+    @property
+    def title_lines(self) -> list[str]:
+        """An equation breaks between its terms."""
+        lines = [*self.parts[:1]] or [self.title]
+        for part in self.parts[1:]:
+            if len(lines[-1]) + len(part) < LABEL_WIDTH:
+                lines[-1] += f" {part}"
+            else:
+                lines.append(part)
+        return lines
 
     @property
     def small_print(self) -> list[str]:
@@ -62,6 +78,10 @@ def diagram(
     cards = writer.cards()
     has_caption = shares_missing(reader.tree) and len(cards) > 1
     caption = f"Missing values {reader.missing_note(0)}." if has_caption else ""
+    if any(card.parts and card.kind == "test" for card in cards):
+        caption = SUM_LEGEND
+    elif any(len(card.parts) > 1 for card in cards):
+        caption = "In an equation, a missing value is taken as a mean; export_text lists them."
     used = {colour for card in cards for colour, _ in card.bar}
     return Diagram(cards, legend(reader, writer.bars, used), caption)
 
@@ -71,8 +91,9 @@ def legend(reader: TreeReader, bars: NodeBars, used: set[str]) -> list[tuple[str
     values = reader.tree.targets.value
     if not reader.is_classifier:
         ends = {"lowest": int(values[:, 0].argmin()), "highest": int(values[:, 0].argmax())}
+        of = " mean" * isinstance(reader.tree, LinearTree)
         return [
-            (bars.main_colour(at), f"{end}: {reader.prediction(at)}") for end, at in ends.items()
+            (bars.main_colour(at), f"{end}{of}: {reader.constant(at)}") for end, at in ends.items()
         ]
     names = reader.class_names[0]
     by_weight = (-values[0, : len(names)]).argsort(kind="stable").tolist()
@@ -88,7 +109,7 @@ def check_direction(direction: str) -> None:
         raise ValueError(f"direction must be 'down' or 'right'; it is {direction!r}.")
 
 
-def wrapped(text: str, width: int = 28, max_lines: int = 3) -> list[str]:
+def wrapped(text: str, width: int = LABEL_WIDTH, max_lines: int = 3) -> list[str]:
     """The lines of a label. One too long loses its middle, as its end may tell it from others."""
     if len(text) <= width:
         return [text]
@@ -123,18 +144,23 @@ class _CardWriter:
 
     def _card(self, node: int, parent: int, words: str) -> Card:
         reader, significance = self._reader, self._reader.significance(node)
+        parts: Sequence[str] = ()
         if node in self._opened:
+            if isinstance(tested := reader.tested(node), SumWords):
+                parts = tested.parts
             kind, title, notes = "test", reader.test_name(node), [reader.support(node)]
             notes += [" ".join(pair) for pair in significance.items()]
         else:
             # The outcome's bracket: the support, and the share of a predicted class.
             notes = [reader.outcome(node).rpartition(" (")[2].removesuffix(")")]
             kind, title = "leaf" if reader.tree.is_leaf[node] else "folded", reader.prediction(node)
+        if leaf := reader.linear_leaf(node):
+            parts, notes = leaf.parts, notes + leaf.notes[:1]
         if kind == "folded":
             notes.append(f"{self._n_leaves[node]:,} leaves folded")
         branch = words.removesuffix(OR_MISSING)
         look = self.bars.segments(node), self.bars.main_colour(node), self._shares.item(node)
-        return Card(parent, branch, branch != words, kind, title, notes, *look)
+        return Card(parent, branch, branch != words, kind, title, notes, *look, parts=parts)
 
     def _other_branches(self, node: int, parent: int, children: list[int]) -> Card:
         tree = self._reader.tree

@@ -6,7 +6,15 @@ from typing import Any
 
 from gputree.export.colours import FAINT_INK, INK, tint
 from gputree.export.conditions import OR_MISSING
-from gputree.export.diagram import Card, Diagram, check_direction, diagram, wrapped
+from gputree.export.diagram import (
+    LABEL_WIDTH,
+    TERM_WIDTH,
+    Card,
+    Diagram,
+    check_direction,
+    diagram,
+    wrapped,
+)
 from gputree.export.reader import TreeReader
 
 _RANK_DIRECTIONS = {"down": "TB", "right": "LR"}
@@ -49,7 +57,11 @@ def export_graphviz(
 
 def _statements(cards: list[Card]) -> Iterator[str]:
     for at, card in enumerate(cards):
-        rows = [f"<b>{_text(card.title)}</b>", *(_faint(note) for note in card.small_print)]
+        width = TERM_WIDTH if card.parts else LABEL_WIDTH
+        rows = [
+            *(f"<b>{_text(line, width)}</b>" for line in card.title_lines),
+            *(_faint(note) for note in card.small_print),
+        ]
         rows += [_bar(card)] if card.bar else []
         label = _TABLE.format(1, "".join(f"<tr><td>{row}</td></tr>" for row in rows))
         style = "rounded,filled" + ",dashed" * (card.kind == "folded")
@@ -82,7 +94,7 @@ def _faint(text: str) -> str:
     return f'<font color="{FAINT_INK}" point-size="9">{_text(text)}</font>'
 
 
-def _text(text: str) -> str:
-    lines = (html.escape(line) or " " for line in wrapped(text, max_lines=_MAX_LINES))
+def _text(text: str, width: int = LABEL_WIDTH) -> str:
+    lines = (html.escape(line) or " " for line in wrapped(text, width, _MAX_LINES))
     # Even in an HTML label, Graphviz reads \N as the node's name.
     return "<br/>".join(lines).replace("\\", "\\\\")

@@ -2,14 +2,19 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from gputree.backends.numpy.terms import add_terms
 from gputree.backends.switch import on_host
 from gputree.export.branches import Branch, branches, shares_missing
 from gputree.export.conditions import conjunction
+from gputree.export.equations import SumWords
 from gputree.export.reader import TreeReader
+from gputree.linear_tree import LinearTree
+from gputree.oblique_tree import ObliqueTree
 from gputree.schema import NumberColumn, RankedColumn
 
 
@@ -51,6 +56,8 @@ class Explainer:
         self._is_worded = np.zeros(self._tree.node_count, bool)
         self._above = np.full(self._tree.node_count, -np.inf)
         self._up_to = np.full(self._tree.node_count, np.inf)
+        if isinstance(self._tree, ObliqueTree):
+            self._coefficients = np.zeros_like(self._tree.terms.coefficient)  # as they are written
 
     def explain(self, X: Any) -> list[str]:
         model, tree, X = self._model, self._tree, on_host(X)
@@ -62,6 +69,7 @@ class Explainer:
                 stops_at_missing[rows] = np.isnan(table[rows, tree.feature[ends[rows]]])
             shared = np.flatnonzero(stops_at_missing & shares_missing(tree))
             probabilities = model.predict_proba(X)[shared] if len(shared) else []
+            values = model.predict(X) if isinstance(tree, LinearTree) else None
 
         stories = _Stories(ends * 2 + stops_at_missing, 2 * tree.node_count)
         self._note_exceptions(table, ends, stories)
@@ -71,7 +79,40 @@ class Explainer:
         for row, shares in zip(shared, probabilities, strict=True):
             label = self._reader.class_names[0][shares.argmax()]
             texts[row] += f"class: {label} ({shares.max():.1%} over all branches)"
+        if values is not None:
+            texts += self._linear_outcomes(table, ends, values)
         return texts.tolist()
+
+    def _linear_outcomes(self, table: Any, ends: np.ndarray, values: np.ndarray) -> np.ndarray:
+        reader, tree = self._reader, self._tree
+        assert isinstance(tree, LinearTree)
+        outcomes = np.empty(len(ends), object)
+        is_lowest, is_highest = values == tree.models.lower[ends], values == tree.models.upper[ends]
+        order = ends.argsort()
+        for rows in np.split(order, np.flatnonzero(np.diff(ends[order])) + 1):
+            leaf, support = reader.linear_leaf(node := ends.item(rows[0])), reader.support(node)
+            assert leaf is not None
+            if not leaf.fills:
+                outcomes[rows] = reader.outcome(node)
+                continue
+            is_missing, equation = np.isnan(table[rows[:, None], list(leaf.fills)]), leaf.equation
+            for row, own in zip(rows.tolist(), is_missing.tolist(), strict=True):
+                bound = "lower" if is_lowest[row] else "upper" if is_highest[row] else ""
+                link = f", the {bound} bound of" if bound else " ="
+                fills = ", ".join(compress(leaf.fills.values(), own))
+                outcomes[row] = (
+                    f"value: {reader.values([values.item(row)])}{link} {equation}"
+                    f"{fills and f', taking missing {fills}'} ({support})"
+                )
+        return outcomes
+
+    def _tested_values(self, table: Any, rows: np.ndarray, tests: np.ndarray) -> np.ndarray:
+        tree, values = self._tree, table[rows, self._tree.feature[tests]].astype(np.float64)
+        if isinstance(tree, ObliqueTree) and len(at := np.flatnonzero(tree.is_oblique[tests])):
+            terms = tree.terms.feature[tests[at]].T, self._coefficients[tests[at]].T
+            with np.errstate(all="ignore"):
+                values[at] = add_terms(lambda own: table[rows[at], own], *terms, np.asarray)
+        return values
 
     def _note_exceptions(self, table: Any, nodes: np.ndarray, stories: "_Stories") -> None:
         """Walk all rows up to the root, finding the steps whose usual words are false of them."""
@@ -81,13 +122,15 @@ class Explainer:
             tests = tree.parent[nodes]
             for test in np.unique(tests[~self._is_worded[nodes]]).tolist():
                 self._word_branches(test)
-            values = table[rows, tree.feature[tests]]
+            values = self._tested_values(table, rows, tests)
             unusual = np.flatnonzero(~(self._above[nodes] < values) | (values > self._up_to[nodes]))
             stories.amend(rows[unusual], nodes[unusual], np.isnan(values[unusual]))
             nodes = tests
 
     def _word_branches(self, test: int) -> None:
-        words = self._reader.columns[self._tree.feature.item(test)]
+        words = self._reader.tested(test)
+        if isinstance(words, SumWords):
+            self._coefficients[test, : len(words.coefficients)] = words.coefficients
         # The table holds only a time's rank among the exact thresholds.
         reader = self._exact_reader if isinstance(words.column, RankedColumn) else self._reader
         for child, condition in branches(self._tree, test):
@@ -104,7 +147,9 @@ class Explainer:
     def _tell(self, ending: int, exceptions: dict[int, bool]) -> str:
         tree, reader, (end, stops_at_missing) = self._tree, self._reader, divmod(ending, 2)
         steps, outcome, node = [], reader.outcome(end), end
-        if stops_at_missing and shares_missing(tree):  # the outcome then differs from row to row
+        if isinstance(tree, LinearTree):
+            outcome = ""  # it differs from row to row
+        elif stops_at_missing and shares_missing(tree):  # the outcome then differs from row to row
             steps, outcome = [f"{reader.test_name(end)} is missing (shared among branches)"], ""
         elif not tree.is_leaf[end]:
             why = "missing" if stops_at_missing else "unseen"

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from gputree.export import wording
-from gputree.export.branches import Branch, branches, shares_missing
+from gputree.export.branches import Branch, branches, shares_missing, sum_of
 from gputree.export.conditions import OR_MISSING, ColumnWords
+from gputree.export.equations import LeafWords, SumWords, leaf_words, sum_words
 from gputree.export.fitted import column_names, single_tree
+from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights
+from gputree.oblique_tree import ObliqueTree
 from gputree.tree import NO_CHILD, NONE_MISSING, Tree
 
 # Beyond this ratio of the squares between groups to those within, the latter are mostly rounding,
@@ -50,10 +53,25 @@ class TreeReader:
             for name, column in zip(self.names, model.schema_.columns, strict=True)
         ]
         self._significance = multiway.significance if multiway else None
-        self._decimals = decimals
+        self._decimals, self._is_exact = decimals, exact_thresholds
+        self._sums: dict[int, SumWords] = {}
+
+    def tested(self, node: int) -> ColumnWords:
+        """The column or the sum that a test compares."""
+        tree = self.tree
+        if not (isinstance(tree, ObliqueTree) and tree.is_oblique[node]):
+            return self.columns[tree.feature.item(node)]
+        if node not in self._sums:
+            self._sums[node] = sum_words(tree, node, sum_of(tree, node), self.names, self._is_exact)
+        return self._sums[node]
 
     def test_name(self, node: int) -> str:
-        return self.names[self.tree.feature.item(node)]
+        return self.tested(node).name
+
+    def linear_leaf(self, node: int) -> LeafWords | None:
+        if isinstance(self.tree, LinearTree) and self.tree.is_leaf[node]:
+            return leaf_words(self.tree, node, self.names, self._is_exact)
+        return None
 
     def branches(self, node: int) -> list[tuple[int, str]]:
         """Each child of a test, with the words that follow `test_name`.
@@ -67,23 +85,24 @@ class TreeReader:
         condition = branch.condition
         if branch.node == node and condition.takes_known:
             return "is unseen" + OR_MISSING * condition.takes_missing
-        return self.columns[condition.feature].after_name(condition)
+        return self.tested(node).after_name(condition)
 
     def phrase(self, node: int, branch: Branch) -> str:
         """One of the node's branches, with the column's name."""
         if branch.node == node:
             return f"{self.test_name(node)} {self.words(node, branch)}"
-        return self.columns[branch.condition.feature].with_name(branch.condition)
+        return self.tested(node).with_name(branch.condition)
 
     def met_missing(self, node: int) -> bool:
         """Whether training chose a branch of this test for missing values."""
         return self.tree.missing_seen.item(node) != NONE_MISSING
 
     def missing_note(self, node: int) -> str:
-        """What a test does with a missing value, to follow "Missing values"; empty for a leaf."""
+        """To follow "Missing values"; empty for a leaf that reads no column."""
         tree = self.tree
         if tree.is_leaf[node]:
-            return ""
+            leaf = self.linear_leaf(node)
+            return f"are taken as {', '.join(leaf.fills.values())}" if leaf and leaf.fills else ""
         if shares_missing(tree):
             return "go down every branch, in proportion to its weight"
         if (child := tree.missing_child.item(node)) == NO_CHILD:
@@ -91,14 +110,20 @@ class TreeReader:
         condition = branches(tree, node)[child].condition._replace(takes_missing=False)
         if not condition.takes_known:
             return "have a branch of their own"
-        taken = f"go with {self.columns[condition.feature].with_name(condition)}"
+        taken = f"go with {self.tested(node).with_name(condition)}"
         return taken if self.met_missing(node) else f"{taken} (training had none)"
 
     def prediction(self, node: int) -> str:
+        leaf = self.linear_leaf(node)
+        return leaf.equation if leaf else self.constant(node)
+
+    def constant(self, node: int) -> str:
         """The class or the value alone; a bracketed list of them for several outputs."""
         if self.is_classifier:
             return listed([labels[node] for labels in self._labels])
-        values = self.tree.targets.value[node].tolist()
+        return self.values(self.tree.targets.value[node].tolist())
+
+    def values(self, values: list[float]) -> str:
         if self._decimals is not None:
             return listed([f"{value:.{self._decimals}f}" for value in values])
         return listed(list(map(wording.mean, values, self._spreads)))
@@ -135,8 +160,10 @@ class TreeReader:
         return listed([f"[{', '.join(f'{each:{layout}}' for each in row)}]" for row in rows])
 
     def details(self, node: int) -> dict[str, str]:
-        targets = self.tree.targets
+        targets, leaf = self.tree.targets, self.linear_leaf(node)
+        bounds = {"kept within": f"[{leaf.lower}, {leaf.upper}]"} if leaf and leaf.fills else {}
         return {
+            **bounds,
             "rows": f"{self.tree.n_node_samples.item(node):,}",
             "weight": self.weight(node),
             "impurity": f"{targets.impurity.item(node):.4g} ({targets.criterion})",

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gputree.export.branches import Condition, branches, shares_missing
+from gputree.export.branches import Condition, branches, shares_missing, sum_of
 from gputree.export.conditions import conjunction
 from gputree.export.reader import TreeReader
+from gputree.linear_tree import LinearTree
 from gputree.node_targets import ClassWeights
 
 
@@ -25,6 +26,7 @@ def export_rules(
     Its columns are `node`, `rule`, `rows`, `weight`, `prediction` and, for a classifier,
     `probability`; with several outputs the last two are numbered. If values can reach no leaf, as
     in ID3, C4.5 and CHAID, `otherwise` says what happens to those that leave the rule's path.
+    A model tree adds `equation`, `lowest`, `highest` and `if_missing`; `prediction` is its mean.
     `.to_pandas()` makes it a data frame. The keywords are those of `export_text`.
     """
     reader = TreeReader(model, feature_names, class_names, max_categories, None, exact_thresholds)
@@ -37,6 +39,8 @@ def export_rules(
         "weight": tree.targets.weight[nodes].astype(np.float64),
         **_predictions(model, nodes, None if class_names is None else reader.class_names),
     }
+    if isinstance(tree, LinearTree):
+        columns |= _equations(reader, tree, nodes)
     if any(exits):
         columns["otherwise"] = pa.array(exits, pa.large_string())
     return pa.table(columns)
@@ -56,19 +60,31 @@ def _rules(reader: TreeReader) -> Iterator[tuple[int, str, str]]:
         if tree.is_leaf[node]:
             yield node, conjunction(phrases.values()), "; ".join(exits)
             continue
-        feature = tree.feature.item(node)
+        feature = ~node if sum_of(tree, node) else tree.feature.item(node)  # no sum is tested twice
         earlier = conditions.get(feature)
         if shares_missing(tree) and not earlier:
             exits += (f"{reader.test_name(node)} is missing => shared among branches",)
         for branch in reversed(branches(tree, node)):  # the values that stop come first
             merged = earlier.narrowed(branch.condition) if earlier else branch.condition
             if branch.node != node:
-                phrase = reader.columns[feature].with_name(merged)
+                phrase = reader.tested(node).with_name(merged)
                 own = conditions | {feature: merged}, phrases | {feature: phrase}
                 waiting.append(_Path(branch.node, *own, exits))
             elif merged.takes_known or merged.takes_missing:
                 stopping = reader.phrase(node, branch._replace(condition=merged))
                 exits += (f"{stopping} => {reader.prediction(node)}",)
+
+
+def _equations(reader: TreeReader, tree: LinearTree, nodes: np.ndarray) -> dict[str, Any]:
+    leaves = list(filter(None, map(reader.linear_leaf, nodes.tolist())))
+    return {
+        "equation": pa.array([leaf.equation for leaf in leaves], pa.large_string()),
+        "lowest": tree.models.lower[nodes],
+        "highest": tree.models.upper[nodes],
+        "if_missing": pa.array(
+            [", ".join(leaf.fills.values()) for leaf in leaves], pa.large_string()
+        ),
+    }
 
 
 def _predictions(model: Any, nodes: np.ndarray, names: list[list[str]] | None) -> dict[str, Any]:

@@ -12,7 +12,9 @@ from sklearn.tree import _tree
 
 from gputree.backends import switch
 from gputree.export.fitted import column_names, fitted_trees, is_forest
+from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
+from gputree.oblique_tree import ObliqueTree
 from gputree.schema import NumberColumn, Schema
 from gputree.tree import Tree, thresholds_as
 
@@ -55,6 +57,11 @@ def _require_numeric_binary(schema: Schema, tree: Tree) -> None:
         raise ValueError(
             "A scikit-learn tree sends every row down one of two branches, so it cannot hold an "
             "ID3, C4.5 or CHAID tree. Use export_onnx or export_sql."
+        )
+    if isinstance(tree, ObliqueTree | LinearTree):
+        raise ValueError(
+            "A scikit-learn tree tests one column at a time and has a constant in each leaf, so it "
+            "cannot hold an oblique tree or a model tree. Use export_onnx or export_sql."
         )
     for name, column in zip(column_names(schema, None), schema.columns, strict=True):
         if not isinstance(column, NumberColumn):

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gputree.export.branches import Branch, branches, shares_missing
+from gputree.export.branches import Branch, branches, shares_missing, sum_of
+from gputree.export.equations import SUM_LEGEND
 from gputree.export.reader import TreeReader, check_counts
 
 MAX_INDENT = 40  # deeper lines state their depth, so that the text grows in step with the tree
@@ -29,7 +30,8 @@ def export_text(
     A set shows its first `max_categories` members, or all for None. `class_names` follow the
     order of `classes_`. `show_weights` adds the weight of each class to a classifier's leaves.
     `decimals` rounds predicted values and weights, never thresholds: those have the fewest digits
-    that route every training row as the tree does, or all theirs with `exact_thresholds`.
+    that route every training row as the tree does, or all theirs with `exact_thresholds`,
+    which also writes equations in full.
     """
     reader = TreeReader(
         model, feature_names, class_names, max_categories, decimals, exact_thresholds
@@ -46,7 +48,7 @@ class _Outline:
     ) -> None:
         self._reader, self._max_depth, self._spacing = reader, max_depth, spacing
         self._shows_weights = show_weights and reader.is_classifier
-        self._legend = ""
+        self._legend, self._has_sums = "", False
 
     def lines(self) -> Iterator[str]:
         tree = self._reader.tree
@@ -63,6 +65,8 @@ class _Outline:
                 yield (
                     indent + self._outcome(node) + (significance and f" [unsplit: {significance}]")
                 )
+                if (leaf := self._reader.linear_leaf(node)) and leaf.notes:
+                    yield indent.replace("-", " ") + "; ".join(leaf.notes)
             elif depth == self._max_depth:
                 further = ", splits further" + (significance and f" [{significance}]")
                 yield indent + self._outcome(node) + further
@@ -72,8 +76,11 @@ class _Outline:
                 for branch in reversed(branches(tree, node)):
                     child = None if branch.node == node else branch.node
                     waiting.append((indent + self._branch(node, branch), child, depth + 1))
+                self._has_sums |= bool(sum_of(tree, node))
                 if shares_missing(tree):
                     self._legend = _SHARING_LEGEND
+        if self._has_sums:
+            yield SUM_LEGEND
         if self._legend:
             yield self._legend
 

@@ -25,6 +25,14 @@ from gputree.cli.algorithms import ALGORITHMS, OPTIONS
             {"alpha_split": 0.2, "alpha_merge": 0.1, "bonferroni": False, "exhaustive": True},
         ),
         ("chaid", "CHAIDRegressor", {}),
+        ("oblique --max-terms 2 --prune none", "ObliqueTreeClassifier", {"max_terms": 2}),
+        ("oblique --prune 0.002", "ObliqueTreeRegressor", {"ccp_alpha": 0.002}),
+        ("linear", "LinearTreeRegressor", {}),
+        (
+            "linear --unpruned --max-depth 2",
+            "LinearTreeRegressor",
+            {"pruning": False, "max_depth": 2},
+        ),
     ],
 )
 def test_the_saved_tree_is_that_of_python(cli, iris, model, options, estimator, parameters):
@@ -57,13 +65,14 @@ def test_options_name_parameters(algorithm):
     ("options", "message"),
     [
         ("--confidence 0.1", "--confidence is for --algorithm c45; cart takes --max-depth"),
-        ("--algorithm c45 --prune none", "--prune is for --algorithm cart; c45 takes"),
+        ("--algorithm c45 --prune none", "--prune is for --algorithm cart or oblique; c45 takes"),
         ("--algorithm c45 --exhaustive", "--exhaustive is for --algorithm chaid"),
         ("--algorithm id3 --min-samples-leaf 1", "is for --algorithm cart or c45 or chaid"),
         ("--algorithm id3 --task regression", "ID3 cannot do regression; use --algorithm cart or"),
         ("--algorithm c45", "or --task classification if the numbers in 'y' are classes"),
         ("--algorithm c45 --confidence 0.6", "'0.6' is not a number above 0 and up to 0.5"),
         ("--algorithm chaid --alpha-split nan", "'nan' is not a number above 0"),
+        ("--algorithm linear --task classification", "Model tree cannot do classification"),
         ("--algorithm c50", "invalid choice: 'c50'"),
     ],
 )

@@ -56,7 +56,7 @@ def test_any_cut_or_changed_byte_is_noticed(path):
         (lambda d: d.update(version="1"), "version"),
         (lambda d: d.pop("schema"), "lacks 'schema'"),
         (lambda d: d["trees"].clear(), "one tree"),
-        (lambda d: d["trees"][0].update(kind="oblique"), "'oblique'.* upgrade"),
+        (lambda d: d["trees"][0].update(kind="curved"), "'curved'.* upgrade"),
         (lambda d: d["trees"][0].update(low=[0.5]), "`low` has the wrong shape or type"),
         (lambda d: d["trees"][0]["low"].update(dtype="|O"), r"type '\|O'"),
         (lambda d: d["trees"][0]["low"].update(shape=[10**12]), "reshape"),

@@ -29,7 +29,7 @@ function pathTo(node) {
   return path.reverse();
 }
 
-const testName = (node) => data.names[data.feature[node]];
+const testName = (node) => textOf(data.tested, node);
 const conditionOf = (node) =>
   node ? `${testName(parentOf[node])} ${textOf(data.words, node)}` : "all rows";
 
@@ -244,9 +244,10 @@ function showDetails(node) {
     parts.push(
       element("h3", "", "Test"),
       element("p", "", element("b", "", testName(node))),
-      element("p", "", `Missing values ${textOf(data.missing, node)}.`),
     );
   }
+  const missing = textOf(data.missing, node);
+  if (missing) parts.push(element("p", "", `Missing values ${missing}.`));
   if (node) parts.push(element("h3", "", "Path"), pathList(node));
   byId("details").replaceChildren(...parts);
 }

@@ -10,6 +10,7 @@ from typing import Any
 from gputree.export.html.notebook import size_in_words
 from gputree.export.html.page_data import page_data
 from gputree.export.reader import TreeReader, check_counts
+from gputree.linear_tree import LinearTree
 
 
 def export_html(
@@ -39,6 +40,7 @@ def export_html(
     page = Template(_asset("page.html")).substitute(
         title=html.escape(type(model).__name__ if title is None else title),
         size=html.escape(size_in_words(reader)),
+        layout="equations" if isinstance(reader.tree, LinearTree) else "",
         style=_asset("page.css"),
         script=_asset("page.js"),
         data=as_json,

@@ -32,7 +32,7 @@ def page_data(
         "rules": _heaviest_rules(model, reader, max_rules, rule_options),
         # The rest is by node.
         "childCount": tree.n_children.tolist(),
-        "feature": tree.feature.tolist(),
+        "tested": _coded("" if tree.is_leaf[node] else reader.test_name(node) for node in nodes),
         "leafCount": leaves_below(tree).tolist(),
         "share": shares.round(4).tolist(),
         "barColours": bars.colours.T.tolist(),

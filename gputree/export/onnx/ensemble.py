@@ -4,6 +4,7 @@ import numpy as np
 
 from gputree.export.onnx.graph import ML_DOMAIN, Graph, tensor
 from gputree.multiway_tree import MultiwayTree
+from gputree.oblique_tree import ObliqueTree
 from gputree.tree import Tree
 
 MAX_DEPTH = 256  # onnxruntime loads a TreeEnsemble by recursion, on whatever stack it is given
@@ -12,16 +13,16 @@ _AT_MOST = 0  # the mode BRANCH_LEQ
 
 def suits_ensemble(tree: Tree) -> bool:
     """Sets do not: onnxruntime 1.21 copies a subtree for each member that leads to it."""
-    is_plain = not isinstance(tree, MultiwayTree) and not tree.is_categorical.any()
+    is_plain = not isinstance(tree, MultiwayTree | ObliqueTree) and not tree.is_categorical.any()
     return is_plain and 0 < tree.max_depth <= MAX_DEPTH
 
 
-def ensemble_values(graph: Graph, tree: Tree, table: str) -> str:
+def ensemble_values(graph: Graph, tree: Tree, table: str, values: np.ndarray) -> str:
     """The operator only finds each row's leaf, since it sums a single number per leaf."""
     tests, is_leaf = np.flatnonzero(~tree.is_leaf), tree.is_leaf
     place = np.where(is_leaf, is_leaf.cumsum(), (~is_leaf).cumsum()) - 1
     left, right = tree.children_left[tests], tree.children_right[tests]
-    values, row_of_leaf = np.unique(tree.targets.value[is_leaf], axis=0, return_inverse=True)
+    values, row_of_leaf = np.unique(values[is_leaf], axis=0, return_inverse=True)
     row = graph.op(
         "TreeEnsemble",
         table,

@@ -14,9 +14,12 @@ from gputree.export.fitted import class_labels, column_names, fitted_trees
 from gputree.export.onnx.ensemble import ensemble_values, suits_ensemble
 from gputree.export.onnx.graph import OPSETS, Graph
 from gputree.export.onnx.inputs import ROWS, encoded_table
+from gputree.export.onnx.linear import linear_values
 from gputree.export.onnx.walk import walked_values
+from gputree.linear_tree import LinearTree
 from gputree.node_targets import ClassWeights
 from gputree.schema.exact import ticks
+from gputree.tree import Tree
 
 
 def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelProto:
@@ -24,7 +27,7 @@ def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelPr
     table = encoded_table(graph, model.schema_, column_names(model.schema_, feature_names))
     total = ""
     for tree in trees:  # in order, so that the sum rounds as the forest's does
-        values = (ensemble_values if suits_ensemble(tree) else walked_values)(graph, tree, table)
+        values = _tree_values(graph, tree, table)
         total = graph.op("Add", total, values) if total else values
     mean = graph.op("Div", total, float(len(trees))) if len(trees) > 1 else total
     if shares_missing(trees[0]):
@@ -45,6 +48,14 @@ def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelPr
         producer_name="gputree",
         producer_version=__version__,
     )
+
+
+def _tree_values(graph: Graph, tree: Tree, table: str) -> str:
+    look_up = ensemble_values if suits_ensemble(tree) else walked_values
+    if not isinstance(tree, LinearTree):
+        return look_up(graph, tree, table, tree.targets.value)
+    leaf = look_up(graph, tree, table, np.arange(tree.node_count, dtype=np.float64)[:, None])
+    return linear_values(graph, tree, table, graph.cast(leaf, np.int64))
 
 
 def _with_ties(graph: Graph, probabilities: str) -> str:

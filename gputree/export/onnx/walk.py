@@ -7,6 +7,7 @@ import numpy as np
 from gputree.export.branches import shares_missing
 from gputree.export.onnx.graph import Graph
 from gputree.export.onnx.steps import NO_STEP, Step, Steps, steps_of
+from gputree.oblique_tree import ObliqueTree
 from gputree.tree import CategoryRoutes, Tree
 
 
@@ -29,9 +30,9 @@ class _Walkers(NamedTuple):
 _WALKER_TYPES = (np.int64, np.int64, np.float64)
 
 
-def walked_values(graph: Graph, tree: Tree, table: str) -> str:
+def walked_values(graph: Graph, tree: Tree, table: str, values: np.ndarray) -> str:
     """For each row, the values of the nodes where it ends, summed by its weight in each."""
-    values, n_rows = tree.targets.value, graph.op("Shape", table, end=1)
+    n_rows = graph.op("Shape", table, end=1)
     shape = graph.op("Concat", n_rows, [values.shape[1]], axis=0)
     if tree.node_count == 1:
         return graph.op("Expand", values, shape)
@@ -55,7 +56,7 @@ def _loop_body(outer: Graph, tree: Tree, table: str) -> Graph:
         _Walkers(*(body.input(body.fresh(stem), dtype, [None]) for dtype in _WALKER_TYPES))
         for stem in ("walking", "ended")
     )
-    moved = _moved(body, steps_of(tree), shares_missing(tree), table, walking)
+    moved = _moved(body, tree, table, walking)
     has_ended = body.op("Less", moved.step, 0)
     walking = moved.where(body, body.op("Not", has_ended))
     ended = ended.joined(body, moved.where(body, has_ended))
@@ -66,15 +67,18 @@ def _loop_body(outer: Graph, tree: Tree, table: str) -> Graph:
     return body
 
 
-def _moved(graph: Graph, steps: Steps, shares: bool, table: str, walking: _Walkers) -> _Walkers:
+def _moved(graph: Graph, tree: Tree, table: str, walking: _Walkers) -> _Walkers:
+    steps = steps_of(tree)
     columns = dict(zip(Step._fields, zip(*steps.rows, strict=True), strict=True))
 
     def own(field: str) -> str:
         return graph.op("Gather", np.array(columns[field]), walking.step)
 
     row_start = graph.op("Mul", walking.row, graph.op("Shape", table, start=1))
-    cell = graph.op("Add", row_start, own("feature"))
-    value = graph.op("Gather", graph.op("Reshape", table, [-1]), cell)
+    cells = graph.op("Reshape", table, [-1])
+    value = graph.op("Gather", cells, graph.op("Add", row_start, own("feature")))
+    if isinstance(tree, ObliqueTree):
+        value = _with_terms(graph, tree, cells, row_start, walking.step, value)
     is_missing = graph.op("IsNaN", value)
     is_above = graph.op("Greater", value, own("threshold"))
     goal = graph.op("Where", is_above, own("above"), own("up_to"))
@@ -82,13 +86,29 @@ def _moved(graph: Graph, steps: Steps, shares: bool, table: str, walking: _Walke
         listed = _listed_goal(graph, steps, walking.step, value)
         goal = graph.op("Where", graph.op("Equal", listed, NO_STEP), goal, listed)
     moved = walking._replace(step=graph.op("Where", is_missing, own("missing"), goal))
-    if not shares:
+    if not shares_missing(tree):
         return moved
     share = graph.op("Where", is_missing, own("missing_share"), 1.0)
     also = walking._replace(step=own("missing_also"))
     forks = graph.op("And", is_missing, graph.op("Greater", also.step, NO_STEP))
     moved = moved._replace(weight=graph.op("Mul", walking.weight, share))
     return moved.joined(graph, also.where(graph, forks))
+
+
+def _with_terms(
+    graph: Graph, tree: ObliqueTree, cells: str, row_start: str, step: str, value: str
+) -> str:
+    """Add each test's further terms in order. A plain test has spare ones, which add zero."""
+    tests = np.flatnonzero(~tree.is_leaf)
+    is_oblique = tree.is_oblique[tests]
+    features = np.where(is_oblique, tree.terms.feature[tests].T, tree.feature[tests])
+    coefficients = tree.terms.coefficient[tests].T * is_oblique
+    for feature, coefficient in zip(features[1:].astype(np.int64), coefficients[1:], strict=True):
+        cell = graph.op(
+            "Gather", cells, graph.op("Add", row_start, graph.op("Gather", feature, step))
+        )
+        value = graph.op("Add", value, graph.op("Mul", cell, graph.op("Gather", coefficient, step)))
+    return value
 
 
 def _listed_goal(graph: Graph, steps: Steps, step: str, value: str) -> str:

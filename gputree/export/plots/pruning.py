@@ -36,7 +36,7 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
 
     ax = chart_axes(ax)
     style: dict[str, Any] = {"marker": "o" if len(risks) <= _MAX_MARKERS else "", "markersize": 4}
-    criterion = model.criterion.replace("_", " ")
+    criterion = getattr(model, "criterion", "squared_error").replace("_", " ")
     risk = "error rate" if model.pruning_risk == "error" else criterion
     ax.plot(n_leaves, risks, color=CLASS_COLOURS[0], label=f"training ({risk})", **style)
     if results is not None:

@@ -9,7 +9,7 @@ from matplotlib.path import Path
 
 from gputree.export.colours import FAINT_INK, INK, tint
 from gputree.export.conditions import OR_MISSING
-from gputree.export.diagram import Card, Diagram
+from gputree.export.diagram import TERM_WIDTH, Card, Diagram
 from gputree.export.layout import tidy_centres
 from gputree.export.plots.scaling import Band, Paragraph, Style
 
@@ -26,7 +26,9 @@ class _Box:
 
     def __init__(self, card: Card) -> None:
         self.card = card
-        self.text = Paragraph((card.title, _TITLE), *((note, _NOTE) for note in card.small_print))
+        lines = [(line, _TITLE) for line in card.title_lines]
+        lines += [(note, _NOTE) for note in card.small_print]
+        self.text = Paragraph(*lines, width=TERM_WIDTH) if card.parts else Paragraph(*lines)
         self.label = Paragraph(
             (card.branch, _BRANCH), (OR_MISSING.strip() * card.or_missing, _MISSING), max_lines=4
         )

@@ -43,7 +43,7 @@ def export_sql(
     names = column_names(model.schema_, feature_names)
     database = DIALECTS[dialect].for_tree_of(tree.node_count)
     predicates = Predicates(database, model.schema_.columns, names)
-    predictions = Predictions(database, model, int(output))
+    predictions = Predictions(predicates, model, int(output))
     one_path = case_expression(tree, predicates, predictions)
     if not shares_missing(tree) or tree.node_count == 1:
         return one_path

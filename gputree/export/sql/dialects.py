@@ -17,6 +17,8 @@ _INT64 = np.iinfo(np.int64)
 class Dialect(ABC):
     name: ClassVar[str]
     nan: ClassVar[str | None] = "'NaN'::FLOAT8"  # equal to itself, and above every number
+    double: ClassVar[str] = "FLOAT8"
+    least_and_greatest: ClassVar = "LEAST", "GREATEST"
 
     def for_tree_of(self, n_nodes: int) -> "Dialect":
         return self
@@ -31,6 +33,16 @@ class Dialect(ABC):
     def operand(self, identifier: str, kind: str, zone: str | None) -> str:
         """A column in the form that compares rightly with `literal`."""
         return f"CAST({identifier} AS INTEGER)" if kind == "boolean" else identifier
+
+    def known_or(self, number: str, otherwise: float) -> str:
+        known = f"NULLIF({number}, {self.nan})" if self.nan else number
+        return f"COALESCE({known}, {self.real(otherwise)})"
+
+    def within(self, number: str, lower: float, upper: float) -> str:
+        """What is not a number becomes `lower`."""
+        least, greatest = self.least_and_greatest
+        raised = f"{greatest}({self.known_or(number, lower)}, {self.real(lower)})"
+        return f"{least}({raised}, {self.real(upper)})"
 
     def literal(self, value: Any, kind: str, zone: str | None) -> str | None:
         """None if the database has no such value."""
@@ -82,7 +94,7 @@ class Dialect(ABC):
 class SQLite(Dialect):
     """Times are ISO 8601 text, durations count their unit, and NaN is stored as NULL."""
 
-    name, nan = "sqlite", None
+    name, nan, double, least_and_greatest = "sqlite", None, "REAL", ("min", "max")
 
     def for_tree_of(self, n_nodes: int) -> Dialect:
         return self if n_nodes <= MAX_PLAIN_SQLITE_NODES else _SQLiteForLargeTrees()

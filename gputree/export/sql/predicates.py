@@ -6,7 +6,7 @@ from functools import cached_property
 
 from gputree.export.branches import Condition, Cut
 from gputree.export.sql.dialects import Dialect
-from gputree.schema import CategoryColumn, Column, RankedColumn
+from gputree.schema import CategoryColumn, Column, NumberColumn, RankedColumn
 
 
 class Predicates:
@@ -19,9 +19,24 @@ class Predicates:
         self._tested: dict[int, _TestedColumn] = {}
 
     def meets(self, condition: Condition) -> str:
-        if condition.feature not in self._tested:
-            self._tested[condition.feature] = self._open(condition.feature)
-        return self._tested[condition.feature].meets(condition)
+        if not condition.terms:
+            return self._column(condition.feature).meets(condition)
+        (first, _), *others = condition.terms
+        total = self.weighted_sum(self.number(first), ((self.number(at), by) for at, by in others))
+        return _TestedColumn(self.dialect, NumberColumn("number"), f"({total})").meets(condition)
+
+    def number(self, feature: int) -> str:
+        """A column in float64, whichever type holds it."""
+        return f"CAST({self._column(feature).value} AS {self.dialect.double})"
+
+    def weighted_sum(self, start: str, terms: Iterable[tuple[str, float]]) -> str:
+        """From left to right, so that it rounds as `predict` does."""
+        return start + "".join(f" + {value} * ({self.dialect.real(by)})" for value, by in terms)
+
+    def _column(self, feature: int) -> "_TestedColumn":
+        if feature not in self._tested:
+            self._tested[feature] = self._open(feature)
+        return self._tested[feature]
 
     def _open(self, feature: int) -> "_TestedColumn":
         name, dialect = self.names[feature], self.dialect

@@ -1,0 +1,102 @@
+"""Oblique tests and linear leaves as equations, in the user's own units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.export import wording
+from gputree.export.branches import Cut, Sum
+from gputree.export.conditions import ColumnWords
+from gputree.linear_tree import LinearTree
+from gputree.oblique_tree import ObliqueTree
+from gputree.schema import NumberColumn
+
+SUM_LEGEND = "A sum is missing if any of its columns is."
+_LEAST_DIGITS, _ALL_DIGITS = 3, 17
+_GAP_FOR_TERMS = 0.4  # of the gap at a cut, on each side; the rest is for rounding the threshold
+_LEAF_DIGITS = 5  # within the range of a leaf's predictions
+
+
+@dataclass
+class SumWords(ColumnWords):
+    """Words the conditions on the sum of one oblique test."""
+
+    parts: list[str] = field(default_factory=list)
+    coefficients: list[float] = field(default_factory=list)  # as they are written
+    rounding: float = 0.0  # how far that can move a training row's sum
+
+    def _word_threshold(self, cut: Cut) -> str:
+        narrower = Cut(cut.low + self.rounding, cut.high - self.rounding, cut.threshold)
+        return super()._word_threshold(narrower)
+
+
+def sum_words(
+    tree: ObliqueTree, node: int, terms: Sum, names: Sequence[str], is_exact: bool
+) -> SumWords:
+    """With the fewest digits that keep each training row on its side of the cut."""
+    features, exact = zip(*terms, strict=True)
+    sizes = tree.terms.size[node, : len(terms)].tolist()
+    room = _GAP_FOR_TERMS * (tree.high.item(node) - tree.low.item(node))
+    for digits in range(_ALL_DIGITS if is_exact else _LEAST_DIGITS, _ALL_DIGITS + 1):
+        shown = [_rounded(each, digits) for each in exact]
+        rounding = sum(abs(a - b) * size for a, b, size in zip(shown, exact, sizes, strict=True))
+        if rounding <= room:
+            break
+    parts = [names[features[0]], *map(_term, shown[1:], (names[at] for at in features[1:]))]
+    column = NumberColumn("number")
+    return SumWords(" ".join(parts), column, None, False, is_exact, {}, parts, shown, rounding)
+
+
+class LeafWords(NamedTuple):
+    parts: list[str]  # the intercept, and then each term with its sign
+    lower: str
+    upper: str
+    fills: dict[int, str]  # by feature, such as `age = 41.5`
+
+    @property
+    def equation(self) -> str:
+        return " ".join(self.parts)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the equation leaves unsaid; nothing for a constant."""
+        if not self.fills:
+            return []
+        return [
+            f"kept within [{self.lower}, {self.upper}]",
+            f"if missing, {', '.join(self.fills.values())}",
+        ]
+
+
+def leaf_words(tree: LinearTree, node: int, names: Sequence[str], is_exact: bool) -> LeafWords:
+    """Terms that nearly cancel, as of a column far from zero, get more digits."""
+    models, used = tree.models, np.flatnonzero(tree.models.coefficient[node])
+    features, intercept = tree.regressors[used].tolist(), models.intercept.item(node)
+    coefficients, fills = models.coefficient[node, used].tolist(), models.fill[node, used].tolist()
+    lower, upper = models.lower.item(node), models.upper.item(node)
+    largest = max([abs(intercept), *(abs(a * b) for a, b in zip(coefficients, fills, strict=True))])
+    offset = min(max(largest / (upper - lower), 1), 1e12) if upper > lower else 1e9
+    digits = _ALL_DIGITS if is_exact else _LEAF_DIGITS + int(math.log10(offset))
+
+    def number(value: float) -> str:
+        return wording.number(_rounded(value, digits))
+
+    terms = [
+        _term(_rounded(coefficient, digits), names[feature])
+        for feature, coefficient in zip(features, coefficients, strict=True)
+    ]
+    stand_ins = {
+        at: f"{names[at]} = {number(fill)}" for at, fill in zip(features, fills, strict=True)
+    }
+    return LeafWords([number(intercept), *terms], number(lower), number(upper), stand_ins)
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _term(coefficient: float, name: str) -> str:
+    return f"{'-' if coefficient < 0 else '+'} {wording.number(abs(coefficient))} * {name}"

@@ -1,0 +1,20 @@
+"""A model tree's leaves, added up in the order that `predict` uses."""
+
+from gputree.export.onnx.graph import Graph
+from gputree.linear_tree import LinearTree
+
+
+def linear_values(graph: Graph, tree: LinearTree, table: str, leaf: str) -> str:
+    """`leaf` and the result are shaped (rows, 1)."""
+    models = tree.models
+    total = graph.op("Gather", models.intercept, leaf)
+    for at, feature in enumerate(tree.regressors.tolist()):
+        cell = graph.op("Gather", table, [feature], axis=1)
+        fill = graph.op("Gather", models.fill[:, at], leaf)
+        cell = graph.op("Where", graph.op("IsNaN", cell), fill, cell)
+        term = graph.op("Mul", cell, graph.op("Gather", models.coefficient[:, at], leaf))
+        total = graph.op("Add", total, term)
+    for is_within, bounds in (("Greater", models.lower), ("Less", models.upper)):
+        bound = graph.op("Gather", bounds, leaf)
+        total = graph.op("Where", graph.op(is_within, total, bound), total, bound)
+    return total

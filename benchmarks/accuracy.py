@@ -18,12 +18,14 @@ from sklearn.preprocessing import OneHotEncoder
 
 import gputree
 from benchmarks import UnavailableError, quality
+from benchmarks.accuracy_peers import WekaM5P, YdfObliqueCart
 from benchmarks.contenders.estimators import FORESTS
-from benchmarks.real_tables import REAL_TABLES, RealTable
+from benchmarks.real_tables import REAL_TABLES, UNTUNED_TABLES, RealTable
 from benchmarks.record import describe_environment, kept_entries, usable_cores, write_json
 from benchmarks.report import format_table
 
 HELD_OUT_SHARE = 0.3
+TABLES = REAL_TABLES | UNTUNED_TABLES
 
 # Takes "Classifier" or "Regressor" and a seed. Gives an estimator, or None if it lacks that task.
 Learner = Callable[[str, int], Any]
@@ -48,10 +50,16 @@ def one_hot(library: Any, family: str, task: str, seed: int, **parameters: Any) 
     return make_pipeline(encoder, getattr(library, family + task)(random_state=seed, **parameters))
 
 
+_OBLIQUE = partial(ours, "ObliqueTree", ccp_alpha="cv")
+
 # Each is a learner and the peer that it is held against.
 COMPARISONS: dict[str, tuple[Learner, Learner]] = {
     name: (partial(ours, family), partial(one_hot, ensemble, family))
     for name, family in FORESTS.items()
+} | {
+    "oblique-cart": (_OBLIQUE, partial(ours, "DecisionTree", ccp_alpha="cv")),
+    "oblique-ydf": (_OBLIQUE, YdfObliqueCart),
+    "linear-m5p": (partial(ours, "LinearTree"), lambda task, seed: WekaM5P()),
 }
 
 
@@ -63,6 +71,14 @@ class Scores:
     measure: str
     own: list[float]  # for each seed, which picks the held-out rows and seeds both learners
     peer: list[float]
+    own_leaves: float | None = None  # on average, of a single tree that tells
+    peer_leaves: float | None = None
+
+    @property
+    def error_ratio(self) -> float:
+        """Our error rate, or root mean squared error, over the peer's."""
+        ratio = (1 - np.mean(self.own)) / max(1 - np.mean(self.peer), 1e-12)
+        return float(np.sqrt(ratio) if self.measure == "R2" else ratio)
 
     @property
     def difference(self) -> float:
@@ -92,10 +108,19 @@ def held_out_score(model: Any, table: RealTable, seed: int) -> float:
     return quality.score(model.fit(X, y).predict(X_test), y_test, table.classes)
 
 
+def _trials(learner: Learner, task: str, table: RealTable, n_seeds: int) -> tuple[Any, Any]:
+    """Each seed's score, and the mean number of leaves."""
+    scores, leaves = [], []
+    for seed in range(n_seeds):
+        scores.append(held_out_score(model := learner(task, seed), table, seed))
+        leaves += [model.get_n_leaves()] if hasattr(model, "get_n_leaves") else []
+    return scores, float(np.mean(leaves)) if leaves else None
+
+
 def compare(comparisons: Sequence[str], tables: Sequence[str], n_seeds: int) -> Iterator[Scores]:
     for table_name in tables:
         try:
-            table = REAL_TABLES[table_name]()
+            table = TABLES[table_name]()
         except UnavailableError as reason:
             print(f"{table_name} skipped: {reason}")
             continue
@@ -103,11 +128,15 @@ def compare(comparisons: Sequence[str], tables: Sequence[str], n_seeds: int) -> 
         for name in comparisons:
             if any(learner(task, 0) is None for learner in COMPARISONS[name]):
                 continue
-            own, peer = (
-                [held_out_score(learner(task, seed), table, seed) for seed in range(n_seeds)]
-                for learner in COMPARISONS[name]
-            )
-            yield Scores(f"{name} on {table_name}", *table.X.shape, measure, own, peer)
+            try:
+                (own, own_leaves), (peer, peer_leaves) = (
+                    _trials(learner, task, table, n_seeds) for learner in COMPARISONS[name]
+                )
+            except UnavailableError as reason:
+                print(f"{name} skipped: {reason}")
+                continue
+            case = f"{name} on {table_name}"
+            yield Scores(case, *table.X.shape, measure, own, peer, own_leaves, peer_leaves)
 
 
 def format_scores(results: Sequence[Scores]) -> str:
@@ -116,17 +145,26 @@ def format_scores(results: Sequence[Scores]) -> str:
             *(each.case, f"{each.rows:,} x {each.columns}", each.measure),
             *(f"{np.mean(each.own):.4f}", f"{np.mean(each.peer):.4f}"),
             *(f"{each.difference:+.4f}", f"{each.noise:.4f}", each.outcome),
+            f"{each.error_ratio:.2f}",
+            *(f"{n:.1f}" if n else "" for n in (each.own_leaves, each.peer_leaves)),
         )
         for each in results
     ]
     heading = ("case", "table", "score", "gputree", "peer", "difference", "+/- 95%", "outcome")
-    return format_table([heading, *rows], left_aligned=3)
+    return format_table([(*heading, "error ratio", "leaves", "peer's"), *rows], left_aligned=3)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("--comparisons", nargs="+", choices=COMPARISONS, default=list(COMPARISONS))
-    parser.add_argument("--tables", nargs="+", choices=REAL_TABLES, default=list(REAL_TABLES))
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(REAL_TABLES))
+    parser.add_argument(
+        "--untuned",
+        dest="tables",
+        action="store_const",
+        const=list(UNTUNED_TABLES),
+        help="take the tables that played no part in choosing any constant",
+    )
     parser.add_argument("--seeds", type=int, default=5, help="default: %(default)s")
     parser.add_argument("--json", type=Path, metavar="FILE", help="update the results in here")
     options = parser.parse_args(arguments)

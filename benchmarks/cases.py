@@ -34,7 +34,9 @@ class Case:
     columns: int | None = None  # None is the table's usual width
     parameters: Mapping[str, Any] = field(default_factory=dict)  # for the exact trees
     row_by_row: bool = False  # `predict` is timed on one row a call
-    algorithm: Literal["cart", "id3", "c45", "chaid", "forest", "extra-trees"] = "cart"
+    algorithm: Literal[
+        "cart", "id3", "c45", "chaid", "oblique", "linear", "forest", "extra-trees"
+    ] = "cart"
     predicted_rows: int | None = None  # `predict` is timed on this many training rows, or on all
 
     def scaled_rows(self, scale: float) -> int:
@@ -127,6 +129,29 @@ FOREST_CASES = (
     _forest_case("forest-regression", "regression", 30_000),
 )
 
+BESIDE_CART = ("gputree-numpy", "cart-at-depth")
+FITTED_CASES = (
+    Case("fitted-oblique-8", "continuous", MILLION, 8, BESIDE_CART, algorithm="oblique"),
+    Case("fitted-oblique-full", "continuous", MILLION, None, BESIDE_CART, algorithm="oblique"),
+    Case("fitted-oblique-regression-8", "regression", MILLION, 8, BESIDE_CART, algorithm="oblique"),
+    Case(
+        "fitted-linear-6",
+        "regression",
+        MILLION,
+        6,
+        (*BESIDE_CART, "lightgbm-linear"),
+        algorithm="linear",
+    ),
+    Case(
+        "fitted-linear-default",
+        "regression",
+        MILLION // 10,
+        None,
+        ("gputree-numpy",),
+        algorithm="linear",
+    ),
+)
+
 # Nearly every row gets a leaf of its own, which makes 200,000 nodes.
 EXPORT_CASE = Case(
     "exports",
@@ -161,6 +186,7 @@ HOST_CASES = (
     Case("one-row-full", "continuous", 20_000, None, EXACT, row_by_row=True),
     *OPTION_CASES,
     *CLASSIC_CASES,
+    *FITTED_CASES,
     EXPORT_CASE,
 )
 
@@ -182,6 +208,11 @@ GPU_CASES = (
 GPU_CLASSIC_CASES = tuple(
     Case(f"gpu-{algorithm}", "continuous", MILLION, None, BACKENDS, algorithm=algorithm)
     for algorithm in ("c45", "chaid", "id3")
+)
+
+GPU_FITTED_CASES = (
+    Case("gpu-oblique-8", "continuous", MILLION, 8, BACKENDS, algorithm="oblique"),
+    Case("gpu-linear-6", "regression", MILLION, 6, BACKENDS, algorithm="linear"),
 )
 
 GPU_FOREST_CASES = (
@@ -215,6 +246,7 @@ ALL_CASES = (
     *FOREST_CASES,
     *GPU_CASES,
     *GPU_CLASSIC_CASES,
+    *GPU_FITTED_CASES,
     *GPU_FOREST_CASES,
     XGBOOST_FULL_DEPTH,
     *LADDER,

@@ -55,6 +55,11 @@ SPEED_TARGETS = (
     Target("peers-python-c45-flights", "gputree-numpy", 2, PYTHON_C45),
     Target("peers-chaid-continuous-100k", "gputree-numpy", 10, ("pypi-chaid",)),
     Target("peers-chaid-flights", "gputree-numpy", 10, ("pypi-chaid",)),
+    *(
+        Target(f"fitted-oblique-{size}", "gputree-numpy", 4, ("cart-at-depth",), is_cost=True)
+        for size in ("8", "full", "regression-8")
+    ),
+    Target("fitted-linear-6", "gputree-numpy", 2, ("lightgbm-linear",)),
     Target("forest-continuous", "gputree-numpy", 4, ("scikit-learn",)),
     Target("forest-flights", "gputree-numpy", 2, ("scikit-learn",)),
     Target("forest-tiny", "gputree-numpy", 1, ("scikit-learn",)),

@@ -4,10 +4,11 @@ from typing import Any
 
 from benchmarks import require
 from benchmarks.contenders.base import Contender, Entrant
-from benchmarks.contenders.boosters import Lightgbm, Xgboost, XgboostGpu
+from benchmarks.contenders.boosters import Lightgbm, LightgbmLinear, Xgboost, XgboostGpu
 from benchmarks.contenders.classic_peers import C50py, Chefboost, PypiChaid, WekaJ48
 from benchmarks.contenders.command_line import GputreeCommandLine
 from benchmarks.contenders.estimators import (
+    CartAtDepth,
     CartByDepth,
     CartByLeaves,
     GputreeCuda,
@@ -31,6 +32,7 @@ CONTENDERS: dict[str, type[Entrant]] = {
     "gputree-cuda": GputreeCuda,
     "gputree-1se": GputreePruned,
     "gputree-cli": GputreeCommandLine,
+    "cart-at-depth": CartAtDepth,
     "cart-by-leaves": CartByLeaves,
     "cart-by-depth": CartByDepth,
     "scikit-learn": ScikitLearn,
@@ -40,6 +42,7 @@ CONTENDERS: dict[str, type[Entrant]] = {
     "xgboost": Xgboost,
     "xgboost-gpu": XgboostGpu,
     "lightgbm": Lightgbm,
+    "lightgbm-linear": LightgbmLinear,
     "weka-j48": WekaJ48,
     "c50py": C50py,
     "chefboost": Chefboost,

@@ -97,7 +97,7 @@ class XgboostGpu(Xgboost):
 
 class Lightgbm(Contender):
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:
-        lightgbm = require("lightgbm")
+        require("lightgbm")
         if classes and classes > 2:
             raise UnavailableError("LightGBM needs a tree per class")
         if self.setup.max_depth is None:
@@ -117,9 +117,13 @@ class Lightgbm(Contender):
             "metric": "None",
             "verbosity": -1,
         }
+        return self.train(parameters, X, y), classes
+
+    def train(self, parameters: dict[str, Any], X: Any, y: Any) -> Any:
+        lightgbm = require("lightgbm")
         dataset = lightgbm.Dataset(_with_categories(X), y, params=parameters)
         # Kept as trained, the model is not written to text and parsed again.
-        return lightgbm.train(parameters, dataset, 1, keep_training_booster=True), classes
+        return lightgbm.train(parameters, dataset, 1, keep_training_booster=True)
 
     def predict(self, model: Any, X: Any) -> Any:
         booster, classes = model
@@ -129,3 +133,20 @@ class Lightgbm(Contender):
     def apply(self, model: Any, X: Any) -> Any:
         booster, _ = model
         return booster.predict(_with_categories(X), pred_leaf=True, num_threads=self.setup.threads)
+
+
+class LightgbmLinear(Lightgbm):
+    """LightGBM gives a model's first tree constant leaves, so a stump of no weight comes first.
+
+    That stump is timed too. It costs one histogram of the table.
+    """
+
+    def train(self, parameters: dict[str, Any], X: Any, y: Any) -> Any:
+        stump = {"linear_tree": True, "max_depth": 1, "learning_rate": 1e-9}
+        booster = super().train(parameters | stump, X, y)
+        booster.reset_parameter({name: parameters[name] for name in ("max_depth", "learning_rate")})
+        booster.update()
+        return booster
+
+    def apply(self, model: Any, X: Any) -> Any:
+        return super().apply(model, X)[:, -1]

@@ -22,15 +22,19 @@ DEBIAN_WEKA_JAR = "/usr/share/java/weka.jar"
 NO_DEPTH_LIMIT = 10**6
 
 
+def weka_command(tree: str) -> list[str]:
+    jar, java = os.environ.get("WEKA_JAR", DEBIAN_WEKA_JAR), shutil.which("java")
+    if java is None or not Path(jar).is_file():
+        raise UnavailableError("Weka is not installed; it needs java, and its jar in WEKA_JAR")
+    options = ["-XX:MaxRAMPercentage=50", "-Xss64m", "-Duser.language=en", "-cp", jar]
+    return [java, *options, f"weka.classifiers.trees.{tree}"]
+
+
 class WekaJ48(SelfTimed):
     """The time that Weka reports for building, which leaves out reading the file."""
 
     def measure(self, table: Table, folder: Path) -> Measurement:
-        jar, java = os.environ.get("WEKA_JAR", DEBIAN_WEKA_JAR), shutil.which("java")
-        if java is None or not Path(jar).is_file():
-            raise UnavailableError("Weka is not installed; it needs java, and its jar in WEKA_JAR")
-        command = [java, "-XX:MaxRAMPercentage=50", "-Xss64m", "-Duser.language=en", "-cp", jar]
-        command += ["weka.classifiers.trees.J48"]
+        command = weka_command("J48")
         for flag, X, y in (("-t", table.X, table.y), ("-T", table.X_test, table.y_test)):
             path = folder / f"{len(command)}.arff"
             _write_arff(path, X, y, table.classes)

@@ -15,7 +15,15 @@ import gputree
 from benchmarks.contenders.base import Contender, Setup
 
 FORESTS = {"forest": "RandomForest", "extra-trees": "ExtraTrees"}
-ESTIMATORS = {"cart": "DecisionTree", "id3": "ID3", "c45": "C45", "chaid": "CHAID", **FORESTS}
+ESTIMATORS = {
+    "cart": "DecisionTree",
+    "id3": "ID3",
+    "c45": "C45",
+    "chaid": "CHAID",
+    "oblique": "ObliqueTree",
+    "linear": "LinearTree",
+    **FORESTS,
+}
 
 
 def _tree_estimator(library: Any, classes: int | None, setup: Setup, **parameters: Any) -> Any:
@@ -79,6 +87,13 @@ class GputreeNumpy(Contender):
 class GputreePruned(GputreeNumpy):
     def estimator(self, classes: int | None) -> Any:
         return super().estimator(classes).set_params(ccp_alpha="1se", cv=10, random_state=0)
+
+
+class CartAtDepth(GputreeNumpy):
+    """CART in place of the case's own algorithm."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(Setup(setup.max_depth, setup.threads))
 
 
 class CartByLeaves(GputreeNumpy):

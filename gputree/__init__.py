@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         RandomForestClassifier,
         RandomForestRegressor,
     )
+    from gputree.estimators.hoeffding import HoeffdingTreeClassifier
     from gputree.estimators.incremental import IncrementalTreeClassifier, IncrementalTreeRegressor
     from gputree.estimators.linear import LinearTreeRegressor
     from gputree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
@@ -39,6 +40,7 @@ _MODULES = {
         *("ExtraTreesClassifier", "ExtraTreesRegressor"),
         *("RandomForestClassifier", "RandomForestRegressor"),
     ),
+    "estimators.hoeffding": ("HoeffdingTreeClassifier",),
     "estimators.incremental": ("IncrementalTreeClassifier", "IncrementalTreeRegressor"),
     "estimators.linear": ("LinearTreeRegressor",),
     "estimators.oblique": ("ObliqueTreeClassifier", "ObliqueTreeRegressor"),

@@ -5,7 +5,7 @@ This is the program that compute-sanitizer watches.
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
@@ -34,6 +34,7 @@ class Job(NamedTuple):
     y: np.ndarray
     weights: np.ndarray | None = None
     settings: AbstractContextManager[Any] = nullcontext()
+    then: Callable[[Any], Any] | None = None  # further calls to the fitted model
 
 
 def jobs(rows: int) -> Iterator[Job]:
@@ -76,6 +77,7 @@ def jobs(rows: int) -> Iterator[Job]:
     poisson = clone(regressor).set_params(criterion="poisson")
     yield Job("sparse, two Poisson outputs", poisson, tails, counts)
     yield from _multiway_jobs(with_gaps[: rows // 4], five.y[: rows // 4])
+    yield from _changing_jobs(coded[: rows // 4], binary.y[: rows // 4])
     yield from _forest_jobs(coded[: rows // 4], binary.y[: rows // 4])
     yield Job(
         "oblique",
@@ -85,6 +87,26 @@ def jobs(rows: int) -> Iterator[Job]:
     )
     linear = gputree.LinearTreeRegressor(max_depth=5)
     yield Job("linear leaves", linear, X[: rows // 4], response.y[: rows // 4].astype(np.float64))
+
+
+def _changing_jobs(coded: np.ndarray, y: np.ndarray) -> Iterator[Job]:
+    half = len(y) // 2
+
+    def change(model: Any) -> None:
+        model.partial_fit(coded[half:], y[half:]).remove(range(0, half, 7))
+        model.update([1], coded[:1], 1 - y[:1])
+
+    incremental = gputree.IncrementalTreeClassifier(max_depth=6)
+    yield Job("incremental", incremental, coded[:half], y[:half], then=change)
+
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random(coded.shape) < 0.05, np.nan, coded.astype(np.float64))
+
+    def go_on(model: Any) -> None:
+        model.partial_fit(X[half:], y[half:], sample_weight=1 + np.arange(half, len(y)) % 3 / 7)
+
+    stream = gputree.HoeffdingTreeClassifier(tie_threshold=0.2, categorical_features=[0, 1])
+    yield Job("Hoeffding", stream, X[:half], y[:half], then=go_on)
 
 
 def _forest_jobs(coded: np.ndarray, y: np.ndarray) -> Iterator[Job]:
@@ -118,6 +140,9 @@ def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
     with job.settings:
         reference.fit(job.X, job.y, sample_weight=job.weights)
         model.fit(X, y, sample_weight=job.weights)
+        if job.then:
+            job.then(reference)
+            job.then(model)
     return fitted_trees(model) == fitted_trees(reference) and all(
         np.array_equal(to_host(getattr(model, method)(X)), getattr(reference, method)(job.X))
         for method in ("apply", "predict", "predict_proba")

@@ -13,6 +13,7 @@ from gputree.backends.draws import Sampling
 from gputree.backends.panels import Margins, Panel, PanelPlan, Projections, Windows
 from gputree.backends.problem import Criterion, Features, Problem
 from gputree.backends.scoring import Bounds, NodeTable
+from gputree.backends.tallies import Additions, Tally
 from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
@@ -278,6 +279,9 @@ class Backend(Protocol):
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
         """Each row's leaf number, or that leaf's entry in `outputs`, where the table is."""
+
+    def tally(self, rows: Tally) -> Additions:
+        """What these rows add to the histograms of a stream's leaves."""
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
         """Each row's probabilities, its missing values being shared; or its likeliest label."""

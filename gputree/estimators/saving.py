@@ -26,7 +26,7 @@ ESTIMATORS = (
     *("RandomForestClassifier", "RandomForestRegressor"),
     *("ExtraTreesClassifier", "ExtraTreesRegressor"),
     *("ObliqueTreeClassifier", "ObliqueTreeRegressor", "LinearTreeRegressor"),
-    *("IncrementalTreeClassifier", "IncrementalTreeRegressor"),
+    *("IncrementalTreeClassifier", "IncrementalTreeRegressor", "HoeffdingTreeClassifier"),
 )
 SPLITTERS = (
     *("KFold", "RepeatedKFold", "ShuffleSplit", "LeaveOneOut", "TimeSeriesSplit"),

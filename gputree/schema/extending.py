@@ -18,6 +18,7 @@ from gputree.schema.columns import (
 from gputree.schema.exact import as_objects
 from gputree.schema.merging import merged_column
 from gputree.schema.schema import Schema, naming
+from gputree.schema.selection import marked_columns
 from gputree.schema.sources import open_source
 from gputree.schema.values import ColumnError, Values
 
@@ -33,7 +34,11 @@ class Recoding(NamedTuple):
 
 
 def extended(
-    schema: Schema, X: object, owner: str, is_blank: Callable[[int], bool]
+    schema: Schema,
+    X: object,
+    owner: str,
+    is_blank: Callable[[int], bool],
+    categorical_features: object = "from_dtype",
 ) -> tuple[Recoding, np.ndarray]:
     """A schema that covers X too, and X as its table. A column blank so far may take any type."""
     source, columns = schema.aligned(open_source(X), owner), list(schema.columns)
@@ -43,11 +48,13 @@ def extended(
         with naming(schema.names or source.names, at):
             values, old = source.column(at), columns[at]
             if len(values.present()):
-                own, _ = learn_column(
-                    values,
-                    isinstance(old, CategoryColumn)
-                    or (values.declared is not None and is_blank(at)),
-                )
+                is_coded = isinstance(old, CategoryColumn)
+                if isinstance(old, CategoryColumn) and not len(old.levels):  # None reads as text
+                    marked = marked_columns(categorical_features, schema.names, schema.n_features)
+                    is_coded = at in marked or old.level_kind != "text"
+                if not is_coded and values.declared and isinstance(categorical_features, str):
+                    is_coded = is_blank(at)
+                own, _ = learn_column(values, is_coded)
                 wider = _covering(old, own, values)
                 if wider is None and is_blank(at):
                     columns[at], places[at] = own, np.empty(0)

@@ -15,10 +15,12 @@ from gputree.backends.cuda.levels import bootstrap
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.source import Variant
 from gputree.backends.cuda.state import Training
+from gputree.backends.cuda.tally import tally
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.backends.draws import Sampling
 from gputree.backends.problem import Problem
 from gputree.backends.protocol import Binned, Column, Item, Result, Roots
+from gputree.backends.tallies import Additions, Tally
 from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
@@ -67,6 +69,9 @@ class CudaBackend:
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
         return predict.predict(self.device, partial(predict.leaves, tree), table, outputs)
+
+    def tally(self, rows: Tally) -> Additions:
+        return tally(self.device, rows)
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
         shares: predict.Prediction = partial(predict.blend, tree)

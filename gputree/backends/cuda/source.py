@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree import tree
-from gputree.backends import branching, panels, problem, protocol, scoring
+from gputree.backends import branching, panels, problem, protocol, scoring, tallies
 from gputree.cells import float_type
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -32,6 +32,7 @@ _CONSTANTS = {
     "NONE_MISSING": tree.NONE_MISSING,
     "UNORDERED": problem.UNORDERED,
     "FINER": protocol.FINER,
+    "LEAF_BINS": tallies.LEAF_BINS,
     "SUM_BITS": scoring.SUM_BITS,
     "REGRID_BITS": scoring.REGRID_BITS,
     "MAX_SHIFT": scoring.MAX_SHIFT,

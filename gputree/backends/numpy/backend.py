@@ -15,10 +15,12 @@ from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.segments import counts_many_classes
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.table import CategoryColumns, as_table
+from gputree.backends.numpy.tally import tally
 from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Problem, label_type
 from gputree.backends.protocol import Binned, Column, Item, Result, Roots
+from gputree.backends.tallies import Additions, Tally
 from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
@@ -91,6 +93,9 @@ class NumpyBackend:
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:
             return predict(tree, table, outputs, pool)
+
+    def tally(self, rows: Tally) -> Additions:
+        return tally(rows)
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:

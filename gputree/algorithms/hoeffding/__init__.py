@@ -1,0 +1,1 @@
+"""The Hoeffding tree, which learns from a stream in bounded memory. See docs/streams.md."""

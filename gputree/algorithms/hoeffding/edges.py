@@ -1,0 +1,58 @@
+"""Where a leaf's bins begin and end. The last axis of `edges` is sorted, and ends in infinities."""
+
+import numpy as np
+
+from gputree.backends.tallies import N_EDGES
+
+_POWERS = np.array([float(f"1e{power}") for power in range(-300, 301)])
+_ONE = len(_POWERS) // 2
+
+
+def edges_between(sample: np.ndarray) -> np.ndarray:
+    """An edge after each sampled value. A value that repeats gets a bin to itself."""
+    is_value = sample < np.inf
+    spread = np.where(is_value, sample, -np.inf).max(axis=-1, keepdims=True) - sample[..., :1]
+    margin = np.where(spread > 0, spread / N_EDGES, 1)
+    following = np.roll(sample, -1, axis=-1)
+    starts_run = (sample == following) & (sample != np.roll(sample, 1, axis=-1))
+    low = np.where(starts_run, sample - margin, sample)
+    high = np.where(following < np.inf, following, sample + margin)
+    short = _short_decimal_near_middle(low, high)
+    edges = np.where(is_value & (low <= short) & (short < high) & (low > -np.inf), short, sample)
+    return np.sort(edges + 0.0, axis=-1)
+
+
+def _short_decimal_near_middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Edges become thresholds, which people read."""
+    power = np.maximum(_POWERS.searchsorted(high / 2 - low / 2, "right") - 1, 0)
+    # Negative powers of ten are not exact, so divide by the positive ones.
+    up, down = _POWERS[np.maximum(power, _ONE)], _POWERS[np.maximum(2 * _ONE - power, _ONE)]
+    return np.rint((low / 2 + high / 2) / up * down) * up / down
+
+
+def stretched(
+    edges: np.ndarray, sums: np.ndarray, value: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Close an outer bin at a value in it, and open an empty one beyond. The lightest two merge.
+
+    `edges` is (pairs, N_EDGES), and `sums` is (pairs, N_EDGES + 1, classes).
+    """
+    pair, n_finite = np.arange(len(edges))[:, None], (edges < np.inf).sum(axis=1, keepdims=True)
+    is_top = (edges < value[:, None]).sum(axis=1, keepdims=True) == n_finite
+    new_edge = np.where(is_top, value[:, None], np.nextafter(value[:, None], -np.inf))
+    edges = np.sort(np.hstack([edges, new_edge]), axis=1)
+    opened, bins = np.where(is_top, n_finite + 1, 0), np.arange(N_EDGES + 2)
+    sums = sums[pair, np.minimum(bins - (bins > opened), N_EDGES)] * (bins != opened)[..., None]
+
+    weight = sums.sum(axis=2)
+    cost = np.where(edges < np.inf, weight[:, :-1] + weight[:, 1:], -1)
+    cost[pair, opened - is_top] = np.iinfo(np.int64).max
+    kept = bins[:-1] + (bins[:-1] >= cost.argmin(axis=1)[:, None])
+    return edges[pair, kept[:, :-1]], np.diff(sums.cumsum(axis=1)[pair, kept], axis=1, prepend=0)
+
+
+def moved(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Edges or thresholds on an ordered column, once its levels have these new places."""
+    is_inside = (codes >= 0) & (codes < np.inf)
+    level = np.where(is_inside, np.minimum(codes, len(places) - 1), 0).astype(np.intp)
+    return np.where(is_inside, places.take(level) + np.minimum(codes - level, 0.5), codes)

@@ -1,0 +1,41 @@
+"""Counting rows into the histograms of a stream's leaves.
+
+A histogram has LEAF_BINS places for each feature, then one for each level of each unordered
+feature, and a sum per class in every place. A value's bin is the number of edges below it. The last
+two edges are infinite, which leaves the last bin for missing values. An unordered feature has no
+finite edge, so its first bin takes the categories that the schema does not list.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.ranges import offsets
+
+LEAF_BINS = 32
+N_EDGES = LEAF_BINS - 2
+
+
+class Tally(NamedTuple):
+    table: np.ndarray  # float64
+    slot: np.ndarray  # per row: its histogram,
+    label: np.ndarray  # its class,
+    amount: np.ndarray  # and its weight, as an integer
+    edges: np.ndarray  # (slots, features, LEAF_BINS)
+    n_levels: np.ndarray
+    n_classes: int
+
+
+class Additions(NamedTuple):
+    """What to add where in the flattened histograms. Cells may repeat."""
+
+    cell: np.ndarray
+    amount: np.ndarray | np.int64
+
+
+def n_places(n_levels: np.ndarray) -> int:
+    return len(n_levels) * LEAF_BINS + int(n_levels.sum())
+
+
+def first_level_places(n_levels: np.ndarray) -> np.ndarray:
+    return len(n_levels) * LEAF_BINS + offsets(n_levels)

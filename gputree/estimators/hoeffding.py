@@ -1,0 +1,184 @@
+"""The tree that learns from a stream in bounded memory. docs/streams.md describes it."""
+
+import copy
+import os
+from dataclasses import replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
+
+from gputree import tuning
+from gputree.algorithms.hoeffding.budget import MIB, Budget
+from gputree.algorithms.hoeffding.histograms import MAX_COUNTED_ROWS, Rows
+from gputree.algorithms.hoeffding.learner import Growth, Learner
+from gputree.algorithms.hoeffding.splits import MAX_GRACE_PERIODS, Rules
+from gputree.backends import switch
+from gputree.backends.numpy.table import as_table
+from gputree.estimators import inputs
+from gputree.estimators.base import TrainingData, named_errors
+from gputree.estimators.batches import declared_classes, united_classes
+from gputree.estimators.cart import DecisionTreeClassifier
+from gputree.estimators.parameters import common_constraints
+from gputree.estimators.saving import save
+from gputree.estimators.single_tree import DenseTree, TreeClassifier
+from gputree.estimators.stream_state import StreamState
+from gputree.ranges import slices
+from gputree.schema import Schema
+from gputree.schema.bounded import admitted, emptied, published, schema_bytes, value_bytes
+from gputree.schema.exact import narrowest_float
+from gputree.schema.extending import extended
+
+BLOCK_CELLS = 1 << 20  # of a batch, learned at once; this bounds a call's working memory
+
+
+class HoeffdingTreeClassifier(DenseTree, TreeClassifier):
+    """Keeps histograms and no rows, and splits a leaf once the Hoeffding bound allows it."""
+
+    _stream_: StreamState
+    _parameter_constraints: ClassVar = {
+        name: allowed
+        for name, allowed in common_constraints("max_depth").items()
+        if name != "verbose"
+    } | {
+        "criterion": DecisionTreeClassifier._parameter_constraints["criterion"],
+        "grace_period": [
+            Interval(Integral, 1, MAX_COUNTED_ROWS // MAX_GRACE_PERIODS, closed="both")
+        ],
+        "delta": [Interval(Real, 0.0, 1.0, closed="neither")],
+        "tie_threshold": [Interval(Real, 0.0, 1.0, closed="both")],
+        "max_memory_mb": [Interval(Real, 0.0, 1 << 40, closed="right")],
+        "max_categories": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "entropy",
+        max_depth: int | None = None,
+        grace_period: int = 200,
+        delta: float = 1e-7,
+        tie_threshold: float = 0.05,
+        max_memory_mb: float = 100.0,
+        max_categories: int = 1000,
+        categorical_features: Any = "from_dtype",
+        backend: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._set_parameters(locals())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # a few hundred rows prove few splits
+        return tags
+
+    def __copy__(self) -> Self:
+        """Histograms change in place, so two models cannot share them."""
+        twin = type(self).__new__(type(self))
+        twin.__dict__.update(vars(self))
+        if "_stream_" in vars(self):
+            twin._stream_ = copy.deepcopy(self._stream_)
+        return twin
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows. `classes` get their place in `classes_` before any row has them."""
+        if "schema_" not in vars(self):
+            return self._fit(X, y, sample_weight, partial(self._grow, classes=classes))
+        self._validate_params()
+        state, X = self._state(), self._dense(inputs.on_host(X))
+        recoding, table = extended(
+            state.schema, X, type(self).__name__, state.is_blank.item, self.categorical_features
+        )
+        labels = inputs.read_labels(inputs.on_host(y), len(table))
+        self._require_one_output(len(labels.classes), y)
+        weights = inputs.read_weights(inputs.on_host(sample_weight), len(table), True)
+        data = TrainingData(
+            self._choose_backend(table), recoding.schema, table, labels.numbers, weights, (), X
+        )
+        try:
+            with named_errors(state.schema):
+                self.__dict__.update(self._learned(state, data, labels.classes[0], classes))
+        finally:
+            self._stream_.settled()  # a new state has nothing to undo
+        return self
+
+    def save(self, path: str | os.PathLike[str], resumable: bool = True) -> None:
+        """Write the model to a file. Unless `resumable`, it is smaller and can only predict."""
+        self._check_fitted()
+        is_wanted = resumable and "_stream_" in vars(self)
+        save(self, path, self._stream_.to_record() if is_wanted else None)
+
+    def _resume(self, record: dict[str, Any]) -> None:
+        self._stream_ = StreamState.from_record(record, self.schema_, self.tree_)
+
+    def _state(self) -> StreamState:
+        if "_stream_" not in vars(self):
+            raise ValueError(
+                "This model was saved with resumable=False, so it has no histograms and can only "
+                "predict."
+            )
+        return self._stream_.settled()
+
+    def _grow(self, data: TrainingData, fitted: dict[str, Any], classes: Any = None) -> None:
+        schema, met = emptied(data.schema), fitted["classes_"]
+        growth = Growth.start(schema.n_levels, len(met), self._rules().criterion)
+        state = StreamState(schema, np.ones(schema.n_features, bool), True, met, growth)
+        fitted |= self._learned(state, data, met, classes)
+
+    def _rules(self) -> Rules:
+        return Rules(
+            self.criterion.replace("log_loss", "entropy"),
+            *(int(self.grace_period), float(self.delta), float(self.tie_threshold)),
+            self.max_depth and int(self.max_depth),
+        )
+
+    def _learned(
+        self, state: StreamState, data: TrainingData, met: np.ndarray, declared: Any
+    ) -> dict[str, Any]:
+        """The fitted attributes after these rows, whose targets are places in `met`."""
+        table, targets, weights = map(inputs.on_host, (data.table, data.targets, data.weights))
+        as_table(table).check(tuning.NUMPY.block_cells)
+        classes = united_classes(state.classes, met)
+        if declared is not None:
+            classes = united_classes(classes, declared_classes(declared))
+        budget = Budget(int(self.max_memory_mb * MIB), int(self.max_categories))
+        admission = admitted(
+            state.schema, data.schema, table, budget.max_categories, budget.for_schema
+        )
+        schema, label_of = admission.schema, classes.searchsorted(met)
+        learner = Learner(
+            state.growth,
+            self._rules(),
+            replace(budget, schema_bytes=_bytes_of(schema, classes)),
+            switch.create_backend(data.backend, self.n_jobs),
+            state.journal,
+        )
+        is_blank = state.is_blank.copy()
+        with np.errstate(all="ignore"):  # infinite edges and empty sides are masked afterwards
+            old_classes = classes.searchsorted(state.classes)
+            learner.widen(schema.n_levels, admission.places, len(classes), old_classes)
+            for block in slices(len(table), BLOCK_CELLS // schema.n_features):
+                cells, label = admission.recoded(table[block]), label_of.take(targets[block, 0])
+                is_blank[is_blank] = np.isnan(cells[:, is_blank]).all(axis=0)
+                if weights is None:
+                    learner.learn(Rows(cells, label, np.ones(len(label))))
+                else:
+                    rows = Rows(cells, label, weights[block, 0])
+                    learner.learn(rows.take(np.flatnonzero(rows.weight)))
+        is_narrow = state.is_narrow and narrowest_float([table]) is np.float32
+        shown_schema, tree = published(schema, learner.growth.tree, is_narrow)
+        return {
+            "schema_": shown_schema,
+            "tree_": tree,
+            "classes_": classes.copy(),
+            "n_classes_": len(classes),
+            "backend_": data.backend,
+            "_stream_": StreamState(schema, is_blank, is_narrow, classes, learner.growth),
+        }
+
+
+def _bytes_of(schema: Schema, classes: np.ndarray) -> int:
+    return schema_bytes(schema) + int(value_bytes(classes).sum())

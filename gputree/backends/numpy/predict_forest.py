@@ -8,9 +8,12 @@ import numpy as np
 from gputree.backends.numpy.predict import BLOCK_ROWS, Block, routes_of, walk
 from gputree.backends.numpy.threads import Threads
 from gputree.forest import Forest
+from gputree.node_targets import ClassWeights
 from gputree.ranges import slices
+from gputree.tree import Tree
 
 MAX_BLOCK_VALUES = 1 << 20
+FEW_ROWS = 256
 
 
 def forest_leaves(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
@@ -27,15 +30,48 @@ def forest_leaves(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
 def average(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
     means = np.zeros((table.shape[0], forest.width))
 
+    only_classes = _only_classes(forest)
+
     def fill(rows: slice) -> None:
+        own = means[rows]
+        row_start = np.arange(0, own.size, forest.width)
         for trees, found in _walks(forest, table[rows]):
             # In the order of the trees, as on the GPU.
-            for tree, leaves in zip(forest.trees[trees], found, strict=True):
-                means[rows] += tree.targets.value_of(leaves)
+            for at, leaves in enumerate(found, trees.start):
+                targets = forest.trees[at].targets
+                if only_classes[at] is None or len(leaves) < FEW_ROWS:
+                    own += targets.value_of(leaves)
+                    continue
+                label = only_classes[at].take(leaves)
+                np.add.at(
+                    own.ravel(), row_start + np.maximum(label, 0), (label >= 0).astype(np.float64)
+                )
+                mixed = np.flatnonzero(label < 0)
+                own[mixed] += targets.value_of(leaves.take(mixed))
 
     threads.map(fill, _blocks(forest, table, threads))
     means /= len(forest.trees)
     return means[:, 0] if forest.is_scalar else means
+
+
+def _only_classes(forest: Forest) -> list[Any]:
+    """For each tree whose leaves are mostly of one class: each node's only class, or -1."""
+    if "only classes" not in forest.routes:
+        forest.routes["only classes"] = [_only_class(tree) for tree, _ in forest.each_tree()]
+    return forest.routes["only classes"]
+
+
+def _only_class(tree: Tree) -> np.ndarray | None:
+    targets = tree.targets
+    if not isinstance(targets, ClassWeights) or targets.clipped is not None or tree.n_outputs > 1:
+        return None
+    label = np.where(
+        np.count_nonzero(targets.by_class, axis=1) == 1, targets.by_class.argmax(axis=1), -1
+    )
+    is_mostly_pure = (
+        4 * tree.n_node_samples[tree.is_leaf & (label < 0)].sum() < tree.n_node_samples[0]
+    )
+    return label.astype(np.min_scalar_type(-tree.max_n_classes)) if is_mostly_pure else None
 
 
 def _blocks(forest: Forest, table: Any, threads: Threads) -> list[slice]:

@@ -9,7 +9,7 @@ from gputree.backends.numpy.category_lookup import CategoryLookup
 from gputree.backends.numpy.table import Table, check_block
 from gputree.cells import float_type
 from gputree.multiway_tree import MultiwayTree
-from gputree.ranges import group_ranges, places
+from gputree.ranges import gather, group_ranges, places
 from gputree.tree import NO_CHILD, thresholds_as
 
 SHARES_AT_ONCE = 1 << 17
@@ -46,9 +46,9 @@ class Walker:
         walking = np.flatnonzero(tree.n_children.take(node))
         node, rows = node.take(walking), rows.take(walking)
         while len(walking):
-            values = table.cells(rows, self._feature.take(node))
-            first = tree.first_child.take(node)
-            child = first + (values > self._threshold.take(node))
+            values = table.cells(rows, gather(self._feature, node))
+            first = gather(tree.first_child, node)
+            child = first + (values > gather(self._threshold, node))
             if self._upper is not None:
                 beyond = np.flatnonzero(values > self._upper.take(child))
                 while len(beyond):
@@ -64,7 +64,9 @@ class Walker:
             if has_missing:
                 at = np.flatnonzero(np.isnan(values))
                 route(at, tree.missing_child.take(node.take(at)))
-            is_done = tree.is_leaf.take(child) | (child == node)
+            is_done = gather(tree.is_leaf, child)
+            if has_missing or self._categories is not None:
+                is_done |= child == node
             node = child
             if is_done.any():
                 stops[walking] = node
@@ -75,9 +77,10 @@ class Walker:
     def blend(self, block: np.ndarray) -> np.ndarray:
         """Each row's probabilities."""
         tree, value = self._tree, self._tree.targets.value
-        table, node = Table(np.ascontiguousarray(block)), self.stops(block)
+        table, node = Table(block if block.flags.forc else block.copy(order="K")), self.stops(block)
         blended = value.take(node, axis=0)
-        shared = np.flatnonzero(self._is_shared(table, np.arange(len(block)), node))
+        shared = np.flatnonzero(tree.n_children.take(node))
+        shared = shared.compress(self._is_shared(table, shared, node.take(shared)))
         sums = np.zeros((value.shape[1], len(shared)), np.int64)
 
         # Depth first, so that rows with many gaps do not all spread over the tree at once.

@@ -49,7 +49,8 @@ def _cuts(
     features, count, path = training.features, level.nodes.count[nodes], level.nodes.path[nodes]
     starts = offsets(count)
     values = training.lines(rows, feature, count)
-    lowest, highest = (each.reduceat(values, starts, axis=1) for each in (np.fmin, np.fmax))
+    extremes = (np.fmin, np.fmax) if training.bins.has_missing else (np.minimum, np.maximum)
+    lowest, highest = (each.reduceat(values, starts, axis=1) for each in extremes)
     bits = random_bits(path, feature)
     share = uniform(bits)
     drawn, pivot = lowest * (1 - share) + highest * share, lowest
@@ -63,7 +64,7 @@ def _cuts(
     if training.bins.has_missing:
         is_missing = np.isnan(values)
         has_missing = np.logical_or.reduceat(is_missing, starts, axis=1)
-        goes_left |= is_missing & spread(~missing_right, count)
+        goes_left |= is_missing & (~missing_right).repeat(count, axis=1)
 
     left = _left_sums(on_grid, goes_left, count, level.nodes.weight[nodes].max())
     score = Scorer(level.nodes, nodes[None]).admitted_score(left, features.directions.take(feature))
@@ -88,7 +89,7 @@ def _left_sums(
     on_grid: RowValues, goes_left: np.ndarray, count: np.ndarray, most: int
 ) -> np.ndarray:
     """Shaped (channels, lines, nodes). A spread is left at 0, since no score reads it."""
-    criterion, ends = on_grid.criterion, count.cumsum() - 1
+    criterion = on_grid.criterion
     sums = np.zeros((criterion.n_channels, len(goes_left), len(count)), np.int64)
     if criterion.n_classes > MAX_MASKED_CHANNELS:
         slot = np.arange(0, 2 * len(count), 2).repeat(count)
@@ -98,9 +99,7 @@ def _left_sums(
     channels, amounts = on_grid.by_channel()
     packing = Packing.of(criterion, len(channels), most)
     running = packing.packed(amounts)[:, None] * goes_left
-    running = running.reshape(len(running), -1).cumsum(axis=1).reshape(running.shape)
-    through = running.take(ends, axis=2).reshape(len(running), -1)
-    through[:, 1:] -= through[:, :-1].copy()
+    through = np.add.reduceat(running, offsets(count), axis=2).reshape(len(running), -1)
     for channel, own in zip(channels, packing.fields(through), strict=True):
         sums[channel] = own.reshape(sums.shape[1:])
     return sums

@@ -10,15 +10,21 @@ from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.sum_cuts import SumSegments
 from gputree.backends.problem import Problem
 
-MANY_CLASSES = 5
+MANY_CLASSES, MANY_WEIGHTED_CLASSES = 5, 10
 
 
 def counts_many_classes(problem: Problem | Training) -> bool:
     criterion = problem.criterion
-    is_plain = criterion.counts_only and criterion.n_outputs == 1
+    is_plain = not criterion.needs_grid and criterion.n_outputs == 1
     return (
-        is_plain and criterion.n_classes >= MANY_CLASSES and not problem.limits.min_weight_fraction
+        is_plain
+        and criterion.n_classes >= _many(problem)
+        and not problem.limits.min_weight_fraction
     )
+
+
+def _many(problem: Problem | Training) -> int:
+    return MANY_WEIGHTED_CLASSES if problem.criterion.weighted else MANY_CLASSES
 
 
 def make_segments(
@@ -34,7 +40,7 @@ def make_segments(
         kind = MedianSegments
     elif counts_many_classes(training):
         most_present = np.count_nonzero(level.nodes.sums[nodes], axis=1).max()
-        kind = ClassCountSegments if most_present >= MANY_CLASSES else SumSegments
+        kind = ClassCountSegments if most_present >= _many(training) else SumSegments
     criterion = training.criterion
     is_free = level.nodes.bounds is None and criterion.n_outputs == 1
     if kind is SumSegments and is_free and not criterion.is_logarithmic:

@@ -1,0 +1,1 @@
+"""Times the trees that learn as rows come: `python -m benchmarks.streams`."""

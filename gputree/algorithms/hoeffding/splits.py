@@ -96,12 +96,10 @@ def judge(histograms: Histograms, slot: np.ndarray, n_levels: np.ndarray, rules:
     is_decided = (lead > bound) | (bound < rules.tie_threshold)
     leaf_of_pair = np.full(shape, -1)
     leaf_of_pair[leaf, feature] = leaf
-    return Verdict(
-        Splits._make([feature, *split, routes.renumbered(leaf_of_pair.ravel())]),
-        is_decided & (best > 0),
-        (np.count_nonzero(total, axis=1) > 1) & (split[2].sum(axis=2) == 0).any(axis=1)
-        & (histograms.n_rows[slot] >= MAX_GRACE_PERIODS * rules.grace_period),
-    )  # fmt: skip
+    splits = Splits._make([feature, *split, routes.renumbered(leaf_of_pair.ravel())])
+    is_stuck = (splits.sides.sum(axis=2).min(axis=1) == 0) & (np.count_nonzero(total, axis=1) > 1)
+    is_stuck &= histograms.n_rows[slot] >= MAX_GRACE_PERIODS * rules.grace_period
+    return Verdict(splits, is_decided & (best > 0), is_stuck)
 
 
 def _node_table(criterion: Criterion, sums: np.ndarray, leaf_weight: np.ndarray) -> NodeTable:
@@ -124,27 +122,31 @@ def _node_table(criterion: Criterion, sums: np.ndarray, leaf_weight: np.ndarray)
 
 
 def _best_cuts(table: NodeTable, binned: np.ndarray, edges: np.ndarray) -> _Choices:
-    by_class = np.moveaxis(binned, -1, 0)
-    left, missing = np.ascontiguousarray(by_class[..., :-1]).cumsum(axis=-1), by_class[..., -1:]
-    n_cuts, has_missing = left.shape[-1], missing.sum(axis=(0, -1)) > 0
+    by_class = np.ascontiguousarray(np.moveaxis(binned, -1, 0))
+    missing = by_class[..., -1:]
+    has_missing, is_cut = missing.sum(axis=(0, -1)) > 0, by_class.sum(axis=0) > 0
+    is_cut[..., -1] = False  # a cut follows each bin of known values that has rows
+    left = by_class.cumsum(axis=-1)
     if has_missing.any():
         left = np.concatenate([left, left + missing], axis=-1)
+        is_cut = np.concatenate([is_cut, is_cut & has_missing[..., None]], axis=-1)
     leaf, feature = np.arange(len(binned))[:, None], np.arange(binned.shape[1])
-    scorer = Scorer(table, leaf[..., None])
-    rough = scorer.rough_gain(*scorer.sides(left)[:2])
-    cut = (rough >= rough.max(axis=-1, keepdims=True) - scorer.slack).argmax(axis=-1)
+    scorer, cuts = Scorer(table, leaf), np.flatnonzero(is_cut)
+    at_cuts, rough = scorer.take(cuts // is_cut[0].size), np.full(is_cut.shape, -np.inf)
+    rough.put(
+        cuts, at_cuts.rough_gain(*at_cuts.sides(left.reshape(len(left), -1).take(cuts, 1))[:2])
+    )
+    cut = (rough >= (rough.max(axis=-1) - scorer.slack)[..., None]).argmax(axis=-1)
     left = left[:, leaf, feature, cut]
-    gain = Scorer(table, leaf).admitted_score(left, 0) / SCORE_STEPS * table.criterion.gain_unit
+    gain = scorer.admitted_score(left, 0) / SCORE_STEPS * table.criterion.gain_unit
     left = np.moveaxis(left, 0, -1)
     sides = np.stack([left, table.sums[:, None] - left], axis=2)
 
     # A cut with every known value on one side only asks whether the value is missing.
-    missing_left = cut >= n_cuts
-    known = sides.sum(axis=-1) - missing.sum(axis=0) * np.stack([missing_left, ~missing_left], -1)
-    only_missing = (known == 0).any(axis=-1)
-    sides = np.where((only_missing & missing_left)[..., None, None], sides[:, :, ::-1], sides)
-    threshold = np.where(only_missing, np.inf, edges[leaf, feature, cut % n_cuts])
-    missing_seen = np.where(has_missing, only_missing | ~missing_left, NONE_MISSING)
+    only_missing = sides[:, :, 1].sum(axis=-1) == missing.sum(axis=(0, -1))
+    missing_right, edge = cut < LEAF_BINS, edges[leaf, feature, cut % LEAF_BINS]
+    threshold = np.where(only_missing & missing_right, np.inf, edge)
+    missing_seen = np.where(has_missing, missing_right, NONE_MISSING)
     return _Choices(gain, threshold, missing_seen, sides)
 
 

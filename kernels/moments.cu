@@ -103,7 +103,7 @@ extern "C" __global__ void __launch_bounds__(1024)
                       groups);
 }
 
-// A block adds one tile of the panel to the sums of its slot's Bands, in gputree/backends/panels.py.
+// A block adds one tile of the panel to its slot's Bands, in gputree/backends/panels.py.
 // Twin: gputree/backends/numpy/residuals.py.
 extern "C" __global__ void __launch_bounds__(256)
     residual_sums(const short* __restrict__ codes, const int* __restrict__ weights, int width,
@@ -136,7 +136,8 @@ extern "C" __global__ void __launch_bounds__(256)
             i64 sum = 0;
             for (int row = 0; row < n_rows; ++row) {
                 if (staged[row][tested] < low || staged[row][tested] > high) continue;
-                const int term = column < width - 1 ? staged[row][column] * staged[row][width - 1] : 1;
+                const int term =
+                    column < width - 1 ? staged[row][column] * staged[row][width - 1] : 1;
                 sum += (i64)term * staged_weights[row];
             }
             add_to(sums + band * width + column, sum);

@@ -17,6 +17,7 @@ _POSTGRES_TYPES = {
     "uint64": "numeric",
     "bool": "boolean",
     "string": "text",
+    "large_string": "text",
     "date32": "date",
     "timestamp": "timestamp",
     "duration": "interval",

@@ -95,7 +95,7 @@ extern "C" __global__ void __launch_bounds__(32)
                       n_features, shape, cell_keys, cell_rows, left_weights, gains, found);
 }
 
-extern "C" __global__ void __launch_bounds__(1024)
+extern "C" __global__ void __launch_bounds__(512, 1)
     best_cuts_of_large(const Cell* table, const Target* targets, const Weight* weights,
                        const int* origins, const int* rows, const Node* nodes, const Sum* node_sums,
                        const CutSearch* searches, const int* features, int n_features, Shape shape,

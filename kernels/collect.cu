@@ -42,7 +42,7 @@ extern "C" __global__ void __launch_bounds__(128)
 }
 
 // A block takes one tile of rows and 32 features, and reads only the features with a live bin.
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__(256, WIDE_CELLS ? 5 : 0)
     collect(const Cell* __restrict__ table, const Code* __restrict__ codes,
             const int* __restrict__ rows, const Node* nodes, const Tile* tiles,
             const Line* __restrict__ lines, Shape shape, int first_line, int end_line, int* cursors,

@@ -6,6 +6,8 @@ extern __shared__ __align__(16) unsigned char dynamic_shared[];
 
 constexpr unsigned ALL_LANES = 0xffffffffu;
 constexpr int TARGET_POWER = LOGARITHMIC ? 1 : 2;
+// Some kernels then ask for fewer blocks at once, so that no register spills. 0 asks nothing.
+constexpr bool WIDE_CELLS = sizeof(Cell) == 8;
 constexpr Key MISSING_KEY = ~(Key)0;
 
 // Unsigned integers in the order of the floats. Comparing these, never the floats, keeps the

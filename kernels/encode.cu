@@ -51,7 +51,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 
 // A lane is a feature, so that the binary searches of a warp never share a bank.
 // `first_unusable` becomes the lowest feature with a value that cannot be ordered.
-extern "C" __global__ void __launch_bounds__(512)
+extern "C" __global__ void __launch_bounds__(512, WIDE_CELLS ? 2 : 0)
     encode(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ edges,
            int rows_per_block, Code* __restrict__ codes, unsigned* first_unusable) {
     constexpr int ROWS = 8;  // loads in flight per lane

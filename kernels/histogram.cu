@@ -4,12 +4,12 @@
 
 // A block sums one tile of rows, for as many features (in words of codes) and channels as fit in
 // shared memory. A thread takes one word of one row, so a row's codes are read together.
-extern "C" __global__ void __launch_bounds__(512, 2)
+extern "C" __global__ void __launch_bounds__(384, 2)
     histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
               const Weight* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
               const Tile* tiles, Shape shape, int words_per_block, int channels_per_block,
               Sum* histograms) {
-    constexpr int ROWS = NEEDS_GRID ? 2 : 4;  // loads in flight per thread
+    constexpr int ROWS = MULTI_OUTPUT ? 1 : NEEDS_GRID ? 2 : 4;  // loads in flight per thread
     constexpr int WORD_CODES = 4 / sizeof(Code);
     const int n_words = (shape.n_places + WORD_CODES - 1) / WORD_CODES;
     const int word_groups = (n_words + words_per_block - 1) / words_per_block;

@@ -55,7 +55,7 @@ extern "C" __global__ void __launch_bounds__(128)
 }
 
 // `frames` holds half of the lowest value and the scale, for each slot and column.
-extern "C" __global__ void __launch_bounds__(128)
+extern "C" __global__ void __launch_bounds__(128, 8)
     quantise(const Cell* __restrict__ table, const Target* __restrict__ targets, Shape shape,
              const PanelColumn* columns, int n_columns, const int* __restrict__ sample,
              const Tile* tiles, const Frame* frames, const Weight* __restrict__ weights,

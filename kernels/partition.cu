@@ -34,7 +34,7 @@ extern "C" __global__ void __launch_bounds__(256)
 
 // Children share their parent's stretch of the row list. Their rows come in no fixed order, which
 // no result depends on. Also finds the lowest value on the right, and the children's `owners`.
-extern "C" __global__ void __launch_bounds__(128)
+extern "C" __global__ void __launch_bounds__(128, SPARSE ? 6 : 0)
     partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* nodes,
               int n_nodes, const int* owners, int n_owners, Shape shape,
               const Real* __restrict__ projected, int n_directions, const i64* category_keys,

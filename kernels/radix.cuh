@@ -1,4 +1,4 @@
-// A block of 1,024 threads sorts cells in global memory.
+// A block of 256 to 1,024 threads sorts cells in global memory.
 #pragma once
 #include "common.cuh"
 
@@ -9,8 +9,7 @@ __device__ __forceinline__ void radix_pass(const Key* keys, const int* rows, int
                                            int shift, Key* out_keys, int* out_rows) {
     __shared__ int places[SORT_WARPS][DIGITS];
     __shared__ int digit_starts[DIGITS];
-    const int warp = threadIdx.x / 32,
-              stretch = (count + 32 * SORT_WARPS - 1) / (32 * SORT_WARPS) * 32;
+    const int warp = threadIdx.x / 32, stretch = (count + blockDim.x - 1) / blockDim.x * 32;
     const int begin = min(warp * stretch, count), end = min(count - begin, stretch) + begin;
     auto digit_of = [&](Key key) { return (int)((key - lowest) >> shift) & (DIGITS - 1); };
 
@@ -22,7 +21,7 @@ __device__ __forceinline__ void radix_pass(const Key* keys, const int* rows, int
     __syncthreads();
     if (threadIdx.x < DIGITS) {
         int total = 0;
-        for (int other = 0; other < SORT_WARPS; ++other) {
+        for (int other = 0; other < (int)blockDim.x / 32; ++other) {
             const int own = places[other][threadIdx.x];
             places[other][threadIdx.x] = total;
             total += own;
@@ -34,7 +33,7 @@ __device__ __forceinline__ void radix_pass(const Key* keys, const int* rows, int
                  [&](int digit, int sum) { places[warp][digit + 1] += sum; });
     __syncwarp();
 
-    constexpr int ROUNDS = 4;  // loads in flight per lane
+    constexpr int ROUNDS = sizeof(Key) == 4 ? 4 : 2;  // loads in flight per lane
     for (int first = begin; first < end; first += 32 * ROUNDS) {
         Key own_keys[ROUNDS];
         int own_rows[ROUNDS];
@@ -80,8 +79,9 @@ __device__ __forceinline__ void radix_sort(Key* keys, int* rows, int count, Key*
         extremes[1][warp] = highest;
     }
     __syncthreads();
-    lowest = warp_min(extremes[0][lane_id()]);
-    const u64 range = warp_max(extremes[1][lane_id()]) - lowest;
+    const int other = lane_id() % (blockDim.x / 32);
+    lowest = warp_min(extremes[0][other]);
+    const u64 range = warp_max(extremes[1][other]) - lowest;
 
     // Only the bits in which the keys differ need sorting.
     const int n_bits = range ? 64 - __clzll(range) : 0;

@@ -16,7 +16,7 @@ __device__ __forceinline__ Key key_near(double value, bool as_float) {
     return key_of(as_float ? widened(narrowed(value)) : value);
 }
 
-extern "C" __global__ void __launch_bounds__(1024)
+extern "C" __global__ void __launch_bounds__(1024, 1)
     random_cuts(const Cell* __restrict__ table, const Target* __restrict__ targets,
                 const Weight* __restrict__ weights, const int* __restrict__ rows,
                 const Node* __restrict__ nodes, const Sum* __restrict__ node_sums,

@@ -10,7 +10,7 @@ __device__ __forceinline__ i64 earlier_sums_at(const Piece& piece, int offset, c
 }
 
 // A block sorts one crowded bin, and sums what lies before each of its pieces.
-extern "C" __global__ void __launch_bounds__(1024)
+extern "C" __global__ void __launch_bounds__(768, 1)
     sort_crowded(const Target* targets, const Weight* weights, const Piece* pieces,
                  const int* crowded, const Slot* slots, const Node* nodes, Shape shape,
                  Key* cell_keys, int* cell_rows, Key* spare_keys, int* spare_rows,
@@ -24,14 +24,14 @@ extern "C" __global__ void __launch_bounds__(1024)
     const Rows reader(targets, weights, shape, nodes[slots[bin.line / shape.n_places].node]);
     const int n_later = (count - 1) / WARP_CELLS;
     Sum* sums = earlier_sums + earlier_sums_at(bin, WARP_CELLS, shape);
-    for (int piece = warp; piece < n_later; piece += SORT_WARPS) {
+    for (int piece = warp; piece < n_later; piece += blockDim.x / 32) {
         Sum* own = sums + (i64)piece * shape.n_channels;
         for (int channel = lane_id(); channel < shape.n_channels; channel += 32) own[channel] = 0;
         __syncwarp();
         add_rows(own, rows + piece * WARP_CELLS, WARP_CELLS, reader);
     }
     __syncthreads();
-    for (int channel = warp; channel < shape.n_channels; channel += SORT_WARPS) {
+    for (int channel = warp; channel < shape.n_channels; channel += blockDim.x / 32) {
         running_sums(sums + channel, n_later, shape.n_channels, [&](int piece, Sum sum) {
             sums[(i64)piece * shape.n_channels + channel] = sum;
         });
@@ -53,7 +53,7 @@ struct BeforePiece {
 };
 
 // A block is one warp, and takes one piece.
-extern "C" __global__ void __launch_bounds__(32)
+extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 8 : 0)
     refine(const Target* __restrict__ targets, const Weight* __restrict__ weights,
            const Sum* __restrict__ histograms, const Piece* __restrict__ pieces,
            const Slot* __restrict__ slots, const Node* __restrict__ nodes,

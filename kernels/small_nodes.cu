@@ -26,7 +26,7 @@ struct MissingCells {
 };
 
 // A block is one warp, and takes one of `n_shares` shares of one node's drawn features.
-extern "C" __global__ void __launch_bounds__(32)
+extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 8 : 0)
     small_nodes(const Cell* __restrict__ table, const Target* __restrict__ targets,
                 const Weight* __restrict__ weights, const int* __restrict__ rows,
                 const Node* __restrict__ nodes, const Sum* __restrict__ node_sums,

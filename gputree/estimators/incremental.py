@@ -137,7 +137,9 @@ class BaseIncremental(DenseTree, CostComplexityTree):
         self, X: Any, y: Any, sample_weight: Any, ids: Any, replaces: bool, declared: Any = None
     ) -> Self:
         kept, X = self._kept_rows(), self._dense(inputs.on_host(X))
-        recoding, table = extended(kept.schema, X, type(self).__name__, kept.is_blank)
+        recoding, table = extended(
+            kept.schema, X, type(self).__name__, kept.is_blank, self.categorical_features
+        )
         with named_errors(kept.schema):
             as_table(table).check(tuning.NUMPY.block_cells)
         n_rows, classes = len(table), kept.classes

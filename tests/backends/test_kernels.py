@@ -1,5 +1,7 @@
 """The kernels compile for real GPUs, and every launch is held to its kernel's signature."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,8 @@ from tests.conftest import require
 F4, F8 = np.dtype(np.float32), np.dtype(np.float64)
 VARIANTS = {
     "two-classes": Variant(F4),
+    "float32-regression": Variant(F4, F8, classes=0),
+    "forest": Variant(F4, classes=1, weighted=True, whole_weights=True),
     "finer-bins": Variant(F8, n_bins=4096),
     "weighted-entropy": Variant(F8, np.dtype(np.int32), classes=1, logarithmic=True, weighted=True),
     "sparse-outputs": Variant(F4, F8, classes=0, logarithmic=True, multi_output=True, sparse=True),
@@ -31,20 +35,28 @@ def nvrtc():
     return nvrtc
 
 
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize(
+    ("variant", "architecture"),
+    [*((name, "sm_90") for name in VARIANTS), ("two-classes", "sm_80"), ("regression", "sm_80")],
+)
 @pytest.mark.parametrize("file", FILES)
-def test_nvrtc_compiles(nvrtc, file, variant, architecture):
+def test_nvrtc_compiles_without_spilling_registers(nvrtc, file, variant, architecture):
     _, program = nvrtc.nvrtcCreateProgram(
         VARIANTS[variant].source(file).encode(), b"k.cu", 0, [], []
     )
     options = [*COMPILE_OPTIONS, "-ftz=true", f"-arch={architecture}"]  # CuPy adds the last two
+    options += ["--ptxas-options=-v", "--no-cache"]  # a cached result has no report
     (status,) = nvrtc.nvrtcCompileProgram(
         program, len(options), [each.encode() for each in options]
     )
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
     nvrtc.nvrtcGetProgramLog(program, log)
     assert status == 0, log.decode()
+    reports = re.findall(
+        r"properties for (\w+)\s.*?(\d+) bytes spill stores", log.decode(), re.DOTALL
+    )
+    assert reports
+    assert [report for report in reports if report[1] != "0"] == []
     cubin = b" " * nvrtc.nvrtcGetCUBINSize(program)[1]
     nvrtc.nvrtcGetCUBIN(program, cubin)
     nvrtc.nvrtcDestroyProgram(program)

@@ -10,12 +10,13 @@ __device__ __forceinline__ int claim_group(int* places, int n_places, int group)
     }
 }
 
-// A row's group is its category; the last group is for missing values.
+// A row's group is its category, or its side of the pair's pivot if there are `pivots`.
+// The last group is for missing values.
 extern "C" __global__ void __launch_bounds__(32)
     group_sums(const Cell* __restrict__ table, const Target* __restrict__ targets,
                const Weight* __restrict__ weights, const int* __restrict__ origins,
                const int* __restrict__ rows, const Node* nodes, const Tile* tiles,
-               const Pair* pairs, Shape shape, int* places, Sum* sums) {
+               const Pair* pairs, const Key* pivots, Shape shape, int* places, Sum* sums) {
     constexpr int SHARED_SUMS = 8192 / sizeof(Sum);
     __shared__ Sum shared[SHARED_SUMS];
     const Tile tile = tiles[blockIdx.x];
@@ -32,7 +33,9 @@ extern "C" __global__ void __launch_bounds__(32)
     for (int at = lane_id(); at < tile.count; at += 32) {
         const int row = rows[tile.start + at];
         const Key key = key_at(table, shape, origins ? origins[row] : row, pair.feature);
-        const int group = key == MISSING_KEY ? pair.n_groups - 1 : (int)value_of(key);
+        const int group = key == MISSING_KEY ? pair.n_groups - 1
+                          : pivots           ? key > pivots[tile.slot]
+                                             : (int)value_of(key);
         const i64 place =
             is_hashed ? claim_group(places + pair.first_place, pair.n_places, group) : group;
         auto add = [&](int channel, Sum amount) {

@@ -4,7 +4,8 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -13,13 +14,18 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
+from gputree.algorithms.cart import CartPolicy
+from gputree.algorithms.trainer import MakePolicy, Trainer
 from gputree.backends import switch
 from gputree.backends.cuda.device import DeviceArray
-from gputree.backends.protocol import Backend
+from gputree.backends.problem import Problem
+from gputree.backends.protocol import Backend, Encoded
 from gputree.cells import UnusableValueError
+from gputree.distributed import is_dask, refusal
 from gputree.estimators import inputs
 from gputree.estimators.saving import save
 from gputree.schema import Schema
+from gputree.tree import Tree
 
 MIN_GPU_DENSITY = 0.02  # the GPU reads every cell of a sparse table, NumPy only the stored ones
 UNROUTED = {"check_input": metadata_routing.UNUSED}
@@ -39,6 +45,30 @@ class TrainingData(NamedTuple):
     classes_per_output: tuple[int, ...]
     source: Any  # X as it was given
 
+    # A table that lies on several workers does these its own way.
+
+    def encode(self, problem: Problem, n_jobs: int | None) -> AbstractContextManager[Encoded]:
+        return switch.create_backend(self.backend, n_jobs).encode(problem)
+
+    def trainer(
+        self, problem: Problem, encoded: Any, follow_tree: Any, make_policy: MakePolicy = CartPolicy
+    ) -> Trainer:
+        return Trainer(problem, encoded, self.to_host, follow_tree, make_policy)
+
+    def to_host(self, column: Any) -> np.ndarray:
+        """The targets or the weights."""
+        return inputs.on_host(column)
+
+    def finish(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
+        return self.schema.finish_all(trees)
+
+    def share_out(self, grow: "GrowTrees", seeds: list[int]) -> list[Tree]:
+        return grow(self, seeds, None)
+
+
+# Grows a tree for each seed. On a worker, it is also given that worker's number of threads.
+GrowTrees = Callable[[TrainingData, list[int], int | None], list[Tree]]
+
 
 class BaseModel(BaseEstimator, ABC):
     """`check_input` is accepted as in scikit-learn, but input is always checked."""
@@ -46,6 +76,7 @@ class BaseModel(BaseEstimator, ABC):
     __metadata_request__fit: ClassVar = UNROUTED
 
     schema_: Schema
+    _fits_on_shards: ClassVar = False
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
@@ -67,20 +98,33 @@ class BaseModel(BaseEstimator, ABC):
         grow: Callable[[TrainingData, dict[str, Any]], None],
     ) -> Self:
         self._validate_params()
-        schema, table = self._learn_table(X)
-        name, fitted = self._choose_backend(table), dict[str, Any]()
-        targets, weights, classes = self._read_targets(y, sample_weight, table.shape[0], fitted)
-        if name == "numpy":
-            table, targets, weights = map(inputs.on_host, (table, targets, weights))
-        fitted |= {"backend_": name, "n_features_in_": table.shape[1], "n_outputs_": len(classes)}
-        if schema.names is not None:
-            fitted["feature_names_in_"] = np.array(schema.names, object)
-        with named_errors(schema):
-            grow(TrainingData(name, schema, table, targets, weights, classes, X), fitted)
+        fitted = dict[str, Any]()
+        with self._read(X, y, sample_weight, fitted) as data, named_errors(data.schema):
+            fitted["backend_"], fitted["n_features_in_"] = data.backend, data.table.shape[1]
+            fitted["n_outputs_"] = len(data.classes_per_output)
+            if data.schema.names is not None:
+                fitted["feature_names_in_"] = np.array(data.schema.names, object)
+            grow(data, fitted)
         for stale in [key for key in vars(self) if key.endswith("_") and key not in fitted]:
             del self.__dict__[stale]
         self.__dict__.update(fitted)
         return self
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, fitted: dict[str, Any]
+    ) -> AbstractContextManager[TrainingData]:
+        if is_dask(X):
+            if not self._fits_on_shards:
+                raise refusal(type(self).__name__)
+            from gputree.estimators.sharded import read_shards
+
+            return read_shards(self, X, y, sample_weight, fitted)
+        schema, table = self._learn_table(X)
+        name = self._choose_backend(table)
+        targets, weights, classes = self._read_targets(y, sample_weight, table.shape[0], fitted)
+        if name == "numpy":
+            table, targets, weights = map(inputs.on_host, (table, targets, weights))
+        return nullcontext(TrainingData(name, schema, table, targets, weights, classes, X))
 
     def _learn_table(self, X: Any) -> tuple[Schema, Any]:
         return inputs.learn_table(X, self.categorical_features)
@@ -109,7 +153,9 @@ class BaseModel(BaseEstimator, ABC):
         return inputs.encode_table(X, self.schema_, type(self).__name__)
 
     def _ask(self, X: Any, question: Question, outputs: np.ndarray | None) -> Any:
-        """The answer for each row, on the device if X is."""
+        """The answer for each row, on the device if X is, and lazy if X is."""
+        if is_dask(X):
+            return self._ask_lazily(X, question, outputs, self.__dict__)
         with named_errors(self.schema_):
             table = self._encode(X)
             on_device = isinstance(table, DeviceArray)
@@ -127,12 +173,24 @@ class BaseModel(BaseEstimator, ABC):
             index = question(cuda, table, np.arange(len(outputs)))
             return outputs.take(inputs.on_host(index), axis=0)
 
+    def _ask_lazily(
+        self, X: Any, question: Question, outputs: np.ndarray | None, fitted: dict[str, Any]
+    ) -> Any:
+        from gputree.distributed.lazy import by_partition
+
+        # Only what `_ask` reads is sent. Dask runs the partitions side by side, a thread each.
+        bare, schema = object.__new__(type(self)), fitted["schema_"]
+        bare.__dict__.update(schema_=schema, backend_=fitted["backend_"], n_jobs=1)
+        one_row = np.zeros((1, schema.n_features))
+        example = question(switch.create_backend("numpy", 1), one_row, outputs)
+        return by_partition(X, partial(bare._ask, question=question, outputs=outputs), example)
+
     @abstractmethod
     def predict(self, X: Any) -> Any: ...
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
         """y, the predictions and the weights, on the host."""
-        y, predicted, weights = map(inputs.on_host, (y, self.predict(X), sample_weight))
+        y, predicted, weights = map(inputs.computed, (y, self.predict(X), sample_weight))
         weights = inputs.read_weights(weights, len(predicted))
         return y, predicted, None if weights is None else weights.ravel()
 

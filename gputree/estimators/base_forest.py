@@ -2,8 +2,9 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
@@ -15,12 +16,12 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt
 
 from gputree.algorithms.forest import batches, grow_forest
-from gputree.algorithms.trainer import Trainer
 from gputree.backends import switch
 from gputree.backends.draws import Sampling
 from gputree.cells import MAX_ROWS
+from gputree.distributed import is_dask
 from gputree.estimators import inputs, parameters
-from gputree.estimators.base import BaseModel, TrainingData
+from gputree.estimators.base import BaseModel, Question, TrainingData
 from gputree.estimators.cart import BaseDecisionTree
 from gputree.estimators.forest_validation import validate_forest
 from gputree.estimators.progress import progress_bar
@@ -53,9 +54,14 @@ def forest_constraints(tree: type[BaseDecisionTree]) -> dict[str, list[Any]]:
     }
 
 
+def _leaves_question(forest: Forest) -> Question:
+    return lambda backend, table, _: backend.forest_leaves(forest, table)
+
+
 class BaseForest(MultiOutputMixin, BaseModel):
     _tree_estimator: ClassVar[type[BaseDecisionTree]]
     _splitter: ClassVar[str]
+    _fits_on_shards: ClassVar = True
     estimators_: list[BaseDecisionTree]
 
     def __sklearn_tags__(self) -> Tags:
@@ -104,7 +110,9 @@ class BaseForest(MultiOutputMixin, BaseModel):
         sampling, earlier = self._plan_sampling(data), self._earlier_members(data, fitted)
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
         seeds = seeds[len(earlier) :].tolist()
-        schema, trees = data.schema.finish_all(self._grow_trees(data, sampling, seeds))
+        unfitted = object.__new__(type(self))  # to send to workers
+        unfitted.__dict__.update({k: v for k, v in vars(self).items() if not k.endswith("_")})
+        schema, trees = data.finish(data.share_out(partial(unfitted._grow_trees, sampling), seeds))
         if earlier:
             own, schema = schema, merged(self.schema_, schema)
             trees = [recoded(tree, own, schema) for tree in trees]
@@ -132,7 +140,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
         n_rows, chances = data.table.shape[0], None
         n_draws = total = n_rows
         if data.weights is not None:
-            chances = inputs.on_host(data.weights).cumsum()
+            chances = data.to_host(data.weights).cumsum()
             total, chances = chances[-1], chances / chances[-1]
         if self.max_samples is not None:
             is_count = isinstance(self.max_samples, Integral)
@@ -157,14 +165,14 @@ class BaseForest(MultiOutputMixin, BaseModel):
                 stacklevel=4,
             )
         if earlier:
-            merged(self.schema_, data.schema.finish_all([])[0])  # to fail before the work
+            merged(self.schema_, data.finish([])[0])  # to fail before the work
             before, now = (np.hstack(each.get("classes_", [0])) for each in (vars(self), fitted))
             if self.n_outputs_ != fitted["n_outputs_"] or not np.array_equal(before, now):
                 raise ValueError("With warm_start, y must have the same outputs and classes.")
         return earlier
 
     def _grow_trees(
-        self, data: TrainingData, sampling: Sampling | None, seeds: list[int]
+        self, sampling: Sampling | None, data: TrainingData, seeds: list[int], n_threads: int | None
     ) -> list[Tree]:
         if not seeds:
             return []
@@ -174,10 +182,11 @@ class BaseForest(MultiOutputMixin, BaseModel):
             are_whole = getattr(self, "class_weight", None) != "balanced_subsample"
             criterion = replace(problem.criterion, weighted=True, whole_weights=are_whole)
             problem = replace(problem, weights=None, criterion=criterion)
-        with switch.create_backend(data.backend, self.n_jobs).encode(problem) as encoded:
+        with data.encode(problem, n_threads or self.n_jobs) as encoded:
             parts = batches(problem, encoded.tuning.forest_rows, len(seeds))
-            with progress_bar(bool(self.verbose), len(parts), problem.limits.max_depth) as follow:
-                trainer = Trainer(problem, encoded, inputs.on_host, follow)
+            shows = bool(self.verbose) and not n_threads
+            with progress_bar(shows, len(parts), problem.limits.max_depth) as follow:
+                trainer = data.trainer(problem, encoded, follow)
                 paths = parameters.path_seeds(seeds)
                 return grow_forest(trainer, paths, parts, sampling, self.ccp_alpha)
 
@@ -186,14 +195,12 @@ class BaseForest(MultiOutputMixin, BaseModel):
     ) -> np.ndarray:
         """Each row's mean over the trees that never drew it; NaN if all did."""
         members, n_rows = fitted["estimators_"], sampling.n_rows
-        table = inputs.encode_table(data.source, fitted["schema_"], type(self).__name__)
-        backend = switch.create_backend(data.backend, self.n_jobs)
-        table = inputs.on_host(table) if data.backend == "numpy" else table
+        leaves_in = self._leaf_finder(data, fitted)
         seeds = parameters.path_seeds([each.random_state for each in members])
         sums, n_trees = np.zeros((n_rows, members[0].tree_.n_classes.sum())), np.zeros(n_rows)
         for part in slices(len(members), LEAVES_AT_ONCE // n_rows):
             forest = Forest([each.tree_ for each in members[part]])
-            leaves = inputs.on_host(backend.forest_leaves(forest, table))
+            leaves = leaves_in(forest)
             for (tree, _), seed, own in zip(forest.each_tree(), seeds[part], leaves.T, strict=True):
                 rows = np.flatnonzero(sampling.counts(seed) == 0)
                 sums[rows] += tree.targets.value.take(own.take(rows), axis=0)
@@ -205,6 +212,19 @@ class BaseForest(MultiOutputMixin, BaseModel):
                 stacklevel=4,
             )
         return sums / np.where(n_trees, n_trees, np.nan)[:, None]
+
+    def _leaf_finder(
+        self, data: TrainingData, fitted: dict[str, Any]
+    ) -> Callable[[Forest], np.ndarray]:
+        """For the training rows."""
+        if is_dask(data.source):
+            return lambda forest: self._ask_lazily(
+                data.source, _leaves_question(forest), None, fitted
+            ).compute()
+        table = inputs.encode_table(data.source, fitted["schema_"], type(self).__name__)
+        backend = switch.create_backend(data.backend, self.n_jobs)
+        table = inputs.on_host(table) if data.backend == "numpy" else table
+        return lambda forest: inputs.on_host(backend.forest_leaves(forest, table))
 
     @abstractmethod
     def _score_out_of_bag(
@@ -240,12 +260,11 @@ class BaseForest(MultiOutputMixin, BaseModel):
 
     def apply(self, X: Any) -> Any:
         """The leaf that each row reaches in each tree."""
-        forest = self._forest()
-        return self._ask(X, lambda backend, table, _: backend.forest_leaves(forest, table), None)
+        return self._ask(X, _leaves_question(self._forest()), None)
 
     def decision_path(self, X: Any) -> tuple[csr_matrix, np.ndarray]:
         """The trees' `decision_path` matrices side by side, and the first column of each."""
-        leaves, forest = inputs.on_host(self.apply(X)), self._forest()
+        leaves, forest = inputs.computed(self.apply(X)), self._forest()
         paths = [
             paths_to(tree, own) for (tree, _), own in zip(forest.each_tree(), leaves.T, strict=True)
         ]

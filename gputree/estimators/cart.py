@@ -10,10 +10,9 @@ from sklearn.utils._param_validation import StrOptions
 from gputree.algorithms.cart import CartPolicy
 from gputree.algorithms.cross_validation import DEFAULT_FOLDS, expected_folds, grow_pruned
 from gputree.algorithms.pruning import pruning_path
-from gputree.algorithms.trainer import MakePolicy, Trainer
-from gputree.backends import switch
+from gputree.algorithms.trainer import MakePolicy
 from gputree.backends.problem import Problem
-from gputree.estimators import inputs, parameters
+from gputree.estimators import parameters
 from gputree.estimators.base import TrainingData
 from gputree.estimators.parameters import CONSTRAINTS
 from gputree.estimators.progress import progress_bar
@@ -42,18 +41,20 @@ class PrunedTree(CostComplexityTree):
         n_trees = 1 + expected_folds(self.cv) * isinstance(self.ccp_alpha, str)
         with (
             progress_bar(bool(self.verbose), n_trees, problem.limits.max_depth) as follow_tree,
-            switch.create_backend(data.backend, self.n_jobs).encode(problem) as encoded,
+            data.encode(problem, self.n_jobs) as encoded,
         ):
-            trainer = Trainer(problem, encoded, inputs.on_host, follow_tree, self._policy(data))
+            trainer = data.trainer(problem, encoded, follow_tree, self._policy(data))
             tree, fitted["ccp_alpha_"], results = grow_pruned(
                 trainer, self.ccp_alpha, self.pruning_risk, self.cv, self.random_state
             )
-        fitted["schema_"], fitted["tree_"] = data.schema.finish(tree)
+        fitted["schema_"], [fitted["tree_"]] = data.finish([tree])
         if results is not None:
             fitted["cv_results_"] = results
 
 
 class BaseDecisionTree(MultiOutputMixin, PrunedTree):
+    _fits_on_shards: ClassVar = True
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True

@@ -1,5 +1,7 @@
 """Random forests and extra trees. docs/forests.md describes their parameters."""
 
+from copy import deepcopy
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,6 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
+from gputree.distributed import is_dask
 from gputree.estimators import inputs
 from gputree.estimators.base import TrainingData
 from gputree.estimators.base_forest import BaseForest, forest_constraints
@@ -26,8 +29,11 @@ class ForestClassifier(Classifier, BaseForest):
         tags.classifier_tags.multi_label = True
         return tags
 
+    def _evens_out_weights(self) -> bool:
+        return isinstance(self.class_weight, str)
+
     def _with_class_weights(self, weights: Any, labels: inputs.Labels) -> Any:
-        if not isinstance(self.class_weight, str):
+        if not self._evens_out_weights():
             return super()._with_class_weights(weights, labels)
         if self.class_weight == "balanced_subsample" and self.bootstrap:
             return weights
@@ -39,6 +45,10 @@ class ForestClassifier(Classifier, BaseForest):
         if self.n_outputs_ == 1:
             return self._average(X, np.asarray(self.classes_))
         means = self._average(X)
+        if is_dask(means):
+            likeliest = partial(_likeliest, classes=deepcopy(self.classes_))
+            meta, chunks = likeliest(np.empty((0, means.shape[1]))), means.chunks[0]
+            return means.map_blocks(likeliest, chunks=(chunks, self.n_outputs_), meta=meta)
         return inputs.placed_like(_likeliest(inputs.on_host(means), self.classes_), means)
 
     def predict_proba(self, X: Any) -> Any:
@@ -60,7 +70,7 @@ class ForestClassifier(Classifier, BaseForest):
             shares[:, : counts[output], output] = own
         fitted["oob_decision_function_"] = _single(shares)
         # As in scikit-learn, a scoring function is given the classes' numbers.
-        actual = inputs.on_host(data.targets) - offsets(counts)
+        actual = data.to_host(data.targets) - offsets(counts)
         fitted["oob_score_"] = _score(
             self.oob_score, _accuracy, actual, shares.argmax(axis=1), means
         )
@@ -79,7 +89,7 @@ class ForestRegressor(Regressor, BaseForest):
     ) -> None:
         fitted["oob_prediction_"] = _single(means)
         fitted["oob_score_"] = _score(
-            self.oob_score, r2_score, inputs.on_host(data.targets), means, means
+            self.oob_score, r2_score, data.to_host(data.targets), means, means
         )
 
 

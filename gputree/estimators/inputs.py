@@ -15,6 +15,7 @@ from gputree.backends.problem import MAX_CLASSES, label_type, too_many_classes
 from gputree.backends.protocol import Backend, Column
 from gputree.backends.switch import cuda_backend, on_host
 from gputree.cells import UnusableValueError, check_shape
+from gputree.distributed import is_dask
 from gputree.ranges import offsets
 from gputree.schema import Schema, is_on_device
 
@@ -36,7 +37,14 @@ def placed_like(array: np.ndarray, other: Any) -> Any:
     return cuda_backend().device.lend(cuda_backend().upload(array), like=other)
 
 
+def computed(column: Any) -> Any:
+    """On the host, and no longer lazy."""
+    return on_host(column.compute() if is_dask(column) else column)
+
+
 def logarithm(shares: Any) -> Any:
+    if is_dask(shares):
+        return shares.map_blocks(logarithm, meta=np.empty((0, 0)))
     with np.errstate(divide="ignore"):
         return placed_like(np.log(on_host(shares)), shares)
 
@@ -160,19 +168,38 @@ def read_weights(sample_weight: Any, n_rows: int, may_all_be_zero: bool = False)
 
 
 def with_class_weights(weights: Any | None, class_weight: Any, labels: Labels) -> Any | None:
-    numbers = on_host(labels.numbers) - offsets(np.array(list(map(len, labels.classes))))
-    per_output = _per_output(class_weight, numbers)
-    by_row = np.ones(len(numbers))
-    for own, classes, column in zip(per_output, labels.classes, numbers.T, strict=True):
+    numbers = on_host(labels.numbers)
+    factors = class_factors(class_weight, labels.classes, np.bincount(numbers.ravel()))
+    return read_class_weighted(times_class_factors(factors, weights, numbers), len(numbers))
+
+
+def class_factors(class_weight: Any, classes: list[np.ndarray], counts: np.ndarray) -> np.ndarray:
+    """The weight of each class of every output, given its number of rows."""
+    factors, per_output = [], _per_output(class_weight, len(classes))
+    each_counts = np.split(counts, np.cumsum(list(map(len, classes)))[:-1])
+    for own, labels, count in zip(per_output, classes, each_counts, strict=True):
         if isinstance(own, dict):
-            by_row *= _weights_of_classes(own, classes).take(column)
-        elif own is not None:
-            by_row *= compute_sample_weight(own, column)
-    if weights is not None:
-        by_row *= on_host(weights).ravel()
+            factors.append(_weights_of_classes(own, labels))
+        elif own == "balanced":
+            factors.append(count.sum() / (len(count) * count))
+        else:  # ones for None, and scikit-learn's own message for anything else
+            factors.append(compute_sample_weight(own, np.arange(len(labels))))
+    return np.concatenate(factors)
+
+
+def times_class_factors(
+    factors: np.ndarray, weights: Any | None, numbers: np.ndarray
+) -> np.ndarray:
+    by_row = np.ones(len(numbers))
+    for column in numbers.T:
+        by_row *= factors.take(column)
+    return by_row if weights is None else by_row * on_host(weights).ravel()
+
+
+def read_class_weighted(by_row: np.ndarray, n_rows: int) -> Any | None:
     if not by_row.any():
         raise ValueError("class_weight leaves every row with zero weight; one must be non-zero.")
-    return read_weights(by_row, len(numbers))
+    return read_weights(by_row, n_rows)
 
 
 def with_classes_of_equal_weight(weights: Any | None, labels: Labels) -> Any | None:
@@ -187,13 +214,14 @@ def with_classes_of_equal_weight(weights: Any | None, labels: Labels) -> Any | N
     return read_weights(by_row, len(numbers))
 
 
-def _per_output(class_weight: Any, numbers: np.ndarray) -> list[Any]:
-    n_outputs = numbers.shape[1]
+def _per_output(class_weight: Any, n_outputs: int) -> list[Any]:
     if isinstance(class_weight, str):
         return [class_weight] * n_outputs
     entries = class_weight if isinstance(class_weight, list) else [class_weight]
     if n_outputs > 1 and len(entries) != n_outputs:
-        compute_sample_weight(class_weight, numbers)  # for scikit-learn's own message
+        compute_sample_weight(
+            class_weight, np.zeros((1, n_outputs))
+        )  # for scikit-learn's own message
     if len(entries) != n_outputs or not all(isinstance(own, dict | str | None) for own in entries):
         raise ValueError(
             f"class_weight as a list needs one dict for each of the {n_outputs} output(s) of y, "

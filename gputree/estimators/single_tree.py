@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, issparse
 from sklearn.exceptions import DataConversionWarning
 
+from gputree.distributed import is_dask, refusal
 from gputree.estimators import inputs
 from gputree.estimators.base import UNROUTED, BaseModel
 from gputree.estimators.tasks import Classifier, Regressor
@@ -38,7 +39,7 @@ class SingleTree(BaseModel):
 
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
         """A (rows, nodes) matrix with a 1 for each node that a row passes through."""
-        node = inputs.on_host(self.apply(X))
+        node = inputs.computed(self.apply(X))
         return paths_to(self.tree_, node)
 
     def get_depth(self) -> int:
@@ -71,6 +72,8 @@ class DenseTree(SingleTree):
         return super()._encode(self._dense(X))
 
     def _dense(self, X: Any) -> Any:
+        if is_dask(X):  # in fitting: predictions come here a partition at a time
+            raise refusal(type(self).__name__)
         if issparse(X):
             raise TypeError(
                 f"X is sparse, but {type(self).__name__} needs dense data; call .toarray() on it."

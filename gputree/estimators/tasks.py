@@ -17,11 +17,18 @@ class Classifier(ClassifierMixin, BaseModel):
         labels, weights = inputs.read_labels(y, n_rows), inputs.read_weights(sample_weight, n_rows)
         if getattr(self, "class_weight", None) is not None:
             weights = self._with_class_weights(weights, labels)
-        counts = tuple(map(len, labels.classes))
+        return labels.numbers, weights, self._keep_classes(labels.classes, fitted)
+
+    def _keep_classes(self, classes: list[np.ndarray], fitted: dict[str, Any]) -> tuple[int, ...]:
+        counts = tuple(map(len, classes))
         is_single = len(counts) == 1
-        fitted["classes_"] = labels.classes[0] if is_single else labels.classes
+        fitted["classes_"] = classes[0] if is_single else classes
         fitted["n_classes_"] = counts[0] if is_single else np.array(counts, np.intp)
-        return labels.numbers, weights, counts
+        return counts
+
+    def _evens_out_weights(self) -> bool:
+        """Whether `class_weight` depends on the rows' weights, not only on their classes."""
+        return False
 
     def _with_class_weights(self, weights: Any, labels: inputs.Labels) -> Any:
         return inputs.with_class_weights(weights, self.class_weight, labels)

@@ -25,7 +25,7 @@ FOREST_ROW_BYTES = 64  # for each tree: its weight, two row lists, and its part 
 BLOCKS_PER_MULTIPROCESSOR = 8
 
 
-def encode(device: Device, problem: Problem) -> Training:
+def encode(device: Device, problem: Problem, chosen_edges: np.ndarray | None = None) -> Training:
     criterion, n_features = problem.criterion, problem.table.shape[1]
     features = problem.features
     variant = Variant(
@@ -62,7 +62,7 @@ def encode(device: Device, problem: Problem) -> Training:
     if not problem.has_bins:
         edges, codes = runtime.empty("Key", 0), runtime.empty("Code", 0)
     else:
-        edges, codes = bin_table(runtime, table, sizes.max_bins)
+        edges, codes = bin_table(runtime, table, sizes.max_bins, chosen_edges)
     targets = runtime.upload(problem.targets)
     weights = None if problem.weights is None else runtime.upload(problem.weights)
     return Training(
@@ -86,11 +86,14 @@ def code_stride_of(n_features: int) -> int:
 
 
 def bin_table(
-    runtime: Runtime, table: DeviceTable, max_bins: int
+    runtime: Runtime, table: DeviceTable, max_bins: int, chosen_edges: np.ndarray | None = None
 ) -> tuple[DeviceArray, DeviceArray]:
     n_rows, n_features = table.n_rows, int(table.shape["n_features"][0])
-    edges = runtime.empty("Key", n_features, N_BINS)
-    runtime.launch("choose_bins", n_features, table.cells, table.shape, max_bins, edges)
+    if chosen_edges is None:
+        edges = runtime.empty("Key", n_features, N_BINS)
+        runtime.launch("choose_bins", n_features, table.cells, table.shape, max_bins, edges)
+    else:
+        edges = runtime.upload(chosen_edges)
 
     codes = runtime.filled(0, "Code", n_rows, code_stride_of(n_features))
     first_unusable = runtime.filled(0xFF, "unsigned", 1)

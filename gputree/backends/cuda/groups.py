@@ -95,12 +95,21 @@ def tabulate(level: Level, node: np.ndarray, feature: np.ndarray, width: int) ->
     return np.ascontiguousarray(by_pair.transpose(3, 2, 0, 1), np.int64)
 
 
+def side_sums(level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray) -> np.ndarray:
+    """Shaped (pairs, 3, channels): each pair's rows up to its pivot, beyond it, and missing."""
+    (tiles, _), three = tiles_of(level, node), np.full(len(node), 3)
+    pivots = level.training.runtime.upload(keys_of(pivot))
+    _, sums = _sum_in_places(level, tiles, feature, three, three, pivots)
+    return sums.reshape(len(node), 3, -1).astype(np.int64, copy=False)
+
+
 def _sum_in_places(
     level: Level,
     tiles: DeviceArray,
     feature: np.ndarray,
     n_groups: np.ndarray,
     n_places: np.ndarray,
+    pivots: DeviceArray | None = None,
 ) -> tuple[DeviceArray, np.ndarray]:
     """Which group took each place, where there are fewer places than groups; and their sums."""
     training, runtime, total = level.training, level.training.runtime, int(n_places.sum())
@@ -118,7 +127,7 @@ def _sum_in_places(
         "group_sums",
         tiles.shape[0],
         *(training.table.cells, *training.row_data, level.nodes.rows, level.nodes.records, tiles),
-        *(runtime.upload(pairs), training.table.shape, places, sums),
+        *(runtime.upload(pairs), pivots, training.table.shape, places, sums),
     )
     return places, runtime.download(sums)
 

@@ -114,7 +114,10 @@ def record(training: Training, nodes: Nodes) -> DeviceArray:
     return records
 
 
-def summarise(training: Training, nodes: Nodes, parents: Level | None) -> Level:
+def summarise(
+    training: Training, nodes: Nodes, parents: Level | None, inherited: DeviceArray | None = None
+) -> Level:
+    """Roots that carry on from nodes of another tree have those nodes' records as `inherited`."""
     runtime, criterion, shape = training.runtime, training.criterion, training.table.shape
     row_data = (training.targets, training.weights, nodes.rows)
     outputs = None
@@ -128,7 +131,7 @@ def summarise(training: Training, nodes: Nodes, parents: Level | None) -> Level:
         runtime.launch_warps(
             "find_extremes", nodes.n_spans, *row_data, *nodes.spans, shape, outputs
         )
-        parent_records = parents and parents.nodes.records
+        parent_records = parents.nodes.records if parents else inherited
         runtime.launch_threads(
             "choose_grids", nodes.size, parent_records, nodes.records, nodes.size, shape, outputs
         )

@@ -56,26 +56,54 @@ class Bins:
         rung = _signed_rungs(value - self.centre[feature])
         return (self.last_rung[feature] < rung[:, None]).sum(axis=1, dtype=np.uint8)
 
+    def are_within(self, values: np.ndarray) -> np.ndarray:
+        """Whether a value for each feature and bin lies in that bin or an earlier one."""
+        return _signed_rungs(values - self.centre[:, None]) <= self.last_rung
 
-def encode(table: Table, tuning: Tuning, threads: Threads, n_bins: int = N_BINS) -> Bins:
-    n_rows = table.n_rows if table.n_rows > tuning.small_node_rows else 0
+
+def _blank_bins(table: Table, n_rows: int, n_bins: int) -> Bins:
     by_feature = np.empty((table.n_features, n_rows), np.min_scalar_type(n_bins - 1))
     row_shape = (len(table.groups), n_rows, table.group_width)
-    bins = Bins(
+    return Bins(
         by_feature[..., None] if table.n_features == 1 else np.empty(row_shape, by_feature.dtype),
         by_feature,
         np.empty(table.n_features, table.dtype),
         np.full((table.n_features, n_bins), INFINITE_RUNG, np.int32),
         np.full((table.n_features, n_bins), np.nan, table.dtype),
     )
-    if not bins.exist:
-        return replace(bins, has_missing=table.check(tuning.block_cells))
+
+
+def choose_bins(table: Table, max_bins: int, n_bins: int = N_BINS) -> Bins:
+    """Bins that hold no rows yet, so their `only_value` is a guess."""
+    bins = _blank_bins(table, 0, n_bins)
     sample = np.random.default_rng(0).integers(
-        n_rows, size=min(SAMPLE_ROWS * math.isqrt(n_bins), n_rows)
+        table.n_rows, size=min(SAMPLE_ROWS * math.isqrt(n_bins), table.n_rows)
     )
-    gaps = [
-        _encode_group(table, at, sample, bins, tuning, threads) for at in range(len(table.groups))
-    ]
+    with np.errstate(all="ignore"):
+        for features in table.groups:
+            lines = np.sort(table.lines(sample, features), axis=1)
+            bins.centre[features] = [
+                _choose_edges(line[np.isfinite(line)], max_bins, *outputs)
+                for line, *outputs in zip(
+                    lines, bins.last_rung[features], bins.only_value[features], strict=True
+                )
+            ]
+    return bins
+
+
+def encode(
+    table: Table, tuning: Tuning, threads: Threads, n_bins: int = N_BINS, chosen: Bins | None = None
+) -> Bins:
+    if table.n_rows <= tuning.small_node_rows:
+        return replace(_blank_bins(table, 0, n_bins), has_missing=table.check(tuning.block_cells))
+    chosen = chosen or choose_bins(table, tuning.max_bins, n_bins)
+    bins = replace(
+        _blank_bins(table, table.n_rows, n_bins),
+        centre=chosen.centre,
+        last_rung=chosen.last_rung,
+        only_value=chosen.only_value.copy(),
+    )
+    gaps = [_encode_group(table, at, bins, tuning, threads) for at in range(len(table.groups))]
     return replace(bins, has_missing=any(gaps))
 
 
@@ -102,21 +130,16 @@ def with_rows(bins: Bins, table: Table, rows: slice) -> Bins:
     )
 
 
-def _encode_group(
-    table: Table, group: int, sample: np.ndarray, bins: Bins, tuning: Tuning, threads: Threads
-) -> bool:
+def _encode_group(table: Table, group: int, bins: Bins, tuning: Tuning, threads: Threads) -> bool:
     features = table.groups[group]
     only_value = bins.only_value[features]
     width = len(only_value)
     lookup = np.full((width, N_RUNGS), bins.n_bins - 1, bins.by_feature.dtype)
-    with np.errstate(all="ignore"):
-        lines = np.sort(table.lines(sample, features), axis=1)
-        bins.centre[features] = [
-            _choose_bins(line[np.isfinite(line)], tuning.max_bins, *outputs)
-            for line, *outputs in zip(
-                lines, lookup, bins.last_rung[features], only_value, strict=True
-            )
-        ]
+    widths = np.diff(bins.last_rung[features], prepend=-INFINITE_RUNG - 1)
+    for own, own_widths in zip(lookup, widths, strict=True):
+        by_rung = np.arange(bins.n_bins, dtype=lookup.dtype).repeat(own_widths)
+        own[: INFINITE_RUNG + 1] = by_rung[INFINITE_RUNG:]
+        own[SIGN_RUNG : SIGN_RUNG + INFINITE_RUNG + 1] = by_rung[INFINITE_RUNG::-1]
 
     # Tiled, because broadcasting along a short last axis is several times slower.
     blocks = slices(table.n_rows, tuning.block_cells // width)
@@ -153,14 +176,10 @@ def _signed_rungs(centred: np.ndarray) -> np.ndarray:
     return np.where(rungs >= SIGN_RUNG, SIGN_RUNG - rungs, rungs)
 
 
-def _choose_bins(
-    sample: np.ndarray,
-    max_bins: int,
-    lookup: np.ndarray,
-    last_rung: np.ndarray,
-    only_value: np.ndarray,
+def _choose_edges(
+    sample: np.ndarray, max_bins: int, last_rung: np.ndarray, only_value: np.ndarray
 ) -> float:
-    """Fill one feature's lookup from its sorted sample, guess `only_value`, return the centre."""
+    """From one feature's sorted sample: fill `last_rung`, guess `only_value`, return the centre."""
     if not len(sample):
         sample = np.zeros(1, sample.dtype)
     options = [(_signed_rungs(sample - centre), centre) for centre in (0, sample[len(sample) // 2])]
@@ -176,10 +195,6 @@ def _choose_bins(
         edges[:-1] -= edges[1:] == edges[:-1]  # a rung that fills several quantiles gets its own
     edges = np.unique(np.maximum(edges, -INFINITE_RUNG))  # the last rung of each bin
     last_rung[: len(edges)] = edges
-    widths = np.diff(edges, prepend=-INFINITE_RUNG - 1, append=INFINITE_RUNG)
-    by_rung = np.arange(len(widths), dtype=lookup.dtype).repeat(widths)
-    lookup[: INFINITE_RUNG + 1] = by_rung[INFINITE_RUNG:]
-    lookup[SIGN_RUNG : SIGN_RUNG + INFINITE_RUNG + 1] = by_rung[INFINITE_RUNG::-1]
 
     ends = np.append(rungs.searchsorted(edges, "right"), len(rungs))
     starts = np.append(0, ends[:-1])

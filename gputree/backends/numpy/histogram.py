@@ -38,6 +38,14 @@ def histogram(
             np.cumsum(lines.ravel(), out=lines.ravel())
             lines[1:] -= lines[:-1, -1:].copy()
 
+    training.threads.map(accumulate, _tasks(training, histograms, len(built)))
+    subtract_siblings(training, batch, parents, histograms)
+    return Histograms(histograms, feature)
+
+
+def subtract_siblings(
+    training: Training, batch: Batch, parents: Histograms | None, histograms: np.ndarray
+) -> None:
     def subtract(slots: slice) -> None:
         assert parents is not None
         for slot in derived[slots]:
@@ -45,10 +53,11 @@ def histogram(
             np.subtract(parents.sums[batch.parent_slot[slot]], sibling, out=histograms[slot])
 
     derived = np.flatnonzero(batch.parent_slot >= 0)
-    slots_per_task = 4 * training.tuning.block_cells // histograms[0].size
-    training.threads.map(accumulate, slices(len(built), slots_per_task))
-    training.threads.map(subtract, slices(len(derived), slots_per_task))
-    return Histograms(histograms, feature)
+    training.threads.map(subtract, _tasks(training, histograms, len(derived)))
+
+
+def _tasks(training: Training, histograms: np.ndarray, n_slots: int) -> list[slice]:
+    return slices(n_slots, 4 * training.tuning.block_cells // histograms[0].size)
 
 
 def _add_drawn(

@@ -1,5 +1,8 @@
 """Collect the rows of the live bins, and try every cut among them."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from gputree.backends.candidates import Candidates
@@ -15,8 +18,39 @@ NEAR_PER_LOOKUP = 6  # a row within the range of live bins costs this many plain
 BUDGET_PER_LIVE_CELL = 64  # a cell takes 16 bytes, of a quarter of the budget
 
 
+class Insides(NamedTuple):
+    """Live bins of several values, sorted by line and bin. A line is a feature of a node."""
+
+    node: np.ndarray
+    line: np.ndarray
+    feature: np.ndarray
+    bin: np.ndarray
+    missing_right: np.ndarray
+    n_rows: np.ndarray
+    before: np.ndarray  # (channels, bins): the sums to the left
+
+    def at(self, index: np.ndarray | slice) -> "Insides":
+        return Insides(*(column[..., index] for column in self))
+
+
+def _search_own_rows(training: Training, level: Level, insides: Insides) -> list[Candidates]:
+    found = []
+    for group in group_ranges(
+        insides.n_rows, training.tuning.memory_budget // BUDGET_PER_LIVE_CELL
+    ):
+        bins = insides.at(group)
+        rows, start = collect(training, level, bins)
+        found += search_insides(training, level, bins, rows, start)
+    return found
+
+
 def refine(
-    training: Training, level: Level, batch: Batch, histograms: np.ndarray, live: LiveBins
+    training: Training,
+    level: Level,
+    batch: Batch,
+    histograms: np.ndarray,
+    live: LiveBins,
+    search: Callable[[Training, Level, Insides], list[Candidates]] = _search_own_rows,
 ) -> Candidates:
     criterion = training.criterion
     # By feature of a node, then bin: the order in which their cells are collected.
@@ -44,26 +78,13 @@ def refine(
 
     crowded = np.flatnonzero(np.isnan(only_value))
     count = rows_of(criterion, through - before)
-    max_cells = training.tuning.memory_budget // BUDGET_PER_LIVE_CELL
-    for group in group_ranges(count[crowded], max_cells):
-        chosen = crowded[group]
-        bins = live.at(chosen)
-        rows, start = _collect(training, level, node[chosen], line[chosen], bins)
-        found += _search(
-            training, level, node[chosen], bins, rows, start, count[chosen], before[:, chosen]
-        )
-    return Candidates.join(found)
+    insides = Insides(node, line, live.feature, live.bin, live.missing_right, count, before)
+    return Candidates.join(found + search(training, level, insides.at(crowded)))
 
 
-def _collect(
-    training: Training,
-    level: Level,
-    node: np.ndarray,
-    line: np.ndarray,
-    bins: LiveBins,
-) -> tuple[np.ndarray, np.ndarray]:
+def collect(training: Training, level: Level, bins: Insides) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the bins, and where each bin's begin. Both placements of a bin share them."""
-    _, first, line_number = np.unique(line, return_index=True, return_inverse=True)
+    _, first, line_number = np.unique(bins.line, return_index=True, return_inverse=True)
     n_bins, code_type = training.bins.n_bins, training.bins.by_feature.dtype
     place = line_number * n_bins + bins.bin
     is_live = np.zeros(len(first) * n_bins, bool)
@@ -73,7 +94,7 @@ def _collect(
     span = np.maximum.reduceat(bins.bin, first).astype(code_type) - lowest
     places_start = np.arange(0, len(is_live), n_bins)
 
-    def collect(piece: Piece) -> np.ndarray:
+    def pick(piece: Piece) -> np.ndarray:
         codes = training.bins.codes_of(level.rows, piece, feature[piece.ranges])
         # Live bins tend to be neighbours, and testing a range is far cheaper than a lookup.
         is_near = codes - piece.spread(lowest) <= piece.spread(span)
@@ -86,25 +107,20 @@ def _collect(
         hits = is_live.take(places).nonzero()[0]
         return places.take(hits) << 32 | level.rows.take(near.take(hits))
 
-    nodes = node[first]
+    nodes = bins.node[first]
     pieces = cut_ranges(level.start[nodes], level.nodes.count[nodes], training.tuning.block_cells)
-    cells = np.concatenate(training.threads.map(collect, pieces))
+    cells = np.concatenate(training.threads.map(pick, pieces))
     cells.sort()
     start = cells.searchsorted(place << 32)
     cells &= 0xFFFFFFFF
     return cells, start
 
 
-def _search(
-    training: Training,
-    level: Level,
-    node: np.ndarray,
-    bins: LiveBins,
-    rows: np.ndarray,
-    start: np.ndarray,
-    count: np.ndarray,
-    before: np.ndarray,
+def search_insides(
+    training: Training, level: Level, bins: Insides, rows: np.ndarray, start: np.ndarray
 ) -> list[Candidates]:
+    node, count, before = bins.node, bins.n_rows, bins.before
+
     def search(group: slice) -> Candidates:
         piece = Piece(group, start[group], count[group])
         piece_rows = piece.of(rows)

@@ -8,7 +8,7 @@ from gputree.backends.candidates import Candidates
 from gputree.backends.numpy.encode import Bins
 from gputree.backends.numpy.table import CategoryColumns, Table
 from gputree.backends.numpy.threads import Threads
-from gputree.backends.problem import Criterion, Features, Limits
+from gputree.backends.problem import Criterion, Features, Limits, Problem
 from gputree.backends.scoring import NodeTable
 from gputree.tuning import Tuning
 
@@ -28,6 +28,23 @@ class Training:
     finer_bins: dict[int, Bins] = field(default_factory=dict)  # by feature, made when needed
     cached: dict[str, np.ndarray] = field(default_factory=dict)
     origins: np.ndarray | None = None  # once rows are shared: the table's row for each
+
+    @classmethod
+    def of(
+        cls, problem: Problem, table: Table, bins: Bins, tuning: Tuning, threads: Threads
+    ) -> "Training":
+        return cls(
+            table,
+            bins,
+            CategoryColumns(table, problem.features.n_levels),
+            np.ascontiguousarray(problem.targets.T),
+            None if problem.weights is None else problem.weights.ravel(),
+            problem.criterion,
+            problem.limits,
+            problem.features,
+            tuning,
+            threads,
+        )
 
     def lines(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:
         """A fresh (lines, rows) array, where each range of rows has `feature[line, range]`."""

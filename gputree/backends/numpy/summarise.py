@@ -25,6 +25,7 @@ class NewNodes(NamedTuple):
     parent: np.ndarray
     path: np.ndarray
     first_weight: np.ndarray | None = None  # of roots; the others inherit it
+    grid: Grid | None = None  # of roots that carry on from nodes of another tree
 
 
 class Ranges(NamedTuple):
@@ -81,7 +82,7 @@ def summarise(
     measurer: Measurer | None = None,
 ) -> Level:
     criterion, limits = training.criterion, training.limits
-    rows, start, count, parent, path, first_weight = new
+    rows, start, count, parent, path, first_weight, inherited = new
     if first_weight is None:
         assert parents
         first_weight = parents.nodes.grid.first_weight.take(parent)
@@ -106,7 +107,7 @@ def summarise(
             maxima[len(maxima) // 2 : -1],
             maxima[-1],
         )
-        inherited = parents.nodes.grid.take(parent) if parents else None
+        inherited = parents.nodes.grid.take(parent) if parents else inherited
         grid, keeps_grid = choose_grid(
             criterion, count, lowest, highest, heaviest, first_weight, inherited
         )

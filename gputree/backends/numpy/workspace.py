@@ -18,7 +18,7 @@ from gputree.backends.numpy.finer import refine_in_stages
 from gputree.backends.numpy.histogram import Histograms, histogram
 from gputree.backends.numpy.moments import moments, moments_along
 from gputree.backends.numpy.panel import make_panel
-from gputree.backends.numpy.partition import partition
+from gputree.backends.numpy.partition import Partition, partition
 from gputree.backends.numpy.random_cuts import random_cuts
 from gputree.backends.numpy.recall import Recall
 from gputree.backends.numpy.scan import LiveBins, scan
@@ -126,16 +126,20 @@ class NumpyWorkspace:
         training = self.training
         if self._projected and splits.feature.max() >= training.table.n_features:
             training = projecting.with_projections(training, self._projected)
-        if self._recall:
-            children, measurer = self._recall.partition(training, level, splits, routes)
-        else:
-            children, measurer = partition(training, level, splits, routes), None
+        children, measurer = self._divide(training, level, splits, routes)
         node = splits.node
         low[node], high[node] = splits.low, children.high
         missing_seen[node] = np.where(children.has_missing, splits.missing_right, NONE_MISSING)
         path = child_paths(table.path[node])
         new = NewNodes(children.rows, children.start, children.n_rows, node.repeat(2), path)
         return self._summarise(new, level, measurer)
+
+    def _divide(
+        self, training: Training, level: Level, splits: Candidates, routes: CategoryRoutes
+    ) -> tuple[Partition, Measurer | None]:
+        if self._recall:
+            return self._recall.partition(training, level, splits, routes)
+        return partition(training, level, splits, routes), None
 
     def grown(self, levels: slice = ALL_LEVELS) -> Grown:
         return Grown(*map(np.concatenate, zip(*self._levels[levels], strict=True)))

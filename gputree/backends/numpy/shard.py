@@ -1,0 +1,154 @@
+"""The NumPy primitives on some of a table's rows, and on subtrees gathered from several shards."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gputree.backends.candidates import Candidates
+from gputree.backends.draws import child_paths
+from gputree.backends.numpy import groups
+from gputree.backends.numpy.encode import Bins, encode
+from gputree.backends.numpy.grid import row_values
+from gputree.backends.numpy.histogram import histogram
+from gputree.backends.numpy.partition import partition
+from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.refine import Insides, collect
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.numpy.summarise import Measurer, NewNodes, Ranges, root_nodes
+from gputree.backends.numpy.table import as_table
+from gputree.backends.numpy.threads import Threads
+from gputree.backends.numpy.workspace import NumpyWorkspace
+from gputree.backends.problem import Problem
+from gputree.backends.protocol import LARGE_NODE, Batch, Groups, Roots
+from gputree.backends.scoring import Grid, NodeTable
+from gputree.backends.shards import Stems
+from gputree.ranges import offsets, spread
+from gputree.tree import CategoryRoutes
+from gputree.tuning import Tuning
+
+NOTHING = np.empty(0, np.intp)
+
+
+def level_of(training: Training, nodes: NodeTable) -> Level:
+    """For searching rows that come from elsewhere."""
+    return Level(training, 0, NOTHING, NOTHING, nodes, NOTHING, NOTHING)
+
+
+class NumpyShard:
+    def __init__(self, problem: Problem, chosen: Bins, sizes: Tuning, threads: Threads) -> None:
+        table = as_table(problem.table)
+        sizes = replace(sizes, small_node_rows=table.n_rows * problem.features.random_cuts)
+        bins = encode(table, sizes, threads, chosen=chosen)
+        self._whole = Training.of(problem, table, bins, sizes, threads)
+        self.only_value = bins.only_value
+
+    def start(self, roots: Roots) -> None:
+        self._training = self._whole
+        if roots.weights is not None:
+            self._training = replace(self._whole, weights=roots.weights.ravel())
+        root = root_nodes(self._training, roots)
+        self._enter(root.rows, root.start, root.n_rows, root.path)
+
+    def _enter(
+        self, rows: np.ndarray, start: np.ndarray, n_rows: np.ndarray, path: np.ndarray
+    ) -> None:
+        """Sums and splits are known only where all the shards' answers meet."""
+        zeros, criterion = np.zeros((1, len(start)), np.int32), self._training.criterion
+        grid = Grid(zeros, zeros, zeros[0], zeros[0])
+        nodes = NodeTable(criterion, 1, n_rows, NOTHING, path, grid, *[NOTHING] * 6)  # type: ignore[arg-type]
+        self._level = replace(level_of(self._training, nodes), rows=rows, start=start)
+        self.n_rows = n_rows
+
+    def _ranges(self, node: np.ndarray) -> Ranges:
+        return Ranges(self._level.rows, node, self._level.start[node], self.n_rows[node])
+
+    def _pieces(self, node: np.ndarray) -> list[Piece]:
+        size = self._training.tuning.block_cells // 2
+        return cut_ranges(self._level.start[node], self.n_rows[node], size)
+
+    def extremes(self, node: np.ndarray) -> np.ndarray:
+        return Measurer(self._training).extremes(self._ranges(node), np.zeros_like(node))
+
+    def use_grid(self, grid: Grid) -> None:
+        self._level.nodes.grid = grid
+
+    def sums(self, node: np.ndarray) -> np.ndarray:
+        return Measurer(self._training).sums(self._ranges(node), self._level.nodes.grid.take(node))
+
+    def histogram(self, node: np.ndarray, summed: np.ndarray, draw: range) -> np.ndarray:
+        slots = np.zeros(len(node), LARGE_NODE)
+        slots["node"], slots["start"] = node, self._level.start[summed]
+        slots["count"] = self.n_rows[summed]
+        return histogram(self._training, self._level, Batch.built_whole(slots), None, draw).sums
+
+    def rows_in_bins(
+        self, node: np.ndarray, feature: np.ndarray, bins: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        line = np.cumsum((np.diff(node, prepend=-1) | np.diff(feature, prepend=-1)) != 0)
+        insides = Insides(node, line, feature, bins, NOTHING, NOTHING, NOTHING)
+        rows, start = collect(self._training, self._level, insides)
+        return rows, np.diff(start, append=len(rows))
+
+    def group_sums(self, node: np.ndarray, feature: np.ndarray) -> Groups:
+        return groups.group_sums(self._level, node, feature)
+
+    def value_ranges(self, node: np.ndarray, feature: np.ndarray) -> np.ndarray:
+        table, pieces = self._training.table, self._pieces(node)
+
+        def measure(piece: Piece) -> np.ndarray:
+            values = table.cells(piece.of(self._level.rows), piece.spread(feature))
+            starts = offsets(piece.length)
+            return np.stack(
+                [-np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], 1
+            )
+
+        maxima = np.full((len(node), 2), np.nan, table.dtype)
+        for piece, found in zip(pieces, self._training.threads.map(measure, pieces), strict=True):
+            maxima[piece.ranges] = np.fmax(maxima[piece.ranges], found)
+        return maxima
+
+    def side_sums(self, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray) -> np.ndarray:
+        training, level, pieces = self._training, self._level, self._pieces(node)
+
+        def add(piece: Piece) -> np.ndarray:
+            rows, n_pairs = piece.of(level.rows), len(piece.length)
+            values = training.table.cells(rows, piece.spread(feature))
+            place = spread(np.arange(0, 3 * n_pairs, 3), piece.length) + 2 * np.isnan(values)
+            place += values > piece.spread(pivot)
+            on_grid = row_values(training, level.nodes.grid, rows, node[piece.ranges], piece.length)
+            return on_grid.summed(place, 3 * n_pairs).T.reshape(n_pairs, 3, -1)
+
+        sums = np.zeros((len(node), 3, training.criterion.n_channels), np.int64)
+        for piece, found in zip(pieces, training.threads.map(add, pieces), strict=True):
+            sums[piece.ranges] += found
+        return sums
+
+    def rows_of(self, node: np.ndarray) -> np.ndarray:
+        return Piece(slice(None), self._level.start[node], self.n_rows[node]).of(self._level.rows)
+
+    def partition(self, splits: Candidates, routes: CategoryRoutes) -> tuple[np.ndarray, ...]:
+        level, n_splits, rows = self._level, len(splits.node), NOTHING
+        start, n_rows = np.zeros((2, n_splits, 2), np.intp)
+        high = np.full(n_splits, np.inf, self._training.table.dtype)
+        has_missing, own = np.zeros(n_splits, bool), np.flatnonzero(self.n_rows[splits.node])
+        if len(own):
+            children = partition(self._training, level, splits.at(own), routes)
+            rows, high[own], has_missing[own] = children.rows, children.high, children.has_missing
+            start[own], n_rows[own] = children.start.reshape(-1, 2), children.n_rows.reshape(-1, 2)
+        self._enter(rows, start.ravel(), n_rows.ravel(), child_paths(level.nodes.path[splits.node]))
+        return high, has_missing
+
+
+class NumpySubtrees(NumpyWorkspace):
+    def __init__(self, training: Training, weights: np.ndarray | None, stems: Stems) -> None:
+        super().__init__(training, Roots(stems.path, weights))
+        self._stems = stems
+
+    def root(self) -> Level:
+        stems, rows = self._stems, np.arange(self.training.table.n_rows)
+        self._root_weight, self._root_shift = float(stems.root.weight), stems.root.shift
+        start, parent = offsets(stems.n_rows), np.arange(len(stems.node))
+        new = NewNodes(
+            rows, start, stems.n_rows, parent, stems.path, stems.grid.first_weight, stems.grid
+        )
+        return self._summarise(new, None)

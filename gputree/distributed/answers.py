@@ -1,0 +1,107 @@
+"""What a worker answers while a tree grows. For a node with no rows here, that changes no total."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gputree import tuning
+from gputree.backends import switch
+from gputree.backends.candidates import Candidates
+from gputree.backends.cuda.shard import CudaShard
+from gputree.backends.numpy.encode import Bins
+from gputree.backends.numpy.shard import NumpyShard
+from gputree.backends.problem import Problem
+from gputree.backends.protocol import Groups, Roots
+from gputree.backends.scoring import Grid
+from gputree.distributed.member import Holding
+from gputree.distributed.weights import OwnDraws
+from gputree.tree import CategoryRoutes
+
+# The nodes that a worker has rows of, by their place in the question, and a line for each.
+Answer = tuple[np.ndarray, Any]
+
+
+def sample(holding: Holding, share: float) -> np.ndarray:
+    table = holding.rows.table
+    return table[np.random.default_rng(0).integers(len(table), size=int(share * len(table)) + 1)]
+
+
+def encode(holding: Holding, problem: Problem, chosen: Bins) -> np.ndarray:
+    table, targets, weights = holding.rows
+    has_own = problem.weights is not None
+    own = replace(problem, table=table, targets=targets, weights=weights if has_own else None)
+    if holding.settings.backend == "cuda":
+        holding.shard = CudaShard(own, chosen, switch.cuda_backend().device)
+    else:
+        holding.shard = NumpyShard(own, chosen, tuning.current(tuning.NUMPY), holding.threads)
+    return holding.shard.only_value
+
+
+def keep_draws(holding: Holding, draws: OwnDraws) -> None:
+    holding.kept["draws"] = draws
+
+
+def start(holding: Holding, roots: Roots, is_drawn: bool) -> int:
+    if is_drawn:
+        roots = roots._replace(weights=holding.kept["draws"].counts(roots.seeds[0])[None])
+    holding.tree_weights = holding.rows.weights if roots.weights is None else roots.weights.T
+    holding.shard.start(roots)
+    return int(holding.shard.n_rows[0])
+
+
+def _answer(holding: Holding, find: Callable[..., Any], *columns: np.ndarray) -> Answer:
+    """The first column holds the nodes whose rows are read."""
+    own = np.flatnonzero(holding.shard.n_rows[columns[0]])
+    return own, find(*(column[own] for column in columns)) if len(own) else None
+
+
+def extremes(holding: Holding, node: np.ndarray) -> Answer:
+    return _answer(holding, holding.shard.extremes, node)
+
+
+def sums(holding: Holding, node: np.ndarray, grid: Grid | None) -> Answer:
+    if grid:
+        holding.shard.use_grid(grid)
+    return _answer(holding, holding.shard.sums, node)
+
+
+def histogram(
+    holding: Holding, node: np.ndarray, summed: np.ndarray, draw: range, dtype: type
+) -> Answer:
+    def find(summed: np.ndarray, node: np.ndarray) -> np.ndarray:
+        return holding.shard.histogram(node, summed, draw).astype(dtype, copy=False)
+
+    return _answer(holding, find, summed, node)
+
+
+def group_sums(holding: Holding, node: np.ndarray, feature: np.ndarray) -> Groups | None:
+    own, found = _answer(holding, holding.shard.group_sums, node, feature)
+    return found and found._replace(pair=own.take(found.pair))
+
+
+def value_ranges(holding: Holding, node: np.ndarray, feature: np.ndarray) -> Answer:
+    return _answer(holding, holding.shard.value_ranges, node, feature)
+
+
+def side_sums(holding: Holding, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray) -> Answer:
+    return _answer(holding, holding.shard.side_sums, node, feature, pivot)
+
+
+def rows_in_bins(holding: Holding, *bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    own, found = _answer(holding, holding.shard.rows_in_bins, *bins)
+    rows, n_rows = np.empty(0, np.intp), np.zeros(len(bins[0]), np.intp)
+    if found:
+        rows, n_rows[own] = found
+    return rows, n_rows
+
+
+def partition(
+    holding: Holding, splits: Candidates, routes: CategoryRoutes, summed: slice | None
+) -> tuple[Any, ...]:
+    """With the first measure of the children: the `sums` of those `summed`, or the `extremes`."""
+    high, has_missing = holding.shard.partition(splits, routes)
+    node = np.arange(2 * len(high))
+    measured = sums(holding, node[summed], None) if summed else extremes(holding, node)
+    return holding.shard.n_rows, high, has_missing, measured

@@ -1,0 +1,81 @@
+"""One schema from the partitions' own, as if it had been learned from the whole table."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.distributed.rows import Piece
+from gputree.schema import CategoryColumn, Column, ColumnError, NumberColumn, RankedColumn, Schema
+from gputree.schema.columns import MAX_LEVELS
+from gputree.schema.merging import merged_column
+from gputree.schema.schema import naming
+
+SAMPLED_CUTS = 64
+
+
+class Outline(NamedTuple):
+    """A schema whose ranked columns list only a sample of their values."""
+
+    schema: Schema
+    is_blank: list[bool]  # a column with no value at all says nothing of its type
+
+    @classmethod
+    def of(cls, piece: Piece) -> "Outline":
+        columns = [
+            column.listing(column.cuts[:: len(column.cuts) // SAMPLED_CUTS + 1].copy())
+            if isinstance(column, RankedColumn)
+            else column
+            for column in piece.schema.columns
+        ]
+        is_blank = [bool(np.isnan(own[0]) and np.isnan(own).all()) for own in piece.rows.table.T]
+        return cls(replace(piece.schema, columns=tuple(columns)), is_blank)
+
+    def joined(self, other: "Outline") -> "Outline":
+        first, second = self.schema, other.schema
+        if (first.names, first.n_features) != (second.names, second.n_features):
+            raise ValueError("Every partition of X must have the same columns, in the same order.")
+        columns = list(first.columns)
+        for at, column in enumerate(second.columns):
+            if not other.is_blank[at]:
+                with naming(first.names, at):
+                    columns[at] = column if self.is_blank[at] else _covering(columns[at], column)
+        is_blank = [all(pair) for pair in zip(self.is_blank, other.is_blank, strict=True)]
+        return Outline(replace(first, columns=tuple(columns)), is_blank)
+
+
+def _covering(first: Column, second: Column) -> Column:
+    if first.expects != second.expects:
+        raise ColumnError(
+            f"holds {first.expects} in one partition and {second.expects} in another; "
+            "give it one type."
+        )
+    if isinstance(first, NumberColumn) and isinstance(second, NumberColumn):
+        return first if first == second else NumberColumn()
+    if {type(first), type(second)} == {NumberColumn, RankedColumn}:  # integers, small in one
+        return first if isinstance(first, RankedColumn) else second
+    column = merged_column(first, second)
+    if column is None:
+        raise ColumnError(
+            "has different types in different partitions; give it one, and if that is an ordered "
+            "category, the same categories everywhere."
+        )
+    if isinstance(column, CategoryColumn) and len(column.levels) > MAX_LEVELS:
+        raise ColumnError(f"has {len(column.levels):,} categories; the limit is {MAX_LEVELS:,}.")
+    return column
+
+
+def distinct_values(piece: Piece, at: int, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """Of a column that the whole table ranks, and each row's place among them; NaN for none."""
+    column, codes = piece.schema.columns[at], piece.rows.table[:, at]
+    if isinstance(column, RankedColumn):
+        return column.cuts.astype(dtype), codes
+    is_known = codes == codes
+    numbers, places = np.unique(codes[is_known], return_inverse=True)
+    values = numbers.astype(dtype) if len(numbers) else np.empty(0, dtype)
+    if len(numbers) and (values != numbers).any():
+        with naming(piece.schema.names, at):
+            raise ColumnError("mixes integers beyond 2**53 with other numbers; give it one type.")
+    codes = np.full(len(codes), np.nan)
+    codes[is_known] = places
+    return values, codes

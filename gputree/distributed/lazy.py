@@ -1,0 +1,37 @@
+"""Predictions for a Dask collection, as a Dask array that is computed later."""
+
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+import dask
+import dask.array as da
+import numpy as np
+
+from gputree.backends.switch import on_host
+from gputree.distributed.partitions import blocks_of, in_row_blocks, require_table
+
+
+def by_partition(X: Any, answer: Callable[[Any], Any], example: np.ndarray) -> da.Array:
+    """`example` is an answer for some rows. The function is copied now, model and all."""
+    require_table(X)
+    empty = example[:0].copy()
+    loaded = dask.delayed(pickle.loads)(cloudpickle.dumps((answer, empty)))
+    if not isinstance(X, da.Array):
+        shape = (np.nan, *empty.shape[1:])
+        answers = (dask.delayed(_answer)(block, loaded) for block in blocks_of(X))
+        return da.concatenate([da.from_delayed(each, shape, meta=empty) for each in answers])
+    return da.blockwise(
+        _answer,
+        "ik"[: empty.ndim],
+        *(in_row_blocks(X), "ij", loaded, None),
+        new_axes=dict(zip("k", empty.shape[1:], strict=False)),
+        concatenate=True,
+        meta=empty,
+    )
+
+
+def _answer(partition: Any, loaded: tuple[Callable[[Any], Any], np.ndarray]) -> np.ndarray:
+    answer, empty = loaded
+    return on_host(answer(partition)) if partition.shape[0] else empty

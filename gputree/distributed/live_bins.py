@@ -1,0 +1,103 @@
+"""Searching inside live bins: each goes to one searcher, and its rows come from every shard."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree.backends.candidates import Candidates
+from gputree.backends.numpy.refine import BUDGET_PER_LIVE_CELL, Insides, search_insides
+from gputree.backends.numpy.shard import level_of
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.numpy.table import Table
+from gputree.backends.scoring import NodeTable
+from gputree.distributed import answers
+from gputree.distributed.member import Holding
+from gputree.distributed.rows import Rows, by_group
+from gputree.distributed.team import Team
+from gputree.ranges import group_ranges, offsets, slices
+
+SMALL_NODES_PER_SEARCHER = 32  # fewer cells are sorted sooner than they are sent on
+
+
+class Cells(NamedTuple):
+    rows: Rows  # with only the value in its bin's feature
+    n_rows: np.ndarray  # of each bin
+
+
+class OneValueEach(Table):
+    def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+        return self.array.take(rows).astype(self.dtype, copy=False)
+
+
+class LiveBinSearch:
+    def __init__(self, team: Team, holders: list[int], least_cells: int) -> None:
+        self._team, self._holders, self._least_cells = team, holders, least_cells
+
+    def __call__(self, training: Training, level: Level, insides: Insides) -> list[Candidates]:
+        if not len(insides.node):
+            return []
+        # Both placements of the missing rows share a bin's cells.
+        is_first = (np.diff(insides.line, prepend=-1) | np.diff(insides.bin, prepend=-1)) != 0
+        first = np.append(np.flatnonzero(is_first), len(is_first))
+        bins, source, team = insides.at(first[:-1]), is_first.cumsum() - 1, self._team
+        n_cells = int(bins.n_rows.sum())
+        most = max(team.budget // BUDGET_PER_LIVE_CELL, 1)
+        if n_cells <= min(self._least_cells, most):
+            asked = dict.fromkeys(self._holders, (_names(bins), {0: slice(None)}))
+            parcels = [own[0] for own in team.ask(_pack, asked)]
+            return [_search(training, level.nodes, insides, source, parcels)]
+
+        n_rounds = -(-n_cells // (most * len(team)))
+        size = max(-(-n_cells // (n_rounds * len(team))), min(self._least_cells, most) // 2)
+        shares, found = group_ranges(bins.n_rows, size), []
+        for turn in slices(len(shares), len(team)):
+            start, stop, packing, unpacking = shares[turn][0].start, shares[turn][-1].stop, {}, {}
+            for rank, share in enumerate(shares[turn]):
+                packing[rank] = slice(share.start - start, share.stop - start)
+                own = slice(first[share.start], first[share.stop])
+                unpacking[rank] = level.nodes, insides.at(own), source[own] - share.start
+            asked = dict.fromkeys(self._holders, (_names(bins.at(slice(start, stop))), packing))
+            found += team.exchange(_pack, asked, _unpack, unpacking)
+        return found
+
+
+def _names(bins: Insides) -> tuple[np.ndarray, ...]:
+    return bins.node, bins.feature, bins.bin
+
+
+def _pack(
+    holding: Holding, bins: tuple[np.ndarray, ...], shares: dict[int, slice]
+) -> dict[int, Cells]:
+    rows, n_rows = answers.rows_in_bins(holding, *bins)
+    table, weights = holding.rows.table, holding.tree_weights
+    values = Table(table).cells(rows, bins[1].repeat(n_rows))
+    targets = holding.rows.targets.take(rows, axis=0)
+    cells = Rows(values, targets, None if weights is None else weights.take(rows))
+    edges, parcels = np.append(0, n_rows.cumsum()), {}
+    for rank, share in shares.items():
+        start, stop, _ = share.indices(len(n_rows))
+        parcels[rank] = Cells(cells.take(slice(edges[start], edges[stop])), n_rows[share])
+    return parcels
+
+
+def _unpack(holding: Holding, parcels: dict[int, Cells], *question: Any) -> Candidates:
+    training = replace(holding.kept["rowless"], threads=holding.threads)
+    return _search(training, *question, list(parcels.values()))  # type: ignore[call-arg]
+
+
+def _search(
+    training: Training, nodes: NodeTable, bins: Insides, source: np.ndarray, parcels: list[Cells]
+) -> Candidates:
+    values, targets, weights = Rows.join([parcel.rows for parcel in parcels])
+    training = replace(
+        training,
+        table=OneValueEach(values[:, None]),
+        targets=np.ascontiguousarray(targets.T),
+        weights=weights,
+    )
+    n_rows = [parcel.n_rows for parcel in parcels]
+    start = offsets(np.sum(n_rows, axis=0)).take(source)
+    found = search_insides(training, level_of(training, nodes), bins, by_group(n_rows), start)
+    candidates = Candidates.join(found)
+    return candidates.at(candidates.winners(len(nodes.count)))

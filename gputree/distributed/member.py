@@ -1,0 +1,104 @@
+"""The actor that holds one worker's part of a fit."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree import tuning
+from gputree.backends.numpy.threads import Threads
+from gputree.backends.shards import Shard
+from gputree.distributed.rows import Piece, Rows
+
+POLL_SECONDS = 0.5
+PARCEL_SECONDS = 900  # a worker waits without end for a peer that it cannot connect to
+
+
+class Sealed(NamedTuple):
+    """Dask would look inside a list or a tuple, and serialise each item apart."""
+
+    content: Any
+
+
+class Settings(NamedTuple):
+    n_threads: int
+    backend: str
+    sizes: dict[str, int]  # for `tuning.override`
+
+
+class Holding:
+    """What the functions that a `Team` sends find on their worker."""
+
+    pieces: list[Piece]  # until they become `rows`
+    rows: Rows
+    row_numbers: list[range]  # in the whole table, of each piece
+    shard: Shard
+    tree_weights: np.ndarray | None
+
+    def __init__(self, pieces: list[Piece], settings: Settings, pool: Threads) -> None:
+        self.pieces, self.settings, self.threads = pieces, settings, pool
+        self.kept: dict[Any, Any] = {}  # between one message and a later one
+
+    def check_wanted(self, *_: Any) -> None:
+        """For long work to call now and then."""
+        if self.threads.abandoned.is_set():
+            raise CancelledError
+
+
+class Member:
+    """Dask runs plain methods in turn on one thread, and coroutines at any time beside them."""
+
+    def __init__(self, pieces: list[Piece], settings: Settings) -> None:
+        count, self._outbox = settings.n_threads, dict[int, Any]()
+        pool = ThreadPoolExecutor(count - 1, "gputree") if count > 1 else None
+        self._threads = Threads(count, pool)  # its threads end once nothing refers to it
+        self._holding: Holding | None = Holding(pieces, settings, self._threads)
+
+    def run(self, message: Sealed) -> Sealed:
+        function, arguments = message.content
+        assert self._holding
+        # Cuts that are ruled out may overflow or divide by zero.
+        with tuning.override(**self._holding.settings.sizes), np.errstate(all="ignore"):
+            return Sealed(function(self._holding, *arguments))
+
+    def post(self, message: Sealed) -> Sealed:
+        """Keep the parcels that a function makes for the members; return who has one."""
+        self._outbox = self.run(message).content
+        return Sealed(list(self._outbox))
+
+    async def hand_over(self, receiver: int) -> Sealed:
+        return Sealed(self._outbox.pop(receiver))
+
+    def receive(self, message: Sealed, rank: int, senders: Sealed) -> Sealed:
+        """Run a function on the parcels for this member, by sender."""
+        pending = {
+            sender: peer.hand_over(rank) for sender, peer in senders.content if sender != rank
+        }
+        deadline = time.monotonic() + PARCEL_SECONDS
+
+        def check() -> None:
+            if self._threads.abandoned.is_set() or time.monotonic() > deadline:
+                raise ConnectionError("no answer from another worker")
+
+        parcels = {
+            sender: self._outbox.pop(rank) if sender == rank else reply(pending.pop(sender), check)
+            for sender, _ in senders.content
+        }
+        function, arguments = message.content
+        return self.run(Sealed((function, (parcels, *arguments))))
+
+    async def stop(self) -> None:
+        self._threads.abandoned.set()
+        self._holding, self._outbox = None, {}
+
+
+def reply(call: Any, check: Callable[[], object]) -> Any:
+    """Wait for an actor's answer, for as long as `check` does not raise."""
+    while not call.done():
+        try:
+            return call.result(timeout=POLL_SECONDS).content
+        except TimeoutError:
+            check()
+    return call.result().content

@@ -1,0 +1,85 @@
+"""Pairing the partitions of X with those of y and the weights."""
+
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+
+class MisalignedError(ValueError):
+    """Partitions that were paired have different numbers of rows."""
+
+
+def require_table(X: Any) -> None:
+    if not hasattr(X, "to_delayed") or getattr(X, "ndim", 0) != 2:
+        raise TypeError(
+            "X must be a two-dimensional Dask array or a Dask data frame, "
+            f"not a {type(X).__name__} of shape {getattr(X, 'shape', 'unknown')}."
+        )
+
+
+def in_row_blocks(data: Any) -> Any:
+    if isinstance(data, da.Array) and data.numblocks[1:] not in ((), (1,)):
+        return data.rechunk({1: -1})
+    return data
+
+
+def paired(X: Any, others: dict[str, Any], by_counting: bool) -> list[tuple[Any, ...]]:
+    """Delayed partitions. `by_counting` is right for any partitioning, but may read X twice."""
+    X, columns, lengths = in_row_blocks(X), [], None
+    blocks = blocks_of(X)
+    for name, other in others.items():
+        if other is None or np.isscalar(other):
+            columns.append([other] * len(blocks))
+            continue
+        other = in_row_blocks(other)
+        if by_counting or not dask.is_dask_collection(other) or not _may_match(X, other):
+            lengths = lengths or _lengths(X)
+            other = _cut(other, name, lengths)
+        columns.append(blocks_of(other))
+    return list(zip(blocks, *columns, strict=True))
+
+
+def blocks_of(data: Any) -> list[Any]:
+    # Optimised apart, X and y would each read the files, and could end up partitioned differently.
+    blocks = data.to_delayed(optimize_graph=False)
+    return list(blocks.ravel()) if isinstance(data, da.Array) else blocks
+
+
+def _known_lengths(data: Any) -> tuple[int, ...] | None:
+    return data.chunks[0] if isinstance(data, da.Array) and not np.isnan(data.shape[0]) else None
+
+
+def _may_match(X: Any, other: Any) -> bool:
+    lengths = _known_lengths(X), _known_lengths(other)
+    return X.npartitions == other.npartitions and (None in lengths or lengths[0] == lengths[1])
+
+
+def _lengths(data: Any) -> tuple[int, ...]:
+    return _known_lengths(data) or dask.compute(*map(dask.delayed(len), blocks_of(data)))
+
+
+def _cut(data: Any, name: str, lengths: tuple[int, ...]) -> da.Array:
+    if not dask.is_dask_collection(data):
+        array = np.asarray(data)
+        data = da.from_array(array, chunks=-1, name=False) if array.ndim else array
+    elif _known_lengths(data) is None:
+        data = _with_known_lengths(data)
+    if data.shape[:1] != (sum(lengths),):
+        raise ValueError(
+            f"{name} must have one value for each of the {sum(lengths)} rows of X, "
+            f"but its shape is {data.shape}."
+        )
+    return data.rechunk({0: lengths})
+
+
+def _with_known_lengths(data: Any) -> Any:
+    """Unlike `to_dask_array`, this reads extension types as NumPy would."""
+    blocks, meta = blocks_of(data), np.asarray(data._meta)
+    arrays = [
+        da.from_delayed(dask.delayed(np.asarray)(block), (length, *data.shape[1:]), meta=meta)
+        for block, length in zip(blocks, _lengths(data), strict=True)
+        if length
+    ]
+    return da.concatenate(arrays) if arrays else meta

@@ -1,0 +1,84 @@
+"""Ranking the distinct values of a date column across workers. Each keeps one stretch of them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gputree.distributed.columns import distinct_values
+from gputree.distributed.member import Holding
+from gputree.distributed.team import Team
+from gputree.ranges import offsets
+from gputree.schema import RankedColumn, Schema
+from gputree.tree import Tree
+
+
+class Ranks:
+    def __init__(self, team: Team, schema: Schema) -> None:
+        """Leaves each worker its own distinct values and their ranks, as `kept["ranks", at]`."""
+        self._team, self._schema, everyone = team, schema, range(len(team))
+        self._first_rank: dict[int, np.ndarray] = {}
+        self.most = 0
+        for at, column in enumerate(schema.columns):
+            if not isinstance(column, RankedColumn):
+                continue
+            sample = column.cuts
+            edges = sample[np.arange(1, len(team) * bool(len(sample))) * len(sample) // len(team)]
+            packing, unpacking = (
+                dict.fromkeys(everyone, (at, edges)),
+                dict.fromkeys(everyone, (at,)),
+            )
+            counts = np.array(team.exchange(_send_values, packing, _keep_stretch, unpacking))
+            self._first_rank[at], self.most = offsets(counts), max(self.most, counts.sum())
+            packing = {rank: (at, first) for rank, first in enumerate(offsets(counts))}
+            team.exchange(_send_ranks, packing, _keep_ranks, unpacking)
+
+    def finish_all(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
+        """As `Schema.finish_all`, having fetched only the values beside the trees' cuts."""
+        columns = list(self._schema.columns)
+        cuts = [(feature, low.copy(), high.copy()) for feature, low, high in map(Tree.cuts, trees)]
+        for at, first_rank in self._first_rank.items():
+            tests = [
+                np.flatnonzero((feature == at) & np.isfinite(high)) for feature, _, high in cuts
+            ]
+            beside = [
+                (np.floor(low[own]), np.ceil(high[own]))
+                for (_, low, high), own in zip(cuts, tests, strict=True)
+            ]
+            used = np.unique(np.concatenate([[], *map(np.ravel, beside)])).astype(np.intp)
+            for (_, low, high), own, ranks in zip(cuts, tests, beside, strict=True):
+                low[own], high[own] = used.searchsorted(ranks)
+            wanted = {rank: (at, used - first) for rank, first in enumerate(first_rank)}
+            column = columns[at]
+            assert isinstance(column, RankedColumn)
+            columns[at] = column.listing(np.concatenate(self._team.ask(_values_at, wanted)))
+        trees = [tree.with_cuts(*own[1:]) for tree, own in zip(trees, cuts, strict=True)]
+        return replace(self._schema, columns=tuple(columns)).finish_all(trees)
+
+
+def _send_values(holding: Holding, at: int, edges: np.ndarray) -> dict[int, Any]:
+    found = [distinct_values(piece, at, edges.dtype)[0] for piece in holding.pieces]
+    values = holding.kept["values", at] = np.unique(np.concatenate([edges[:0], *found]))
+    return dict(enumerate(np.split(values, values.searchsorted(edges))))
+
+
+def _keep_stretch(holding: Holding, parcels: dict[int, np.ndarray], at: int) -> int:
+    none = holding.kept["values", at][:0]
+    stretch = holding.kept["stretch", at] = np.unique(np.concatenate([none, *parcels.values()]))
+    holding.kept["asked"] = parcels
+    return len(stretch)
+
+
+def _send_ranks(holding: Holding, at: int, first_rank: int) -> dict[int, Any]:
+    stretch, asked = holding.kept["stretch", at], holding.kept.pop("asked")
+    return {sender: first_rank + stretch.searchsorted(own) for sender, own in asked.items()}
+
+
+def _keep_ranks(holding: Holding, parcels: dict[int, np.ndarray], at: int) -> None:
+    values = holding.kept.pop(("values", at))
+    holding.kept["ranks", at] = values, np.concatenate(list(parcels.values()))
+
+
+def _values_at(holding: Holding, at: int, places: np.ndarray) -> np.ndarray:
+    stretch = holding.kept["stretch", at]
+    return stretch[places[(places >= 0) & (places < len(stretch))]]

@@ -1,0 +1,45 @@
+"""Rows as workers hold them and send them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.numpy.pieces import Piece as Ranges
+from gputree.ranges import offsets
+from gputree.schema import Schema
+
+
+class Rows(NamedTuple):
+    """As a `Problem` holds them."""
+
+    table: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None
+
+    def take(self, rows: np.ndarray | slice) -> "Rows":
+        return Rows(*(None if each is None else each[rows] for each in self))  # type: ignore[arg-type]
+
+    @classmethod
+    def join(cls, parts: list["Rows"]) -> "Rows":
+        columns = zip(*parts, strict=True)
+        return cls(*(None if each[0] is None else np.concatenate(each) for each in columns))  # type: ignore[arg-type]
+
+
+@dataclass
+class Piece:
+    """One partition, coded by a schema and classes of its own."""
+
+    schema: Schema
+    rows: Rows
+    classes: list[np.ndarray] | None
+
+    def __sizeof__(self) -> int:
+        return sum(each.nbytes for each in self.rows if each is not None)
+
+
+def by_group(n_rows: list[np.ndarray]) -> np.ndarray:
+    """For parcels end to end, each with this many rows of every group: the rows, group by group."""
+    count = np.array(n_rows)
+    start = offsets(count.ravel()).reshape(count.shape)
+    return Ranges(slice(None), start.T.ravel(), count.T.ravel()).of(np.arange(count.sum()))

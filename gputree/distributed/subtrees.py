@@ -1,0 +1,177 @@
+"""Finishing each small subtree on one worker, where a level costs no messages."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gputree.algorithms.cart import CartPolicy
+from gputree.algorithms.constraints import Constraints
+from gputree.backends import switch
+from gputree.backends.cuda.shard import CudaSubtrees
+from gputree.backends.numpy.shard import NumpySubtrees
+from gputree.backends.problem import Problem
+from gputree.backends.protocol import Grown, Level
+from gputree.backends.shards import Stems
+from gputree.distributed.member import Holding
+from gputree.distributed.rows import Rows, by_group
+from gputree.distributed.workspace import ShardedWorkspace
+from gputree.grafting import grafted
+from gputree.grower import grow
+from gputree.node_targets import derived
+from gputree.ranges import group_ranges, slices
+from gputree.tree import Tree
+
+MAX_DOUBLINGS = 6
+BUDGET_PER_ROW_BYTE = 2  # rows are held as parcels, joined, and sorted into their stems
+
+
+@dataclass(eq=False, repr=False)
+class Grove(Tree):
+    """Several subtrees, level by level, as they grew together."""
+
+    n_roots: int = 1
+
+    @derived
+    def first_child(self) -> np.ndarray:
+        return np.cumsum(self.n_children, dtype=np.intp) - self.n_children + self.n_roots
+
+
+class _StemConstraints(Constraints):
+    @property
+    def allowed(self) -> np.ndarray:
+        return np.stack([self._lower, self._upper])
+
+    def inherit(self, stems: Stems) -> None:
+        self._lower, self._upper = stems.allowed
+        self._min_weight = float(stems.root.weight) * self._problem.limits.min_weight_fraction
+        self._root_shift = stems.root.shift  # type: ignore[assignment]
+        self.clipped.append(np.empty(0))  # for the levels above
+
+    def _narrow(self, value: np.ndarray) -> None:
+        if len(self._direction):  # a stem's range is narrowed already
+            super()._narrow(value)
+
+
+class ShardedPolicy(CartPolicy):
+    """CART, but nodes whose rows weigh less than the histograms to come are set aside."""
+
+    _workspace: ShardedWorkspace
+    _constraints: _StemConstraints | None
+
+    def __init__(self, workspace: Any, problem: Problem) -> None:
+        super().__init__(workspace, problem)
+        self._constraints = _StemConstraints(problem) if problem.is_constrained else None
+        self._stems, self._n_above = list[Stems](), 0
+        table = workspace.table
+        row_bytes = table.shape[1] * table.dtype.itemsize + 8 * (problem.criterion.n_outputs + 1)
+        self._rows_at_once = max(table.team.budget // BUDGET_PER_ROW_BYTE // row_bytes, 1)
+
+    def open_level(self, level: Level) -> None:
+        super().open_level(level)
+        workspace, nodes = self._workspace, self._workspace.describe(level)  # type: ignore[arg-type]
+        first_node, self._n_above = self._n_above, self._n_above + len(nodes.count)
+        if not level.depth:
+            self._root_rows = int(nodes.count[0])
+        n_workers, levels_left = (
+            len(workspace.table.team),
+            self._problem.limits.max_depth - level.depth,
+        )
+        doublings = min(max(levels_left - 1, 0), MAX_DOUBLINGS)
+        most = min(
+            workspace.small_node_rows * n_workers << doublings,
+            self._root_rows // (4 * n_workers),  # so that they can be shared out evenly
+            self._rows_at_once,
+        )
+        node = np.flatnonzero(nodes.is_open & (nodes.count <= most))
+        if self._best_first or not len(node):  # best-first order compares gains across the tree
+            return
+        n_rows = nodes.count[node]
+        allowed = (
+            self._constraints.allowed[:, node] if self._constraints else np.zeros((2, len(node)))
+        )
+        # Stems that the depth cannot stop all count as alike, and so can grow together.
+        left = np.where(n_rows <= levels_left, self._problem.limits.max_depth, levels_left)
+        number, grid = first_node + node, nodes.grid.take(node)
+        root = workspace.root_weight
+        self._stems.append(Stems(root, number, n_rows, left, nodes.path[node], allowed, grid))
+        workspace.table.ask(_set_aside, node, number)
+        level.large = workspace.settle(level, node).large  # type: ignore[arg-type]
+
+    def trees(self, nodes: Grown, n_trees: int) -> list[Tree]:
+        parts = super().trees(nodes, n_trees)
+        if not self._stems:
+            return parts
+        table, stems = self._workspace.table, Stems.join(self._stems)
+        team, total = table.team, int(stems.n_rows.sum())
+        n_shares = len(team) * -(-total // (self._rows_at_once * len(team)))
+        # Dealt out in turn, so that each worker gets its share of the deep ones.
+        dealt = np.argsort(np.arange(len(stems.node)) % n_shares, kind="stable")
+        shares = [
+            stems.at(dealt[own]) for own in group_ranges(stems.n_rows[dealt], -(-total // n_shares))
+        ]
+        leaves, scions, n_nodes = [], [], parts[0].node_count
+        for turn in slices(len(shares), len(team)):
+            wanted = {rank: own.node for rank, own in enumerate(shares[turn])}
+            packing = dict.fromkeys(table.holders, (wanted,))
+            unpacking = {rank: (own,) for rank, own in enumerate(shares[turn])}
+            for groves in team.exchange(_pack, packing, _finish, unpacking):
+                for node, grove in groves:
+                    leaves.append(node)
+                    scions.append(n_nodes + np.arange(len(node)))
+                    parts.append(grove)
+                    n_nodes += grove.node_count
+        return [grafted(parts, np.concatenate(leaves), np.concatenate(scions))[0]]
+
+
+class _SubtreePolicy(CartPolicy):
+    def __init__(self, workspace: Any, problem: Problem, stems: Stems) -> None:
+        super().__init__(workspace, problem)
+        if problem.is_constrained:
+            self._constraints = constraints = _StemConstraints(problem)
+            constraints.inherit(stems)
+
+
+def _set_aside(holding: Holding, node: np.ndarray, number: np.ndarray) -> None:
+    own = np.flatnonzero(holding.shard.n_rows[node])
+    if len(own):
+        rows = holding.shard.rows_of(node[own]).astype(np.int32)
+        each = np.split(rows, holding.shard.n_rows[node[own]].cumsum()[:-1])
+        holding.kept.setdefault("stems", {}).update(zip(number[own].tolist(), each, strict=True))
+
+
+def _pack(holding: Holding, wanted: dict[int, np.ndarray]) -> dict[int, tuple[Rows, np.ndarray]]:
+    kept, none, parcels = holding.kept.get("stems", {}), np.empty(0, np.int32), {}
+    source = holding.rows._replace(weights=holding.tree_weights)
+    for rank, numbers in wanted.items():
+        rows = [kept.pop(number, none) for number in numbers.tolist()]
+        parcels[rank] = source.take(np.concatenate(rows)), np.array(list(map(len, rows)))
+    return parcels
+
+
+def _finish(
+    holding: Holding, parcels: dict[int, tuple[Rows, np.ndarray]], stems: Stems
+) -> list[tuple[np.ndarray, Grove]]:
+    order = by_group([n_rows for _, n_rows in parcels.values()])
+    rows, groves = Rows.join([own for own, _ in parcels.values()]), []
+    parcels.clear()
+    for levels_left in np.unique(stems.levels_left).tolist():
+        are_alike = stems.levels_left == levels_left
+        own = stems.at(np.flatnonzero(are_alike))
+        own_rows = rows.take(order[are_alike.repeat(stems.n_rows)])
+        groves.append((own.node, _grow(holding, own_rows, own, levels_left)))
+    return groves
+
+
+def _grow(holding: Holding, rows: Rows, stems: Stems, max_depth: int) -> Grove:
+    whole: Problem = holding.kept["problem"]
+    limits = replace(whole.limits, max_depth=max_depth)
+    problem = replace(whole, table=rows.table, targets=rows.targets, weights=None, limits=limits)
+    name, weights = holding.settings.backend, None if rows.weights is None else rows.weights.T
+    with switch.create_backend(name, holding.threads.count).encode(problem) as encoded:
+        kind: Any = CudaSubtrees if name == "cuda" else NumpySubtrees
+        workspace = kind(encoded.training, weights, stems)  # type: ignore[attr-defined]
+        policy = _SubtreePolicy(workspace, problem, stems)
+        grow(workspace, policy, holding.check_wanted)
+        [joined] = policy.trees(workspace.grown(), 1)
+    return Grove(**joined.__getstate__(), n_roots=len(stems.node))

@@ -1,0 +1,192 @@
+"""A table whose rows lie on the workers, coded alike on all of them."""
+
+import os
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+
+from gputree.backends import switch
+from gputree.cells import check_shape
+from gputree.distributed.columns import Outline, distinct_values
+from gputree.distributed.member import Holding
+from gputree.distributed.partitions import MisalignedError, paired, require_table
+from gputree.distributed.ranks import Ranks
+from gputree.distributed.rows import Piece, Rows
+from gputree.distributed.team import Team
+from gputree.ranges import offsets
+from gputree.schema import CategoryColumn, RankedColumn, Schema
+from gputree.schema.exact import MAX_EXACT_FLOAT32
+
+ReadPiece = Callable[[Any, Any, Any], Piece | None]  # None for a partition of no rows
+
+
+class Survey(NamedTuple):
+    """What one worker has."""
+
+    outline: Outline | None
+    n_rows: list[int]  # of each partition
+    dtypes: list[np.dtype]
+    classes: list[list[np.ndarray] | None]  # of each partition that has rows
+    n_outputs: int
+
+
+class ShardedTable:
+    def __init__(
+        self, team: Team, read: ReadPiece, data: tuple[Any, ...], n_jobs: int | None, backend: str
+    ) -> None:
+        """Read and place X, y and the weights. They can be used after `assemble`."""
+        self.team = team
+        require_table(data[0])
+        try:
+            taken = self._load(read, data, n_jobs, backend, by_counting=False)
+        except MisalignedError:
+            taken = self._load(read, data, n_jobs, backend, by_counting=True)
+        self.surveys: list[Survey] = team.ask_all(_survey)
+        self.holders = [rank for rank, own in enumerate(self.surveys) if own.outline]
+        n_rows = np.zeros(sum(map(len, taken)), np.intp)
+        for own, survey in zip(taken, self.surveys, strict=True):
+            n_rows[own] = survey.n_rows
+        self.shape = int(n_rows.sum()), data[0].shape[1]
+        check_shape(self.shape)
+        first = offsets(n_rows)
+        self.row_numbers = [
+            [range(first[at], first[at] + n_rows[at]) for at in own if n_rows[at]] for own in taken
+        ]
+        outlines = [survey.outline for survey in self.surveys if survey.outline]
+        self.schema = reduce(Outline.joined, outlines).schema
+        self.ranks = Ranks(team, self.schema)
+        dtypes = {dtype for survey in self.surveys for dtype in survey.dtypes}
+        if not self.schema.is_numeric:
+            dtypes.add(np.dtype(np.float32 if self.ranks.most <= MAX_EXACT_FLOAT32 else np.float64))
+        self.dtype = np.result_type(*dtypes)
+
+    def _load(
+        self,
+        read: ReadPiece,
+        data: tuple[Any, ...],
+        n_jobs: int | None,
+        backend: str,
+        by_counting: bool,
+    ) -> list[list[int]]:
+        team, (X, y, weights) = self.team, data
+        partitions = paired(X, {"y": y, "sample_weight": weights}, by_counting)
+        pieces = team.client.compute([dask.delayed(read)(*each) for each in partitions])
+        try:
+            team.finish(pieces)
+            taken = team.place(pieces)
+            if backend == "auto":
+                backend = os.environ.get("GPUTREE_BACKEND") or backend
+            team.start([[pieces[at] for at in own] for own in taken], n_jobs, backend)
+            return taken
+        finally:
+            for piece in pieces:  # so that each is freed once its worker has copied it
+                piece.release()
+
+    def assemble(self, class_numbers: list[list[np.ndarray]] | None) -> tuple[str, int]:
+        """Join each worker's pieces, given each one's classes' numbers among all classes.
+
+        Returns "cuda" if any worker uses it, and the least free memory of a worker's GPU.
+        """
+        common = self.schema, self.dtype, self.shape[0] * self.shape[1] // len(self.team)
+        arguments = {
+            rank: (*common, own, class_numbers and class_numbers[rank])
+            for rank, own in enumerate(self.row_numbers)
+        }
+        free = [each for each in self.team.ask(_assemble, arguments) if each is not None]
+        return "cuda" if free else "numpy", min(free, default=self.team.memory_limit)
+
+    def ask(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """Call it on the workers that have rows."""
+        return self.team.ask(function, dict.fromkeys(self.holders, arguments))
+
+    def own_part(self, rank: int, column: np.ndarray) -> np.ndarray:
+        return np.concatenate([column[own.start : own.stop] for own in self.row_numbers[rank]])
+
+    def in_order(self, parts: list[np.ndarray]) -> np.ndarray:
+        """The whole column, from each holder's part."""
+        return in_order(parts, [self.row_numbers[rank] for rank in self.holders])
+
+    def column(self, name: str) -> np.ndarray:
+        """All the "targets" or "weights"."""
+        return self.in_order(self.ask(_column, name))
+
+
+def in_order(parts: list[np.ndarray], row_numbers: list[list[range]]) -> np.ndarray:
+    whole = np.empty((sum(map(len, parts)), *parts[0].shape[1:]), parts[0].dtype)
+    for part, numbers in zip(parts, row_numbers, strict=True):
+        first = 0
+        for own in numbers:
+            whole[own.start : own.stop] = part[first : first + len(own)]
+            first += len(own)
+    return whole
+
+
+def _column(holding: Holding, name: str) -> np.ndarray:
+    return getattr(holding.rows, name)
+
+
+def _survey(holding: Holding) -> Survey:
+    n_rows = [len(piece.rows.table) if piece else 0 for piece in holding.pieces]
+    pieces = holding.pieces = list(filter(None, holding.pieces))
+    outline = reduce(Outline.joined, map(Outline.of, pieces)) if pieces else None
+    dtypes = list({piece.rows.table.dtype for piece in pieces})
+    n_outputs = pieces[0].rows.targets.shape[1] if pieces else 0
+    return Survey(outline, n_rows, dtypes, [piece.classes for piece in pieces], n_outputs)
+
+
+def _assemble(
+    holding: Holding,
+    schema: Schema,
+    dtype: np.dtype,
+    n_cells: int,
+    row_numbers: list[range],
+    class_numbers: list[np.ndarray] | None,
+) -> int | None:
+    backend = switch.resolve_backend(holding.settings.backend, n_cells)
+    holding.settings = holding.settings._replace(backend=backend)
+    holding.row_numbers, pieces = row_numbers, holding.pieces
+    if pieces:
+        targets = [piece.rows.targets for piece in pieces]
+        if class_numbers:
+            targets = [new.take(own) for new, own in zip(class_numbers, targets, strict=True)]
+        weights = _joined_weights([piece.rows for piece in pieces])
+        table = _joined_table(holding, schema, dtype, sum(map(len, row_numbers)))
+        holding.rows = Rows(table, np.concatenate(targets), weights)
+    for at in range(schema.n_features):
+        holding.kept.pop(("ranks", at), None)
+    return switch.cuda_backend().device.free_bytes() if backend == "cuda" else None
+
+
+def _joined_weights(parts: list[Rows]) -> np.ndarray | None:
+    if all(part.weights is None for part in parts):
+        return None
+    return np.concatenate(
+        [np.ones((len(part.table), 1)) if part.weights is None else part.weights for part in parts]
+    )
+
+
+def _joined_table(holding: Holding, schema: Schema, dtype: np.dtype, n_rows: int) -> np.ndarray:
+    pieces = holding.pieces
+    if len(pieces) == 1 and schema.is_numeric:
+        return np.ascontiguousarray(pieces.pop().rows.table, dtype)
+    # The table takes up memory only as it is filled, and each piece goes once it is copied.
+    table, first = np.empty((n_rows, schema.n_features), dtype), 0
+    while pieces:
+        piece = pieces.pop(0)
+        block = table[first : first + len(piece.rows.table)]
+        block[:], first = piece.rows.table, first + len(block)
+        for at, (own, common) in enumerate(zip(piece.schema.columns, schema.columns, strict=True)):
+            if isinstance(common, RankedColumn):
+                values, codes = distinct_values(piece, at, common.cuts.dtype)
+                all_values, ranks = holding.kept["ranks", at]
+                block[:, at] = _recoded(codes, ranks.take(all_values.searchsorted(values)))
+            elif isinstance(own, CategoryColumn) and isinstance(common, CategoryColumn):
+                block[:, at] = _recoded(block[:, at], common.encode(own.levels))
+    return table
+
+
+def _recoded(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return np.append(places, np.nan).take(np.fmin(codes, float(len(places))).astype(np.intp))

@@ -1,0 +1,134 @@
+"""A tree that grows on shards is the one that grows in one process."""
+
+from contextvars import ContextVar
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import get_worker
+
+from gputree import DecisionTreeClassifier as Classifier
+from gputree import DecisionTreeRegressor as Regressor
+from gputree import RandomForestClassifier
+from gputree.backends import switch
+from gputree.backends.cuda import shard
+from gputree.distributed import subtrees
+from gputree.estimators import sharded
+from tests.distributed.tables import N_ROWS, SIZES, assert_same_model, frame, numbers, split
+
+pytestmark = pytest.mark.usefixtures("client")
+X, TARGET, LABELS, WEIGHTS = numbers()
+TWO = LABELS.clip(max=1)
+CASES = {
+    "classes": (Classifier(), LABELS, None),
+    "entropy": (Classifier(criterion="entropy", max_depth=7, min_samples_leaf=3), TWO, WEIGHTS),
+    "balanced": (Classifier(class_weight="balanced", max_depth=6), LABELS, WEIGHTS),
+    "outputs": (
+        Classifier(class_weight=[{0: 2.5, 1: 1}, "balanced"], max_depth=5),
+        np.column_stack([TWO, LABELS]),
+        None,
+    ),
+    "regression": (Regressor(min_samples_split=4), TARGET, None),
+    "outlier": (Regressor(max_depth=8), np.where(np.arange(N_ROWS) == 9, 1e12, TARGET), WEIGHTS),
+    "targets": (Regressor(max_depth=6), np.column_stack([TARGET, 1e-6 * LABELS]), None),
+    "poisson": (Regressor(criterion="poisson", max_depth=6), TARGET.clip(0), None),
+    "drawn": (Classifier(max_features=1, random_state=3, max_depth=8), LABELS, None),
+    "random": (Regressor(splitter="random", random_state=1, max_depth=8), TARGET, WEIGHTS),
+    "monotonic": (Regressor(monotonic_cst=[1, 0, -1, 1, 1], max_depth=9), TARGET, None),
+    "monotonic classes": (Classifier(monotonic_cst=[0, 0, 0, 1, 1], max_depth=8), TWO, None),
+    "least weight": (Regressor(min_weight_fraction_leaf=0.004), TARGET, WEIGHTS),
+    "least gain": (Regressor(min_impurity_decrease=0.002), TARGET, WEIGHTS),
+    "best first": (Classifier(max_leaf_nodes=12), LABELS, None),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_same_tree(case):
+    model, y, weights = CASES[case]
+    assert assert_same_model(model, X, y, weights).get_n_leaves() > 10
+
+
+@pytest.mark.parametrize(
+    "edges, sizes",
+    [
+        ([0, N_ROWS], {}),
+        ([0, 1, N_ROWS], SIZES | {"block_cells": 512, "memory_budget": 40_000, "max_bins": 4}),
+        (range(0, N_ROWS + 1, 100), {}),
+    ],
+)
+def test_any_partitioning_and_budget(edges, sizes):
+    assert_same_model(Regressor(max_depth=4), X, TARGET, edges=edges, sizes=sizes)
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_categories_dates_and_wide_integers(splitter):
+    table, target, labels = frame()
+    options = {"splitter": splitter, "random_state": 0, "max_depth": 7}
+    alone = assert_same_model(Regressor(**options), table, target)
+    assert {2, 3, 4, 5} <= set(alone.tree_.feature.tolist())
+    assert_same_model(Classifier(categorical_features=["key"], **options), table, labels)
+
+
+def test_pruning_by_cross_validation():
+    model = Classifier(ccp_alpha="1se", cv=2, max_depth=4)
+    assert assert_same_model(model, X, LABELS, WEIGHTS).ccp_alpha_ == model.ccp_alpha_ > 0
+
+
+def test_y_may_be_partitioned_otherwise_or_not_at_all():
+    table, labels = pd.DataFrame(X), pd.Series(LABELS).astype("category")
+    expected = Classifier(max_depth=2).fit(X, LABELS, WEIGHTS).tree_
+    elsewhere = [0, 100, 200, 300, 400, 500, 600, N_ROWS]
+    for given in (
+        (split(X).rechunk({1: 2}), split(LABELS, [0, 50, N_ROWS]), list(WEIGHTS)),
+        (split(table), split(labels, elsewhere), split(WEIGHTS)),
+    ):
+        assert Classifier(max_depth=2).fit(*given).tree_ == expected
+
+
+def test_subtrees_are_finished_on_every_worker(monkeypatch):
+    grow, finished = subtrees._grow, {}
+
+    def record(holding, rows, *others):
+        finished[id(holding)] = finished.get(id(holding), 0) + len(rows.table)
+        return grow(holding, rows, *others)
+
+    monkeypatch.setattr(subtrees, "_grow", record)
+    assert_same_model(Regressor(max_depth=9), X, TARGET)
+    assert len(finished) == 3
+    assert max(finished.values()) < N_ROWS / 2
+
+
+@pytest.fixture
+def gpus(device, client):
+    """Lets two of the three workers find the device; returns the shards that they make."""
+    without, resolve, made = min(client.nthreads()), switch.resolve_backend, []
+
+    def on_worker(requested, n_cells, on_device=False):
+        if requested != "auto":
+            return resolve(requested, n_cells, on_device)
+        return "numpy" if get_worker().address == without else "cuda"
+
+    def make(*arguments):
+        made.append(shard.CudaShard(*arguments))
+        return made[-1]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(switch, "_chosen_device", ContextVar("device", default=device))
+        patch.setattr(switch, "resolve_backend", on_worker)
+        patch.setattr("gputree.distributed.answers.CudaShard", make)
+        yield made
+
+
+def test_cuda_shards_beside_a_numpy_one(gpus, monkeypatch):
+    table, target, _ = frame()
+    model = Regressor(max_depth=7, min_impurity_decrease=1e-4)
+    assert_same_model(model, table, target, WEIGHTS)
+    assert (model.backend_, len(gpus)) == ("cuda", 2)
+    assert_same_model(model.set_params(splitter="random", random_state=0), table, target, WEIGHTS)
+    monkeypatch.setattr(sharded, "COPIES_TO_HOLD", 2**40)
+    forest = RandomForestClassifier(1, max_depth=7, random_state=0)
+    assert_same_model(forest, X, TWO)
+    only_first = 1.0 * (np.arange(N_ROWS) < 500)  # a shard is left with no rows
+    assert_same_model(
+        forest.set_params(max_depth=2), X, LABELS % 2, only_first, [0, 500, 1000, 1500]
+    )

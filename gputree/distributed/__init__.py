@@ -3,6 +3,16 @@
 from typing import Any
 
 
+class WorkerLostError(RuntimeError):
+    """A worker stopped, or could not be reached, in the middle of a fit."""
+
+    def __str__(self) -> str:
+        return (
+            f"The fit was stopped, as {self.args[0]}. The model is unchanged. A worker that ran "
+            "out of memory says so in its log; use more workers then. Otherwise fit again."
+        )
+
+
 def is_dask(data: Any) -> bool:
     return type(data).__module__.startswith(("dask.", "dask_"))
 

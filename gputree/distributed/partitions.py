@@ -6,6 +6,8 @@ import dask
 import dask.array as da
 import numpy as np
 
+from gputree.backends.switch import on_host
+
 
 class MisalignedError(ValueError):
     """Partitions that were paired have different numbers of rows."""
@@ -25,7 +27,7 @@ def in_row_blocks(data: Any) -> Any:
     return data
 
 
-def paired(X: Any, others: dict[str, Any], by_counting: bool) -> list[tuple[Any, ...]]:
+def paired(client: Any, X: Any, others: dict[str, Any], by_counting: bool) -> list[tuple[Any, ...]]:
     """Delayed partitions. `by_counting` is right for any partitioning, but may read X twice."""
     X, columns, lengths = in_row_blocks(X), [], None
     blocks = blocks_of(X)
@@ -36,8 +38,9 @@ def paired(X: Any, others: dict[str, Any], by_counting: bool) -> list[tuple[Any,
         other = in_row_blocks(other)
         if by_counting or not dask.is_dask_collection(other) or not _may_match(X, other):
             lengths = lengths or _lengths(X)
-            other = _cut(other, name, lengths)
-        columns.append(blocks_of(other))
+            columns.append(_cut(client, other, name, lengths))
+        else:
+            columns.append(blocks_of(other))
     return list(zip(blocks, *columns, strict=True))
 
 
@@ -60,10 +63,9 @@ def _lengths(data: Any) -> tuple[int, ...]:
     return _known_lengths(data) or dask.compute(*map(dask.delayed(len), blocks_of(data)))
 
 
-def _cut(data: Any, name: str, lengths: tuple[int, ...]) -> da.Array:
+def _cut(client: Any, data: Any, name: str, lengths: tuple[int, ...]) -> list[Any]:
     if not dask.is_dask_collection(data):
-        array = np.asarray(data)
-        data = da.from_array(array, chunks=-1, name=False) if array.ndim else array
+        data = np.asanyarray(on_host(data))
     elif _known_lengths(data) is None:
         data = _with_known_lengths(data)
     if data.shape[:1] != (sum(lengths),):
@@ -71,7 +73,9 @@ def _cut(data: Any, name: str, lengths: tuple[int, ...]) -> da.Array:
             f"{name} must have one value for each of the {sum(lengths)} rows of X, "
             f"but its shape is {data.shape}."
         )
-    return data.rechunk({0: lengths})
+    if isinstance(data, da.Array):
+        return blocks_of(data.rechunk({0: lengths}))
+    return client.scatter(np.split(data, np.cumsum(lengths)[:-1]), hash=False)
 
 
 def _with_known_lengths(data: Any) -> Any:

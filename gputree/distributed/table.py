@@ -72,7 +72,7 @@ class ShardedTable:
         by_counting: bool,
     ) -> list[list[int]]:
         team, (X, y, weights) = self.team, data
-        partitions = paired(X, {"y": y, "sample_weight": weights}, by_counting)
+        partitions = paired(team.client, X, {"y": y, "sample_weight": weights}, by_counting)
         pieces = team.client.compute([dask.delayed(read)(*each) for each in partitions])
         try:
             team.finish(pieces)

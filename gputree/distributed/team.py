@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -11,21 +12,12 @@ from distributed import Client, Future, wait
 from distributed.system import MEMORY_LIMIT
 
 from gputree import tuning
+from gputree.distributed import WorkerLostError
 from gputree.distributed.member import POLL_SECONDS, Member, Sealed, Settings, reply
 
 PAUSED_SECONDS = 60
 MEMORY_PER_BUDGET = 16
 Arguments = Mapping[int, tuple[Any, ...]]  # for each member that is called, by its rank
-
-
-class WorkerLostError(RuntimeError):
-    """A worker stopped, or could not be reached, in the middle of a fit."""
-
-    def __str__(self) -> str:
-        return (
-            f"The fit was stopped, as {self.args[0]}. The model is unchanged. A worker that ran "
-            "out of memory says so in its log; use more workers then. Otherwise fit again."
-        )
 
 
 class Team:
@@ -56,9 +48,9 @@ class Team:
         """Wait for tasks, and raise the first one's error."""
         running_at = time.monotonic()
         while True:
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, CancelledError):
                 wait(futures, timeout=POLL_SECONDS)
-            if failed := [future for future in futures if future.status == "error"]:
+            if failed := [future for future in futures if future.status in ("error", "cancelled")]:
                 self._check()
                 failed[0].result()
             if all(future.status == "finished" for future in futures):

@@ -1,6 +1,5 @@
 from itertools import pairwise
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -57,8 +56,8 @@ def split(data, edges=EDGES):
         return None
     if isinstance(data, np.ndarray):
         return da.from_array(data, chunks=(tuple(np.diff(edges).tolist()), *data.shape[1:]))
-    parts = [dask.delayed(data.iloc[start:stop]) for start, stop in pairwise(edges)]
-    return dd.from_delayed(parts, meta=data.iloc[:0], verify_meta=False)
+    parts = [data.iloc[start:stop] for start, stop in pairwise(edges)]
+    return dd.from_map(lambda part: part, parts, meta=data.iloc[:0], enforce_metadata=False)
 
 
 def trees_of(model):

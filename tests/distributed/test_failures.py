@@ -11,9 +11,9 @@ import pytest
 from distributed import Client, LocalCluster, Worker
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
-from gputree.distributed import answers, member
+from gputree.distributed import WorkerLostError, answers, member
 from gputree.distributed.cluster import LOOPBACK
-from gputree.distributed.team import Team, WorkerLostError
+from gputree.distributed.team import Team
 from tests.distributed.tables import N_ROWS, numbers, split
 
 X, TARGET, LABELS, WEIGHTS = numbers()

@@ -31,7 +31,7 @@ pickle.dump(model, open(sys.argv[2], "wb"))
 """
 # gputree prunes by cross-validation unless told otherwise, which the peer's script does not.
 COMMANDS = {
-    "cart": (["--ccp-alpha", "0"], "tree.DecisionTreeClassifier()"),
+    "cart": (["--prune", "none"], "tree.DecisionTreeClassifier()"),
     "forest": ([], "ensemble.RandomForestClassifier(n_jobs=-1)"),
     "extra-trees": ([], "ensemble.ExtraTreesClassifier(n_jobs=-1)"),
 }

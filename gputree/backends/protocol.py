@@ -89,9 +89,9 @@ class Roots(NamedTuple):
 
 
 class Changes(NamedTuple):
-    """How a node differs from the one of an earlier histogram. Added rows have the top numbers."""
+    """How a node differs from the one of an earlier memo. Added rows have the top numbers."""
 
-    histogram: Any
+    memo: Any
     n_added: int
     removed: np.ndarray
 
@@ -184,9 +184,9 @@ class Workspace(Protocol):
         """The same level, with these nodes no longer open."""
 
     def recall(self, changes: dict[int, Changes]) -> dict[int, Any]:
-        """Offer earlier histograms for the next search's nodes; the result fills with its own.
+        """Offer earlier memos for the next search's nodes; the result fills with its own.
 
-        A backend that counts rows faster than it could keep histograms leaves it empty.
+        A backend that counts rows faster than it could keep memos leaves it empty.
         """
 
     # For decisions made on the host. A pair is one node and one feature.

@@ -112,3 +112,19 @@ def test_one_row_is_searched_only_along_its_path(monkeypatch):
     assert model.get_n_leaves() == 64
     assert searched == [1] * 12
     assert sum(counted) == 12
+
+
+@pytest.mark.parametrize("kind", [KINDS[0], KINDS[4], KINDS[5]], ids=str)
+def test_bins_that_an_earlier_search_rules_out_never_win(kind, monkeypatch):
+    verdicts, could_win = [], recall.could_win
+    monkeypatch.setattr(
+        recall, "could_win", lambda *own: verdicts.extend(found := could_win(*own)) or found
+    )
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 3))
+    y = (X.sum(axis=1) + 3 * rng.normal(size=6000) > 0) * 1
+    X[rng.random(X.shape) < 0.02] = np.nan
+    weights = rng.uniform(1, 2, 6000) if kind.weighted else None
+    with tuning.override(small_node_rows=50, max_bins=40):
+        follow_changes(kind.model(max_depth=2), X, y, weights, 0, n_steps=25)
+    assert 0 < np.mean(verdicts) < 1

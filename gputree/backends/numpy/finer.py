@@ -10,7 +10,7 @@ import numpy as np
 from gputree.backends.candidates import Candidates
 from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.histogram import Histograms, histogram
-from gputree.backends.numpy.refine import refine
+from gputree.backends.numpy.refine import Search, refine, search_own_rows
 from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.table import OneColumn
@@ -26,7 +26,12 @@ WORTH_ENCODING = 3  # a feature is binned again once its crowded cells exceed 1 
 
 
 def refine_in_stages(
-    training: Training, level: Level, batch: Batch, built: Histograms, live: LiveBins
+    training: Training,
+    level: Level,
+    batch: Batch,
+    built: Histograms,
+    live: LiveBins,
+    search: Search = search_own_rows,
 ) -> Candidates:
     histograms, n_slots, n_features = built.sums, len(batch.nodes), training.table.n_features
     through, before = (
@@ -43,7 +48,7 @@ def refine_in_stages(
     is_worth = (n_cells * is_crowded).sum(axis=1) * WORTH_ENCODING > training.table.n_rows
     is_crowded &= (is_encoded | is_worth)[:, None]
     sparse = live.at(np.flatnonzero(~is_crowded[live.feature, live.slot]))
-    found = [refine(training, level, batch, histograms, sparse)]
+    found = [refine(training, level, batch, histograms, sparse, search)]
 
     features = np.flatnonzero(is_crowded.any(axis=1)).tolist()
     inner = (
@@ -52,12 +57,12 @@ def refine_in_stages(
         else replace(training, threads=training.threads.within_a_task())
     )
 
-    def search(feature: int) -> Candidates:
+    def search_finer(feature: int) -> Candidates:
         return _search_finer(
             inner, level, batch.nodes[is_crowded[feature]], feature, live.floor[is_crowded[feature]]
         )
 
-    return Candidates.join(found + training.threads.map(search, features))
+    return Candidates.join(found + training.threads.map(search_finer, features))
 
 
 def _search_finer(

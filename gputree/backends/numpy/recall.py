@@ -10,6 +10,13 @@ import numpy as np
 from gputree.backends.candidates import Candidates
 from gputree.backends.numpy.histogram import Histograms, histogram
 from gputree.backends.numpy.partition import Partition, partition
+from gputree.backends.numpy.recall_bounds import (
+    NOTHING_KNOWN,
+    Remainders,
+    aged,
+    could_win,
+    refreshed,
+)
 from gputree.backends.numpy.recall_rows import (
     ChangedChild,
     Child,
@@ -17,6 +24,7 @@ from gputree.backends.numpy.recall_rows import (
     RecallingMeasurer,
     changed_division,
 )
+from gputree.backends.numpy.refine import Insides, search_own_rows
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.protocol import Batch, Changes
 from gputree.ranges import offsets
@@ -30,6 +38,7 @@ ROW_TYPE = np.dtype(np.int32)
 class Memo:
     histogram: np.ndarray
     division: Division | None = None
+    remainders: Remainders = NOTHING_KNOWN
 
     @property
     def nbytes(self) -> int:
@@ -70,13 +79,39 @@ class Recall:
             )
             found.sums[losing] -= histogram(training, removed, own, None, draw).sums
         for slot, changes in known.items():
-            found.sums[slot] += changes.histogram.histogram
+            found.sums[slot] += changes.memo.histogram
 
         least = ROWS_PER_CHANNEL * training.tuning.small_node_rows * training.criterion.n_channels
         for slot in np.flatnonzero(count >= least).tolist():
             self._room -= found.sums[slot].nbytes + ROW_TYPE.itemsize * count.item(slot)
             if self._room >= 0:
                 self.kept[nodes[slot]] = Memo(found.sums[slot].copy())
+        return found
+
+    def search(self, training: Training, level: Level, insides: Insides) -> list[Candidates]:
+        if training.criterion.name == "poisson":  # which admits cuts by their sums
+            return search_own_rows(training, level, insides)
+        nodes, is_live = (
+            np.intersect1d(insides.node, list(self.kept)).tolist(),
+            np.ones(len(insides.node), bool),
+        )
+        for node in nodes:
+            if changes := self.changes.get(node):
+                own, added = np.flatnonzero(insides.node == node), _added(level, node, changes)
+                known = aged(changes.memo.remainders, level, node, added, changes.removed)
+                self.kept[node].remainders, is_live[own] = (
+                    known,
+                    could_win(known, level, insides.at(own)),
+                )
+        insides = insides.at(np.flatnonzero(is_live))
+        found = search_own_rows(training, level, insides)
+        cuts = Candidates.join(found) if found else None
+        for node in nodes:
+            memo, bins = self.kept[node], insides.at(np.flatnonzero(insides.node == node))
+            if cuts and len(bins.node):
+                memo.remainders = refreshed(
+                    memo.remainders, level, bins, cuts.at(np.flatnonzero(cuts.node == node))
+                )
         return found
 
     def partition(
@@ -109,12 +144,17 @@ class Recall:
     ) -> tuple[Division, list[ChangedChild]] | None:
         node = split.node.item()
         changes = self.changes.get(node)
-        division = changes.histogram.division if changes else None
+        division = changes.memo.division if changes else None
         if not (changes and division and division.split == [each.item() for each in split[2:]]):
             return None
-        end = level.start[node] + level.nodes.count[node]
-        added = level.rows[end - changes.n_added : end]
-        return changed_division(training, division, split, added, changes.removed)
+        return changed_division(
+            training, division, split, _added(level, node, changes), changes.removed
+        )
+
+
+def _added(level: Level, node: int, changes: Changes) -> np.ndarray:
+    end = level.start[node] + level.nodes.count[node]
+    return level.rows[end - changes.n_added : end]
 
 
 def _with_others(

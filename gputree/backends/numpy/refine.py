@@ -33,7 +33,10 @@ class Insides(NamedTuple):
         return Insides(*(column[..., index] for column in self))
 
 
-def _search_own_rows(training: Training, level: Level, insides: Insides) -> list[Candidates]:
+Search = Callable[[Training, Level, Insides], list[Candidates]]
+
+
+def search_own_rows(training: Training, level: Level, insides: Insides) -> list[Candidates]:
     found = []
     for group in group_ranges(
         insides.n_rows, training.tuning.memory_budget // BUDGET_PER_LIVE_CELL
@@ -50,7 +53,7 @@ def refine(
     batch: Batch,
     histograms: np.ndarray,
     live: LiveBins,
-    search: Callable[[Training, Level, Insides], list[Candidates]] = _search_own_rows,
+    search: Search = search_own_rows,
 ) -> Candidates:
     criterion = training.criterion
     # By feature of a node, then bin: the order in which their cells are collected.

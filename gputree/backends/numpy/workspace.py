@@ -21,6 +21,7 @@ from gputree.backends.numpy.panel import make_panel
 from gputree.backends.numpy.partition import Partition, partition
 from gputree.backends.numpy.random_cuts import random_cuts
 from gputree.backends.numpy.recall import Recall
+from gputree.backends.numpy.refine import search_own_rows
 from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.small_nodes import small_nodes
 from gputree.backends.numpy.sparse_nodes import sparse_nodes
@@ -78,7 +79,8 @@ class NumpyWorkspace:
     def refine(
         self, level: Level, batch: Batch, histograms: Histograms, live: LiveBins
     ) -> Candidates:
-        return refine_in_stages(self.training, level, batch, histograms, live)
+        search = self._recall.search if self._recall else search_own_rows
+        return refine_in_stages(self.training, level, batch, histograms, live, search)
 
     def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
         if isinstance(self.training.table, SparseTable) and not self._uses_medians:

@@ -208,3 +208,8 @@ def _add_compute_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--jobs", type=at_least(1), metavar="N", help="CPU threads (default: one for each core)"
     )
+    group.add_argument(
+        "--scheduler",
+        metavar="{ADDRESS,local}",
+        help="train on a Dask cluster; FILE is then a folder of Parquet files or a quoted pattern",
+    )

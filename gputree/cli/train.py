@@ -29,7 +29,8 @@ from gputree.export.wording import count
 def run(options: Namespace) -> None:
     parameters, task = chosen_parameters(options), _requested_task(options)
     # An unusable backend or output should fail before a large file is read.
-    resolve_backend(options.backend, 0)
+    if not options.scheduler:
+        resolve_backend(options.backend, 0)
     if options.output == STANDARD_STREAM:
         raise CommandError("the report goes to standard output; give -o the name of a file")
     if options.output:
@@ -37,8 +38,19 @@ def run(options: Namespace) -> None:
     if options.jobs:
         pa.set_cpu_count(options.jobs)
     spelling = Spelling().overridden_by(options)
+    if options.scheduler:
+        from gputree.cli.parts import open_parts
+
+        with open_parts(options, spelling, task) as dataset:
+            return _train(dataset, parameters, spelling, options)
     with open_table(options.file, spelling, options.sheet) as table:
         dataset = load_dataset(table, options, task)
+    _train(dataset, parameters, spelling, options)
+
+
+def _train(
+    dataset: Dataset, parameters: dict[str, Any], spelling: Spelling, options: Namespace
+) -> None:
     target, y = dataset.target, dataset.target.values
     advice = f", or --task classification if the numbers in {target.name!r} are classes"
     if target.task == "classification":
@@ -49,7 +61,8 @@ def run(options: Namespace) -> None:
 
     model = _make_estimator(target.task, parameters, options)
     settled, findings = _trial(dataset, clone(model), options.seed)
-    model.set_params(**settled).fit(dataset.features, y)
+    X = dataset.features.filter(np.ones(len(y), bool)) if options.scheduler else dataset.features
+    model.set_params(**settled).fit(X, y)
     model.notes_ = {"target": target.name, "spelling": asdict(spelling), "trial": findings}
     # Saving comes before the long output, whose reader may stop early.
     if options.output:
@@ -80,7 +93,7 @@ def _trial(dataset: Dataset, model: Any, seed: int) -> tuple[dict[str, Any], lis
 
     held_out = pick_held_out(y, dataset.target.task, seed)
     model.fit(X.filter(~held_out), y[~held_out])
-    score = describe_score(model, y[held_out], model.predict(X.filter(held_out)))
+    score = describe_score(model, y[held_out], np.asarray(model.predict(X.filter(held_out))))
     n_held_out = int(held_out.sum())
     n_fitted = len(y) - n_held_out
     findings = [

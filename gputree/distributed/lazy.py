@@ -8,6 +8,9 @@ import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias
 
 from gputree.backends.switch import on_host
 from gputree.distributed.partitions import blocks_of, in_row_blocks, require_table
@@ -20,7 +23,7 @@ def by_partition(X: Any, answer: Callable[[Any], Any], example: np.ndarray) -> d
     loaded = dask.delayed(pickle.loads)(cloudpickle.dumps((answer, empty)))
     if not isinstance(X, da.Array):
         shape = (np.nan, *empty.shape[1:])
-        answers = (dask.delayed(_answer)(block, loaded) for block in blocks_of(X))
+        answers = (dask.delayed(_answer)(block, loaded) for block in _frame_blocks(X))
         return da.concatenate([da.from_delayed(each, shape, meta=empty) for each in answers])
     return da.blockwise(
         _answer,
@@ -30,6 +33,17 @@ def by_partition(X: Any, answer: Callable[[Any], Any], example: np.ndarray) -> d
         concatenate=True,
         meta=empty,
     )
+
+
+def _frame_blocks(X: Any) -> list[Delayed]:
+    """A frame `from_delayed` has aliases under wrong keys, which break an array's optimiser."""
+    blocks, name = blocks_of(X), f"rekeyed-{X._name}"
+    tasks = {
+        key: Alias(key, task.target) if isinstance(task, Alias) else task
+        for key, task in blocks[0].dask.items()
+    }
+    graph = HighLevelGraph.from_collections(name, tasks)
+    return [Delayed(block.key, graph, layer=name) for block in blocks]
 
 
 def _answer(partition: Any, loaded: tuple[Callable[[Any], Any], np.ndarray]) -> np.ndarray:

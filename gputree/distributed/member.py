@@ -1,6 +1,7 @@
 """The actor that holds one worker's part of a fit."""
 
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from gputree import tuning
 from gputree.backends.numpy.threads import Threads
 from gputree.backends.shards import Shard
+from gputree.distributed.allocator import reuse_memory
 from gputree.distributed.rows import Piece, Rows
 
 POLL_SECONDS = 0.5
@@ -55,6 +57,7 @@ class Member:
         pool = ThreadPoolExecutor(count - 1, "gputree") if count > 1 else None
         self._threads = Threads(count, pool)  # its threads end once nothing refers to it
         self._holding: Holding | None = Holding(pieces, settings, self._threads)
+        weakref.finalize(self, reuse_memory())
 
     def run(self, message: Sealed) -> Sealed:
         function, arguments = message.content

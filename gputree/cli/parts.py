@@ -113,8 +113,7 @@ def _load(
 ) -> Dataset:
     def each(read: Callable[..., Any], paths: list[Path], *arguments: Any) -> list[Any]:
         futures = [team.client.submit(read, path, *arguments, pure=False) for path in paths]
-        team.finish(futures)
-        return team.client.gather(futures)
+        return team.results(futures)
 
     surveys = list(filter(None, each(_survey, paths, options, spelling, task)))
     if not surveys:
@@ -124,7 +123,7 @@ def _load(
     for survey in reversed(largest_first):
         verdicts |= survey.kinds
         spelling.date_orders_seen.update(survey.date_orders)
-    names = team.client.submit(_names, largest_first[0].path, pure=False).result()
+    [names] = each(_names, [largest_first[0].path])
     names += sorted(verdicts.keys() - names)
     kinds = {name: kind for name in names if (kind := verdicts.get(name))}
 

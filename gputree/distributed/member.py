@@ -60,11 +60,14 @@ class Member:
         weakref.finalize(self, reuse_memory())
 
     def run(self, message: Sealed) -> Sealed:
-        function, arguments = message.content
-        assert self._holding
+        (function, arguments), holding = message.content, self._holding
+        assert holding
         # Cuts that are ruled out may overflow or divide by zero.
-        with tuning.override(**self._holding.settings.sizes), np.errstate(all="ignore"):
-            return Sealed(function(self._holding, *arguments))
+        with tuning.override(**holding.settings.sizes), np.errstate(all="ignore"):
+            try:
+                return Sealed(function(holding, *arguments))
+            except CancelledError:  # Dask would take it for its own, and drop the connection
+                raise RuntimeError("The fit was stopped.") from None
 
     def post(self, message: Sealed) -> Sealed:
         """Keep the parcels that a function makes for the members; return who has one."""

@@ -16,6 +16,7 @@ from gputree.distributed import WorkerLostError
 from gputree.distributed.member import POLL_SECONDS, Member, Sealed, Settings, reply
 
 PAUSED_SECONDS = 60
+FETCH_SECONDS = 30
 MEMORY_PER_BUDGET = 16
 Arguments = Mapping[int, tuple[Any, ...]]  # for each member that is called, by its rank
 
@@ -60,6 +61,17 @@ class Team:
             elif time.monotonic() > running_at + PAUSED_SECONDS:
                 raise MemoryError("A Dask worker has paused for lack of memory; use more workers.")
 
+    def results(self, futures: list[Future]) -> list[Any]:
+        """Unlike `Client.gather`, this does not wait for a lost worker to come back."""
+        self.finish(futures)
+        found: list[Any] = []
+        while len(found) < len(futures):
+            try:
+                found.append(futures[len(found)].result(timeout=FETCH_SECONDS))
+            except TimeoutError:
+                self._check()
+        return found
+
     def place(self, pieces: list[Future]) -> list[list[int]]:
         """Which pieces each worker takes: those it has, unless that is more than its share."""
         keys = [piece.key for piece in pieces]
@@ -99,8 +111,7 @@ class Team:
             self._futures.append(
                 self.client.submit(Member, own, settings, actor=True, workers=[address], pure=False)
             )
-        self.finish(self._futures)
-        self._actors = self.client.gather(self._futures)
+        self._actors = self.results(self._futures)
 
     def ask(self, function: Callable[..., Any], arguments: Arguments) -> list[Any]:
         """Call `function(holding, *arguments)` on these members."""

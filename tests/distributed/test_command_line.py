@@ -9,7 +9,7 @@ import pytest
 import gputree
 from gputree.distributed import cluster as clusters
 from tests.cli.conftest import cli  # noqa: F401
-from tests.distributed.tables import N_ROWS, frame
+from tests.distributed.tables import N_ROWS, assert_same_model, frame, numbers
 
 
 @pytest.fixture
@@ -63,5 +63,7 @@ def test_local_processes_take_a_gpu_each(monkeypatch):
     monkeypatch.setattr(clusters, "_visible_gpus", lambda: ["3", "5"])
     with clusters.local_processes() as client:
         found = client.run(visible)
+        X, target, _, _ = numbers()
+        assert_same_model(gputree.DecisionTreeRegressor(max_depth=5, backend="numpy"), X, target)
     assert sorted(found.values()) == ["3", "5"]
     assert all(address.startswith("tcp://127.0.0.1:") for address in found)

@@ -14,7 +14,7 @@ from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.segments import counts_many_classes
 from gputree.backends.numpy.state import Training
-from gputree.backends.numpy.table import CategoryColumns, as_table
+from gputree.backends.numpy.table import as_table
 from gputree.backends.numpy.tally import tally
 from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
@@ -73,22 +73,10 @@ class NumpyBackend:
     def encode(self, problem: Problem, binned: Binned | None = None) -> Iterator["NumpyEncoded"]:
         sizes, table = _sizes_for(problem), as_table(problem.table)
         with threads(self._n_jobs) as pool:
-            yield NumpyEncoded(
-                Training(
-                    table,
-                    with_rows(binned.bins, table, binned.rows)
-                    if binned
-                    else encode(table, sizes, pool),
-                    CategoryColumns(table, problem.features.n_levels),
-                    np.ascontiguousarray(problem.targets.T),
-                    None if problem.weights is None else problem.weights.ravel(),
-                    problem.criterion,
-                    problem.limits,
-                    problem.features,
-                    sizes,
-                    pool,
-                )
+            bins = (
+                with_rows(binned.bins, table, binned.rows) if binned else encode(table, sizes, pool)
             )
+            yield NumpyEncoded(Training.of(problem, table, bins, sizes, pool))
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from gputree.backends.candidates import Candidates, Proposals
-from gputree.backends.draws import drawn_in_groups, random_bits, uniform
+from gputree.backends.draws import drawn_in_groups
 from gputree.backends.numpy.grid import RowValues, row_values
 from gputree.backends.numpy.packing import Packing
 from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.state import Level, Training
+from gputree.backends.pivots import drawn_pivots
 from gputree.backends.problem import UNORDERED
 from gputree.backends.scoring import Scorer, rows_of
 from gputree.ranges import group_ranges, offsets, slices, spread
@@ -51,15 +52,7 @@ def _cuts(
     values = training.lines(rows, feature, count)
     extremes = (np.fmin, np.fmax) if training.bins.has_missing else (np.minimum, np.maximum)
     lowest, highest = (each.reduceat(values, starts, axis=1) for each in extremes)
-    bits = random_bits(path, feature)
-    share = uniform(bits)
-    drawn, pivot = lowest * (1 - share) + highest * share, lowest
-    # As float32 if that fits, so that the table's own float type makes no difference.
-    for dtype in {values.dtype: 0, np.dtype(np.float32): 0}:
-        rounded = drawn.astype(dtype)
-        pivot = np.where((lowest <= rounded) & (rounded < highest), rounded, pivot)
-    # A constant feature can still part its missing rows from the rest.
-    missing_right = (bits & 1 == 1) | (lowest == highest)
+    pivot, missing_right = drawn_pivots(path, feature, lowest, highest)
     goes_left, has_missing = values <= spread(pivot, count), np.zeros(pivot.shape, bool)
     if training.bins.has_missing:
         is_missing = np.isnan(values)

@@ -4,7 +4,6 @@ A panel holds some nodes' rows as 16-bit codes: a 1, the chosen columns, and the
 their products are integers, so their order cannot matter, and both backends fit the same models.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +48,6 @@ class Panel(NamedTuple):
     highest: np.ndarray
     has_missing: np.ndarray
     data: Any
-    residual_sums: Callable[[Bands], np.ndarray]  # shaped (slots, bands, columns, sums)
 
     @property
     def scale(self) -> np.ndarray:

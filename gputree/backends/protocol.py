@@ -10,7 +10,7 @@ import numpy as np
 from gputree.backends.branching import BestCuts, CutRules, Descent
 from gputree.backends.candidates import Proposals
 from gputree.backends.draws import Sampling
-from gputree.backends.panels import Margins, Panel, PanelPlan, Projections, Windows
+from gputree.backends.panels import Bands, Margins, Panel, PanelPlan, Projections, Windows
 from gputree.backends.problem import Criterion, Features, Problem
 from gputree.backends.scoring import Bounds, NodeTable
 from gputree.backends.tallies import Additions, Tally
@@ -225,6 +225,9 @@ class Workspace(Protocol):
         self, panel: Panel, windows: Windows, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """`moments` of each pair's groups, and the highest value in each but the missing one."""
+
+    def residual_sums(self, panel: Panel, bands: Bands) -> np.ndarray:
+        """Shaped (slots, bands, columns, sums)."""
 
     def sides(
         self, level: Any, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray

@@ -55,7 +55,9 @@ class CutSearch:
         panel, plan = self.panel, self._fitting.plan
         is_tried = ((panel.scale[:, :-1] > 0) | panel.has_missing[:, :-1]) & is_wanted[:, None]
         if len(plan.columns) > N_FINALISTS:
-            score = promise(panel, self.scatter, self.unsplit, plan.fill, self._is_regressor)
+            score = promise(
+                self._workspace, panel, self.scatter, self.unsplit, plan.fill, self._is_regressor
+            )
             order = np.where(is_tried, -score, np.inf).argsort(axis=1, kind="stable")
             np.put_along_axis(is_tried, order[:, N_FINALISTS:], False, axis=1)
         slot, column = np.nonzero(is_tried)

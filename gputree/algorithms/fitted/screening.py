@@ -8,6 +8,7 @@ import numpy as np
 
 from gputree.algorithms.fitted.least_squares import Fits, Scatter, solve
 from gputree.backends.panels import CODE_OFFSET, RESIDUAL_SHIFT, Bands, Panel, codes_of
+from gputree.backends.protocol import Workspace
 
 RESIDUAL_STEPS = 256  # per standard deviation
 BAND_EDGES = np.array([-0.8, 0, 0.8])  # in standard deviations from a column's mean
@@ -16,13 +17,18 @@ CHANCE = 2  # a squared score up to this is no evidence
 
 
 def promise(
-    panel: Panel, scatter: Scatter, fits: Fits, fill: np.ndarray, is_regressor: np.ndarray
+    workspace: Workspace,
+    panel: Panel,
+    scatter: Scatter,
+    fits: Fits,
+    fill: np.ndarray,
+    is_regressor: np.ndarray,
 ) -> np.ndarray:
     """Shaped (slots, columns). A weighted table's scores share one factor."""
     mean = scatter.mean[:, :-1]
     variance = (scatter.squares + scatter.noise)[:, :-1] / scatter.weight[:, None]
     bands = Bands(_residual_normal(scatter, fits), *_bands(panel, mean, np.sqrt(variance), fill))
-    sums = panel.residual_sums(bands).astype(np.float64)
+    sums = workspace.residual_sums(panel, bands).astype(np.float64)
     weight, level = sums[..., -1], sums[..., 0]
     trend = (sums[..., 1:-1] - level[..., None] * mean[:, None, None]) * is_regressor
 

@@ -1,6 +1,5 @@
 """Launching kernels/panel.cu and kernels/moments.cu."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ class PanelRows(NamedTuple):
     rows: DeviceArray
     codes: DeviceArray
     weights: DeviceArray
+    tiles: DeviceArray
 
 
 def _tiles(training: Training, start: np.ndarray, count: np.ndarray) -> DeviceArray:
@@ -55,9 +55,8 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
         tiles.shape[0],
         *(*arguments, runtime.upload(frames), training.weights, plan.weight_scale, codes, weights),
     )
-    data = PanelRows(rows, codes, weights)
-    sums = partial(_residual_sums, training, data, tiles)
-    return Panel(count, lowest, highest, found["has_missing"] > 0, data, sums)
+    data = PanelRows(rows, codes, weights, tiles)
+    return Panel(count, lowest, highest, found["has_missing"] > 0, data)
 
 
 def _sample(level: Level, node: np.ndarray, share: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
@@ -126,10 +125,9 @@ def moments_along(
     return found, highest
 
 
-def _residual_sums(
-    training: Training, data: PanelRows, tiles: DeviceArray, bands: Bands
-) -> np.ndarray:
-    runtime, width = training.runtime, data.codes.shape[1]
+def residual_sums(training: Training, panel: Panel, bands: Bands) -> np.ndarray:
+    runtime, data = training.runtime, panel.data
+    width, tiles = data.codes.shape[1], data.tiles
     sums = runtime.filled(0, "i64", *bands.low.shape, width)
     runtime.launch(
         "residual_sums",

@@ -17,9 +17,10 @@ from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.encode import histogram_bytes
 from gputree.backends.cuda.finer import refine_in_stages
 from gputree.backends.cuda.histogram import Histograms, histogram
-from gputree.backends.cuda.panel import make_panel, moments, moments_along
+from gputree.backends.cuda.panel import make_panel, moments, moments_along, residual_sums
 from gputree.backends.cuda.state import Candidates, Level, Training
 from gputree.backends.panels import (
+    Bands,
     Margins,
     Panel,
     PanelPlan,
@@ -147,6 +148,9 @@ class CudaWorkspace:
         self, panel: Panel, windows: Windows, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray]:
         return moments_along(self.training, panel, windows, n_groups)
+
+    def residual_sums(self, panel: Panel, bands: Bands) -> np.ndarray:
+        return residual_sums(self.training, panel, bands)
 
     def sides(
         self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray

@@ -1,6 +1,5 @@
 """Make a panel: sample some nodes' rows, measure their columns, and code them in 16 bits."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from gputree.backends import panels
 from gputree.backends.draws import mix
 from gputree.backends.numpy.pieces import Piece, cut_ranges
-from gputree.backends.numpy.residuals import residual_sums
 from gputree.backends.numpy.state import Level
 from gputree.backends.panels import Panel, PanelPlan
 from gputree.ranges import counts_within, offsets
@@ -86,8 +84,7 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
         weights = np.append(
             np.maximum(np.rint(training.weights.take(rows) * plan.weight_scale), 1), 0
         )
-    sums = partial(residual_sums, training, codes, weights, count)
-    return Panel(count, lowest, highest, has_missing, PanelRows(rows, codes, weights), sums)
+    return Panel(count, lowest, highest, has_missing, PanelRows(rows, codes, weights))
 
 
 def _sample(level: Level, node: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

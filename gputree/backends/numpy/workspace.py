@@ -22,6 +22,7 @@ from gputree.backends.numpy.partition import Partition, partition
 from gputree.backends.numpy.random_cuts import random_cuts
 from gputree.backends.numpy.recall import Recall
 from gputree.backends.numpy.refine import search_own_rows
+from gputree.backends.numpy.residuals import residual_sums
 from gputree.backends.numpy.scan import LiveBins, scan
 from gputree.backends.numpy.small_nodes import small_nodes
 from gputree.backends.numpy.sparse_nodes import sparse_nodes
@@ -29,6 +30,7 @@ from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import Measurer, NewNodes, root_nodes, summarise
 from gputree.backends.numpy.table import SparseTable, Table
 from gputree.backends.panels import (
+    Bands,
     Margins,
     Panel,
     PanelPlan,
@@ -197,6 +199,10 @@ class NumpyWorkspace:
         self, panel: Panel, windows: Windows, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray]:
         return moments_along(self.training, panel, windows, n_groups)
+
+    def residual_sums(self, panel: Panel, bands: Bands) -> np.ndarray:
+        data = panel.data
+        return residual_sums(self.training, data.codes, data.weights, panel.n_rows, bands)
 
     def sides(
         self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray

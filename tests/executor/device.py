@@ -17,6 +17,8 @@ from .build import missing_tool
 from .launch_checks import check_limits, pack_arguments
 from .runtime import KernelFault, load_runtime
 
+UNWRITTEN_WORD = 0xEBEBEBEB  # GLOBAL_POISON in native/memory.h
+
 
 class Allocation:
     """Keeps device memory alive while it is referenced."""
@@ -27,7 +29,8 @@ class CpuDevice:
 
     `edit` rewrites each source text before it is compiled. A block that runs for between one and
     two times `hang_seconds` of CPU time counts as deadlocked. `portable_fibers` forces the
-    `ucontext` switch that processors other than x86-64 use.
+    `ucontext` switch that processors other than x86-64 use. With `checks_copies`, unwritten memory
+    may not reach the host, as under compute-sanitizer's initcheck.
     """
 
     name = "CPU executor"
@@ -43,10 +46,12 @@ class CpuDevice:
         edit: Callable[[str], str] | None = None,
         hang_seconds: float = 10.0,
         portable_fibers: bool = False,
+        checks_copies: bool = False,
     ) -> None:
         self.memory_bytes = memory_bytes
         self.shared_bytes = shared_bytes
         self.multiprocessors = multiprocessors
+        self.checks_copies = checks_copies
         self.launches: Counter[str] = Counter()
         self.syncs = self.bytes_out = self.bytes_in = self.live_bytes = self.peak_bytes = 0
         self._random = random.Random(seed)
@@ -84,6 +89,8 @@ class CpuDevice:
         if not host.flags.writeable:
             raise ValueError("the host array is read-only")
         ctypes.memmove(host.ctypes.data, int(address), host.nbytes)
+        if self.checks_copies and UNWRITTEN_WORD in np.frombuffer(host, "u4", host.nbytes // 4):
+            raise KernelFault(f"a copy of {host.nbytes} bytes reads unwritten memory")
         self.bytes_out += host.nbytes
         self.syncs += 1
 

@@ -15,7 +15,7 @@ CELL_BYTES = 28  # at most: a key, a row, a weight and a gain
 
 def best_cuts(level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRules) -> BestCuts:
     training, runtime = level.training, level.training.runtime
-    count = runtime.download(level.nodes.records)["count"][node].astype(np.intp)
+    count = level.nodes.ranges(runtime)[1][node]
     found = np.empty((len(node), len(feature)), runtime.types["BestCut"])
     max_cells = training.tuning.memory_budget // CELL_BYTES // 2
     for kernel, is_own in (

@@ -19,7 +19,7 @@ TILE_ROWS = 2048
 
 def describe(training: Training, level: Level) -> NodeTable:
     runtime, criterion = training.runtime, training.criterion
-    records, sums = runtime.download(level.nodes.records), runtime.download(level.sums)
+    records, sums = level.nodes.download(runtime), runtime.download(level.sums)
 
     def column(name: str) -> np.ndarray:
         return np.ascontiguousarray(records[name])
@@ -51,7 +51,7 @@ def describe(training: Training, level: Level) -> NodeTable:
 @contextmanager
 def edited_records(level: Level) -> Iterator[np.ndarray]:
     runtime = level.training.runtime
-    records = runtime.download(level.nodes.records)
+    records = level.nodes.download(runtime)
     yield records
     runtime.device.copy_in(level.nodes.records.address, records)
 
@@ -64,9 +64,8 @@ def constrain(level: Level, bounds: Bounds) -> None:
 
 def tiles_of(level: Level, node: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
     """The tiles of these nodes' rows, and how many rows each node has."""
-    records = level.training.runtime.download(level.nodes.records)
-    count = records["count"][node].astype(np.intp)
-    return make_tiles(level.training, node, records["start"][node], count, TILE_ROWS), count
+    start, count = (each[node] for each in level.nodes.ranges(level.training.runtime))
+    return make_tiles(level.training, node, start, count, TILE_ROWS), count
 
 
 def group_sums(level: Level, node: np.ndarray, feature: np.ndarray) -> Groups:

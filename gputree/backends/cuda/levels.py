@@ -68,7 +68,8 @@ def listed_nodes(
     owners = start.searchsorted(np.arange(0, n_rows, SPAN_ROWS), "right") - 1
     records = runtime.empty("Node", len(count))
     runtime.launch_threads("make_nodes", len(count), runtime.upload(listed), len(count), records)
-    return Nodes(records, runtime.empty("int", n_rows), runtime.upload(owners.astype(np.int32)))
+    rows, ranges = runtime.empty("int", n_rows), (start.astype(np.intp), count.astype(np.intp))
+    return Nodes(records, rows, runtime.upload(owners.astype(np.int32)), ranges)
 
 
 def partition(

@@ -31,7 +31,7 @@ def _tiles(training: Training, start: np.ndarray, count: np.ndarray) -> DeviceAr
 
 def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
     training, runtime, n_columns = level.training, level.training.runtime, len(plan.columns)
-    rows, count = _sample(level, node, share)
+    rows, count = sampled_rows(level, node, share)
     columns = runtime.struct("PanelColumn", n_columns, fill=plan.fill, feature=plan.columns)
     tiles = _tiles(training, offsets(count), count)
     source = training.table.cells, training.targets, training.table.shape
@@ -59,7 +59,10 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
     return Panel(count, lowest, highest, found["has_missing"] > 0, data)
 
 
-def _sample(level: Level, node: np.ndarray, share: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
+def sampled_rows(
+    level: Level, node: np.ndarray, share: np.ndarray
+) -> tuple[DeviceArray, np.ndarray]:
+    """About this share of each node's rows, node after node, and how many that is."""
     runtime, (tiles, count) = level.training.runtime, tiles_of(level, node)
     limits = runtime.upload(panels.sample_limits(share))
 

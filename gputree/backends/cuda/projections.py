@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.encode import bin_table, code_stride_of
-from gputree.backends.cuda.groups import tiles_of
+from gputree.backends.cuda.groups import edited_records, tiles_of
 from gputree.backends.cuda.keys import values_of
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.state import Level, Training
@@ -62,10 +62,8 @@ def project(
 
 
 def demand(level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
-    runtime = level.training.runtime
-    records = runtime.download(level.nodes.records)
-    records["score"][node] = demanded_score(records["score"][node], factor, extra)
-    runtime.device.copy_in(level.nodes.records.address, records)
+    with edited_records(level) as records:
+        records["score"][node] = demanded_score(records["score"][node], factor, extra)
 
 
 def sides(

@@ -73,7 +73,8 @@ class Runtime:
     def download(self, array: DeviceArray, out: np.ndarray | None = None) -> np.ndarray:
         """Copy a C-contiguous array, or as much of its start as fills `out`."""
         host = np.empty(array.shape, array.dtype) if out is None else out
-        self.device.copy_out(host, array.address)
+        if host.size:  # even an empty copy would wait for the device
+            self.device.copy_out(host, array.address)
         return host
 
     def launch(

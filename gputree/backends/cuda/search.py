@@ -11,7 +11,7 @@ from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import WARP_CELLS
 from gputree.backends.cuda.state import Candidates, Level, Training
 from gputree.backends.protocol import Batch
-from gputree.ranges import group_ranges
+from gputree.ranges import group_ranges, slices
 
 WARPS_PER_MULTIPROCESSOR = 64  # enough small-node work in flight to fill the device
 COLLECT_TILE_ROWS = 16384
@@ -176,19 +176,24 @@ def small_nodes(training: Training, level: Level, draw: range) -> Iterator[list[
     yield [Candidates(found, level.small)]
 
 
-def random_cuts(training: Training, level: Level, draw: range) -> list[Candidates]:
-    runtime, found = training.runtime, []
+def random_cuts(training: Training, level: Level, draw: range) -> Iterator[Candidates]:
+    """For as many nodes at a time as have room for a candidate per feature."""
+    runtime, budget = training.runtime, training.tuning.memory_budget
+    at_once = budget // 4 // (len(draw) * runtime.types["Candidate"].itemsize)
     large = runtime.upload(np.ascontiguousarray(level.large["node"]))
-    for listed, threads in ((level.small, 32), (large, 0)):
-        found.append(Candidates(runtime.empty("Candidate", listed.shape[0], len(draw)), listed))
-        runtime.launch(
-            "random_cuts",
-            listed.shape[0] * len(draw),
-            *(training.table.cells, training.targets, training.weights, level.nodes.rows),
-            *(level.nodes.records, level.sums, listed, training.shape_for(draw), found[-1].splits),
-            threads=threads,
-        )
-    return found
+    for nodes, threads in ((level.small, 32), (large, 0)):
+        for part in slices(nodes.shape[0], at_once):
+            size = part.stop - part.start
+            listed = nodes.view(nodes.dtype, size, offset=part.start * nodes.dtype.itemsize)
+            found = runtime.empty("Candidate", size, len(draw))
+            runtime.launch(
+                "random_cuts",
+                size * len(draw),
+                *(training.table.cells, training.targets, training.weights, level.nodes.rows),
+                *(level.nodes.records, level.sums, listed, training.shape_for(draw), found),
+                threads=threads,
+            )
+            yield Candidates(found, listed)
 
 
 def reduce(

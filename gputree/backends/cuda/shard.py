@@ -10,11 +10,11 @@ from gputree.backends.cuda.device import Device, DeviceArray
 from gputree.backends.cuda.encode import encode
 from gputree.backends.cuda.histogram import histogram, make_tiles
 from gputree.backends.cuda.keys import keys_of, values_of
+from gputree.backends.cuda.panel import sampled_rows
 from gputree.backends.cuda.state import Level, Nodes, Training
 from gputree.backends.cuda.table import upload_categories
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.backends.numpy.encode import Bins
-from gputree.backends.numpy.pieces import Piece
 from gputree.backends.problem import Problem
 from gputree.backends.protocol import LARGE_NODE, MISSING_BIN, N_BINS, Batch, Groups, Roots
 from gputree.backends.scoring import Grid
@@ -82,8 +82,8 @@ class CudaShard:
 
     def _enter(self, nodes: Nodes) -> None:
         """Sums and splits are known only where all the shards' answers meet."""
-        records, unused = self._runtime.download(nodes.records), self._runtime.empty("int", 0)
-        self._start, self.n_rows = records["start"].astype(int), records["count"].astype(int)
+        self._start, self.n_rows = nodes.ranges(self._runtime)
+        unused = self._runtime.empty("int", 0)
         self._level = Level(
             self._training, 0, nodes, None, unused, unused, unused, levels.NO_NODES, open_rows=1
         )
@@ -161,8 +161,8 @@ class CudaShard:
         return groups.side_sums(self._level, node, feature, pivot)
 
     def rows_of(self, node: np.ndarray) -> np.ndarray:
-        rows = self._runtime.download(self._level.nodes.rows)
-        return Piece(slice(None), self._start[node], self.n_rows[node]).of(rows)
+        """The level's own list is as long as the shard, and unwritten where a leaf's rows were."""
+        return self._runtime.download(sampled_rows(self._level, node, np.ones(len(node)))[0])
 
     def partition(self, splits: Candidates, routes: CategoryRoutes) -> tuple[np.ndarray, ...]:
         runtime, table, level, node = self._runtime, self._training.table, self._level, splits.node

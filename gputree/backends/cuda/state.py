@@ -43,12 +43,27 @@ class Training:
         return len(self.features.n_levels)
 
 
-class Nodes(NamedTuple):
+@dataclass
+class Nodes:
     """A level's nodes and their rows; kernels/spans.cuh explains `owners`."""
 
     records: DeviceArray
     rows: DeviceArray
     owners: DeviceArray
+    known_ranges: tuple[np.ndarray, np.ndarray] | None = None
+
+    def ranges(self, runtime: Runtime) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's start and count. They never change, so one copy serves the whole level."""
+        if self.known_ranges is None:
+            self.download(runtime)
+        assert self.known_ranges
+        return self.known_ranges
+
+    def download(self, runtime: Runtime) -> np.ndarray:
+        records = runtime.download(self.records)
+        if self.known_ranges is None:
+            self.known_ranges = records["start"].astype(np.intp), records["count"].astype(np.intp)
+        return records
 
     @property
     def size(self) -> int:

@@ -1,6 +1,6 @@
 """The CUDA primitives that grow trees, bound to the backend protocol."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -68,7 +68,7 @@ class CudaWorkspace:
     def random_cuts(self, level: Level, draw: range) -> None:
         self.reduce(level, search.random_cuts(self.training, level, draw))
 
-    def reduce(self, level: Level, candidates: list[Candidates]) -> None:
+    def reduce(self, level: Level, candidates: Iterable[Candidates]) -> None:
         for part in candidates:
             search.reduce(self.training, level, self._root, part, self._first_feature)
 

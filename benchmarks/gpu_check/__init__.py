@@ -1,1 +1,1 @@
-"""Everything that needs a GPU, in one command of under eight minutes."""
+"""Everything that needs a GPU, in one command of at most nine minutes."""

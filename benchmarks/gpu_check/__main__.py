@@ -24,10 +24,11 @@ TOTAL_SECONDS = 540
 # These add up to more than the total, since few steps use all of theirs. The least needed is last.
 STEP_SECONDS = {
     "tests": 200,
-    "sanitizer": 140,
+    "sanitizer": 240,
     "benchmarks": 160,
     "forests": 120,
     "classic-trees": 120,
+    "fitted-trees": 60,
     "kernels": 40,
     "crossover": 40,
     "xgboost-full": 60,

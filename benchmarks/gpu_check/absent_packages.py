@@ -1,24 +1,35 @@
-"""A pytest plugin that skips test files which import a package that the GPU machine lacks."""
+"""A pytest plugin that skips the tests which import a package that the GPU machine lacks."""
 
-from collections.abc import Iterable
-from pathlib import Path
+from typing import Any
 
 import pytest
 
-# Any other failed import is a fault, and stays an error.
-MAY_BE_ABSENT = {"hatchling", "pandas", "polars", "python_calamine", "xlsxwriter"}
+# The backends need none of these. Any other failed import is a fault, and stays an error.
+MAY_BE_ABSENT = {
+    "cloudpickle",
+    "dask",
+    "distributed",
+    "duckdb",
+    "hatchling",
+    "matplotlib",
+    "numba",
+    "onnx",
+    "onnxruntime",
+    "pandas",
+    "polars",
+    "python_calamine",
+    "sqlglot",
+    "xlsxwriter",
+}
 
 
-class SkippableModule(pytest.Module):
-    def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
-        try:
-            return super().collect()
-        except self.CollectError as error:
-            cause = error.__cause__
-            if isinstance(cause, ModuleNotFoundError) and cause.name in MAY_BE_ABSENT:
-                pytest.skip(f"{self.nodeid} needs {cause.name}", allow_module_level=True)
-            raise
-
-
-def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module:
-    return SkippableModule.from_parent(parent, path=module_path)
+def pytest_exception_interact(node: Any, call: pytest.CallInfo[Any], report: Any) -> None:
+    """For a file, or for a folder whose conftest.py cannot be loaded."""
+    if call.when != "collect":
+        return
+    error: BaseException | None = call.excinfo.value if call.excinfo else None
+    while error is not None and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__
+    if error is not None and error.name in MAY_BE_ABSENT:
+        report.outcome = "skipped"
+        report.longrepr = (str(node.path), 0, f"Skipped: {node.nodeid} needs {error.name}")

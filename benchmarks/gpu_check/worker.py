@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks.cases import (
     GPU_CASES,
     GPU_CLASSIC_CASES,
+    GPU_FITTED_CASES,
     GPU_FOREST_CASES,
     LADDER,
     MILLION,
@@ -84,6 +85,7 @@ BODIES: dict[str, Callable[[bool], Progress]] = {
     "benchmarks": partial(compare, GPU_CASES),
     "forests": partial(compare, GPU_FOREST_CASES),
     "classic-trees": partial(compare, GPU_CLASSIC_CASES),
+    "fitted-trees": partial(compare, GPU_FITTED_CASES),
     "kernels": kernels,
     "crossover": crossover,
     "xgboost-full": partial(compare, [XGBOOST_FULL_DEPTH]),

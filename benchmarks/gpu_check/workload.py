@@ -16,6 +16,7 @@ from sklearn.base import clone
 import gputree
 from benchmarks import datasets, require
 from benchmarks.gpu import Gpu, open_gpu, to_host
+from benchmarks.gpu_check.shards import shards_agree
 from benchmarks.gpu_check.timed_device import TimedDevice
 from gputree import tuning
 from gputree.backends.cuda.source import signatures
@@ -150,6 +151,12 @@ def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
     )
 
 
+def comparisons(gpu: Gpu, device: Any) -> Iterator[tuple[str, bool]]:
+    for job in jobs(ROWS):
+        yield job.name, agrees_with_numpy(job, gpu)
+    yield "a shard", shards_agree(device, ROWS // 2)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rehearse", action="store_true")
@@ -157,12 +164,13 @@ def main() -> int:
     if gpu.is_real:
         # A pool rounds sizes up and reuses blocks, which hides overruns and uninitialised reads.
         require("cupy").cuda.set_allocator(None)
+    else:
+        gpu.device.checks_copies = True
     device = TimedDevice(gpu)
     all_agree = True
     with use_device(device):
-        for job in jobs(ROWS):
-            agrees = agrees_with_numpy(job, gpu)
-            print(f"{job.name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
+        for name, agrees in comparisons(gpu, device):
+            print(f"{name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
             all_agree &= agrees
     never_run = sorted(signatures().keys() - device.launch_seconds().keys())
     assert not never_run, f"no job launches {', '.join(never_run)}"

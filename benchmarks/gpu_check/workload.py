@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from scipy import sparse
@@ -168,7 +169,8 @@ def main() -> int:
         gpu.device.checks_copies = True
     device = TimedDevice(gpu)
     all_agree = True
-    with use_device(device):
+    # Small tables on the host, as the sparse and categorical ones are, would be predicted there.
+    with use_device(device), patch("gputree.backends.switch.AUTO_MIN_CELLS", 0):
         for name, agrees in comparisons(gpu, device):
             print(f"{name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
             all_agree &= agrees

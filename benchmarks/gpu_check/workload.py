@@ -39,7 +39,12 @@ class Job(NamedTuple):
     then: Callable[[Any], Any] | None = None  # further calls to the fitted model
 
 
-def jobs(rows: int) -> Iterator[Job]:
+class ShardJob(NamedTuple):
+    name: str
+    rows: int
+
+
+def jobs(rows: int) -> Iterator[Job | ShardJob]:
     rng = np.random.default_rng(0)
     binary = datasets.continuous(rows, COLUMNS)
     gini = gputree.DecisionTreeClassifier(max_depth=MAX_DEPTH)
@@ -89,6 +94,7 @@ def jobs(rows: int) -> Iterator[Job]:
     )
     linear = gputree.LinearTreeRegressor(max_depth=5)
     yield Job("linear leaves", linear, X[: rows // 4], response.y[: rows // 4].astype(np.float64))
+    yield ShardJob("a shard", rows // 2)
 
 
 def _changing_jobs(coded: np.ndarray, y: np.ndarray) -> Iterator[Job]:
@@ -152,12 +158,6 @@ def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
     )
 
 
-def comparisons(gpu: Gpu, device: Any) -> Iterator[tuple[str, bool]]:
-    for job in jobs(ROWS):
-        yield job.name, agrees_with_numpy(job, gpu)
-    yield "a shard", shards_agree(device, ROWS // 2)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rehearse", action="store_true")
@@ -171,8 +171,10 @@ def main() -> int:
     all_agree = True
     # Small tables on the host, as the sparse and categorical ones are, would be predicted there.
     with use_device(device), patch("gputree.backends.switch.AUTO_MIN_CELLS", 0):
-        for name, agrees in comparisons(gpu, device):
-            print(f"{name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
+        for job in jobs(ROWS):
+            is_fit = isinstance(job, Job)
+            agrees = agrees_with_numpy(job, gpu) if is_fit else shards_agree(device, job.rows)
+            print(f"{job.name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
             all_agree &= agrees
     never_run = sorted(signatures().keys() - device.launch_seconds().keys())
     assert not never_run, f"no job launches {', '.join(never_run)}"

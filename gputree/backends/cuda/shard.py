@@ -1,6 +1,7 @@
 """The CUDA primitives on some of a table's rows, and on subtrees gathered from several shards."""
 
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from gputree.backends.cuda.panel import sampled_rows
 from gputree.backends.cuda.state import Level, Nodes, Training
 from gputree.backends.cuda.table import upload_categories
 from gputree.backends.cuda.workspace import CudaWorkspace
-from gputree.backends.numpy.encode import Bins
 from gputree.backends.problem import Problem
 from gputree.backends.protocol import LARGE_NODE, MISSING_BIN, N_BINS, Batch, Groups, Roots
 from gputree.backends.scoring import Grid
@@ -25,7 +25,19 @@ from gputree.tree import CategoryRoutes
 TILE_ROWS = 8192
 
 
-def last_keys(bins: Bins) -> np.ndarray:
+class SharedBins(Protocol):
+    """The bins that the client chose for every shard."""
+
+    @property
+    def centre(self) -> np.ndarray: ...
+
+    @property
+    def only_value(self) -> np.ndarray: ...
+
+    def are_within(self, values: np.ndarray, /) -> np.ndarray: ...
+
+
+def last_keys(bins: SharedBins) -> np.ndarray:
     """The same bins as the kernels take them, by bisection, so that shards of both kinds add up."""
     infinity = np.full(bins.only_value.shape, np.inf, bins.centre.dtype)
     within, beyond = keys_of(-infinity), keys_of(infinity) + 1
@@ -58,7 +70,7 @@ def _put_grid(training: Training, records: np.ndarray, grid: Grid) -> DeviceArra
 
 
 class CudaShard:
-    def __init__(self, problem: Problem, chosen: Bins, device: Device) -> None:
+    def __init__(self, problem: Problem, chosen: SharedBins, device: Device) -> None:
         self._whole = training = encode(device, problem, last_keys(chosen))
         self._runtime = runtime = training.runtime
         self.only_value, has_guess = chosen.only_value.copy(), ~np.isnan(chosen.only_value)

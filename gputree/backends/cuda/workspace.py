@@ -79,7 +79,7 @@ class CudaWorkspace:
         children = levels.partition(self.training, level, min_gain, routes, self._projected)
         self._records.append(levels.record(self.training, level.nodes))
         self._statistics.append(level.statistics)
-        return children and levels.summarise(self.training, children, level)
+        return levels.summarise(self.training, children, level) if children else None
 
     def grown(self, levels: slice = ALL_LEVELS) -> Grown:
         records = self._download(self._records[levels])

@@ -18,12 +18,6 @@ class Terms(PerNode):
     share: np.ndarray  # of the sum's spread among the node's training rows
     size: np.ndarray  # the column's largest magnitude among the rows that the sum was fitted to
 
-    def __post_init__(self) -> None:
-        size = np.asarray(self.size)
-        is_sound = size.dtype == np.float64 and size.shape == np.shape(self.feature)
-        if not (is_sound and np.isfinite(size).all() and (size >= 0).all()):
-            raise ValueError("a sum's sizes do not match its terms")
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ObliqueTree(Tree):

@@ -133,6 +133,8 @@ def _validate_terms(tree: ObliqueTree, schema: Schema) -> None:
     _require_array(terms.feature, "terms", shape, np.int32)
     _require_array(terms.coefficient, "coefficient", shape, np.float64)
     _require_array(terms.share, "share", shape, np.float32)
+    _require_array(terms.size, "size", shape, np.float64)
+    require(np.isfinite(terms.size) & (terms.size >= 0), "a term's size is negative or not finite")
     require(np.isfinite(terms.coefficient) & (terms.share >= 0), "a term is not finite")
     require((terms.feature >= 0) & (terms.feature < schema.n_features), "a term is out of range")
     is_term = terms.coefficient != 0

@@ -23,6 +23,9 @@ from gputree.linear_tree import LinearTree
 from gputree.schema import NumberColumn
 
 NEGLIGIBLE = 3e-4  # of the range of most targets: an error below this is as good as none
+LEAST_SPREAD = 2.0**-40  # of a column's size: with less, its term and the intercept cancel
+MAX_SLOPE = 1e300
+SPREAD_ROWS = 2048
 
 
 class LinearTreeRegressor(DenseTree, Regressor):
@@ -56,6 +59,7 @@ class LinearTreeRegressor(DenseTree, Regressor):
         fitting = plan_fitting(data, np.arange(schema.n_features))
         columns, fill, _ = fitting.plan
         is_regressor = np.array([isinstance(schema.columns[at], NumberColumn) for at in columns])
+        is_regressor &= _slopes_are_exact(data, columns)
         limits = size_limits(self.max_depth, 2, 1, len(data.table))
         problem = unbinned_problem(
             data, data.table, np.zeros_like(schema.n_levels), "squared_error", limits
@@ -92,3 +96,18 @@ def _negligible_error(data: TrainingData) -> float:
         data.targets[rows, 0], [0.0501, 0.9499], method="inverted_cdf", weights=weights
     )
     return NEGLIGIBLE * float(high - low)
+
+
+def _slopes_are_exact(data: TrainingData, columns: np.ndarray) -> np.ndarray:
+    """Whether float64 can hold and add up a term of each column. The others are only split on."""
+    rows = slice(None, None, -(-len(data.targets) // SPREAD_ROWS))
+    values = np.sort(np.column_stack([data.table[rows][:, columns], data.targets[rows]]), axis=0)
+    last = np.maximum((values == values).sum(axis=0) - 1, 0)
+    # Of the middle values, since leaves away from an outlier can still use the column.
+    low, high = np.take_along_axis(values, np.stack([last // 20, last - last // 20]), axis=0) / 2
+    with np.errstate(all="ignore"):
+        spread = high - low
+        slope = spread[-1] / spread
+        is_extreme = (spread[-1] > 0) & ((slope > MAX_SLOPE) | (slope < 1 / MAX_SLOPE))
+        is_lost = (spread > 0) & (is_extreme | (spread < LEAST_SPREAD * np.abs(low)))
+    return ~is_lost[:-1]

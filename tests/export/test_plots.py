@@ -222,3 +222,9 @@ def test_the_example_draws_the_pictures_of_the_docs(pytestconfig, tmp_path, monk
     runpy.run_path(str(pytestconfig.rootpath / "examples" / "pictures.py"))
     expected = (pytestconfig.rootpath / "docs" / "images").iterdir()
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in expected}
+
+
+def test_values_that_no_axis_spans_are_refused_by_name():
+    X = np.array([[-1.7e308], [1.7e308]])
+    with pytest.raises(ValueError, match="feature_0 has values beyond"):
+        gputree.plot_fit(gputree.DecisionTreeClassifier().fit(X, [0, 1]), X, [0, 1])

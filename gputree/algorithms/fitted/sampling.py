@@ -12,6 +12,7 @@ from gputree.ranges import group_ranges
 
 MIN_SAMPLE, ROWS_PER_SAMPLED = 2048, 64  # a node gives that many rows, or one in so many
 MAX_REPEATS = 1024  # whole weights up to this count as repeated rows
+LEAST_HEAVIEST = 1e-300  # the scale that makes lighter weights whole would overflow
 BUDGET_PER_NUMBER = 128
 
 
@@ -26,6 +27,11 @@ class Fitting(NamedTuple):
         most, heaviest = min(MAX_CODED_WEIGHT, MAX_CODED_TOTAL // len(weights)), weights.max()
         if heaviest <= min(MAX_REPEATS, most) and (weights == weights.round()).all():
             return cls(PanelPlan(columns, fill, 1.0), 1.0)
+        if heaviest < LEAST_HEAVIEST:
+            raise ValueError(
+                f"Every sample_weight is below {LEAST_HEAVIEST:g}, too small to fit equations "
+                "with; multiply them all by one factor."
+            )
         return cls(
             PanelPlan(columns, fill, float(most / heaviest)), float(weights[weights > 0].mean())
         )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 MAX_LEVELS = 24  # of an unordered column; the commonest are shown
+_LARGEST = 1e305  # beyond it, margins and ticks overflow
 _MARGIN, _MISSING_WIDTH = 0.04, 0.09  # as parts of the range of the known values
 _SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _UNITS = {"duration": ("s", " (seconds)"), "time": ("h", " (hours)")}
@@ -97,7 +98,12 @@ def _as_floats(data: np.ndarray, kind: str) -> np.ndarray:
 
 def _continuous(title: str, values: np.ndarray, cuts: np.ndarray, n_cells: int) -> FeatureAxis:
     known = values[~np.isnan(values)]
-    low, high = (known.min(), known.max()) if len(known) else (0.0, 1.0)
+    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
+    if max(-low, high) > _LARGEST:
+        raise ValueError(
+            f"{title} has values beyond ±{_LARGEST:g}, which an axis cannot span; "
+            "leave those rows out of X."
+        )
     # Neighbouring floats would leave no room for cells.
     span = max(high - low, abs(low) * 1e-9) if high > low else abs(low) or 1.0
     low, high = low - span * _MARGIN, high + span * _MARGIN

@@ -1,41 +1,93 @@
-"""Reading the labels and ids of a batch that follows others."""
+"""Reading a batch that follows others: its columns, labels and ids."""
 
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, KeysView
 from typing import Any
 
 import numpy as np
 
 from gputree.backends.problem import MAX_CLASSES, too_many_classes
 from gputree.estimators import inputs
+from gputree.estimators.single_tree import DenseTree
+from gputree.schema.exact import exact_union
+from gputree.schema.extending import accepting_anything
+from gputree.schema.values import ColumnError
 
 MOST_NAMED = 5
 
 
+class BatchTree(DenseTree):
+    """A batch can be predicted before it is learned, even if it first fills a blank column."""
+
+    @abstractmethod
+    def _blank_test(self) -> Callable[[int], bool] | None:
+        """Whether a column has had no value so far; None if the model can only predict."""
+
+    def _encode(self, X: Any) -> Any:
+        try:
+            return super()._encode(X)
+        except ColumnError:
+            if (is_blank := self._blank_test()) is None:
+                raise
+        schema = accepting_anything(self.schema_, is_blank)
+        return inputs.encode_table(X, schema, type(self).__name__)
+
+
 def united_classes(known: np.ndarray, met: np.ndarray) -> np.ndarray:
-    """Both are sorted. NumPy alone would turn numbers among text into text."""
-    if {*met.tolist()} <= {*known.tolist()}:
-        return known
-    try:
-        sorted([known[:1].tolist(), met[:1].tolist()])
-        classes = np.union1d(known, met)
-    except TypeError:
+    """Both are sorted. It is `known` itself if `met` adds nothing."""
+    classes = _union(known, met)
+    if classes is None:
         raise ValueError(
-            f"y holds labels such as {met[:1].tolist()[0]!r}, which cannot be ordered among the "
-            f"earlier ones, such as {known[:1].tolist()[0]!r}."
-        ) from None
+            f"y holds labels such as {_example(met)}, which cannot be ordered among the earlier "
+            f"ones, such as {_example(known)}, or kept exactly in one type with them."
+        )
     if len(classes) > MAX_CLASSES:
         raise too_many_classes()
-    return classes
+    return known if len(classes) == len(known) else classes
 
 
-def declared_classes(classes: Any) -> np.ndarray:
-    """The `classes` argument of `partial_fit`, sorted."""
-    return inputs.read_labels(classes, len(classes)).classes[0]
+def _union(known: np.ndarray, met: np.ndarray) -> np.ndarray | None:
+    try:
+        if not {known.dtype.kind, met.dtype.kind} & set("mM"):
+            sorted([known[:1].tolist(), met[:1].tolist()])  # NumPy would turn numbers into text
+        return exact_union(known, met)
+    except TypeError:
+        return None
+
+
+def _example(labels: np.ndarray) -> str:
+    return str(labels[0]) if labels.dtype.kind in "mM" else repr(labels[:1].tolist()[0])
+
+
+def places_among(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """NumPy alone would compare large integers as floats."""
+    return classes.searchsorted(labels.astype(classes.dtype, copy=False))
+
+
+def declared_classes(classes: Any) -> np.ndarray | None:
+    """The `classes` argument of `partial_fit`, sorted; None if it names none."""
+    listing = _as_list(inputs.on_host(classes))
+    if listing is None or np.shape(listing) == (0,):
+        return None
+    if np.ndim(listing) != 1:
+        raise ValueError(f"classes must be one list of labels, not {classes!r}.")
+    try:
+        return inputs.read_labels(listing, len(listing)).classes[0]
+    except ValueError as error:
+        raise ValueError(f"classes must hold labels that y could hold. {error}") from None
+
+
+def _as_list(given: Any) -> Any:
+    return list(given) if isinstance(given, set | frozenset | KeysView | Iterator) else given
 
 
 def read_ids(ids: Any, n_rows: int | None = None) -> np.ndarray:
     """As int64, or as text objects."""
-    given = inputs.on_host(ids)
-    given = list(given) if isinstance(given, set | frozenset) else given
+    if isinstance(ids, set | frozenset) and n_rows not in (None, 1):
+        raise ValueError("ids is a set, which has no order to match the rows of X; pass a list.")
+    if np.ma.is_masked(ids):
+        raise ValueError("ids has masked values; none may be missing.")
+    given = _as_list(inputs.on_host(ids))
     array = np.atleast_1d(
         np.array(given, None if hasattr(given, "dtype") or isinstance(given, range) else object)
     )

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -20,11 +21,11 @@ from gputree.backends import switch
 from gputree.backends.numpy.table import as_table
 from gputree.estimators import inputs
 from gputree.estimators.base import TrainingData, named_errors
-from gputree.estimators.batches import declared_classes, united_classes
+from gputree.estimators.batches import BatchTree, declared_classes, places_among, united_classes
 from gputree.estimators.cart import DecisionTreeClassifier
 from gputree.estimators.parameters import common_constraints
 from gputree.estimators.saving import save
-from gputree.estimators.single_tree import DenseTree, TreeClassifier
+from gputree.estimators.single_tree import TreeClassifier
 from gputree.estimators.stream_state import StreamState
 from gputree.ranges import slices
 from gputree.schema import Schema
@@ -35,7 +36,7 @@ from gputree.schema.extending import extended
 BLOCK_CELLS = 1 << 20  # of a batch, learned at once; this bounds a call's working memory
 
 
-class HoeffdingTreeClassifier(DenseTree, TreeClassifier):
+class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
     """Keeps histograms and no rows, and splits a leaf once the Hoeffding bound allows it."""
 
     _stream_: StreamState
@@ -114,6 +115,9 @@ class HoeffdingTreeClassifier(DenseTree, TreeClassifier):
     def _resume(self, record: dict[str, Any]) -> None:
         self._stream_ = StreamState.from_record(record, self.schema_, self.tree_)
 
+    def _blank_test(self) -> Callable[[int], bool] | None:
+        return self._stream_.is_blank.item if "_stream_" in vars(self) else None
+
     def _state(self) -> StreamState:
         if "_stream_" not in vars(self):
             raise ValueError(
@@ -142,13 +146,13 @@ class HoeffdingTreeClassifier(DenseTree, TreeClassifier):
         table, targets, weights = map(inputs.on_host, (data.table, data.targets, data.weights))
         as_table(table).check(tuning.NUMPY.block_cells)
         classes = united_classes(state.classes, met)
-        if declared is not None:
-            classes = united_classes(classes, declared_classes(declared))
+        if (declared := declared_classes(declared)) is not None:
+            classes = united_classes(classes, declared)
         budget = Budget(int(self.max_memory_mb * MIB), int(self.max_categories))
         admission = admitted(
             state.schema, data.schema, table, budget.max_categories, budget.for_schema
         )
-        schema, label_of = admission.schema, classes.searchsorted(met)
+        schema, label_of = admission.schema, places_among(classes, met)
         learner = Learner(
             state.growth,
             self._rules(),
@@ -158,7 +162,7 @@ class HoeffdingTreeClassifier(DenseTree, TreeClassifier):
         )
         is_blank = state.is_blank.copy()
         with np.errstate(all="ignore"):  # infinite edges and empty sides are masked afterwards
-            old_classes = classes.searchsorted(state.classes)
+            old_classes = places_among(classes, state.classes)
             learner.widen(schema.n_levels, admission.places, len(classes), old_classes)
             for block in slices(len(table), BLOCK_CELLS // schema.n_features):
                 cells, label = admission.recoded(table[block]), label_of.take(targets[block, 0])

@@ -1,61 +1,41 @@
 """The lossless incremental trees. docs/incremental.md describes them."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from numbers import Real
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
-from gputree.algorithms.pruning import prune
-from gputree.algorithms.revisit import Remembered, Removal, RevisitingPolicy
-from gputree.backends import switch
 from gputree.backends.numpy.table import as_table
-from gputree.backends.problem import Criterion, Features, Problem
-from gputree.backends.protocol import Binned, Roots
-from gputree.cells import MAX_ROWS
 from gputree.estimators import inputs
 from gputree.estimators.base import TrainingData, named_errors
-from gputree.estimators.batches import declared_classes, read_ids, united_classes
+from gputree.estimators.batches import (
+    BatchTree,
+    declared_classes,
+    places_among,
+    read_ids,
+    united_classes,
+)
 from gputree.estimators.cart import (
     CostComplexityTree,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
 )
+from gputree.estimators.incremental_search import Progress, searched
 from gputree.estimators.kept_rows import KeptRows, Rows
-from gputree.estimators.parameters import common_constraints, size_limits
-from gputree.estimators.progress import progress_bar
+from gputree.estimators.kept_rows_record import from_record, to_record
+from gputree.estimators.parameters import common_constraints
 from gputree.estimators.saving import save
-from gputree.estimators.single_tree import DenseTree, TreeClassifier, TreeRegressor
+from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
 from gputree.export.validation import require
-from gputree.grower import grow
-from gputree.node_targets import ClassWeights
-from gputree.schema.extending import extended, trimmed
-from gputree.schema.merging import recoded
-from gputree.tree import Tree
+from gputree.schema.extending import extended
 
 
-class LastSearch(NamedTuple):
-    settings: tuple[Any, ...]
-    remembered: Remembered
-    bins: Any
-
-
-@dataclass(frozen=True)
-class Progress:
-    rows: KeptRows
-    declared: np.ndarray | None
-    search: LastSearch | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Bins are chosen from rows that may since have been removed."""
-        return Progress, (self.rows, self.declared)
-
-
-class BaseIncremental(DenseTree, CostComplexityTree):
+class BaseIncremental(BatchTree, CostComplexityTree):
     _progress_: Progress
     _parameter_constraints: ClassVar = common_constraints(
         "max_depth", "min_samples_split", "min_samples_leaf"
@@ -94,15 +74,18 @@ class BaseIncremental(DenseTree, CostComplexityTree):
 
     def save(self, path: str | os.PathLike[str], resumable: bool = False) -> None:
         """Write the tree to a file. With `resumable`, the file holds the current rows too."""
-        record = self._kept_rows().to_record() if resumable else None
+        record = to_record(self._kept_rows()) if resumable else None
         save(self, path, record and record | {"declared": self._progress_.declared})
 
     def _resume(self, record: dict[str, Any]) -> None:
         record["ids"] = read_ids(record["ids"])
-        self._progress_ = Progress(KeptRows.from_record(record, self.schema_), record["declared"])
+        self._progress_ = Progress(from_record(record, self.schema_), record["declared"])
         require(
             (record["classes"] is None) != hasattr(self, "classes_"), "the kept rows do not suit it"
         )
+
+    def _blank_test(self) -> Callable[[int], bool] | None:
+        return self._progress_.rows.is_blank if "_progress_" in vars(self) else None
 
     def _kept_rows(self) -> KeptRows:
         self._check_fitted()
@@ -123,8 +106,7 @@ class BaseIncremental(DenseTree, CostComplexityTree):
         ids = np.arange(len(table)) if ids is None else read_ids(ids, len(table))
         rows = Rows(table, targets, np.ones((len(table), 1)) if weights is None else weights, ids)
         kept = KeptRows.of(data.schema, fitted.get("classes_"), [rows], len(table))
-        declared = None if classes is None else declared_classes(classes)
-        fitted |= self._searched(Progress(kept, declared), None)
+        fitted |= searched(self, Progress(kept, declared_classes(classes)), None)
 
     def _partial_fit(
         self, X: Any, y: Any, sample_weight: Any, ids: Any, classes: Any = None
@@ -148,7 +130,7 @@ class BaseIncremental(DenseTree, CostComplexityTree):
         else:
             labels = inputs.read_labels(inputs.on_host(y), n_rows)
             classes = united_classes(classes, labels.classes[0])
-            targets = classes.searchsorted(labels.classes[0]).take(labels.numbers, mode="clip")
+            targets = places_among(classes, labels.classes[0]).take(labels.numbers, mode="clip")
         self._require_one_output(targets.shape[1], y)
         weights = inputs.read_weights(inputs.on_host(sample_weight), n_rows, may_all_be_zero=True)
         weights = np.ones((n_rows, 1)) if weights is None else weights
@@ -164,94 +146,16 @@ class BaseIncremental(DenseTree, CostComplexityTree):
         rows = kept.without(slots).with_rows(
             Rows(table, targets, weights, ids), recoding, classes, n_rows - len(slots)
         )
-        return self._change(rows.tidied(), None if declared is None else declared_classes(declared))
+        return self._change(rows.tidied(), declared_classes(declared))
 
     def _change(self, rows: KeptRows, declared: np.ndarray | None = None) -> Self:
         before = self._progress_
+        if declared is not None and before.declared is not None:
+            declared = united_classes(before.declared, declared)
         progress = Progress(rows, before.declared if declared is None else declared)
-        fitted = self._searched(progress, before if rows.n_filled is before.rows.n_filled else None)
+        fitted = searched(self, progress, before if rows.n_filled is before.rows.n_filled else None)
         self.__dict__.update(fitted)
         return self
-
-    def _searched(self, progress: Progress, before: Progress | None) -> dict[str, Any]:
-        """The fitted attributes. `before` had the same slots, if given."""
-        rows, problem = progress.rows, self._problem_of(progress.rows)
-        name = self._choose_backend(problem.table)
-        settings = name, problem.criterion, problem.limits, tuning.current(tuning.NUMPY)
-        last = (
-            before.search
-            if before and before.search and before.search.settings == settings
-            else None
-        )
-        removed, binned = np.empty(0, np.intp), None
-        if before and last:
-            removed = np.flatnonzero(before.rows.is_current & ~rows.is_current)
-            removed = removed[rows.slots.weights[removed, 0] > 0]
-            binned = Binned(last.bins, slice(before.rows.n_used, rows.n_used))
-        with (
-            progress_bar(bool(self.verbose), 1, problem.limits.max_depth) as follow_tree,
-            switch.create_backend(name, self.n_jobs).encode(problem, binned) as encoded,
-            np.errstate(all="ignore"),  # cuts that are ruled out may overflow or divide by zero
-        ):
-            leaves = (
-                encoded.leaves(last.remembered.tree, removed) if last and len(removed) else removed
-            )
-            workspace = encoded.workspace(Roots.of(problem.features, rows.is_current))
-            policy = RevisitingPolicy(
-                workspace, problem, last and last.remembered, Removal(removed, leaves)
-            )
-            grow(workspace, policy, follow_tree())
-            search = LastSearch(settings, policy.remembered(), encoded.bins)
-        fitted = self._published(progress, search.remembered.tree)
-        return fitted | {"backend_": name, "_progress_": replace(progress, search=search)}
-
-    def _problem_of(self, rows: KeptRows) -> Problem:
-        table, targets, weights, _ = rows.slots
-        is_weighted = bool(((weights[:, 0] != 1) & rows.is_current).any())
-        if is_weighted and not weights[rows.is_current].any():
-            raise ValueError("This would leave only rows of zero weight.")
-        if self.criterion == "poisson":
-            inputs.read_targets(targets[rows.is_current], rows.n_rows, "poisson")
-        n_classes = 0 if rows.classes is None else len(rows.classes)
-        criterion = Criterion(
-            self.criterion.replace("log_loss", "entropy"), (n_classes,), is_weighted
-        )
-        sizes = self.min_samples_split, self.min_samples_leaf
-        # Whole-number limits must not seem to change with the number of rows.
-        n_rows = MAX_ROWS - 1 if all(isinstance(each, Integral) for each in sizes) else rows.n_rows
-        limits, features = (
-            size_limits(self.max_depth, *sizes, n_rows),
-            Features.plain(rows.schema.n_levels),
-        )
-        return Problem(
-            table, targets, weights if is_weighted else None, criterion, limits, features
-        )
-
-    def _published(self, progress: Progress, whole: Tree) -> dict[str, Any]:
-        rows = progress.rows
-        schema, tree = rows.schema.finish(prune(whole, self.ccp_alpha, self.pruning_risk))
-        present = trimmed(schema, rows.slots.table, rows.is_current, times_too=False).schema
-        tree, fitted = recoded(tree, schema, present), {"ccp_alpha_": float(self.ccp_alpha)}
-        if rows.classes is None:
-            return fitted | {"schema_": present, "tree_": tree}
-        classes = (
-            rows.classes
-            if progress.declared is None
-            else united_classes(rows.classes, progress.declared)
-        )
-        if classes is not rows.classes:
-            assert isinstance(tree.targets, ClassWeights)
-            by_class = np.zeros((tree.node_count, len(classes)), tree.targets.by_class.dtype)
-            by_class[:, classes.searchsorted(rows.classes)] = tree.targets.by_class
-            tree = replace(
-                tree, targets=replace(tree.targets, by_class=by_class, n_classes=(len(classes),))
-            )
-        return fitted | {
-            "schema_": present,
-            "tree_": tree,
-            "classes_": classes.copy(),
-            "n_classes_": len(classes),
-        }
 
 
 class IncrementalTreeClassifier(BaseIncremental, TreeClassifier):

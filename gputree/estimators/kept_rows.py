@@ -11,9 +11,8 @@ import numpy as np
 
 from gputree.backends.problem import label_type
 from gputree.cells import MAX_ROWS, check_shape, float_type
-from gputree.estimators.batches import listed
-from gputree.export.validation import require
-from gputree.schema import CategoryColumn, RankedColumn, Schema
+from gputree.estimators.batches import listed, places_among
+from gputree.schema import RankedColumn, Schema
 from gputree.schema.exact import MAX_EXACT_FLOAT32
 from gputree.schema.extending import Recoding, trimmed
 
@@ -135,7 +134,7 @@ class KeptRows:
     ) -> Self:
         rows, kept = self.slots, np.flatnonzero(self.is_current)
         if self.classes is not None and classes is not None and classes is not self.classes:
-            rows = rows._replace(targets=classes.searchsorted(self.classes).take(rows.targets))
+            rows = rows._replace(targets=places_among(classes, self.classes).take(rows.targets))
         packed = self.of(recoding.schema, classes, [rows, *added], n_arrived, kept)
         recoding.apply(packed.slots.table[: len(kept)])
         _fill_spare(packed.slots.table, packed.n_used)
@@ -162,64 +161,15 @@ class KeptRows:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds nothing of removed rows."""
-        schema, rows = self._cleaned()
+        schema, rows = self.cleaned()
         return self.of, (schema, self.classes, [rows], self.n_arrived)
 
-    def _cleaned(self) -> tuple[Schema, Rows]:
+    def cleaned(self) -> tuple[Schema, Rows]:
+        """The current rows, and a schema with nothing that only removed rows had."""
         rows = self.current()
         recoding = trimmed(self.schema, rows.table, slice(None), times_too=True)
         recoding.apply(rows.table)
         return recoding.schema, rows
-
-    def to_record(self) -> dict[str, Any]:
-        """Plain data. With the model's own schema, it gives these rows again."""
-        schema, rows = self._cleaned()
-        ranked = {
-            at: own.cuts for at, own in enumerate(schema.columns) if isinstance(own, RankedColumn)
-        }
-        return rows._asdict() | {
-            "ranked": ranked,
-            "classes": self.classes,
-            "n_arrived": self.n_arrived,
-        }
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any], finished: Schema) -> Self:
-        """Checks what kernels would index with."""
-        rows, classes = Rows(*(record[name] for name in Rows._fields)), record["classes"]
-        n_rows, columns = len(rows.ids), list(finished.columns)
-        shapes = [(n_rows, len(columns)), (n_rows, 1), (n_rows, 1), (n_rows,)]
-        require([each.shape for each in rows] == shapes, "the kept rows have the wrong shape")
-        require(
-            rows.table.dtype in (np.float32, np.float64) and type(record["n_arrived"]) is int,
-            "the kept rows have the wrong type",
-        )
-        require(
-            np.isfinite(rows.weights) & (rows.weights >= 0) & np.isfinite(rows.targets),
-            "a kept row's target or weight is invalid",
-        )
-        if classes is not None:
-            require(np.isin(rows.targets, np.arange(len(classes))), "a kept row has no class")
-        for at, column in enumerate(columns):
-            if isinstance(column, RankedColumn):
-                values = record["ranked"][at]
-                require(
-                    values.dtype == column.cuts.dtype and (values[1:] > values[:-1]).all(),
-                    "a column's values are out of order",
-                )
-                columns[at] = column.listing(values)
-            elif isinstance(column, CategoryColumn):
-                values = column.levels
-            else:
-                continue
-            cells = rows.table[:, at]
-            require(
-                np.isnan(cells) | np.isin(cells, np.arange(len(values))),
-                "a kept cell is out of range",
-            )
-        return cls.of(
-            replace(finished, columns=tuple(columns)), classes, [rows], record["n_arrived"]
-        )
 
 
 def _cell_type(schema: Schema, *tables: np.ndarray) -> np.dtype[Any]:

@@ -69,6 +69,42 @@ def as_objects(values: np.ndarray) -> np.ndarray:
     return objects * tick(values) if values.dtype.kind in "mM" else objects
 
 
+def common_type(*arrays: np.ndarray) -> np.dtype | None:
+    """A type that holds all their values exactly. NumPy's own choice may round or overflow."""
+    own = [each.dtype for each in arrays]
+    kinds = {each.kind for each in own}
+    if not kinds & set("mM") and not kinds <= set("biuf"):
+        return np.result_type(*own)
+    if kinds & set("mM") and len(kinds) > 1:
+        return None
+    others = [np.dtype(np.int64), np.dtype(np.uint64)] if kinds <= set("biuf") else own
+    for dtype in (np.result_type(*own), *others):
+        if dtype.kind == "f" and "f" not in kinds:  # integers stay integers
+            continue
+        if all(holds(dtype, each) for each in arrays):
+            return dtype
+    return None
+
+
+def holds(dtype: np.dtype, values: np.ndarray) -> bool:
+    """Whether these numbers or times, none missing, are unchanged in that type."""
+    if values.dtype == dtype:
+        return True
+    try:
+        with np.errstate(all="ignore"):
+            cast = values.astype(dtype)
+            is_same = cast.astype(values.dtype) == values
+    except OverflowError:
+        return False
+    return bool((is_same & ((ticks(cast) < 0) == (ticks(values) < 0))).all())
+
+
+def exact_union(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
+    """Sorted, or None if no type holds the values of both."""
+    dtype = common_type(first, second)
+    return None if dtype is None else np.union1d(first.astype(dtype), second.astype(dtype))
+
+
 def count_below(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
     """How many of the sorted integers or times in `cuts` lie below each value."""
     if cuts.dtype == values.dtype:

@@ -15,8 +15,8 @@ from gputree.schema.columns import (
     encode_column,
     learn_column,
 )
-from gputree.schema.exact import as_objects
-from gputree.schema.merging import merged_column
+from gputree.schema.exact import common_type, holds
+from gputree.schema.merging import merged_column, with_levels_of
 from gputree.schema.schema import Schema, naming
 from gputree.schema.selection import marked_columns
 from gputree.schema.sources import open_source
@@ -42,7 +42,7 @@ def extended(
 ) -> tuple[Recoding, np.ndarray]:
     """A schema that covers X too, and X as its table. A column blank so far may take any type."""
     source, columns = schema.aligned(open_source(X), owner), list(schema.columns)
-    coded = [at for at, column in enumerate(columns) if not isinstance(column, NumberColumn)]
+    coded = [at for at, column in enumerate(columns) if column.kind != "number"]
     recoded, places = {}, {}
     for at in sorted({*coded, *source.irregular_columns()}):
         with naming(schema.names or source.names, at):
@@ -56,14 +56,14 @@ def extended(
                     is_coded = is_blank(at)
                 own, _ = learn_column(values, is_coded)
                 wider = _covering(old, own, values)
-                if wider is None and is_blank(at):
+                may_differ = isinstance(old, NumberColumn) and own.kind != old.kind
+                if (wider is None or may_differ) and is_blank(at):
                     columns[at], places[at] = own, np.empty(0)
                 elif wider is None:
                     encode_column(old, values)  # for its message, if the types differ
-                    raise ColumnError(
-                        "has values that do not fit its earlier ones: categories outside its "
-                        "order, or integers beyond 2**53."
-                    )
+                    raise ColumnError(_why_unfit(old))
+                elif isinstance(wider, NumberColumn):
+                    columns[at] = wider
                 elif wider is not old:
                     columns[at], moved = wider, _places(old, wider)
                     if not np.array_equal(moved, np.arange(len(moved))):
@@ -73,6 +73,20 @@ def extended(
     return Recoding(
         schema if is_same else replace(schema, columns=tuple(columns)), places
     ), source.table(recoded)
+
+
+def _why_unfit(old: Column) -> str:
+    if old.kind == "ordered":
+        return "has categories outside its order; pass an ordered column that places them."
+    if isinstance(old, NumberColumn):
+        return (
+            "has integers beyond 2**53, but earlier values made it a column of floats; "
+            "convert it to float, or fit anew."
+        )
+    return (
+        "has values that no one type holds exactly beside its earlier ones, such as fractions "
+        "beside integers beyond 2**53, or nanoseconds beside far-off dates."
+    )
 
 
 def _covering(old: Column, own: Column, values: Values) -> Column | None:
@@ -87,24 +101,40 @@ def _covering(old: Column, own: Column, values: Values) -> Column | None:
                 own.kind == "ordered" and (np.diff(own.encode(old.levels), prepend=-1) > 0).all()
             )
             return own if keeps_order else None
-        wider = replace(old, levels=np.union1d(old.levels, own.levels))
-        if len(wider.levels) > MAX_LEVELS:
+        wider = with_levels_of(old, own)
+        if wider is not None and len(wider.levels) > MAX_LEVELS:
             raise ColumnError(f"has {len(wider.levels):,} categories; the limit is {MAX_LEVELS:,}.")
         return wider
-    if isinstance(old, RankedColumn) and isinstance(
-        own, NumberColumn
-    ):  # integers that are small here
-        present = values.present()
-        cuts = np.unique(present).astype(old.cuts.dtype)
-        if not np.array_equal(as_objects(cuts), as_objects(np.unique(present))):
+    if isinstance(old, NumberColumn) and isinstance(own, NumberColumn):
+        is_covered = old.kind == "number" or holds(np.dtype(bool), values.present())
+        return old if is_covered else own
+    if isinstance(old, RankedColumn) and isinstance(own, NumberColumn):  # only small integers here
+        present = np.unique(values.present())
+        fitting = [each for each in (old.cuts.dtype, np.dtype(np.int64)) if holds(each, present)]
+        if not fitting:
             return None
-        own = old.listing(cuts)
+        own = old.listing(present.astype(fitting[0]))
+    if isinstance(old, RankedColumn) and isinstance(own, RankedColumn):
+        dtype = common_type(old.cuts, own.cuts)
+        if dtype is None:
+            return None
+        old, own = (
+            each if each.cuts.dtype == dtype else each.listing(each.cuts.astype(dtype))
+            for each in (old, own)
+        )
     return merged_column(old, own)
 
 
 def _places(old: Column, new: Column) -> np.ndarray:
     assert not isinstance(old, NumberColumn)
     return new.encode(old.levels if isinstance(old, CategoryColumn) else old.cuts)
+
+
+def accepting_anything(schema: Schema, is_blank: Callable[[int], bool]) -> Schema:
+    """For predicting: a column that is blank so far has no type yet, and reads as missing."""
+    untyped = CategoryColumn("category", np.empty(0, object))
+    columns = (untyped if is_blank(at) else own for at, own in enumerate(schema.columns))
+    return replace(schema, columns=tuple(columns))
 
 
 def trimmed(

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gputree.schema.columns import CategoryColumn, Column, RankedColumn
+from gputree.schema.columns import CategoryColumn, Column, NumberColumn, RankedColumn
+from gputree.schema.exact import exact_union, holds
 from gputree.schema.schema import Schema
 from gputree.tree import CategoryRoutes, Tree
 
@@ -31,18 +32,26 @@ def merged_column(first: Column, second: Column) -> Column | None:
         assert isinstance(second, CategoryColumn)
         if "ordered" in (first.kind, second.kind):
             return None
-        return replace(first, levels=np.union1d(first.levels, second.levels))
+        return with_levels_of(first, second)
     if isinstance(first, RankedColumn):
         assert isinstance(second, RankedColumn)
-        cuts, low, high = (
-            np.concatenate([getattr(first, name), getattr(second, name)])
-            for name in ("cuts", "low", "high")
-        )
+        pairs = (first.cuts, second.cuts), (first.low, second.low), (first.high, second.high)
+        dtype = np.result_type(first.cuts, second.cuts)
+        if dtype.kind == "f" or not all(holds(dtype, own) for pair in pairs for own in pair):
+            return None
+        cuts, low, high = (np.concatenate([own.astype(dtype) for own in pair]) for pair in pairs)
         cuts, once = np.unique(cuts, return_index=True)
         kind = "datetime" if first.kind != second.kind else first.kind
-        column = RankedColumn(kind, cuts, low[once], high[once], first.zone)
-        return column if cuts.dtype.kind != "f" else None
-    return first
+        return RankedColumn(kind, cuts, low[once], high[once], first.zone)
+    return NumberColumn()  # booleans beside other numbers
+
+
+def with_levels_of(first: CategoryColumn, second: CategoryColumn) -> CategoryColumn | None:
+    levels = exact_union(first.levels, second.levels)
+    if levels is None:
+        return None
+    is_retyped = first.level_kind == "boolean" and levels.dtype != bool
+    return replace(first, levels=levels, level_kind="number" if is_retyped else first.level_kind)
 
 
 def recoded(tree: Tree, own: Schema, wider: Schema) -> Tree:
@@ -53,10 +62,10 @@ def recoded(tree: Tree, own: Schema, wider: Schema) -> Tree:
     category, tested = routes.category, tree.feature[routes.node]
     for at, (old, new) in enumerate(zip(own.columns, wider.columns, strict=True)):
         if isinstance(old, CategoryColumn) and isinstance(new, CategoryColumn) and old != new:
-            places = new.levels.searchsorted(old.levels)
+            places = new.levels.searchsorted(old.levels.astype(new.levels.dtype))
             category[tested == at] = places.take(category[tested == at])
         elif isinstance(old, RankedColumn) and isinstance(new, RankedColumn):
-            places = np.append(new.cuts.searchsorted(old.cuts), len(new.cuts))
+            places = np.append(new.encode(old.cuts), len(new.cuts))
             tests = np.flatnonzero(feature == at)
             low[tests] = places.take(low[tests].astype(np.intp))
             high[tests] = np.where(np.isinf(high[tests]), np.inf, low[tests] + 1)

@@ -38,14 +38,14 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--criterion": {
         "dest": "criterion",
         "choices": list(CRITERION_TASKS),
-        "help": "default: gini for classification, squared_error for regression",
+        "help": "default: gini for classification (entropy for hoeffding), else squared_error",
     },
     "--prune": {
         "dest": "ccp_alpha",
         "type": pruning,
         "metavar": "{1se,cv,none,ALPHA}",
         "help": "cv takes the tree with the least cross-validated error, 1se the smallest within "
-        "one standard error of it (default: 1se)",
+        "one standard error of it (default: 1se; incremental takes only none or ALPHA)",
     },
     "--folds": _count("cv", 2, "of the cross-validation (default: 10)"),
     "--bins": _count("n_bins", 2, "intervals that a continuous column is cut into"),
@@ -65,6 +65,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "{sqrt,log2,all,N,SHARE}",
         "help": "columns that each node draws (default: sqrt for classification, else all)",
     },
+    "--grace-period": _count("grace_period", 1, "rows before a leaf is judged (default: 200)"),
+    "--delta": _probability("delta", 0.5, "chance of a wrong split (default: 1e-7)"),
+    "--tie-threshold": _probability("tie_threshold", 1, "higher ends ties sooner (default: 0.05)"),
+    "--max-memory": _count("max_memory_mb", 1, "MiB that the model may take (default: 100)"),
+    "--max-categories": _count("max_categories", 1, "kept for each column (default: 1000)"),
 }
 
 
@@ -126,6 +131,19 @@ ALGORITHMS = {
         {"classification": "ExtraTreesClassifier", "regression": "ExtraTreesRegressor"},
         _FOREST_OPTIONS,
     ),
+    "incremental": Algorithm(
+        "Incremental tree",
+        {"classification": "IncrementalTreeClassifier", "regression": "IncrementalTreeRegressor"},
+        (*_SIZE_LIMITS, "--criterion", "--prune"),
+    ),
+    "hoeffding": Algorithm(
+        "Hoeffding tree",
+        {"classification": "HoeffdingTreeClassifier"},
+        (
+            *("--max-depth", "--criterion", "--grace-period", "--delta", "--tie-threshold"),
+            *("--max-memory", "--max-categories"),
+        ),
+    ),
 }
 
 
@@ -151,7 +169,22 @@ def chosen_parameters(options: Namespace) -> dict[str, Any]:
                 f"{options.algorithm} takes {', '.join(algorithm.options)}"
             )
         parameters[declared["dest"]] = value
+    if options.id is not None and options.algorithm != "incremental":
+        raise CommandError("--id is for --algorithm incremental; --ignore leaves a column out")
+    if options.algorithm == "incremental" and isinstance(parameters.get("ccp_alpha"), str):
+        raise CommandError(
+            "an incremental tree is pruned at a fixed alpha, which holds for every update; pass "
+            "--prune ALPHA (--algorithm cart reports the one that cross-validation chooses)"
+        )
     return parameters
+
+
+def check_target(name: str, target: str, task: str) -> None:
+    """For a task that may have been inferred wrongly."""
+    advice = f", or --task classification if the numbers in {target!r} are classes"
+    if task == "classification":
+        advice = f", or --task regression if {target!r} holds amounts"
+    check_task(name, task, advice)
 
 
 def check_task(name: str, task: str, advice: str = "") -> None:

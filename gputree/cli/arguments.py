@@ -60,9 +60,23 @@ def build_parser() -> argparse.ArgumentParser:
     _add_table_options(train, f"replaces {' '.join(MISSING_WORDS)}")
     _add_column_options(train)
     _add_tree_options(train)
-    _add_compute_options(train)
+    _add_compute_options(train).add_argument(
+        "--scheduler",
+        metavar="{ADDRESS,local}",
+        help="train on a Dask cluster; FILE is then a folder of Parquet files or a quoted pattern",
+    )
     train.add_argument("-o", "--output", type=Path, metavar="MODEL", help="where to save it")
     _add_show_depth(train)
+
+    update = add_command(
+        "update",
+        "MODEL FILE [options]",
+        "add a table's rows to an incremental or Hoeffding tree, or correct or remove them",
+    )
+    _add_model(update)
+    _add_table_options(update, "adds to those of training")
+    _add_update_options(update)
+    _add_compute_options(update)
 
     predict = add_command("predict", "MODEL FILE [options]", "write a prediction for each row")
     _add_model(predict)
@@ -134,6 +148,32 @@ def _add_column_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("columns (types are otherwise inferred)")
     group.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
     group.add_argument("--ignore", help="leave these out", **_COLUMN_LIST)
+    group.add_argument(
+        "--id",
+        metavar="COLUMN",
+        help="names each row, so that 'update' can correct or remove it (for incremental)",
+    )
+    _add_kinds(group)
+
+
+def _add_update_options(parser: argparse.ArgumentParser) -> None:
+    change = parser.add_mutually_exclusive_group()
+    change.add_argument(
+        "--correct", action="store_true", help="replace the rows that have the table's ids"
+    )
+    change.add_argument(
+        "--remove", action="store_true", help="forget the rows that have the table's ids"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="NEW_MODEL", help="default: replace MODEL"
+    )
+    group = parser.add_argument_group("columns (default: as in training)")
+    group.add_argument("--target", metavar="COLUMN", help="the column of true values")
+    group.add_argument("--id", metavar="COLUMN", help="the column that names each row")
+    _add_kinds(group)
+
+
+def _add_kinds(group: Any) -> None:
     group.add_argument("--as-category", help="read these as categories", **_COLUMN_LIST)
     group.add_argument("--as-number", help="read these as numbers", **_COLUMN_LIST)
     group.add_argument("--as-date", help="read these as dates", **_COLUMN_LIST)
@@ -171,7 +211,8 @@ def _add_export_options(parser: argparse.ArgumentParser) -> None:
         required=True,
         metavar="FILE",
         help="ends in .html (a page), .svg or .png (a picture), .dot (Graphviz), .sql (an "
-        "expression), .onnx or .csv (a rule for each leaf)",
+        "expression), .onnx, .csv (a rule for each leaf) or .model (a model that only predicts, "
+        "and holds no rows)",
     )
     parser.add_argument(
         "--dialect", choices=["sqlite", "duckdb", "postgres"], help="of SQL (default: sqlite)"
@@ -197,7 +238,7 @@ def _add_show_depth(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_compute_options(parser: argparse.ArgumentParser) -> None:
+def _add_compute_options(parser: argparse.ArgumentParser) -> Any:
     group = parser.add_argument_group("hardware")
     group.add_argument(
         "--backend",
@@ -208,8 +249,4 @@ def _add_compute_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--jobs", type=at_least(1), metavar="N", help="CPU threads (default: one for each core)"
     )
-    group.add_argument(
-        "--scheduler",
-        metavar="{ADDRESS,local}",
-        help="train on a Dask cluster; FILE is then a folder of Parquet files or a quoted pattern",
-    )
+    return group

@@ -4,24 +4,28 @@ import unicodedata
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gputree.cli.errors import CommandError
-from gputree.cli.reading.column import Column
+from gputree.cli.reading.column import Column, Spelling
 from gputree.cli.reading.dates import without_idle_times
 from gputree.cli.reading.kinds import Kind, infer_kind, looks_like_identifiers, read_as
 from gputree.cli.reading.table_file import TableFile
+from gputree.cli.row_ids import read_ids
 from gputree.cli.target import Target, make_target
 from gputree.cli.wording import list_names
 from gputree.export.wording import count
 
 _CHOOSABLE_KINDS: tuple[Kind, ...] = ("category", "number", "date")
 _MANY_CATEGORIES = 250
-_AS_CATEGORY = " (if the column holds categories, name it after --as-category)"
+AS_CATEGORY = " (if the column holds categories, name it after --as-category)"
+
+
+_UPDATABLE = ("incremental", "hoeffding")
 
 
 @dataclass(frozen=True)
@@ -30,74 +34,108 @@ class Dataset:
     kinds: dict[str, Kind]
     target: Target
     notes: list[str]
+    ids: np.ndarray | None = None
+    chosen: dict[str, Kind] = field(default_factory=dict)  # the kinds that the user gave
+    blank: list[str] = field(default_factory=list)  # kept, to take a kind from later rows
 
 
 def load_dataset(table: TableFile, options: Namespace, task: str | None) -> Dataset:
+    target_at, id_at, candidates = find_columns(table, options)
+    chosen = chosen_kinds(table, options)
+    columns = table.read([*candidates, target_at, *([] if id_at is None else [id_at])])
+    target = make_target(columns.pop(target_at), task, chosen.get(table.names[target_at]))
+    ids = None if id_at is None else read_ids(columns.pop(id_at), target.has_value)
+
+    n_dropped = len(target.has_value) - len(target.values)
+    rows = target.has_value if n_dropped else None
+    typed = type_features(table, options, columns, target, rows)
+    features = pa.table(typed.features)
+    notes = [*typed.notes, *dropped_note(n_dropped, table.spelling)]
+    filled = {name: kind for name, kind in typed.kinds.items() if name not in typed.blank}
+    notes += _remarks(features, filled, target)
+    return replace(typed, features=features, notes=notes, ids=ids)
+
+
+def find_columns(table: TableFile, options: Namespace) -> tuple[int, int | None, list[int]]:
+    """The positions of the target, the id and the columns that may be features."""
     target_at = table.header.find(options.target)
-    candidates = _candidates(table, target_at, options.ignore)
-    chosen = _chosen_kinds(table, options)
-    columns = table.read([*candidates, target_at])
-    target = make_target(columns.pop(target_at), task, chosen.get(target_at))
-
-    # Such a column is usually a saved row index, which gives away the target of a sorted table.
-    notes = table.notes + [
-        f"Left out column {at + 1}, which has no name."
-        for at in candidates
-        if not table.names[at] and columns[at].text.null_count < len(target.has_value)
-    ]
-    named = [at for at in candidates if table.names[at]]
-    with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        typed = list(threads.map(lambda at: _read(columns.pop(at), chosen.get(at)), named))
-    kinds = {table.names[at]: kind for at, (kind, _) in zip(named, typed, strict=True)}
-    features = pa.table([values for _, values in typed], names=list(kinds))
-    if n_dropped := len(target.has_value) - len(target.values):
-        features = features.filter(target.has_value)
-        marks = ", ".join(["empty", *table.spelling.missing])
-        notes.append(f"Dropped {count(n_dropped, 'row')} with no target ({marks}).")
-
-    useless = dict(_useless_columns(features, kinds, {table.names[at] for at in chosen}))
-    notes += [f"Left out {name!r}, {reason}." for name, reason in useless.items()]
-    features = features.drop_columns(list(useless))
-    kinds = {name: kinds[name] for name in features.column_names}
-    if not kinds:
-        problem = f"{table.source} has no column left to predict {target.name!r} from."
-        raise CommandError(" ".join([problem, *notes]))
-    return Dataset(features, kinds, target, [*notes, *_remarks(features, kinds, target)])
-
-
-def _candidates(table: TableFile, target_at: int, ignore: list[str]) -> list[int]:
-    ignored = {at for name in ignore for at in table.header.find_all(name)}
+    id_at = None if options.id is None else table.header.find(options.id)
+    ignored = {at for name in options.ignore for at in table.header.find_all(name)}
     if target_at in ignored:
         raise CommandError(f"{table.names[target_at]!r} is the target, so it cannot be in --ignore")
-    candidates = sorted(set(range(len(table.names))) - ignored - {target_at})
+    if target_at == id_at:
+        raise CommandError(f"{table.names[target_at]!r} is the target, so it cannot be the --id")
+    candidates = sorted(set(range(len(table.names))) - ignored - {target_at, id_at})
     for name in filter(None, (table.names[at] for at in candidates)):
         table.header.find(name)  # refuses a repeated name
-    return candidates
+    return target_at, id_at, candidates
 
 
-def _chosen_kinds(table: TableFile, options: Namespace) -> dict[int, Kind]:
-    chosen: dict[int, Kind] = {}
+def chosen_kinds(table: TableFile, options: Namespace) -> dict[str, Kind]:
+    chosen: dict[str, Kind] = {}
     for kind in _CHOOSABLE_KINDS:
         for name in getattr(options, f"as_{kind}"):
-            if (other := chosen.setdefault(table.header.find(name), kind)) != kind:
+            if (other := chosen.setdefault(table.names[table.header.find(name)], kind)) != kind:
                 raise CommandError(f"{name!r} is in both --as-{other} and --as-{kind}")
     return chosen
 
 
-def _read(column: Column, chosen_kind: Kind | None) -> tuple[Kind, pa.ChunkedArray]:
-    kind = chosen_kind or infer_kind(column)
-    values = read_as(kind, column, "" if chosen_kind else _AS_CATEGORY)
+def type_features(
+    table: TableFile,
+    options: Namespace,
+    columns: dict[int, Column],
+    target: Target,
+    rows: np.ndarray | None = None,
+) -> Dataset:
+    """Empties `columns`, which may differ in length: the features come back as a dictionary."""
+    chosen, keeps_blank = chosen_kinds(table, options), options.algorithm in _UPDATABLE
+    # Such a column is usually a saved row index, which gives away the target of a sorted table.
+    notes = table.notes + [
+        f"Left out column {at + 1}, which has no name."
+        for at, column in columns.items()
+        if not column.name and column.text.null_count < len(column.cells)
+    ]
+    named = [at for at, column in columns.items() if column.name]
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        typed = list(threads.map(lambda at: read_feature(columns.pop(at), chosen), named))
+
+    features, kinds, blank = {}, dict[str, Kind](), []
+    for name in (table.names[at] for at in named):
+        kind, values = typed.pop(0)
+        values = values if rows is None else values.filter(rows)
+        is_blank = values.null_count == len(values)
+        if is_blank and not keeps_blank:
+            notes.append(f"Left out {name!r}, which has no values.")
+        elif is_blank and name not in chosen:
+            features[name], kinds[name] = no_values(len(values)), "category"
+            blank.append(name)
+        elif kind == "category" and name not in chosen and looks_like_identifiers(values):
+            notes.append(
+                f"Left out {name!r}, whose values mostly differ, as identifiers do "
+                "(--as-category keeps it)."
+            )
+        else:
+            features[name], kinds[name] = values, kind
+    if len(blank) == len(kinds):
+        problem = f"{table.source} has no column left to predict {target.name!r} from."
+        raise CommandError(" ".join([problem, *notes]))
+    return Dataset(features, kinds, target, notes, None, chosen, blank)
+
+
+def read_feature(column: Column, chosen: dict[str, Kind]) -> tuple[Kind, pa.ChunkedArray]:
+    kind = chosen.get(column.name) or infer_kind(column)
+    values = read_as(kind, column, "" if column.name in chosen else AS_CATEGORY)
     return kind, without_idle_times(values) if kind == "date" else values
 
 
-def _useless_columns(
-    features: pa.Table, kinds: dict[str, Kind], chosen: set[str]
-) -> Iterator[tuple[str, str]]:
-    for name, values in zip(kinds, features.columns, strict=True):
-        if values.null_count == len(values):
-            yield name, "which has no values"
-        elif kinds[name] == "category" and name not in chosen and looks_like_identifiers(values):
-            yield name, "whose values mostly differ, as identifiers do (--as-category keeps it)"
+def no_values(n_rows: int) -> pa.ChunkedArray:
+    """A model takes this for a column without categories, which later rows may give any type."""
+    return pa.chunked_array([pa.nulls(n_rows, pa.string())])
+
+
+def dropped_note(n_dropped: int, spelling: Spelling) -> list[str]:
+    marks = ", ".join(["empty", *spelling.missing])
+    return [f"Dropped {count(n_dropped, 'row')} with no target ({marks})."] if n_dropped else []
 
 
 def _remarks(features: pa.Table, kinds: dict[str, Kind], target: Target) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from gputree.cli.errors import CommandError
 from gputree.cli.model_input import FeatureReader, LevelReader
 from gputree.cli.reading.numbers import read_numbers
-from gputree.cli.saved_model import load_predictor, notes_of, open_table_for
+from gputree.cli.saved_model import load_predictor, open_table_for, target_of
 from gputree.cli.score import describe_score
 from gputree.cli.wording import quote_cell
 from gputree.export.wording import count
@@ -18,9 +18,7 @@ _MAX_CLASSES_LISTED = 20
 
 def run(options: Namespace) -> None:
     model = load_predictor(options.model)
-    target = options.target or notes_of(model).get("target")
-    if target is None:
-        raise CommandError(f"{options.model} does not name its target; pass --target COLUMN")
+    target = target_of(model, options)
     labels = LevelReader(model.classes_) if hasattr(model, "classes_") else None
 
     actual_parts, predicted_parts, n_dropped = [], [], 0

@@ -10,7 +10,8 @@ import gputree
 from gputree.cli.csv_output import csv_table
 from gputree.cli.errors import CommandError
 from gputree.cli.output_file import check_output, replacing
-from gputree.cli.saved_model import load_model
+from gputree.cli.saved_model import load_model, save_model
+from gputree.cli.scratch import scratch_folder
 from gputree.export.fitted import is_forest
 
 
@@ -24,7 +25,7 @@ def run(options: Namespace) -> None:
         raise CommandError(f"--{name.replace('_', '-')} is for {suffixes}, not {suffix}")
     check_output(output, options.model)
     model = load_model(options.model, options.tree)
-    if is_forest(model) and suffix != ".onnx":
+    if is_forest(model) and suffix not in (".onnx", ".model"):
         raise CommandError(
             f"{suffix} holds one tree, but {options.model} is a forest; "
             "pick a tree with --tree N, or export them all as .onnx"
@@ -37,6 +38,12 @@ def run(options: Namespace) -> None:
 class _Format(NamedTuple):
     render: Callable[..., str | bytes]
     options: tuple[str, ...] = ()
+
+
+def _predicting_model(model: Any) -> bytes:
+    with scratch_folder() as folder:
+        save_model(model, folder / "model", can_go_on=False)
+        return (folder / "model").read_bytes()
 
 
 def _picture(kind: str, model: Any, **options: Any) -> bytes:
@@ -59,5 +66,6 @@ _FORMATS = {
         lambda model, **given: csv_table(gputree.export_rules(model, **given)),
         ("exact_thresholds",),
     ),
+    ".model": _Format(_predicting_model),
 }
 _OPTIONS = {name for each in _FORMATS.values() for name in each.options}

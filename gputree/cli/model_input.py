@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from gputree.cli.saved_model import feature_columns
 from gputree.cli.wording import quote_cell
 from gputree.export.wording import count
 
+Reader = Callable[[Column], pa.ChunkedArray]
+
 _KINDS: dict[str, Kind] = {
     "number": "number",
     "integer": "number",
@@ -30,8 +32,8 @@ _KINDS: dict[str, Kind] = {
 class LevelReader:
     """Reads a column as the values that a model knows, and counts those that it does not."""
 
-    def __init__(self, levels: np.ndarray) -> None:
-        self._levels = pa.array(levels)
+    def __init__(self, levels: np.ndarray, zone: str | None = None) -> None:
+        self._levels, self._zone = pa.array(levels), zone
         self._kind = _kind_of(self._levels)
         self._n_unseen, self._first_unseen = 0, ""
 
@@ -46,7 +48,7 @@ class LevelReader:
         if len(unseen) and not self._n_unseen:
             self._first_unseen = f"{quote_cell(unseen[0].as_py())} in {column.name!r}"
         self._n_unseen += len(unseen)
-        return values
+        return _in_zone(values, self._zone)
 
     def warn_of_unseen(self) -> None:
         if self._n_unseen:
@@ -71,38 +73,42 @@ class FeatureReader:
             ) from None
         if not model.schema_.names:
             warnings.filterwarnings("ignore", "X has feature names")
-        self._readers = {name: _reader(name, known) for name, known in self._columns.items()}
+        self.readers = {name: _reader(name, known) for name, known in self._columns.items()}
 
     def batches(self, others: Sequence[int]) -> Iterator[tuple[pa.Table, list[Column]]]:
         """The model's input for each batch of rows, and those rows of the `others`."""
         n_empty = 0
         for batch in self._table.batches([*self._positions.values(), *others]):
-            values = {name: self._read(name, batch[at]) for name, at in self._positions.items()}
+            values = {name: self.readers[name](batch[at]) for name, at in self._positions.items()}
             if all(column.null_count for column in values.values()):
                 n_empty += pc.sum(reduce(pc.and_, map(pc.is_null, values.values()))).as_py()
             yield pa.table(values), [batch[at] for at in others]
         if n_empty:
             rows = count(n_empty, "row has", "rows have")
             warnings.warn(f"{rows} no value in any of the model's columns", stacklevel=1)
-        for reader in self._readers.values():
+        for reader in self.readers.values():
             if isinstance(reader, LevelReader):
                 reader.warn_of_unseen()
 
-    def _read(self, name: str, column: Column) -> pa.ChunkedArray:
-        values = self._readers[name](column)
-        if getattr(self._columns[name], "zone", None):
-            return values.cast(pa.timestamp(values.type.unit, "UTC"))
-        return values
+
+def kind_in_files(known: Any) -> Kind:
+    """What the cells of a model's column are read as."""
+    return _KINDS.get(known.kind) or _kind_of(pa.array(known.levels))
 
 
-def _reader(name: str, known: Any) -> Callable[[Column], pa.ChunkedArray]:
+def _reader(name: str, known: Any) -> Reader:
     if getattr(known, "level_kind", known.kind) == "time":
         raise CommandError(
             f"the model's column {name!r} holds times of day; use it from Python (gputree.load)"
         )
+    zone = getattr(known, "zone", None)
     if known.kind in _KINDS:
-        return partial(read_as, _KINDS[known.kind])
-    return LevelReader(known.levels)
+        return lambda column: _in_zone(read_as(_KINDS[known.kind], column), zone)
+    return LevelReader(known.levels, zone)
+
+
+def _in_zone(values: pa.ChunkedArray, zone: str | None) -> pa.ChunkedArray:
+    return values.cast(pa.timestamp(values.type.unit, "UTC")) if zone else values
 
 
 def _kind_of(levels: pa.Array) -> Kind:

@@ -1,7 +1,8 @@
 """Where `-o` writes: never over an input, and all at once or not at all."""
 
 import os
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gputree.cli.arguments import STANDARD_STREAM
@@ -25,6 +26,20 @@ def check_output(output: Path, *inputs: Path) -> None:
                 raise CommandError(f"{output} is also an input; give -o another name")
 
 
-def replacing(output: Path) -> AbstractContextManager[Path]:
+@contextmanager
+def replacing(output: Path) -> Iterator[Path]:
     """A path that becomes `output` if the block succeeds. Not even a signal leaves it behind."""
-    return atomic.replacing(output, scratch_folder)
+    with atomic.replacing(output, scratch_folder) as draft:
+        yield draft
+        if output.is_file() and hasattr(os, "chown"):  # or its mode would apply to other people
+            old = output.stat()
+            for owners in ((-1, old.st_gid), (old.st_uid, -1)):
+                with suppress(OSError):
+                    os.chown(draft, *owners)
+
+
+def keep_as_private(draft: Path, *sources: Path) -> None:
+    """A new file that holds the sources' rows is open to no more people than they are."""
+    for source in sources:
+        if source != STANDARD_STREAM and source.is_file():
+            draft.chmod(draft.stat().st_mode & (source.stat().st_mode | 0o700))

@@ -1,13 +1,58 @@
-"""The parts of a report that `train` and `show` both print."""
+"""The parts of a report that several commands print."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import gputree
+from gputree.cli.algorithms import ALGORITHMS
 from gputree.cli.arguments import MAX_LEAVES_SHOWN_WHOLE, SHOWN_DEPTH
+from gputree.cli.dataset import Dataset
+from gputree.cli.reading.column import Spelling
+from gputree.cli.saved_model import can_update, holds_rows, notes_of
 from gputree.cli.wording import list_names
 from gputree.export.describe import importance_lines
 from gputree.export.fitted import is_forest
+from gputree.export.wording import count
+
+NO_KIND = "no values yet"
+
+
+def print_dataset(
+    dataset: Dataset, n_rows: int, n_classes: int | None, spelling: Spelling, algorithm: str
+) -> None:
+    target = dataset.target
+    print(
+        f"Data: {count(n_rows, 'row')}, {count(len(dataset.kinds), 'feature')} "
+        "(--as-category, --as-number and --as-date override their types)."
+    )
+    print_kinds({**dataset.kinds, **dict.fromkeys(dataset.blank, NO_KIND)})
+    for name, order in sorted(spelling.date_orders_seen.items()):
+        print(f"Read the dates of {name!r} in the order {order}.")
+    for note in dataset.notes:
+        print(note)
+    task = f"Task: {target.task} of {target.name!r}"
+    if n_classes:
+        task += f", {count(n_classes, 'class', 'classes')}"
+    if target.inferred_from:
+        task += f" (inferred from {target.inferred_from}; --task overrides)"
+    print(f"{task}.")
+    print(f"Algorithm: {ALGORITHMS[algorithm].title}.")
+
+
+def print_contents(model: Any, path: Path) -> None:
+    """What a file holds beyond the tree, which matters to whoever passes it on."""
+    if not can_update(model):
+        return
+    if not holds_rows(model):
+        print(f"{path} holds no rows, but some single values, which 'gputree update' needs.")
+    else:
+        print(f"{path} holds every row, for 'gputree update': guard it as you would the data.")
+        if name := notes_of(model).get("id"):
+            print(f"Its rows are known by {name!r}, which is not a feature.")
+        elif "id" in notes_of(model):
+            print("Rows can only be added; to correct or remove them, train with --id COLUMN.")
+    print("'gputree export MODEL -o NAME.model' writes the tree alone.")
 
 
 def print_kinds(kinds: Mapping[str, str]) -> None:

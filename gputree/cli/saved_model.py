@@ -15,10 +15,14 @@ from gputree.cli.reading.table_file import TableFile, open_table
 from gputree.export.fitted import column_names, is_forest
 
 
-def load_model(path: Path, tree: int | None = None) -> Any:
-    """The whole model, or this tree of a forest."""
+def require_file(path: Path) -> None:
     if not path.is_file():
         raise CommandError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
+
+
+def load_model(path: Path, tree: int | None = None) -> Any:
+    """The whole model, or this tree of a forest."""
+    require_file(path)
     model = gputree.load(path)
     if tree is None:
         return model
@@ -36,12 +40,41 @@ def load_predictor(path: Path) -> Any:
             f"{path} predicts {model.n_outputs_} targets at once; use it from Python (gputree.load)"
         )
     # The training machine's settings say nothing about this one.
-    return model.set_params(n_jobs=None, verbose=0)
+    return set_known(model, n_jobs=None, verbose=0)
+
+
+def set_known(model: Any, **parameters: Any) -> Any:
+    """Sets those of the parameters that this kind of model has."""
+    return model.set_params(**{key: parameters[key] for key in parameters if hasattr(model, key)})
 
 
 def notes_of(model: Any) -> dict[str, Any]:
     """What `train` noted; a model saved from Python may have nothing."""
     return getattr(model, "notes_", None) or {}
+
+
+def target_of(model: Any, options: Namespace) -> str:
+    if (target := options.target or notes_of(model).get("target")) is None:
+        raise CommandError(f"{options.model} does not name its target; pass --target COLUMN")
+    return target
+
+
+def holds_rows(model: Any) -> bool:
+    return hasattr(model, "ids_")
+
+
+def can_update(model: Any) -> bool:
+    return holds_rows(model) or hasattr(model, "_stream_")
+
+
+def save_model(model: Any, path: Path, can_go_on: bool = True) -> None:
+    """Unless `can_go_on`, without the rows or histograms that `update` needs."""
+    model.save(path, **({"resumable": can_go_on} if can_update(model) else {}))
+
+
+def is_blank(column: Any) -> bool:
+    """Whether a column of the schema has had no value, and so has no type yet."""
+    return column.kind == "category" and not len(column.levels)
 
 
 def feature_columns(model: Any) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from gputree.cli.algorithms import title_of
-from gputree.cli.report import noun_for, print_kinds, print_model
-from gputree.cli.saved_model import feature_columns, load_model, notes_of
+from gputree.cli.report import NO_KIND, noun_for, print_contents, print_kinds, print_model
+from gputree.cli.saved_model import feature_columns, is_blank, load_model, notes_of
 from gputree.cli.wording import list_names
 from gputree.export.describe import describe_size
 from gputree.export.fitted import training_rows
@@ -24,8 +24,12 @@ def run(options: Namespace) -> None:
     print(f"Task: {task}.")
     print(f"Algorithm: {title_of(model)}.")
     print(f"Needs {count(model.n_features_in_, 'column')}:")
-    print_kinds({name: column.kind for name, column in feature_columns(model).items()})
+    columns = feature_columns(model).items()
+    print_kinds({name: NO_KIND if is_blank(column) else column.kind for name, column in columns})
     print_model(model, options.show_depth)
     n_rows = count(training_rows(model), "row")
     summary = f"{noun_for(model).title()}: {describe_size(model)}, fitted on {n_rows}."
     print(f"\n{summary}", *notes.get("trial", []), sep="\n")
+    if n_updates := notes.get("n_updates"):
+        print(f"It has had {count(n_updates, 'update')} since it was trained and scored.")
+    print_contents(model, options.model)

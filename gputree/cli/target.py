@@ -60,12 +60,12 @@ def _read_labels(column: Column, kind: Kind) -> pa.ChunkedArray:
     if kind in ("number", "boolean"):
         with suppress(CommandError):
             values = read_as(kind, column)
-            if _is_whole(values.drop_null().to_numpy()):
+            if is_whole(values.drop_null().to_numpy()):
                 return values
     return column.text
 
 
-def _is_whole(values: np.ndarray) -> bool:
+def is_whole(values: np.ndarray) -> bool:
     return values.dtype.kind != "f" or bool(
         np.all((values == np.rint(values)) & (abs(values) < LARGEST_EXACT_INTEGER))
     )
@@ -74,7 +74,7 @@ def _is_whole(values: np.ndarray) -> bool:
 def _infer_task(values: np.ndarray) -> tuple[str, str]:
     if values.dtype.kind in "Ob":
         return "classification", "text values" if values.dtype.kind == "O" else "true and false"
-    if not _is_whole(values):
+    if not is_whole(values):
         return "regression", "numeric values"
     # Class codes repeat; the prices in a ten-row table are few but do not.
     if len(np.unique(values)) <= min(_MAX_INFERRED_CLASSES, max(2, len(values) // 2)):

@@ -3,7 +3,7 @@
 import math
 import sys
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,26 @@ from sklearn.base import clone
 
 import gputree
 from gputree.backends.switch import resolve_backend
-from gputree.cli.algorithms import ALGORITHMS, CRITERION_TASKS, check_task, chosen_parameters
+from gputree.cli.algorithms import (
+    ALGORITHMS,
+    CRITERION_TASKS,
+    check_target,
+    check_task,
+    chosen_parameters,
+)
 from gputree.cli.arguments import STANDARD_STREAM
-from gputree.cli.dataset import Dataset, load_dataset
+from gputree.cli.dataset import Dataset, dropped_note, load_dataset
 from gputree.cli.errors import CommandError
 from gputree.cli.holdout import MIN_ROWS_TO_HOLD_OUT, pick_held_out
-from gputree.cli.output_file import check_output, replacing
+from gputree.cli.output_file import check_output, keep_as_private, replacing
 from gputree.cli.reading.column import Spelling
-from gputree.cli.reading.table_file import open_table
-from gputree.cli.report import noun_for, print_kinds, print_model
+from gputree.cli.reading.table_file import TableFile, open_table
+from gputree.cli.report import noun_for, print_contents, print_dataset, print_model
+from gputree.cli.saved_model import can_update, holds_rows, save_model, set_known
 from gputree.cli.score import describe_score
+from gputree.cli.stream import learn_stream, survey_table
 from gputree.export.describe import describe_size
+from gputree.export.fitted import training_rows
 from gputree.export.wording import count
 
 
@@ -44,6 +53,8 @@ def run(options: Namespace) -> None:
         with open_parts(options, spelling, task) as dataset:
             return _train(dataset, parameters, spelling, options)
     with open_table(options.file, spelling, options.sheet) as table:
+        if options.algorithm == "hoeffding":
+            return _train_on_stream(table, parameters, task, options)
         dataset = load_dataset(table, options, task)
     _train(dataset, parameters, spelling, options)
 
@@ -52,30 +63,53 @@ def _train(
     dataset: Dataset, parameters: dict[str, Any], spelling: Spelling, options: Namespace
 ) -> None:
     target, y = dataset.target, dataset.target.values
-    advice = f", or --task classification if the numbers in {target.name!r} are classes"
-    if target.task == "classification":
-        advice = f", or --task regression if {target.name!r} holds amounts"
-    check_task(options.algorithm, target.task, advice)
-    _print_dataset(dataset, spelling)
-    print(f"Algorithm: {ALGORITHMS[options.algorithm].title}.")
+    check_target(options.algorithm, target.name, target.task)
+    n_classes = len(pa.array(y).unique()) if target.task == "classification" else None
+    print_dataset(dataset, len(y), n_classes, spelling, options.algorithm)
 
     model = _make_estimator(target.task, parameters, options)
     settled, findings = _trial(dataset, clone(model), options.seed)
     X = dataset.features.filter(np.ones(len(y), bool)) if options.scheduler else dataset.features
-    model.set_params(**settled).fit(X, y)
-    model.notes_ = {"target": target.name, "spelling": asdict(spelling), "trial": findings}
+    model.set_params(**settled).fit(X, y, **({} if dataset.ids is None else {"ids": dataset.ids}))
+    if holds_rows(model) and options.ccp_alpha is None:
+        findings.append("Not pruned; --prune ALPHA, --max-depth and --min-samples-leaf limit it.")
+    _finish(model, dataset, findings, spelling, options)
+
+
+def _train_on_stream(
+    table: TableFile, parameters: dict[str, Any], task: str | None, options: Namespace
+) -> None:
+    sample, reader = survey_table(table, options, task)
+    model = _make_estimator("classification", parameters, options)
+    findings = learn_stream(model, reader)
+    notes = [*sample.notes, *dropped_note(reader.n_dropped, table.spelling)]
+    sizes = training_rows(model), len(model.classes_)
+    print_dataset(replace(sample, notes=notes), *sizes, table.spelling, options.algorithm)
+    _finish(model, sample, findings, table.spelling, options)
+
+
+def _finish(
+    model: Any, dataset: Dataset, findings: list[str], spelling: Spelling, options: Namespace
+) -> None:
+    model.notes_ = {"target": dataset.target.name, "spelling": asdict(spelling), "trial": findings}
+    if can_update(model):
+        model.notes_ |= {"id": options.id, "kinds": dataset.chosen}
     # Saving comes before the long output, whose reader may stop early.
     if options.output:
         with replacing(options.output) as path:
-            model.save(path)
+            save_model(model, path)
+            if holds_rows(model):
+                keep_as_private(path, options.file)
 
     print_model(model, options.show_depth)
     print(
         f"\n{noun_for(model).title()}: {describe_size(model)}, "
-        f"fitted on all {count(len(y), 'row')} by the {model.backend_} backend."
+        f"fitted on all {count(training_rows(model), 'row')} by the {model.backend_} backend."
     )
     print(*findings, sep="\n")
     print(f"Saved to {options.output}." if options.output else "Not saved; -o MODEL saves it.")
+    if options.output:
+        print_contents(model, options.output)
 
 
 def _trial(dataset: Dataset, model: Any, seed: int) -> tuple[dict[str, Any], list[str]]:
@@ -126,33 +160,12 @@ def _requested_task(options: Namespace) -> str | None:
     implied = CRITERION_TASKS.get(options.criterion)
     if implied and options.task and implied != options.task:
         raise CommandError(f"--criterion {options.criterion} is for {implied}, not {options.task}")
-    if options.task:
-        check_task(options.algorithm, options.task)
-    return options.task or implied
+    if task := options.task or implied:
+        check_task(options.algorithm, task)
+    return task
 
 
 def _make_estimator(task: str, parameters: dict[str, Any], options: Namespace) -> Any:
     estimator = getattr(gputree, ALGORITHMS[options.algorithm].estimators[task])
-    model = estimator(
-        **parameters, backend=options.backend, n_jobs=options.jobs, verbose=sys.stderr.isatty()
-    )
-    return model.set_params(random_state=options.seed) if hasattr(model, "random_state") else model
-
-
-def _print_dataset(dataset: Dataset, spelling: Spelling) -> None:
-    target = dataset.target
-    print(
-        f"Data: {count(len(target.values), 'row')}, {count(len(dataset.kinds), 'feature')} "
-        "(--as-category, --as-number and --as-date override their types)."
-    )
-    print_kinds(dataset.kinds)
-    for name, order in sorted(spelling.date_orders_seen.items()):
-        print(f"Read the dates of {name!r} in the order {order}.")
-    for note in dataset.notes:
-        print(note)
-    task = f"Task: {target.task} of {target.name!r}"
-    if target.task == "classification":
-        task += f", {count(len(pa.array(target.values).unique()), 'class', 'classes')}"
-    if target.inferred_from:
-        task += f" (inferred from {target.inferred_from}; --task overrides)"
-    print(f"{task}.")
+    model = estimator(**parameters, backend=options.backend, n_jobs=options.jobs)
+    return set_known(model, verbose=sys.stderr.isatty(), random_state=options.seed)

@@ -65,7 +65,10 @@ def test_options_name_parameters(algorithm):
     ("options", "message"),
     [
         ("--confidence 0.1", "--confidence is for --algorithm c45; cart takes --max-depth"),
-        ("--algorithm c45 --prune none", "--prune is for --algorithm cart or oblique; c45 takes"),
+        (
+            "--algorithm c45 --prune none",
+            "--prune is for --algorithm cart or oblique or incremental; c45",
+        ),
         ("--algorithm c45 --exhaustive", "--exhaustive is for --algorithm chaid"),
         ("--algorithm id3 --min-samples-leaf 1", "is for --algorithm cart or c45 or chaid"),
         ("--algorithm id3 --task regression", "ID3 cannot do regression; use --algorithm cart or"),

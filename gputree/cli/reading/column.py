@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -41,6 +42,7 @@ class Column:
     spelling: Spelling
     source: str
     rows_above: int = 0  # in earlier batches
+    rows: np.ndarray | None = None  # if the cells are a sample: where each is from
 
     def as_written(self) -> pa.ChunkedArray:
         try:
@@ -64,8 +66,15 @@ class Column:
         is_missing = pc.is_in(lowered, pa.array(self.spelling.missing_marks))
         return pc.if_else(is_missing, None, text)
 
+    def is_filled(self) -> np.ndarray:
+        """Whether each cell holds anything, even a mark for a missing value."""
+        if not pa.types.is_string(self.cells.type):
+            return self.cells.is_valid().to_numpy()
+        return pc.not_equal(pc.utf8_trim_whitespace(self.cells), "").fill_null(False).to_numpy()
+
     def error_at(self, row: int, problem: str) -> CommandError:
-        place = f"{self.source}, data row {self.rows_above + row + 1}, column {self.name!r}"
+        above = self.rows_above + row if self.rows is None else self.rows[row]
+        place = f"{self.source}, data row {above + 1}, column {self.name!r}"
         return CommandError(f"{place}: {quote_cell(self.cells[row].as_py())} {problem}")
 
     def error_at_text(self, text: str, problem: str) -> CommandError:

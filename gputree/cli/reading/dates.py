@@ -55,12 +55,8 @@ def read_dates(column: Column, other_fix: str = "") -> pa.ChunkedArray:
 
 def without_idle_times(moments: pa.ChunkedArray) -> pa.ChunkedArray:
     """Plain dates if every time is midnight, so that a tree's thresholds are dates too."""
-    days = moments.cast(pa.date32())
-    return (
-        days
-        if pc.all(pc.equal(pc.floor_temporal(moments, unit="day"), moments)).as_py()
-        else moments
-    )
+    is_midnight = pc.equal(pc.floor_temporal(moments, unit="day"), moments)
+    return moments.cast(pa.date32()) if pc.all(is_midnight, min_count=0).as_py() else moments
 
 
 def _find_order(column: Column, matches: list[re.Match[str]]) -> str | None:

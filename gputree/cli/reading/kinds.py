@@ -35,7 +35,7 @@ def infer_kind(column: Column) -> Kind:
         return "number"
 
     present = column.text.drop_null()
-    if _has_leading_zeros(present):
+    if first_code(present) is not None:
         return "category"
     distinct = pc.unique(present)
     if len(distinct) and all(map(_BOOLEAN.fullmatch, _sample(distinct))):
@@ -56,7 +56,7 @@ def read_as(kind: Kind, column: Column, other_fix: str = "") -> pa.ChunkedArray:
     if kind == "date":
         return read_dates(column, other_fix)
     if kind == "boolean":
-        return _read_booleans(column)
+        return _read_booleans(column, other_fix)
     if kind == "category":
         return column.text
     if not pa.types.is_duration(column.cells.type):
@@ -72,22 +72,22 @@ def looks_like_identifiers(text: pa.ChunkedArray) -> bool:
     return n_distinct >= _FEWEST_IDENTIFIERS and 2 * n_distinct > len(text) - text.null_count
 
 
-def _read_booleans(column: Column) -> pa.ChunkedArray:
+def _read_booleans(column: Column, other_fix: str) -> pa.ChunkedArray:
     try:
         return column.text.cast(pa.bool_())
     except pa.ArrowInvalid:
         is_boolean = pc.match_substring_regex(column.text, "(?i)^(true|false|1|0)$")
         row = pc.index(is_boolean, False).as_py()
-        raise column.error_at(row, "is neither true nor false") from None
+        raise column.error_at(row, f"is neither true nor false{other_fix}") from None
 
 
-def _has_leading_zeros(text: pa.ChunkedArray) -> bool:
-    """Codes such as 007 are names: nobody writes an amount so."""
+def first_code(text: pa.ChunkedArray) -> int | None:
+    """The first row with a code such as 007, which is a name: nobody writes an amount so."""
     is_padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
-    return bool(
-        pc.any(pc.and_(is_padded, pc.ascii_is_decimal(text))).as_py()
-        and not pc.any(pc.match_substring_regex(text, r"^-\d|^\d*[.,]\d+$")).as_py()
-    )
+    row = pc.index(pc.and_(is_padded, pc.ascii_is_decimal(text)), True).as_py()
+    if row < 0 or pc.any(pc.match_substring_regex(text, r"^-\d|^\d*[.,]\d+$")).as_py():
+        return None
+    return row
 
 
 def _sample(text: pa.ChunkedArray | pa.Array) -> list[str]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 _PANDAS_UNNAMED_INDEX = "__index_level_"
+_BUFFER_BYTES = 1 << 16  # for each column; without one, a whole row group is read at once
 
 
 class ParquetFile:
@@ -14,7 +15,9 @@ class ParquetFile:
     ends_with_totals = False
 
     def __init__(self, path: Path) -> None:
-        self._file = pyarrow.parquet.ParquetFile(pa.OSFile(str(path)), pre_buffer=False)
+        self._file = pyarrow.parquet.ParquetFile(
+            pa.OSFile(str(path)), pre_buffer=False, buffer_size=_BUFFER_BYTES
+        )
         self._stored_names = self._file.schema_arrow.names
         self.names = [
             "" if name.startswith(_PANDAS_UNNAMED_INDEX) else name.strip()

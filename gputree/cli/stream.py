@@ -1,0 +1,149 @@
+"""Feeds a file of any length to a Hoeffding tree, testing each row before it is learned."""
+
+import warnings
+from argparse import Namespace
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gputree.cli.algorithms import check_target
+from gputree.cli.dataset import Dataset, chosen_kinds, find_columns, type_features
+from gputree.cli.new_rows import RowReader, Rows, reader_for, with_plain_dates
+from gputree.cli.reading.sampling import sample_columns
+from gputree.cli.reading.table_file import TableFile
+from gputree.cli.saved_model import feature_columns
+from gputree.cli.target import make_target
+from gputree.cli.wording import list_names
+from gputree.export.fitted import root_value, training_rows
+from gputree.export.wording import count
+
+# A block is a tenth of the rows so far, so the tree that is tested is never far behind.
+_BLOCK_SHARE, _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 10, 50, 20_000
+_RECENT_BLOCKS = 5
+_FEWEST_CHANGES_JUDGED = 20
+
+
+def survey_table(
+    table: TableFile, options: Namespace, task: str | None
+) -> tuple[Dataset, RowReader]:
+    """A first pass, since a file's first rows may be unlike the rest. Gives a sample's dataset."""
+    target_at, _, candidates = find_columns(table, options)
+    target_kind = chosen_kinds(table, options).get(table.names[target_at])
+    samples = sample_columns(table, [*candidates, target_at])
+    target = make_target(samples.pop(target_at), task, target_kind)
+    check_target(options.algorithm, target.name, target.task)
+    sample = type_features(table, options, samples, target)
+    readers = {
+        name: reader_for(None if name in sample.blank else kind, name in sample.chosen)
+        for name, kind in sample.kinds.items()
+    }
+    return sample, RowReader(table, readers, target.name, np.unique(target.values))
+
+
+def learn_stream(model: Any, reader: RowReader) -> list[str]:
+    """Returns the findings."""
+    is_fitted = hasattr(model, "tree_")
+    total, recent = np.zeros(3, np.int64), deque[np.ndarray](maxlen=_RECENT_BLOCKS)
+    runs = _Runs()
+    for block in _blocks(reader.batches(), training_rows(model) if is_fitted else 0):
+        if is_fitted:
+            recent.append(np.sum([_test(model, rows) for rows in block], axis=0))
+            total += recent[-1]
+        for X, y in block:
+            model.partial_fit(X, y)
+            runs.add(y)
+        is_fitted = True
+    if not runs.n_rows:
+        raise reader.no_target_error()
+    if runs.are_long():
+        warnings.warn(
+            f"{reader.table.source} has its classes in long runs, as if sorted; a Hoeffding tree "
+            "then learns badly and its score misleads, so shuffle the rows if you can",
+            stacklevel=1,
+        )
+    return list(_findings(model, total, sum(recent)))
+
+
+def _test(model: Any, rows: Rows) -> tuple[int, int, int]:
+    """The rows, and how many the tree and the commonest class so far get right."""
+    commonest = model.classes_[root_value(model).argmax()]
+    return len(rows.y), np.sum(model.predict(rows.X) == rows.y), np.sum(rows.y == commonest)
+
+
+def _findings(model: Any, total: np.ndarray, recent: Any) -> Iterator[str]:
+    if not total[0]:
+        yield f"No score: that needs more than {_FEWEST_BLOCK_ROWS} rows."
+    else:
+        yield (
+            f"On {count(int(total[0]), 'row')}, each predicted before it was learned: "
+            f"{_accuracy(total)}, predicting the commonest class so far)."
+        )
+        if recent[0] < total[0]:
+            yield f"On the last {recent[0]:,} of them: {_accuracy(recent)})."
+    if model.get_n_leaves() == 1:
+        yield "No split is certain yet; that can take thousands of rows. CART needs far fewer."
+    columns = feature_columns(model).items()
+    full = [
+        name for name, own in columns if len(getattr(own, "levels", ())) >= model.max_categories
+    ]
+    if full:
+        yield (
+            f"Kept only the first {model.max_categories:,} categories of {list_names(full)} "
+            "(--max-categories)."
+        )
+
+
+def _accuracy(counts: np.ndarray) -> str:
+    n_rows, by_tree, by_baseline = counts
+    return f"accuracy {by_tree / n_rows:.1%} (baseline {by_baseline / n_rows:.1%}"
+
+
+def _blocks(batches: Iterable[Rows], n_learned: int) -> Iterator[list[Rows]]:
+    """Their sizes depend only on the count of rows, so every file format gives one result."""
+    pieces: list[Rows] = []
+    n_held = 0
+    for X, y in batches:
+        while len(y):
+            size = min(max(n_learned // _BLOCK_SHARE, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
+            end = min(size - n_held, len(y))
+            pieces.append(Rows(X[:end], y[:end]))
+            X, y, n_held = X[end:], y[end:], n_held + end
+            if n_held == size:
+                yield _joined(pieces)
+                pieces, n_held, n_learned = [], 0, n_learned + size
+    if pieces:
+        yield _joined(pieces)
+
+
+def _joined(pieces: list[Rows]) -> list[Rows]:
+    """As one, unless a column is huge integers in some pieces and floats in others."""
+    groups = [list(own) for _, own in groupby(pieces, lambda piece: piece.X.schema)]
+    return [
+        Rows(
+            with_plain_dates(pa.concat_tables(piece.X for piece in own)),
+            np.concatenate([piece.y for piece in own]),
+        )
+        for own in groups
+    ]
+
+
+class _Runs:
+    """Compares how often the class changes from row to row with how often it would by chance."""
+
+    def __init__(self) -> None:
+        self.n_rows, self._n_changes = 0, 0
+        self._sizes: dict[Any, int] = {}
+
+    def add(self, y: np.ndarray) -> None:
+        self.n_rows += len(y)
+        self._n_changes += int(np.count_nonzero(y[1:] != y[:-1]))
+        for each in pa.array(y).value_counts().to_pylist():
+            self._sizes[each["values"]] = self._sizes.get(each["values"], 0) + each["counts"]
+
+    def are_long(self) -> bool:
+        expected = self.n_rows - sum(size**2 for size in self._sizes.values()) / self.n_rows
+        return expected >= _FEWEST_CHANGES_JUDGED and self._n_changes < expected / 10

@@ -2,7 +2,7 @@
 
 import unicodedata
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -138,10 +138,13 @@ def dropped_note(n_dropped: int, spelling: Spelling) -> list[str]:
     return [f"Dropped {count(n_dropped, 'row')} with no target ({marks})."] if n_dropped else []
 
 
+def gaps_note(n_missing: Mapping[str, int]) -> list[str]:
+    names, total = [name for name in n_missing if n_missing[name]], sum(n_missing.values())
+    return [f"Kept {count(total, 'missing value')}, in {list_names(names)}."] if names else []
+
+
 def _remarks(features: pa.Table, kinds: dict[str, Kind], target: Target) -> Iterator[str]:
-    gaps = {name: features[name].null_count for name in kinds if features[name].null_count}
-    if gaps:
-        yield f"Kept {count(sum(gaps.values()), 'missing value')}, in {list_names(list(gaps))}."
+    yield from gaps_note({name: features[name].null_count for name in kinds})
     texts = {name: pc.unique(features[name]) for name in kinds if kinds[name] == "category"}
     for name, distinct in texts.items():
         if (n_categories := len(distinct) - distinct.null_count) > _MANY_CATEGORIES:

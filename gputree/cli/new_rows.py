@@ -1,6 +1,7 @@
 """Reads rows to learn from, once the kinds of their columns are settled."""
 
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gputree.cli.dataset import chosen_kinds, no_values, read_feature
+from gputree.cli.dataset import chosen_kinds, dropped_note, gaps_note, no_values, read_feature
 from gputree.cli.errors import CommandError
 from gputree.cli.model_input import FeatureReader, LevelReader, Reader, kind_in_files
 from gputree.cli.reading.column import Column
@@ -45,7 +46,7 @@ class RowReader:
         if self.target_at in self._features.values():
             raise CommandError(f"{target!r} is one of the model's features, not its target")
         self.positions = [*self._features.values(), self.target_at]
-        self.n_dropped = 0
+        self._n_dropped, self._n_missing = 0, Counter[str]()
 
     def batches(self) -> Iterator[Rows]:
         return (self.read(batch)[0] for batch in self.table.batches(self.positions))
@@ -56,10 +57,15 @@ class RowReader:
         X = pa.table(
             {name: self._readers[name](columns[at]) for name, at in self._features.items()}
         )
-        self.n_dropped += y.null_count
+        self._n_dropped += y.null_count
         has_target = y.is_valid().to_numpy()
         rows = Rows(X.filter(has_target) if y.null_count else X, y.drop_null().to_numpy())
+        self._n_missing.update({name: rows.X[name].null_count for name in self._features})
         return rows, has_target
+
+    def notes(self) -> list[str]:
+        """On the rows read so far."""
+        return [*dropped_note(self._n_dropped, self.table.spelling), *gaps_note(self._n_missing)]
 
     def no_target_error(self) -> CommandError:
         name = self.table.names[self.target_at]

@@ -20,7 +20,7 @@ from gputree.cli.algorithms import (
     chosen_parameters,
 )
 from gputree.cli.arguments import STANDARD_STREAM
-from gputree.cli.dataset import Dataset, dropped_note, load_dataset
+from gputree.cli.dataset import Dataset, load_dataset
 from gputree.cli.errors import CommandError
 from gputree.cli.holdout import MIN_ROWS_TO_HOLD_OUT, pick_held_out
 from gputree.cli.output_file import check_output, keep_as_private, replacing
@@ -82,7 +82,7 @@ def _train_on_stream(
     sample, reader = survey_table(table, options, task)
     model = _make_estimator("classification", parameters, options)
     findings = learn_stream(model, reader)
-    notes = [*sample.notes, *dropped_note(reader.n_dropped, table.spelling)]
+    notes = [*sample.notes, *reader.notes()]
     sizes = training_rows(model), len(model.classes_)
     print_dataset(replace(sample, notes=notes), *sizes, table.spelling, options.algorithm)
     _finish(model, sample, findings, table.spelling, options)

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,7 +12,6 @@ import pyarrow as pa
 from gputree.backends.switch import resolve_backend
 from gputree.cli.algorithms import title_of
 from gputree.cli.arguments import STANDARD_STREAM
-from gputree.cli.dataset import dropped_note
 from gputree.cli.errors import CommandError
 from gputree.cli.model_lock import locked
 from gputree.cli.new_rows import RowReader, model_readers, with_plain_dates
@@ -39,6 +39,8 @@ from gputree.cli.wording import list_names
 from gputree.export.describe import describe_size
 from gputree.export.fitted import training_rows
 from gputree.export.wording import count
+
+_NONE = np.empty(0)
 
 
 def run(options: Namespace) -> None:
@@ -126,7 +128,7 @@ def _has_content(columns: dict[int, Column]) -> np.ndarray:
 
 def _learn(model: Any, table: TableFile, options: Namespace) -> list[str]:
     classes, n_before = getattr(model, "classes_", None), training_rows(model)
-    blank = [name for name, column in feature_columns(model).items() if is_blank(column)]
+    columns_before = feature_columns(model)
     id_at = _find_id(model, table, options) if holds_rows(model) else None
     target = target_of(model, options)
     reader = RowReader(table, model_readers(model, table, options), target, classes)
@@ -136,17 +138,28 @@ def _learn(model: Any, table: TableFile, options: Namespace) -> list[str]:
     else:
         findings = _add(model, reader, id_at) if holds_rows(model) else learn_stream(model, reader)
         added = f"Added {count(training_rows(model) - n_before, 'row')}."
-        report = [added, *dropped_note(reader.n_dropped, table.spelling), *findings]
+        report = [added, *reader.notes(), *findings]
 
-    if classes is not None and (new := np.setdiff1d(model.classes_, classes).tolist()):
-        report.append(f"New among the classes: {list_names(new)}.")
-    for name, column in feature_columns(model).items():
-        if name in blank and not is_blank(column):
-            report.append(f"Read {name!r}, which had no values before, as a {column.kind}.")
+    report += _novelties(model, classes, columns_before)
     used = {*reader.positions, id_at}
     if unused := [name for at, name in enumerate(table.names) if name and at not in used]:
         report.append(f"Left out {list_names(unused)}, which the model was trained without.")
     return report
+
+
+def _novelties(model: Any, classes: np.ndarray | None, before: dict[str, Any]) -> Iterator[str]:
+    """Any of these may be a typing error."""
+    if classes is not None and (new := _new_among(model.classes_, classes)):
+        yield f"New among the classes: {list_names(new)}."
+    for name, column in feature_columns(model).items():
+        if is_blank(before[name]) and not is_blank(column):
+            yield f"Read {name!r}, which had no values before, as a {column.kind}."
+        elif new := _new_among(*(getattr(own, "levels", _NONE) for own in (column, before[name]))):
+            yield f"New among the categories of {name!r}: {list_names(new)}."
+
+
+def _new_among(values: np.ndarray, earlier: np.ndarray) -> list[Any]:
+    return sorted({*values.tolist()} - {*earlier.tolist()})
 
 
 def _add(model: Any, reader: RowReader, id_at: int | None) -> list[str]:
@@ -169,4 +182,4 @@ def _correct(model: Any, reader: RowReader, id_at: int) -> list[str]:
     if not len(y):
         raise reader.no_target_error()
     model.update(read_known_ids(columns[id_at], has_target, model.ids_), with_plain_dates(X), y)
-    return [f"Corrected {count(len(y), 'row')}."]
+    return [f"Corrected {count(len(y), 'row')}.", *reader.notes()]

@@ -51,6 +51,8 @@ def test_the_updated_tree_is_that_of_the_resulting_table(train, update, model, t
     assert "no values yet: 'late_text'" in train(text_of(table[:40]), *options).report
     added = update(text_of(table[40:].iloc[:, ::-1])).report
     assert "Added 160 rows" in added
+    assert "Kept 160 missing values, in 'never'" in added
+    assert "New among the categories of 'town': 'a', 'b'" in added
     assert "Read 'late_day', which had no values before, as a date" in added
     table.loc[50:59, "size"] *= -1
     assert "Corrected 10 rows" in update(text_of(table[50:60]) + ",,,,,,,\n", "--correct").report

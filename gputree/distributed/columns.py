@@ -8,6 +8,7 @@ import numpy as np
 from gputree.distributed.rows import Piece
 from gputree.schema import CategoryColumn, Column, ColumnError, NumberColumn, RankedColumn, Schema
 from gputree.schema.columns import MAX_LEVELS
+from gputree.schema.exact import holds
 from gputree.schema.merging import merged_column
 from gputree.schema.schema import naming
 
@@ -69,6 +70,11 @@ def distinct_values(piece: Piece, at: int, dtype: np.dtype) -> tuple[np.ndarray,
     """Of a column that the whole table ranks, and each row's place among them; NaN for none."""
     column, codes = piece.schema.columns[at], piece.rows.table[:, at]
     if isinstance(column, RankedColumn):
+        if not holds(dtype, column.cuts):
+            with naming(piece.schema.names, at):
+                raise ColumnError(
+                    "has values in one partition that the others' type cannot hold; give it one type."
+                )
         return column.cuts.astype(dtype), codes
     is_known = codes == codes
     numbers, places = np.unique(codes[is_known], return_inverse=True)

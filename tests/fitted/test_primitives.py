@@ -101,7 +101,9 @@ def test_residual_sums(opened):
         low, high = np.sort(
             np.random.default_rng(0).integers(-30_000, 30_000, (2, 1, 3, 4)), axis=0
         )
-        [found] = panel.residual_sums(Bands(normal[None], low.astype("i2"), high.astype("i2")))
+        [found] = root.workspace.residual_sums(
+            panel, Bands(normal[None], low.astype("i2"), high.astype("i2"))
+        )
         residual = codes @ normal >> panels.RESIDUAL_SHIFT
         terms = codes * residual.clip(-panels.MAX_RESIDUAL, panels.MAX_RESIDUAL)[:, None]
         terms[:, -1] = 1

@@ -73,7 +73,7 @@ def distinct_values(piece: Piece, at: int, dtype: np.dtype) -> tuple[np.ndarray,
         if not holds(dtype, column.cuts):
             with naming(piece.schema.names, at):
                 raise ColumnError(
-                    "has values in one partition that the others' type cannot hold; give it one type."
+                    "has values that no one type of its partitions holds; give it one."
                 )
         return column.cuts.astype(dtype), codes
     is_known = codes == codes

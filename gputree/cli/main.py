@@ -6,7 +6,7 @@ import io
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import gputree
@@ -23,16 +23,24 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
-    status = run(sys.argv[1:])
+    gc.disable()  # importing makes many lasting objects, which are not worth sweeping
+    status = run(sys.argv[1:], _resume_sweeping)
     gc.freeze()  # spares a slow last sweep of everything that scikit-learn imported
     sys.exit(status)
 
 
-def run(arguments: Sequence[str]) -> int:
+def _resume_sweeping() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: None) -> int:
     """Run one command line and return its exit status."""
     options = build_parser().parse_args(arguments)
     try:
-        importlib.import_module(f"gputree.cli.{options.command}").run(options)
+        command = importlib.import_module(f"gputree.cli.{options.command}")
+        once_imported()
+        command.run(options)
     except ModuleNotFoundError as error:
         _report("error", f"'{options.command}' needs the package {error.name}; install it with pip")
     except ImportError as error:  # names the extra to install

@@ -85,7 +85,7 @@ __device__ __forceinline__ void search_pair(const Cell* table, const Target* tar
                     node_sums + (i64)search.node * shape.n_channels, search, found[blockIdx.x]);
 }
 
-extern "C" __global__ void __launch_bounds__(32)
+extern "C" __global__ void __launch_bounds__(32, 8)
     best_cuts_of_small(const Cell* table, const Target* targets, const Weight* weights,
                        const int* origins, const int* rows, const Node* nodes, const Sum* node_sums,
                        const CutSearch* searches, const int* features, int n_features, Shape shape,

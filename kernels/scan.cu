@@ -77,7 +77,7 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bo
 
 // bounds[line][bin] is a score that no cut inside the bin exceeds, or -1 if it has no such cut.
 // A bin of one value offers its edge as the line's candidate instead.
-extern "C" __global__ void __launch_bounds__(128)
+extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
     scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Slot* slots,
          Node* nodes, const Sum* __restrict__ node_sums, Shape shape, int n_slots,
          float* __restrict__ bounds, Line* lines, Candidate* candidates) {

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, Generic, cast
 
 import numpy as np
 
@@ -56,6 +57,27 @@ class Trainer:
         items: Sequence[Item],
         trees_per_item: int = 1,
     ) -> list[Result]:
-        return self.encoded.map(
-            lambda encoded, item: work(replace(self, encoded=encoded), item), items, trees_per_item
+        return self.encoded.map(_Job(self, work), items, trees_per_item)
+
+
+@dataclass(frozen=True)
+class _Job(Generic[Item, Result]):
+    trainer: Trainer
+    work: Callable[[Trainer, Item], Result]
+
+    def __call__(self, encoded: Any, item: Item) -> Result:
+        return self.work(replace(self.trainer, encoded=encoded), item)
+
+    def report_done(self) -> None:
+        self.trainer.follow_tree()(SimpleNamespace(depth=0, open_rows=0, large=None))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = self.trainer
+        silent = Trainer(
+            own.problem,
+            cast(Encoded, None),
+            np.asarray,
+            lambda: lambda level: None,
+            own.make_policy,
         )
+        return _Job, (silent, self.work)

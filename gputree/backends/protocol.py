@@ -1,6 +1,6 @@
 """What the grower, the algorithms and the estimators ask of a backend."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -23,6 +23,8 @@ from gputree.tuning import Tuning
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Given = TypeVar("Given", contravariant=True)
+Made = TypeVar("Made", covariant=True)
 
 ALL_LEVELS = slice(None)
 N_BINS = 256
@@ -241,6 +243,14 @@ class Workspace(Protocol):
         """Where to search these sums. Their candidates join the level's, as further features."""
 
 
+class Job(Protocol[Given, Made]):
+    """Work on an `Encoded`. It can be pickled, and then reports no progress of its own."""
+
+    def __call__(self, encoded: Any, item: Given) -> Made: ...
+
+    def report_done(self) -> None: ...
+
+
 class Encoded(Protocol):
     """A problem that is binned and in place, from which any number of trees can grow."""
 
@@ -261,7 +271,7 @@ class Encoded(Protocol):
 
     def map(
         self,
-        work: Callable[["Encoded", Item], Result],
+        work: Job[Item, Result],
         items: Sequence[Item],
         trees_per_item: int = 1,
     ) -> list[Result]:

@@ -7,6 +7,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor
 from typing import NoReturn
 
 import gputree
@@ -47,7 +48,14 @@ def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: No
         _report("error", str(error))
     except MemoryError as error:
         _report("error", str(error) or "out of memory")
-    except (CommandError, OSError, TypeError, ValueError, gputree.BackendUnavailableError) as error:
+    except (
+        CommandError,
+        BrokenExecutor,
+        OSError,
+        TypeError,
+        ValueError,
+        gputree.BackendUnavailableError,
+    ) as error:
         _report("error", str(error))
     else:
         return 0

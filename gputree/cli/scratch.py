@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-_ENDING_SIGNALS = [
+ENDING_SIGNALS = [
     getattr(signal, name)
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGPIPE")
     if hasattr(signal, name)
@@ -18,7 +18,7 @@ _open_folders: set[str] = set()
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     with ExitStack() as cleanup:
-        for number in _ENDING_SIGNALS:
+        for number in ENDING_SIGNALS:
             if signal.getsignal(number) is signal.SIG_DFL:
                 signal.signal(number, _remove_folders_and_end)
                 cleanup.callback(signal.signal, number, signal.SIG_DFL)

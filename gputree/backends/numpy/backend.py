@@ -1,8 +1,9 @@
 """The NumPy backend: reading columns, encoding a problem, predicting."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from gputree.backends.draws import Sampling
 from gputree.backends.numpy.encode import Bins, encode, with_rows
 from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
+from gputree.backends.numpy.processes import map_in_processes, may_start_processes
 from gputree.backends.numpy.segments import counts_many_classes
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.table import as_table
@@ -19,7 +21,7 @@ from gputree.backends.numpy.tally import tally
 from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Problem, label_type
-from gputree.backends.protocol import Binned, Column, Item, Result, Roots
+from gputree.backends.protocol import Binned, Column, Item, Job, Result, Roots
 from gputree.backends.tallies import Additions, Tally
 from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
@@ -131,7 +133,7 @@ class NumpyEncoded:
 
     def map(
         self,
-        work: Callable[["NumpyEncoded", Item], Result],
+        work: Job[Item, Result],
         items: Sequence[Item],
         trees_per_item: int = 1,
     ) -> list[Result]:
@@ -142,4 +144,19 @@ class NumpyEncoded:
             return [work(self, item) for item in items]
         share = replace(sizes, memory_budget=sizes.memory_budget // min(pool.count, len(items)))
         alone = NumpyEncoded(replace(self.training, threads=pool.within_a_task(), tuning=share))
-        return pool.map(lambda item: work(alone, item), items)
+        is_long = self._work_per_tree * trees_per_item * len(items) >= sizes.process_cells
+        if is_long and pool.count > 1 and may_start_processes():
+            return map_in_processes(
+                partial(work, alone), items, min(pool.count, len(items)), work.report_done
+            )
+        return pool.map(partial(work, alone), items)
+
+    @property
+    def _work_per_tree(self) -> float:
+        """In cells of a tree at full depth. Most of its time goes on the many small nodes."""
+        training = self.training
+        is_deep = (
+            training.table.n_rows >> min(training.limits.max_depth, 31)
+            < training.tuning.small_node_rows
+        )
+        return training.table.n_rows * training.features.n_drawn / (1 if is_deep else 8)

@@ -9,6 +9,7 @@ from gputree.backends.panels import MAX_CODED_WEIGHT, Margins, Panel, Windows
 from gputree.ranges import counts_within, group_ranges, offsets, places, slices
 
 EXACT_WEIGHT = 1 << 23  # of a block: times a product of two codes, it is below 2^53
+LONGEST_BLOCK = 320  # BLAS takes over half as long again, per row, on blocks of 1,024
 BLOCK_CODES = 1 << 15
 
 
@@ -93,7 +94,7 @@ def _add_products(
     sums: np.ndarray,
 ) -> None:
     """The panel's rows at `index` are in groups of `count`, each padded to whole blocks."""
-    longest = 1024 if data.weights is None else EXACT_WEIGHT // MAX_CODED_WEIGHT
+    longest = LONGEST_BLOCK if data.weights is None else EXACT_WEIGHT // MAX_CODED_WEIGHT
     typical = len(index) // max(int(np.count_nonzero(count)), 1)
     length = min(max(typical // 3 if typical > 96 else typical + typical // 4, 4), longest)
     n_blocks = -(-count // length)

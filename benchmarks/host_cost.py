@@ -20,6 +20,7 @@ from gputree.backends.switch import use_device
 class CountingDevice:
     def __init__(self, device: Any) -> None:
         self._device, self.counts = device, Counter[str]()
+        device._release = self._counted("release", device._release)  # runs when an array is dropped
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._device, name)

@@ -13,6 +13,7 @@ _DIGEST_BYTES = 64
 UNPACKED_ALLOWANCE, MAX_UNPACKED_RATIO = 64 << 20, 250
 # Tried in turn until the file passes the limit above, which huge runs of zeros can exceed.
 _COMPRESSIONS = ((zipfile.ZIP_DEFLATED, 6), (zipfile.ZIP_DEFLATED, 1), (zipfile.ZIP_STORED, 0))
+_MOST_PACKED_TIGHTLY = 16 << 20  # level 6 takes several times as long as level 1, to save a tenth
 
 
 class ModelFileError(ValueError):
@@ -20,7 +21,8 @@ class ModelFileError(ValueError):
 
 
 def write_archive(path: str | os.PathLike[str], members: dict[str, bytes]) -> None:
-    for method, level in _COMPRESSIONS:
+    is_large = sum(map(len, members.values())) > _MOST_PACKED_TIGHTLY
+    for method, level in _COMPRESSIONS[is_large:]:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             archive.comment = bytes(_DIGEST_BYTES)

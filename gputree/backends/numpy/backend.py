@@ -159,4 +159,4 @@ class NumpyEncoded:
             training.table.n_rows >> min(training.limits.max_depth, 31)
             < training.tuning.small_node_rows
         )
-        return training.table.n_rows * training.features.n_drawn / (1 if is_deep else 8)
+        return training.table.n_rows * training.features.n_drawn / (1 if is_deep else 32)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.numpy.predict import BLOCK_ROWS, Block, routes_of, walk
+from gputree.backends.numpy.predict import Block, routes_of, walk
 from gputree.backends.numpy.threads import Threads
 from gputree.forest import Forest
 from gputree.node_targets import ClassWeights
@@ -13,6 +13,7 @@ from gputree.ranges import slices
 from gputree.tree import Tree
 
 MAX_BLOCK_VALUES = 1 << 20
+WALKS_AT_ONCE = 1 << 17  # with shorter NumPy calls, threads spend their time passing the GIL
 FEW_ROWS = 256
 
 
@@ -87,7 +88,7 @@ def _blocks(forest: Forest, table: Any, threads: Threads) -> list[slice]:
 def _walks(forest: Forest, rows: Any) -> Iterator[tuple[slice, np.ndarray]]:
     """Some trees, and their leaves as (trees, rows). Few rows go down many trees at once."""
     routes, block, n_rows = routes_of(forest, rows.dtype), Block.of(rows), rows.shape[0]
-    for trees in slices(len(forest.trees), BLOCK_ROWS // n_rows):
+    for trees in slices(len(forest.trees), WALKS_AT_ONCE // n_rows):
         roots = forest.roots[trees]
         found = walk(
             routes,

@@ -43,7 +43,7 @@ def main() -> None:
     axes.minorticks_off()
     axes.grid(color="#dddddd")
     axes.legend(loc="lower right")
-    figure.savefig(REPOSITORY / "docs" / "images" / "speed.png", dpi=110)
+    figure.savefig(RESULTS.with_name("speed.png"), dpi=110)
 
 
 if __name__ == "__main__":

@@ -41,10 +41,10 @@ def gpu_problem() -> str | None:
     if _chosen_device.get() is not None:
         return None
     try:
-        from gputree.backends.cuda import cupy_device
+        from gputree.backends.cuda import diagnosis
     except ImportError as error:
         return f"CuPy cannot be imported ({' '.join(str(error).split())[:200]}). {_INSTALL_HINT}."
-    return cupy_device.problem(_INSTALL_HINT)
+    return diagnosis.problem(_INSTALL_HINT)
 
 
 def resolve_backend(requested: str, n_cells: int, on_device: bool = False) -> str:

@@ -20,7 +20,7 @@ def run(options: Namespace) -> None:
     _print_versions()
     problem = switch.gpu_problem()
     if problem is None:
-        from gputree.backends.cuda.cupy_device import describe_devices
+        from gputree.backends.cuda.diagnosis import describe_devices
 
         for device in describe_devices():
             print(f"GPU: {device}")

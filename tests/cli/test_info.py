@@ -13,7 +13,7 @@ def pretend_gpu(monkeypatch, max_depth_on_gpu=None):
     monkeypatch.setattr(switch, "gpu_problem", lambda: None)
     monkeypatch.setitem(
         sys.modules,
-        "gputree.backends.cuda.cupy_device",
+        "gputree.backends.cuda.diagnosis",
         SimpleNamespace(describe_devices=lambda: ["Pretend card"]),
     )
     for estimator in (gputree.DecisionTreeClassifier, gputree.DecisionTreeRegressor):

@@ -25,10 +25,9 @@ FOREST_ROW_BYTES = 64  # for each tree: its weight, two row lists, and its part 
 BLOCKS_PER_MULTIPROCESSOR = 8
 
 
-def encode(device: Device, problem: Problem, chosen_edges: np.ndarray | None = None) -> Training:
-    criterion, n_features = problem.criterion, problem.table.shape[1]
-    features = problem.features
-    variant = Variant(
+def variant_of(problem: Problem) -> Variant:
+    criterion = problem.criterion
+    return Variant(
         problem.table.dtype,
         problem.targets.dtype,
         classes=bool(criterion.n_classes) + criterion.is_binary,
@@ -39,7 +38,12 @@ def encode(device: Device, problem: Problem, chosen_edges: np.ndarray | None = N
         constrained=problem.is_constrained,
         sparse=is_sparse(problem.table),
     )
-    runtime = Runtime(device, variant)
+
+
+def encode(device: Device, problem: Problem, chosen_edges: np.ndarray | None = None) -> Training:
+    criterion, n_features = problem.criterion, problem.table.shape[1]
+    features = problem.features
+    runtime = Runtime(device, variant_of(problem))
     code_stride = code_stride_of(n_features)
     sizes, spare_bytes = _fit_to_memory(runtime, problem, code_stride)
 

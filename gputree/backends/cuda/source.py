@@ -1,5 +1,6 @@
 """The kernels as text: assembling a file for one variant, and reading its C declarations."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -152,6 +153,14 @@ def _with_includes(file: str, included: set[str]) -> str:
     included.add(file)
     text = _text(file).replace("#pragma once\n", "")
     return re.sub(r'#include "(.+)"', lambda match: _with_includes(match[1], included), text)
+
+
+@cache
+def kernels_digest() -> str:
+    """Changes with the kernels' code or constants, but not with comments or layout."""
+    files = sorted(path.name for path in KERNEL_DIR.glob("*.cu*"))
+    code = "".join("".join(map(_code, files)).split())
+    return hashlib.sha256(f"{_CONSTANTS}{code}".encode()).hexdigest()[:16]
 
 
 @cache

@@ -32,6 +32,7 @@ from gputree.tuning import Tuning
 ONE_THREAD = Threads()
 MAX_UNBINNED_ROWS = 8192  # a table this small is sorted sooner than it is binned
 MAX_COUNTED_RANGE = 1 << 16  # integer labels within this range are counted rather than sorted
+HEAD_LABELS = 1 << 14  # usually enough to meet every class
 
 
 def _sizes_for(problem: Problem) -> tuning.Tuning:
@@ -47,6 +48,20 @@ def _sizes_for(problem: Problem) -> tuning.Tuning:
     return replace(sizes, small_node_rows=n_rows)
 
 
+def _counted_classes(column: np.ndarray, lowest: Any, span: int) -> tuple[np.ndarray, np.ndarray]:
+    # The casts may wrap around, but the difference fits, so it comes out right.
+    index = np.subtract(column, lowest, dtype=np.min_scalar_type(span), casting="unsafe")
+    is_present = np.bincount(index[:HEAD_LABELS], minlength=span + 1) > 0
+    is_present[[0, span]] = True
+    if not is_present.all():
+        is_present[index[HEAD_LABELS:]] = True
+    classes = (np.flatnonzero(is_present).astype(column.dtype) + lowest).astype(column.dtype)
+    dtype = label_type(len(classes))
+    if is_present.all():
+        return classes, index.astype(dtype, copy=False)
+    return classes, (is_present.cumsum() - 1).astype(dtype).take(index)
+
+
 class NumpyBackend:
     name = "numpy"
 
@@ -58,12 +73,10 @@ class NumpyBackend:
         return Column(values, values.min(), values.max())
 
     def read_classes(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if column.dtype.kind in "bi" and int(column.max()) - int(column.min()) < MAX_COUNTED_RANGE:
-            lowest = int(column.min())
-            index = np.subtract(column, lowest, dtype=np.intp)
-            is_present = np.bincount(index) > 0
-            classes = (np.flatnonzero(is_present) + lowest).astype(column.dtype)
-            return classes, (is_present.cumsum() - 1).astype(label_type(len(classes))).take(index)
+        if column.dtype.kind in "biu":
+            lowest = column.min()
+            if (span := int(column.max()) - int(lowest)) < MAX_COUNTED_RANGE:
+                return _counted_classes(column, lowest, span)
         if column.dtype.kind == "O":
             classes = np.array(sorted(set(column)), object)
             number = {label: at for at, label in enumerate(classes)}

@@ -1,0 +1,25 @@
+"""Integer labels are counted, and get the numbers that sorting them would give."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from gputree.backends.numpy.backend import HEAD_LABELS
+from gputree.backends.problem import label_type
+from gputree.estimators.inputs import read_labels
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", ">i4", "i8", "u8"])
+@pytest.mark.parametrize("span", [0, 1, 2, 255, 256, 65_535, 65_536])
+def test_counted_labels_match_sorted_ones(dtype, span):
+    rng = np.random.default_rng(span)
+    low, high = (0, 1) if dtype == "?" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    span = min(span, high - low)
+    for lowest in (low, high - span):
+        steps = [*rng.choice([0, span], HEAD_LABELS), *rng.integers(0, span + 1, 400)]
+        y = (np.array(steps).astype(object) + lowest).astype(dtype)
+        [classes], numbers = read_labels(y, len(y))
+        expected, places = np.unique(y, return_inverse=True)
+        assert_array_equal(classes, expected)
+        assert classes.dtype == y.dtype
+        assert_array_equal(numbers[:, 0], places.astype(label_type(len(classes))), strict=True)

@@ -1,6 +1,7 @@
 """Checking X, y and sample weights, wherever they are, without moving them needlessly."""
 
 import datetime as dt
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from gputree.backends.cuda.columns import as_cells
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.numpy.backend import NumpyBackend
+from gputree.backends.numpy.threads import threads
 from gputree.backends.problem import MAX_CLASSES, label_type, too_many_classes
 from gputree.backends.protocol import Backend, Column
 from gputree.backends.switch import cuda_backend, on_host
@@ -49,20 +51,21 @@ def logarithm(shares: Any) -> Any:
         return placed_like(np.log(on_host(shares)), shares)
 
 
-def learn_table(X: Any, categorical_features: Any) -> tuple[Schema, Any]:
+def learn_table(X: Any, categorical_features: Any, n_jobs: int | None = 1) -> tuple[Schema, Any]:
     marks_nothing = categorical_features is None or isinstance(categorical_features, str)
     if is_on_device(X) and marks_nothing:
         table = _borrow_table(X)
         return Schema.of_numbers(table.shape[1]), table
-    schema, table = Schema.learn(on_host(X), categorical_features)
+    schema, table = Schema.learn(on_host(X), categorical_features, partial(threads, n_jobs or -1))
     return schema, _checked(table)
 
 
-def encode_table(X: Any, schema: Schema, owner: str) -> Any:
+def encode_table(X: Any, schema: Schema, owner: str, n_jobs: int | None = 1) -> Any:
+    open_pool = partial(threads, n_jobs or -1)
     if not is_on_device(X):
-        return _checked(schema.encode(X, owner))
+        return _checked(schema.encode(X, owner, open_pool))
     if not schema.is_numeric:
-        return cuda_backend().upload(schema.encode(on_host(X), owner))
+        return cuda_backend().upload(schema.encode(on_host(X), owner, open_pool))
     table = _borrow_table(X)
     schema.check_width(table.shape[1], owner)
     return table

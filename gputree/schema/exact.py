@@ -1,12 +1,14 @@
 """Comparing numbers and times of different types without rounding either side."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from gputree.cells import MAX_EXACT_INTEGER
+from gputree.schema.pool import TASK_ROWS, Pool, map_on, row_blocks
 
 MAX_EXACT_FLOAT32 = 2**24
+HEAD_ROWS = 64  # usually enough to show that a column needs float64
 ATTOSECONDS = {
     "D": 86_400 * 10**18,
     "s": 10**18,
@@ -25,8 +27,12 @@ def is_wide(values: np.ndarray) -> bool:
     return is_long and _magnitude(values) > MAX_EXACT_INTEGER
 
 
-def narrowest_float(arrays: Iterable[np.ndarray]) -> type[np.floating]:
-    return np.float32 if all(map(_fits_float32, arrays)) else np.float64
+def narrowest_float(arrays: Sequence[np.ndarray], pool: Pool | None = None) -> type[np.floating]:
+    heads = (each[:HEAD_ROWS] for each in arrays if each.dtype.kind == "f")
+    unsettled = [each for each in arrays if each.dtype.kind != "f" or len(each) > HEAD_ROWS]
+    with np.errstate(over="ignore", under="ignore"):
+        fits = all(map(_fits_float32, heads)) and all(map_on(pool, _fits_float32, unsettled))
+    return np.float32 if fits else np.float64
 
 
 def _magnitude(integers: np.ndarray) -> int:
@@ -34,16 +40,15 @@ def _magnitude(integers: np.ndarray) -> int:
 
 
 def _fits_float32(values: np.ndarray) -> bool:
-    if np.can_cast(values.dtype, np.float32):
-        return True
     if values.dtype.kind in "iu":
-        return _magnitude(values) <= MAX_EXACT_FLOAT32
-    with np.errstate(over="ignore", under="ignore"):
-        # The first few values usually settle it.
-        return all(
-            ((part.astype(np.float32) == part) | np.isnan(part)).all()
-            for part in (values[:64], values)
-        )
+        return values.itemsize <= 2 or _magnitude(values) <= MAX_EXACT_FLOAT32
+    if values.itemsize <= 4:
+        return True
+    for rows in row_blocks(len(values), TASK_ROWS):
+        part = np.ascontiguousarray(values[rows])
+        if np.count_nonzero(part.astype(np.float32) != part) > np.count_nonzero(np.isnan(part)):
+            return False  # more values changed than the NaNs, which never equal themselves
+    return True
 
 
 def rounded_up(integers: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The names and types of a model's columns."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,9 +19,10 @@ from gputree.schema.columns import (
     encode_column,
     learn_column,
 )
+from gputree.schema.pool import OpenPool, map_on, pool_for
 from gputree.schema.selection import marked_columns, positions_by_name
 from gputree.schema.sources import FrameSource, Source, open_source, position_labels
-from gputree.schema.values import ColumnError
+from gputree.schema.values import ColumnError, Values
 from gputree.tree import Tree
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
@@ -43,19 +44,23 @@ class Schema(Arrays):
         return cls((NumberColumn(),) * n_features)
 
     @classmethod
-    def learn(cls, X: Any, categorical_features: Any = "from_dtype") -> tuple[Self, Any]:
+    def learn(
+        cls, X: Any, categorical_features: Any = "from_dtype", open_pool: OpenPool | None = None
+    ) -> tuple[Self, Any]:
         source = open_source(X)
         marked = marked_columns(categorical_features, source.names, source.shape[1])
         trusts_types = isinstance(categorical_features, str)
         plain: Column = NumberColumn("boolean" if source.is_boolean else "number")
-        columns, recoded = [plain] * source.shape[1], {}
-        for at in sorted(marked.union(source.irregular_columns())):
-            with naming(source.names, at):
-                values = source.column(at)
-                is_coded = at in marked or (trusts_types and values.declared is not None)
-                columns[at], recoded[at] = learn_column(values, is_coded)
+        columns = [plain] * source.shape[1]
+
+        def learn(at: int, values: Values) -> np.ndarray:
+            is_coded = at in marked or (trusts_types and values.declared is not None)
+            columns[at], numbers = learn_column(values, is_coded)
+            return numbers
+
+        table = _recoded_table(source, source.names, marked, learn, open_pool)
         labels = source.labels if source.names is None and source.is_labelled else None
-        return cls(tuple(columns), source.names, labels), source.table(recoded)
+        return cls(tuple(columns), source.names, labels), table
 
     @property
     def n_features(self) -> int:
@@ -93,7 +98,7 @@ class Schema(Arrays):
                 "features as input."
             )
 
-    def encode(self, X: Any, owner: str) -> Any:
+    def encode(self, X: Any, owner: str, open_pool: OpenPool | None = None) -> Any:
         """The table for prediction. Messages call the model `owner`."""
         if (  # predicting a single row is quick enough for the general way to show
             type(X) is np.ndarray
@@ -104,11 +109,12 @@ class Schema(Arrays):
             and not self._recoded
         ):
             return X
-        source, recoded = self.aligned(open_source(X), owner), {}
-        for at in sorted({*self._recoded, *source.irregular_columns()}):
-            with naming(self.names or source.names, at):
-                recoded[at] = encode_column(self.columns[at], source.column(at))
-        return source.table(recoded)
+        source = self.aligned(open_source(X), owner)
+
+        def encode(at: int, values: Values) -> np.ndarray:
+            return encode_column(self.columns[at], values)
+
+        return _recoded_table(source, self.names or source.names, self._recoded, encode, open_pool)
 
     def _is_spelled_in(self, source: Source) -> bool:
         return source.is_labelled and {*(self.names or self.labels or ())} <= {
@@ -162,6 +168,24 @@ class Schema(Arrays):
         ends = np.cumsum([len(own) for own, _, _ in cuts], dtype=np.intp)
         parts = zip(trees, np.split(low, ends), np.split(high, ends), strict=False)
         return replace(self, columns=tuple(columns)), [tree.with_cuts(*own) for tree, *own in parts]
+
+
+def _recoded_table(
+    source: Source,
+    names: tuple[str, ...] | None,
+    coded: Iterable[int],
+    recode: Callable[[int, Values], np.ndarray],
+    open_pool: OpenPool | None,
+) -> Any:
+    """The table, with `recode` applied to the coded columns and the irregular ones."""
+    positions = sorted({*coded, *source.irregular_columns()})
+    with pool_for(source.shape[0], open_pool) as pool:
+
+        def read(at: int) -> tuple[int, np.ndarray]:
+            with naming(names, at):
+                return at, recode(at, source.column(at, pool))
+
+        return source.table(dict(map_on(pool, read, positions)), pool)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """The containers that X comes in: arrays, data frames and sparse matrices."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from threading import Lock
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -13,9 +14,11 @@ from gputree.cells import MAX_EXACT_INTEGER, check_shape
 from gputree.schema.exact import is_wide, narrowest_float
 from gputree.schema.frame_values import read_series
 from gputree.schema.numpy_values import cell_type, read_array
+from gputree.schema.pool import TASK_ROWS, Pool, map_on, row_blocks, thread_count
 from gputree.schema.values import Values
 
 BLOCK_ROWS = 1 << 13  # columns are turned into rows a block at a time, to stay in cache
+MAX_DIRECT_COLUMNS = 32  # rows this short stay in cache while each column is written into them
 _DLPACK_HOST_DEVICES = (1, 3)  # ordinary and pinned host memory
 
 
@@ -42,10 +45,10 @@ class Source(ABC):
         """The columns that may be anything other than plain numbers which float64 holds."""
 
     @abstractmethod
-    def column(self, at: int) -> Values: ...
+    def column(self, at: int, pool: Pool | None = None) -> Values: ...
 
     @abstractmethod
-    def table(self, recoded: dict[int, np.ndarray]) -> Any:
+    def table(self, recoded: dict[int, np.ndarray], pool: Pool | None = None) -> Any:
         """The table with these columns replaced. They include the irregular ones."""
 
 
@@ -94,17 +97,23 @@ def _check_shape(shape: tuple[int, ...]) -> None:
     check_shape(shape)
 
 
-def _row_blocks(n_rows: int) -> Iterator[slice]:
-    return (slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS))
+def _stacked(source: Source, recoded: dict[int, np.ndarray], pool: Pool | None) -> np.ndarray:
+    def read(at: int) -> np.ndarray:
+        return recoded[at] if at in recoded else source.column(at).data
 
+    columns = map_on(pool, read, range(source.shape[1]))
+    table = np.empty(source.shape, narrowest_float(columns, pool))
+    is_direct = len(table) > TASK_ROWS and len(columns) <= MAX_DIRECT_COLUMNS
 
-def _stacked(source: Source, recoded: dict[int, np.ndarray]) -> np.ndarray:
-    columns = [
-        recoded[at] if at in recoded else source.column(at).data for at in range(source.shape[1])
-    ]
-    table = np.empty(source.shape, narrowest_float(columns))
-    for rows in _row_blocks(len(table)):
-        table[rows] = np.array([column[rows] for column in columns], table.dtype).T
+    def fill(rows: slice) -> None:
+        parts = [column[rows] for column in columns]
+        if is_direct:
+            np.stack(parts, axis=1, out=table[rows])
+        else:
+            table[rows] = np.array(parts, table.dtype).T
+
+    size = TASK_ROWS if is_direct and thread_count(pool) > 1 else BLOCK_ROWS
+    map_on(pool, fill, list(row_blocks(len(table), size)))
     return table
 
 
@@ -124,12 +133,12 @@ class ArraySource(Source):
         is_plain = self.mask is None and cell_type(self.array.dtype) is not None
         return () if is_plain and not is_wide(self.array) else range(self.shape[1])
 
-    def column(self, at: int) -> Values:
+    def column(self, at: int, pool: Pool | None = None) -> Values:
         return read_array(self.array[:, at], None if self.mask is None else self.mask[:, at])
 
-    def table(self, recoded: dict[int, np.ndarray]) -> np.ndarray:
+    def table(self, recoded: dict[int, np.ndarray], pool: Pool | None = None) -> np.ndarray:
         if recoded:
-            return _stacked(self, recoded)
+            return _stacked(self, recoded, pool)
         if self.is_boolean:
             return self.array.view(np.uint8)
         return self.array.astype(cell_type(self.array.dtype), copy=False)
@@ -140,6 +149,7 @@ class FrameSource(Source):
         _check_shape(frame.shape)
         self.frame, self.shape, self.keys = frame, frame.shape, frame.columns
         self.dtypes = frame.schema.dtypes()
+        self._lookup = Lock()  # pandas builds its index of columns lazily, and not thread-safely
         self.labels = tuple(map(str, self.keys))
         if len(set(self.labels)) < len(self.labels):
             raise ValueError(f"The column names of X are not unique as text: {self.keys}.")
@@ -152,21 +162,23 @@ class FrameSource(Source):
     def irregular_columns(self) -> Iterable[int]:
         return [at for at, dtype in enumerate(self.dtypes) if dtype not in (nw.Float64, nw.Float32)]
 
-    def column(self, at: int) -> Values:
-        return read_series(self.frame.get_column(self.keys[at]))
+    def column(self, at: int, pool: Pool | None = None) -> Values:
+        with self._lookup:
+            series = self.frame.get_column(self.keys[at])
+        return read_series(series, pool)
 
-    def table(self, recoded: dict[int, np.ndarray]) -> np.ndarray:
+    def table(self, recoded: dict[int, np.ndarray], pool: Pool | None = None) -> np.ndarray:
         if recoded:
-            return _stacked(self, recoded)
+            return _stacked(self, recoded, pool)
         dtype = np.float64 if nw.Float64 in self.dtypes else np.float32
         if self.frame.implementation.is_pandas_like():
             native = self.frame.to_native()
             if all(isinstance(each, np.dtype) for each in native.dtypes):
                 return native.to_numpy(dtype)  # no copy, if the frame is one block
-            return _stacked(self, recoded)
+            return _stacked(self, recoded, pool)
         # Whole columns in several chunks, or with nulls, would each be copied on the way.
         table = np.empty(self.shape, dtype)
-        for rows in _row_blocks(len(table)):
+        for rows in row_blocks(len(table), BLOCK_ROWS):
             table[rows] = self.frame[rows].to_numpy()
         return table
 
@@ -189,15 +201,15 @@ class SparseSource(Source):
         is_beyond = (data > MAX_EXACT_INTEGER) | (data < -MAX_EXACT_INTEGER)
         return np.unique(self.matrix.indices[is_beyond]).tolist()
 
-    def column(self, at: int) -> Values:
+    def column(self, at: int, pool: Pool | None = None) -> Values:
         return read_array(self.matrix[:, [at]].toarray().ravel())
 
-    def table(self, recoded: dict[int, np.ndarray]) -> Any:
+    def table(self, recoded: dict[int, np.ndarray], pool: Pool | None = None) -> Any:
         matrix = self.matrix.real if self.matrix.dtype.kind == "c" else self.matrix
         if not recoded:
             is_float = matrix.dtype in (np.float32, np.float64)
             return matrix if is_float else matrix.astype(narrowest_float([matrix.data]))
         kept = np.setdiff1d(np.arange(self.shape[1]), list(recoded))
         parts = [matrix[:, kept], *(sparse.csr_array(new[:, None]) for new in recoded.values())]
-        joined = sparse.hstack(parts, "csr", narrowest_float(part.data for part in parts))
+        joined = sparse.hstack(parts, "csr", narrowest_float([part.data for part in parts]))
         return joined[:, np.argsort([*kept, *recoded])].sorted_indices()

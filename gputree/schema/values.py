@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from gputree.schema.exact import narrowest_float
+from gputree.schema.pool import TASK_ROWS, row_blocks
 
 MISSING_CODE = -1  # as an index, it picks an entry appended for the purpose
 
@@ -68,7 +69,10 @@ class Values:
         if self.codes is None:
             return self.data[self._is_known()]
         is_used = np.zeros(len(self.data) + 1, bool)
-        is_used[self.codes] = True
+        for rows in row_blocks(len(self.codes), TASK_ROWS):
+            is_used[self.codes[rows]] = True
+            if is_used[:-1].all():
+                break
         return self.data[is_used[:-1]]
 
     def per_row(self, numbers: np.ndarray) -> np.ndarray:

@@ -1,0 +1,55 @@
+"""Sharing the work on a long table among threads, which the caller provides."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Protocol, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# A call on this many rows outlasts handing over the GIL, and its temporaries stay in cache.
+TASK_ROWS = 1 << 16
+
+
+class Pool(Protocol):
+    @property
+    def count(self) -> int: ...
+
+    def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        """Floating-point warnings are off in the tasks, which may call this themselves."""
+
+
+OpenPool = Callable[[], AbstractContextManager[Pool]]
+
+
+def pool_for(n_rows: int, open_pool: OpenPool | None) -> AbstractContextManager[Pool | None]:
+    return open_pool() if open_pool and n_rows > TASK_ROWS else nullcontext()
+
+
+def thread_count(pool: Pool | None) -> int:
+    return pool.count if pool else 1
+
+
+def row_blocks(n_rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+def map_on(
+    pool: Pool | None, work: Callable[[Task], Result], tasks: Sequence[Task]
+) -> list[Result]:
+    """As a loop would, this raises the error of the first task in the list that fails."""
+    if pool is None or pool.count == 1:
+        return [work(task) for task in tasks]
+
+    def attempt(task: Task) -> Result | Exception:
+        try:
+            return work(task)
+        except Exception as error:
+            return error
+
+    results = []
+    for outcome in pool.map(attempt, tasks):
+        if isinstance(outcome, Exception):
+            raise outcome
+        results.append(outcome)
+    return results

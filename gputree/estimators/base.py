@@ -127,7 +127,7 @@ class BaseModel(BaseEstimator, ABC):
         return nullcontext(TrainingData(name, schema, table, targets, weights, classes, X))
 
     def _learn_table(self, X: Any) -> tuple[Schema, Any]:
-        return inputs.learn_table(X, self.categorical_features)
+        return inputs.learn_table(X, self.categorical_features, self.n_jobs)
 
     def _choose_backend(self, table: Any) -> str:
         name = switch.resolve_backend(
@@ -150,7 +150,7 @@ class BaseModel(BaseEstimator, ABC):
             check_is_fitted(self, "schema_")
 
     def _encode(self, X: Any) -> Any:
-        return inputs.encode_table(X, self.schema_, type(self).__name__)
+        return inputs.encode_table(X, self.schema_, type(self).__name__, self.n_jobs)
 
     def _ask(self, X: Any, question: Question, outputs: np.ndarray | None) -> Any:
         """The answer for each row, on the device if X is, and lazy if X is."""

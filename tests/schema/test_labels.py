@@ -15,8 +15,8 @@ def test_counted_labels_match_sorted_ones(dtype, span):
     rng = np.random.default_rng(span)
     low, high = (0, 1) if dtype == "?" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     span = min(span, high - low)
-    for lowest in (low, high - span):
-        steps = [*rng.choice([0, span], HEAD_LABELS), *rng.integers(0, span + 1, 400)]
+    for lowest, n_between in ((low, 400), (high - span, 400), (low, 0)):
+        steps = [*rng.choice([0, span], HEAD_LABELS), *rng.integers(0, span + 1, n_between)]
         y = (np.array(steps).astype(object) + lowest).astype(dtype)
         [classes], numbers = read_labels(y, len(y))
         expected, places = np.unique(y, return_inverse=True)

@@ -51,6 +51,9 @@ def _sizes_for(problem: Problem) -> tuning.Tuning:
 def _counted_classes(column: np.ndarray, lowest: Any, span: int) -> tuple[np.ndarray, np.ndarray]:
     # The casts may wrap around, but the difference fits, so it comes out right.
     index = np.subtract(column, lowest, dtype=np.min_scalar_type(span), casting="unsafe")
+    if span and np.count_nonzero(is_highest := index == span) == np.count_nonzero(index):
+        two = column[[is_highest.argmin(), is_highest.argmax()]]  # such as -1 and 1
+        return two, is_highest.view(label_type(2))
     is_present = np.bincount(index[:HEAD_LABELS], minlength=span + 1) > 0
     is_present[[0, span]] = True
     if not is_present.all():

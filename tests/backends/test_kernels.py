@@ -1,15 +1,17 @@
 """The kernels compile for real GPUs, and every launch is held to its kernel's signature."""
 
-import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from joblib import cpu_count
 
-from gputree.backends.cuda.device import COMPILE_OPTIONS
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.source import KERNEL_DIR, Variant, signatures
 from gputree.backends.protocol import LARGE_NODE
+from tests.backends.nvrtc import compile_kernels, faults
 from tests.conftest import require
+from tests.executor import CARDS
 
 F4, F8 = np.dtype(np.float32), np.dtype(np.float64)
 VARIANTS = {
@@ -21,6 +23,15 @@ VARIANTS = {
     "sparse-outputs": Variant(F4, F8, classes=0, logarithmic=True, multi_output=True, sparse=True),
     "regression": Variant(np.dtype(np.int64), F8, classes=0, constrained=True),
 }
+BUILDS = [
+    *((variant, "sm_90") for variant in VARIANTS),
+    ("finer-bins", "sm_75"),  # the widest cells and the most bins, on the smallest card
+    ("regression", "sm_80"),
+    ("forest", "sm_86"),
+    ("two-classes", "sm_120"),
+]
+# Launch bounds are tuned on sm_90. Elsewhere, some versions of NVRTC spill a few registers.
+UNTUNED_SPILL_BYTES = 16
 FILES = sorted(path.name for path in KERNEL_DIR.glob("*.cu"))
 
 
@@ -35,32 +46,37 @@ def nvrtc():
     return nvrtc
 
 
-@pytest.mark.parametrize(
-    ("variant", "architecture"),
-    [*((name, "sm_90") for name in VARIANTS), ("two-classes", "sm_80"), ("regression", "sm_80")],
-)
 @pytest.mark.parametrize("file", FILES)
-def test_nvrtc_compiles_without_spilling_registers(nvrtc, file, variant, architecture):
-    _, program = nvrtc.nvrtcCreateProgram(
-        VARIANTS[variant].source(file).encode(), b"k.cu", 0, [], []
-    )
-    options = [*COMPILE_OPTIONS, "-ftz=true", f"-arch={architecture}"]  # CuPy adds the last two
-    options += ["--ptxas-options=-v", "--no-cache"]  # a cached result has no report
-    (status,) = nvrtc.nvrtcCompileProgram(
-        program, len(options), [each.encode() for each in options]
-    )
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
-    nvrtc.nvrtcGetProgramLog(program, log)
-    assert status == 0, log.decode()
-    reports = re.findall(
-        r"properties for (\w+)\s.*?(\d+) bytes spill stores", log.decode(), re.DOTALL
-    )
-    assert reports
-    assert [report for report in reports if report[1] != "0"] == []
-    cubin = b" " * nvrtc.nvrtcGetCUBINSize(program)[1]
-    nvrtc.nvrtcGetCUBIN(program, cubin)
-    nvrtc.nvrtcDestroyProgram(program)
-    assert all(name.encode() in cubin for name, each in signatures().items() if each.file == file)
+def test_nvrtc_compiles_within_the_limits_of_every_card(nvrtc, file):
+    def faults_of(build):
+        variant, architecture = build
+        source = VARIANTS[variant].source(file)
+        kernels = compile_kernels(nvrtc, source, architecture)
+        assert kernels.keys() == {name for name, each in signatures().items() if each.file == file}
+        # Unless the source asks which card it is for, one build speaks for all of them.
+        cards = [architecture] if "__CUDA_ARCH__" in source else CARDS
+        found = faults(kernels, cards, 0 if architecture == "sm_90" else UNTUNED_SPILL_BYTES)
+        return [f"{variant} for {architecture}: {each}" for each in found]
+
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        found = [fault for own in pool.map(faults_of, BUILDS) for fault in own]
+    assert not found, "\n".join(found)
+
+
+def test_a_kernel_beyond_a_cards_limits_is_found(nvrtc):
+    source = """extern "C" __global__ void __launch_bounds__(64, 20) greedy(int* out) {
+        __shared__ int cells[1024];
+        cells[threadIdx.x] = *out;
+        __syncthreads();
+        *out = cells[*out];
+    }"""
+    kernels = compile_kernels(nvrtc, source, "sm_90")
+    assert list(faults(kernels, ["sm_90", "sm_120"])) == []
+    assert list(faults(kernels, ["sm_75"])) == [
+        "greedy asks for 1,280 threads, and sm_75 has 1,024",
+        "greedy asks for 20 blocks, and sm_75 has 16",
+        "greedy asks for 81,920 shared_bytes, and sm_75 has 65,536",
+    ]
 
 
 def test_every_kernel_has_a_readable_signature():

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import os
 import random
 import weakref
 from collections import Counter
@@ -14,10 +15,12 @@ from gputree.backends.cuda.device import DeviceArray, Launcher
 
 from .arrays import FakeDeviceArray, extent, host_view
 from .build import missing_tool
+from .cards import CARDS
 from .launch_checks import check_limits, pack_arguments
 from .runtime import KernelFault, load_runtime
 
 UNWRITTEN_WORD = 0xEBEBEBEB  # GLOBAL_POISON in native/memory.h
+DEFAULT_CARD = CARDS[os.environ.get("EXECUTOR_CARD", "sm_86")]
 
 
 class Allocation:
@@ -40,7 +43,7 @@ class CpuDevice:
         self,
         seed: int = 0,
         memory_bytes: int = 2**31,
-        shared_bytes: int = 99 * 1024,
+        shared_bytes: int = DEFAULT_CARD.shared_bytes,
         multiprocessors: int = 2,
         sanitize: bool = False,
         edit: Callable[[str], str] | None = None,

@@ -8,7 +8,9 @@ from typing import Any
 from gputree.backends import switch
 
 try:
+    from dask.system import CPU_COUNT
     from distributed import Client, LocalCluster, get_client
+    from distributed.system import MEMORY_LIMIT
 except ImportError as error:
     raise ImportError(
         "Training on Dask needs the dask and distributed packages. From the gputree source "
@@ -43,12 +45,16 @@ def current_client() -> Iterator[Client]:
 
 @contextmanager
 def local_processes() -> Iterator[Client]:
-    """A worker for each GPU; without any, as many as Dask chooses."""
+    """A worker for each GPU, sharing cores and memory evenly; without any, as Dask chooses."""
     gpus = _visible_gpus()
     sizes = {"n_workers": 0, "threads_per_worker": 1} if gpus else {}
     with LocalCluster(**sizes, **LOOPBACK) as cluster:
         for at, gpu in enumerate(gpus):
-            options = cluster.new_spec["options"] | {"env": {"CUDA_VISIBLE_DEVICES": gpu}}
+            options = cluster.new_spec["options"] | {
+                "env": {"CUDA_VISIBLE_DEVICES": gpu},
+                "nthreads": max((CPU_COUNT + at) // len(gpus), 1),  # these add up to all cores
+                "memory_limit": MEMORY_LIMIT // len(gpus),
+            }
             cluster.worker_spec[at] = cluster.new_spec | {"options": options}
         cluster.scale(len(cluster.worker_spec))
         with Client(cluster, direct_to_workers=True) as client:

@@ -54,14 +54,18 @@ def test_refusals(train, cluster, tmp_path):
     assert "5.parquet as Parquet" in train("parts", *on_cluster).error
 
 
-def test_local_processes_take_a_gpu_each(monkeypatch):
+def test_local_processes_take_a_gpu_each_and_share_the_machine(monkeypatch):
     def visible():
         import os
 
         return os.environ["CUDA_VISIBLE_DEVICES"]
 
     monkeypatch.setattr(clusters, "_visible_gpus", lambda: ["3", "5"])
+    monkeypatch.setattr(clusters, "CPU_COUNT", 5)
     with clusters.local_processes() as client:
+        workers = client.scheduler_info()["workers"].values()
+        assert sorted(each["nthreads"] for each in workers) == [2, 3]
+        assert [each["memory_limit"] for each in workers] == [clusters.MEMORY_LIMIT // 2] * 2
         found = client.run(visible)
         X, target, _, _ = numbers()
         assert_same_model(gputree.DecisionTreeRegressor(max_depth=5, backend="numpy"), X, target)

@@ -1,11 +1,14 @@
 """Choosing a backend at run time."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
+from gputree.backends.cuda import advice, cards
 from gputree.backends.cuda.backend import CudaBackend
 from gputree.backends.cuda.device import Device, DeviceArray
 from gputree.backends.numpy.backend import NumpyBackend
@@ -15,10 +18,6 @@ from gputree.schema import is_on_device
 BACKENDS = ("auto", "cuda", "numpy")
 AUTO_MIN_CELLS = 1_000_000  # below this, starting the GPU costs more than it saves
 
-_INSTALL_HINT = (
-    'From the gputree source folder, run pip install ".[cuda13]" (or ".[cuda12]" if nvidia-smi '
-    "reports CUDA 12)"
-)
 _chosen_device: ContextVar[Device | None] = ContextVar("device", default=None)
 
 
@@ -42,24 +41,57 @@ def gpu_problem() -> str | None:
         return None
     try:
         from gputree.backends.cuda import diagnosis
-    except ImportError as error:
-        return f"CuPy cannot be imported ({' '.join(str(error).split())[:200]}). {_INSTALL_HINT}."
-    return diagnosis.problem(_INSTALL_HINT)
+    except Exception as error:  # beside another CUDA version's cuda-python, it is a TypeError
+        return advice.explain_error("CuPy cannot be imported", error)
+    return diagnosis.problem()
+
+
+def gpu_identity() -> str | None:
+    """The usable GPU with its driver and compiler; None for a device given by `use_device`."""
+    if _chosen_device.get() is not None:
+        return None
+    from gputree.backends.cuda import diagnosis
+
+    return diagnosis.identity()
 
 
 def resolve_backend(requested: str, n_cells: int, on_device: bool = False) -> str:
     """Turn "auto" into "cuda" or "numpy"; refuse "cuda" if it cannot run."""
+    name, _ = _asked_for(requested)
+    if name == "numpy" or (name == "auto" and not on_device and n_cells < AUTO_MIN_CELLS):
+        return "numpy"
+    if (problem := gpu_problem()) is None:
+        return "cuda"
+    if name == "cuda" or cards.are_present():
+        give_up_gpu(requested, problem)
+    return "numpy"
+
+
+def give_up_gpu(requested: str, problem: str) -> None:
+    """Raise if "cuda" was asked for. Otherwise say, once, why the CPU takes over."""
+    name, source = _asked_for(requested)
+    if name == "cuda":
+        raise BackendUnavailableError(f"{source} is 'cuda', but no GPU is usable: {problem}")
+    _warn_once(problem)
+
+
+def _asked_for(requested: str) -> tuple[str, str]:
+    """The backend, and what asked for it."""
     source = "backend"
     if requested == "auto":
         requested, source = os.environ.get("GPUTREE_BACKEND") or "auto", "GPUTREE_BACKEND"
     if requested not in BACKENDS:
         raise ValueError(f"{source} must be 'auto', 'cuda' or 'numpy', not {requested!r}.")
-    if requested == "auto":
-        gains = on_device or n_cells >= AUTO_MIN_CELLS
-        return "cuda" if gains and gpu_problem() is None else "numpy"
-    if requested == "cuda" and (problem := gpu_problem()):
-        raise BackendUnavailableError(f"{source} is 'cuda', but no GPU is usable: {problem}")
-    return requested
+    return requested, source
+
+
+@cache  # Python's own filter forgets what it has shown whenever a library changes the filters
+def _warn_once(problem: str) -> None:
+    warnings.warn(
+        f"gputree is using the CPU, as it cannot use this machine's GPU: {problem} "
+        "GPUTREE_BACKEND=numpy silences this.",
+        stacklevel=1,
+    )
 
 
 def cuda_backend() -> CudaBackend:

@@ -9,10 +9,14 @@ import numpy as np
 
 import gputree
 from gputree.backends import switch
+from gputree.backends.cuda import cards
 from gputree.cli.errors import CommandError
 
 _DEPENDENCIES = ("numpy", "scikit-learn", "narwhals", "pyarrow")
-_GPU_PACKAGES = ("cupy", "cupy-cuda12x", "cupy-cuda13x", "cuda-python")
+_GPU_PACKAGES = (
+    *("cupy", "cupy-cuda12x", "cupy-cuda13x", "cuda-python"),
+    *("nvidia-cuda-nvrtc-cu12", "nvidia-cuda-nvrtc"),
+)
 _CHECK_SHAPE = (20_000, 6)
 
 
@@ -20,13 +24,16 @@ def run(options: Namespace) -> None:
     _print_versions()
     problem = switch.gpu_problem()
     if problem is None:
-        from gputree.backends.cuda.diagnosis import describe_devices
+        from gputree.backends.cuda.diagnosis import describe_devices, describe_software
 
         for device in describe_devices():
             print(f"GPU: {device}")
+        print(f"CUDA: {describe_software()}")
     else:
+        for name, capability, driver in cards.listed():
+            print(f"Card: {name}, compute capability {capability / 10}, driver {driver}")
         print(f"GPU: none usable: {problem}")
-    print(f'Backend "auto" takes: {_describe_auto()}')
+    print(f'Backend "auto" takes: {_describe_auto(problem is None)}')
     if problem is None:
         _check_backends_agree()
         print("Self-check: the GPU and NumPy built identical trees")
@@ -43,9 +50,9 @@ def _print_versions() -> None:
                 print(package, "not installed")
 
 
-def _describe_auto() -> str:
+def _describe_auto(has_gpu: bool) -> str:
     small = switch.resolve_backend("auto", 1)
-    large = switch.resolve_backend("auto", switch.AUTO_MIN_CELLS)
+    large = switch.resolve_backend("auto", switch.AUTO_MIN_CELLS) if has_gpu else small
     choice: str = small
     if small != large:
         choice = f"{large} from {switch.AUTO_MIN_CELLS:,} cells (rows x features), {small} below"

@@ -33,9 +33,10 @@ def test_the_environment_steers_only_auto(device, monkeypatch):
         resolve_backend("auto", 1)
 
 
+@pytest.mark.filterwarnings("ignore:gputree is using the CPU")  # on a machine that has a card
 def test_cuda_never_falls_back(no_cupy, monkeypatch):
     assert resolve_backend("auto", 10**12) == "numpy"
-    with pytest.raises(BackendUnavailableError, match=r"CuPy cannot be imported.*cuda13"):
+    with pytest.raises(BackendUnavailableError, match=r"CuPy cannot be imported.*cuda1"):
         DecisionTreeClassifier(backend="cuda").fit(X, Y)
     monkeypatch.setenv("GPUTREE_BACKEND", "cuda")
     with pytest.raises(BackendUnavailableError, match="GPUTREE_BACKEND is 'cuda'"):

@@ -6,6 +6,7 @@ import pytest
 
 import gputree
 from gputree.backends import switch
+from gputree.backends.cuda import cards
 
 
 def pretend_gpu(monkeypatch, max_depth_on_gpu=None):
@@ -14,7 +15,9 @@ def pretend_gpu(monkeypatch, max_depth_on_gpu=None):
     monkeypatch.setitem(
         sys.modules,
         "gputree.backends.cuda.diagnosis",
-        SimpleNamespace(describe_devices=lambda: ["Pretend card"]),
+        SimpleNamespace(
+            describe_devices=lambda: ["Pretend card"], describe_software=lambda: "NVRTC"
+        ),
     )
     for estimator in (gputree.DecisionTreeClassifier, gputree.DecisionTreeRegressor):
 
@@ -36,6 +39,14 @@ def test_without_a_gpu(cli, monkeypatch):
     assert "Self-check" not in report
 
 
+@pytest.mark.filterwarnings("error")
+def test_lists_a_card_that_it_cannot_use(cli, monkeypatch):
+    monkeypatch.setattr(switch, "gpu_problem", lambda: "wrong CuPy")
+    monkeypatch.setattr(cards, "listed", lambda: [cards.Card("Tesla T4", 75, 550)])
+    expected = "Card: Tesla T4, compute capability 7.5, driver 550\nGPU: none usable: wrong CuPy\n"
+    assert expected in cli("info").report
+
+
 def test_names_the_variable_that_steers_auto(cli, monkeypatch):
     monkeypatch.setenv("GPUTREE_BACKEND", "numpy")
     assert "takes: numpy (GPUTREE_BACKEND=numpy)" in cli("info").out
@@ -44,7 +55,7 @@ def test_names_the_variable_that_steers_auto(cli, monkeypatch):
 def test_gpu_that_agrees(cli, monkeypatch):
     pretend_gpu(monkeypatch)
     report = cli("info").report
-    assert "GPU: Pretend card\n" in report
+    assert "GPU: Pretend card\nCUDA: NVRTC\n" in report
     assert f"cuda from {switch.AUTO_MIN_CELLS:,} cells" in report
     assert "identical trees" in report
 

@@ -9,7 +9,7 @@ LAYERS = [
     ["cli"],
     ["estimators"],
     ["distributed"],
-    ["export"],
+    ["export", "selfcheck"],
     ["algorithms"],
     ["grower"],
     ["backends"],

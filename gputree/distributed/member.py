@@ -41,6 +41,7 @@ class Holding:
 
     def __init__(self, pieces: list[Piece], settings: Settings, pool: Threads) -> None:
         self.pieces, self.settings, self.threads = pieces, settings, pool
+        self.requested_backend = settings.backend  # `settings` will name the one in use
         self.kept: dict[Any, Any] = {}  # between one message and a later one
 
     def check_wanted(self, *_: Any) -> None:

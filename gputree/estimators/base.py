@@ -5,6 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,13 +19,15 @@ from gputree.algorithms.cart import CartPolicy
 from gputree.algorithms.trainer import MakePolicy, Trainer
 from gputree.backends import switch
 from gputree.backends.cuda.device import DeviceArray
-from gputree.backends.problem import Problem
+from gputree.backends.problem import Problem, label_type
 from gputree.backends.protocol import Backend, Encoded
 from gputree.cells import UnusableValueError
 from gputree.distributed import is_dask, refusal
 from gputree.estimators import inputs
 from gputree.estimators.saving import save
 from gputree.schema import Schema
+from gputree.selfcheck.check import checked_backend
+from gputree.selfcheck.trials import Trial
 from gputree.tree import Tree
 
 MIN_GPU_DENSITY = 0.02  # the GPU reads every cell of a sparse table, NumPy only the stored ones
@@ -45,7 +48,22 @@ class TrainingData(NamedTuple):
     classes_per_output: tuple[int, ...]
     source: Any  # X as it was given
 
+    def on_host(self) -> Self:
+        table, targets, weights = map(inputs.on_host, (self.table, self.targets, self.weights))
+        return self._replace(table=table, targets=targets, weights=weights)
+
+    def put_in(self, problem: Problem) -> Problem:
+        """The same problem, with these rows."""
+        weights = None if problem.weights is None else self.weights
+        return replace(problem, table=self.table, targets=self.targets, weights=weights)
+
     # A table that lies on several workers does these its own way.
+
+    def checked(self, requested: str, problem: Problem, trial: Trial) -> "TrainingData":
+        """This data, or the same for NumPy if the GPU fails its self-check."""
+        if checked_backend(self.backend, requested, problem, trial) == self.backend:
+            return self
+        return self.on_host()._replace(backend="numpy")
 
     def encode(self, problem: Problem, n_jobs: int | None) -> AbstractContextManager[Encoded]:
         return switch.create_backend(self.backend, n_jobs).encode(problem)
@@ -122,18 +140,19 @@ class BaseModel(BaseEstimator, ABC):
         schema, table = self._learn_table(X)
         name = self._choose_backend(table)
         targets, weights, classes = self._read_targets(y, sample_weight, table.shape[0], fitted)
-        if name == "numpy":
-            table, targets, weights = map(inputs.on_host, (table, targets, weights))
-        return nullcontext(TrainingData(name, schema, table, targets, weights, classes, X))
+        data = TrainingData(name, schema, table, targets, weights, classes, X)
+        return nullcontext(data.on_host() if name == "numpy" else data)
 
     def _learn_table(self, X: Any) -> tuple[Schema, Any]:
         return inputs.learn_table(X, self.categorical_features)
 
     def _choose_backend(self, table: Any) -> str:
-        name = switch.resolve_backend(
+        if getattr(self, "criterion", None) == "absolute_error":
+            switch.resolve_backend(self.backend, 0)  # for its errors
+            return "numpy"
+        return switch.resolve_backend(
             self.backend, _cells_of_work(table), isinstance(table, DeviceArray)
         )
-        return "numpy" if getattr(self, "criterion", None) == "absolute_error" else name
 
     @abstractmethod
     def _read_targets(
@@ -203,6 +222,17 @@ class BaseModel(BaseEstimator, ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `gputree.load` reads."""
         save(self, path)
+
+
+def without_rows(problem: Problem) -> Problem:
+    """Small enough to send to a worker. Its empty arrays are of the types of the dense rows."""
+    n_classes, n_outputs = problem.criterion.n_classes, problem.criterion.n_outputs
+    return replace(
+        problem,
+        table=np.empty((0, problem.table.shape[1]), problem.table.dtype),
+        targets=np.empty((0, n_outputs), label_type(n_classes) if n_classes else np.float64),
+        weights=None if problem.weights is None else np.empty((0, 1)),
+    )
 
 
 def _cells_of_work(table: Any) -> int:

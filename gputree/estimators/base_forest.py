@@ -18,10 +18,11 @@ from sklearn.utils._param_validation import Interval, RealNotInt
 from gputree.algorithms.forest import batches, grow_forest
 from gputree.backends import switch
 from gputree.backends.draws import Sampling
+from gputree.backends.problem import Problem
 from gputree.cells import MAX_ROWS
 from gputree.distributed import is_dask
 from gputree.estimators import inputs, parameters
-from gputree.estimators.base import BaseModel, Question, TrainingData
+from gputree.estimators.base import BaseModel, Question, TrainingData, without_rows
 from gputree.estimators.cart import BaseDecisionTree
 from gputree.estimators.forest_validation import validate_forest
 from gputree.estimators.progress import progress_bar
@@ -29,6 +30,7 @@ from gputree.forest import Forest
 from gputree.paths import paths_to
 from gputree.ranges import slices
 from gputree.schema.merging import merged, recoded
+from gputree.selfcheck import trials
 from gputree.tree import Tree
 
 LEAVES_AT_ONCE = 1 << 24
@@ -112,7 +114,11 @@ class BaseForest(MultiOutputMixin, BaseModel):
         seeds = seeds[len(earlier) :].tolist()
         unfitted = object.__new__(type(self))  # to send to workers
         unfitted.__dict__.update({k: v for k, v in vars(self).items() if not k.endswith("_")})
-        schema, trees = data.finish(data.share_out(partial(unfitted._grow_trees, sampling), seeds))
+        problem = self._problem(data, sampling)
+        data = data.checked(self.backend, problem, trials.cart)
+        fitted["backend_"] = data.backend
+        grow = partial(unfitted._grow_trees, sampling, without_rows(problem))
+        schema, trees = data.finish(data.share_out(grow, seeds))
         if earlier:
             own, schema = schema, merged(self.schema_, schema)
             trees = [recoded(tree, own, schema) for tree in trees]
@@ -171,17 +177,26 @@ class BaseForest(MultiOutputMixin, BaseModel):
                 raise ValueError("With warm_start, y must have the same outputs and classes.")
         return earlier
 
-    def _grow_trees(
-        self, sampling: Sampling | None, data: TrainingData, seeds: list[int], n_threads: int | None
-    ) -> list[Tree]:
-        if not seeds:
-            return []
+    def _problem(self, data: TrainingData, sampling: Sampling | None) -> Problem:
         template = self._tree_estimator(**self._tree_parameters() | {"random_state": 0})
         problem = parameters.cart_problem(template, data)
         if sampling:  # the weights are in the chances of being drawn
             are_whole = getattr(self, "class_weight", None) != "balanced_subsample"
             criterion = replace(problem.criterion, weighted=True, whole_weights=are_whole)
             problem = replace(problem, weights=None, criterion=criterion)
+        return problem
+
+    def _grow_trees(
+        self,
+        sampling: Sampling | None,
+        rowless: Problem,
+        data: TrainingData,
+        seeds: list[int],
+        n_threads: int | None,
+    ) -> list[Tree]:
+        if not seeds:
+            return []
+        problem = data.put_in(rowless)
         with data.encode(problem, n_threads or self.n_jobs) as encoded:
             parts = batches(problem, encoded.tuning.forest_rows, len(seeds))
             shows = bool(self.verbose) and not n_threads

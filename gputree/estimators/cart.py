@@ -17,6 +17,7 @@ from gputree.estimators.base import TrainingData
 from gputree.estimators.parameters import CONSTRAINTS
 from gputree.estimators.progress import progress_bar
 from gputree.estimators.single_tree import SingleTree, TreeClassifier, TreeRegressor
+from gputree.selfcheck import trials
 
 
 class CostComplexityTree(SingleTree):
@@ -30,6 +31,8 @@ class CostComplexityTree(SingleTree):
 class PrunedTree(CostComplexityTree):
     """A binary tree that is grown whole, and then pruned by cost-complexity."""
 
+    _trial: ClassVar = staticmethod(trials.cart)
+
     @abstractmethod
     def _problem(self, data: TrainingData) -> Problem: ...
 
@@ -38,6 +41,8 @@ class PrunedTree(CostComplexityTree):
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
         problem = self._problem(data)
+        data = data.checked(self.backend, problem, self._trial)
+        problem, fitted["backend_"] = data.put_in(problem), data.backend
         n_trees = 1 + expected_folds(self.cv) * isinstance(self.ccp_alpha, str)
         with (
             progress_bar(bool(self.verbose), n_trees, problem.limits.max_depth) as follow_tree,

@@ -14,6 +14,7 @@ from gputree.estimators.host_guided import grow_guided, unbinned_problem, weight
 from gputree.estimators.multiway import BaseMultiway
 from gputree.estimators.parameters import N_BINS, common_constraints, size_limits
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
+from gputree.selfcheck import trials
 
 MAX_MERGED_LEVELS = 20_000  # merging compares every two levels
 
@@ -62,9 +63,8 @@ class BaseChaid(BaseMultiway):
         )
         problem = unbinned_problem(data, coding.table, coding.n_levels, self._impurity, limits)
         rules = ChaidRules(self.alpha_merge, self.alpha_split, self.bonferroni, self.exhaustive)
-        policy = grow_guided(
-            self, data.backend, problem, partial(ChaidPolicy, rules=rules, is_ordinal=is_ordinal)
-        )
+        make_policy = partial(ChaidPolicy, rules=rules, is_ordinal=is_ordinal)
+        policy = grow_guided(self, fitted, problem, make_policy, trials.coded)
         nodes = policy.nodes()
         order = nodes.level_order()
         tree = coding.decoded(nodes.tree(order, problem.criterion, schema.n_features), is_ordinal)

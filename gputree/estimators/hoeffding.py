@@ -32,6 +32,8 @@ from gputree.schema import Schema
 from gputree.schema.bounded import admitted, emptied, published, schema_bytes, value_bytes
 from gputree.schema.exact import narrowest_float
 from gputree.schema.extending import extended
+from gputree.selfcheck import trials
+from gputree.selfcheck.check import checked_backend
 
 BLOCK_CELLS = 1 << 20  # of a batch, learned at once; this bounds a call's working memory
 
@@ -153,11 +155,12 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
             state.schema, data.schema, table, budget.max_categories, budget.for_schema
         )
         schema, label_of = admission.schema, places_among(classes, met)
+        backend = checked_backend(data.backend, self.backend, trials.STREAM, trials.stream)
         learner = Learner(
             state.growth,
             self._rules(),
             replace(budget, schema_bytes=_bytes_of(schema, classes)),
-            switch.create_backend(data.backend, self.n_jobs),
+            switch.create_backend(backend, self.n_jobs),
             state.journal,
         )
         is_blank = state.is_blank.copy()
@@ -179,7 +182,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
             "tree_": tree,
             "classes_": classes.copy(),
             "n_classes_": len(classes),
-            "backend_": data.backend,
+            "backend_": backend,
             "_stream_": StreamState(schema, is_blank, is_narrow, classes, learner.growth),
         }
 

@@ -8,20 +8,25 @@ import numpy as np
 from gputree.backends import switch
 from gputree.backends.problem import Criterion, Features, Limits, Problem
 from gputree.backends.protocol import Workspace
-from gputree.estimators import inputs
 from gputree.estimators.base import TrainingData
 from gputree.estimators.progress import progress_bar
 from gputree.grower import Policy, grow
+from gputree.selfcheck.check import checked_backend
+from gputree.selfcheck.trials import Trial
 
 AnyPolicy = TypeVar("AnyPolicy", bound=Policy)
 
 
 def grow_guided(
     model: Any,
-    backend: str,
+    fitted: dict[str, Any],
     problem: Problem,
     make_policy: Callable[[Workspace, Problem], AnyPolicy],
+    trial: Trial,
 ) -> AnyPolicy:
+    """On the backend that `fitted` names, which changes if the GPU fails the trial."""
+    backend = checked_backend(fitted["backend_"], model.backend, problem, trial)
+    fitted["backend_"] = backend
     with (
         progress_bar(bool(model.verbose), 1, problem.limits.max_depth) as follow_tree,
         switch.create_backend(backend, model.n_jobs).encode(problem) as encoded,
@@ -35,7 +40,8 @@ def grow_guided(
 
 def weighty_rows(data: TrainingData) -> TrainingData:
     """On the host, and without the rows of zero weight, which must not place any cut."""
-    table, targets, weights = map(inputs.on_host, (data.table, data.targets, data.weights))
+    data = data.on_host()
+    table, targets, weights = data.table, data.targets, data.weights
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
         table, targets, weights = table[rows], targets[rows], weights[rows]

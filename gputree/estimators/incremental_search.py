@@ -25,6 +25,8 @@ from gputree.grower import grow
 from gputree.node_targets import ClassWeights
 from gputree.schema.extending import trimmed
 from gputree.schema.merging import recoded
+from gputree.selfcheck import trials
+from gputree.selfcheck.check import checked_backend
 from gputree.tree import Tree
 
 
@@ -48,7 +50,9 @@ class Progress:
 def searched(model: Any, progress: Progress, before: Progress | None) -> dict[str, Any]:
     """The fitted attributes. `before` had the same slots, if given."""
     rows, problem = progress.rows, _problem_of(model, progress.rows)
-    name = model._choose_backend(problem.table)
+    name = checked_backend(
+        model._choose_backend(problem.table), model.backend, problem, trials.cart
+    )
     settings = name, problem.criterion, problem.limits, tuning.current(tuning.NUMPY)
     last = (
         before.search if before and before.search and before.search.settings == settings else None

@@ -21,6 +21,7 @@ from gputree.estimators.single_tree import DenseTree
 from gputree.estimators.tasks import Regressor
 from gputree.linear_tree import LinearTree
 from gputree.schema import NumberColumn
+from gputree.selfcheck import trials
 
 NEGLIGIBLE = 3e-4  # of the range of most targets: an error below this is as good as none
 LEAST_SPREAD = 2.0**-40  # of a column's size: with less, its term and the intercept cancel
@@ -73,7 +74,7 @@ class LinearTreeRegressor(DenseTree, Regressor):
             negligible=negligible,
             prunes=self.pruning,
         )
-        policy = grow_guided(self, data.backend, problem, make_policy)
+        policy = grow_guided(self, fitted, problem, make_policy, trials.linear)
         tree = policy.tree()
         with np.errstate(all="ignore"):  # a constant has no scale
             moments = node_moments(tree, policy.leaves)

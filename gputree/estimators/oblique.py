@@ -19,10 +19,12 @@ from gputree.estimators.fitted_columns import plan_fitting
 from gputree.estimators.parameters import common_constraints, size_limits
 from gputree.estimators.single_tree import DenseTree, TreeClassifier, TreeRegressor
 from gputree.oblique_tree import ObliqueTree
+from gputree.selfcheck import trials
 
 
 class BaseOblique(DenseTree, PrunedTree):
     _tree_class: ClassVar = ObliqueTree
+    _trial: ClassVar = staticmethod(trials.oblique)
     _parameter_constraints: ClassVar = common_constraints(
         *("max_depth", "min_samples_split", "min_samples_leaf", "min_weight_fraction_leaf"),
         *("ccp_alpha", "cv", "random_state"),

@@ -28,6 +28,7 @@ from gputree.node_targets import ClassWeights
 from gputree.schema import RankedColumn
 from gputree.schema.codes import codes_as_categories
 from gputree.schema.exact import ticks
+from gputree.selfcheck import trials
 
 
 class QuinlanTree(BaseMultiway, TreeClassifier):
@@ -68,7 +69,7 @@ class ID3Classifier(QuinlanTree):
         coding = self._coded(data._replace(table=table), schema.n_categories)
         limits = size_limits(self.max_depth, 2, 1, len(table))
         problem = unbinned_problem(data, coding.table, coding.n_levels, "entropy", limits)
-        nodes = grow_guided(self, data.backend, problem, Id3Policy).nodes()
+        nodes = grow_guided(self, fitted, problem, Id3Policy, trials.coded).nodes()
         tree = nodes.tree(nodes.level_order(), problem.criterion, schema.n_features)
         tree = coding.decoded(tree, is_ordered=schema.n_categories == 0)
         fitted["schema_"], fitted["tree_"] = schema.finish(tree)
@@ -117,7 +118,7 @@ class C45Classifier(QuinlanTree):
             min_leaf_weight=self.min_samples_leaf,
             levels_present=levels_present,
         )
-        nodes = grow_guided(self, data.backend, problem, policy).nodes()
+        nodes = grow_guided(self, fitted, problem, policy, trials.c45).nodes()
         tree = collapse(nodes.tree(nodes.level_order(), problem.criterion, schema.n_features))
         ranked = {
             at: ticks(column.cuts)

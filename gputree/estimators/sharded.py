@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 
 from gputree.algorithms.cart import CartPolicy
 from gputree.algorithms.trainer import MakePolicy, Trainer
+from gputree.backends import switch
 from gputree.backends.problem import MAX_CLASSES, Problem, label_type, too_many_classes
 from gputree.distributed.cluster import current_client  # first, for its message without Dask
 
@@ -24,9 +25,11 @@ from gputree.distributed.subtrees import ShardedPolicy
 from gputree.distributed.table import ShardedTable, in_order
 from gputree.distributed.team import team_of
 from gputree.estimators import inputs
-from gputree.estimators.base import GrowTrees, TrainingData
+from gputree.estimators.base import GrowTrees, TrainingData, without_rows
 from gputree.ranges import offsets
 from gputree.schema import Schema
+from gputree.selfcheck.check import checked_backend, failure_of
+from gputree.selfcheck.trials import Trial
 from gputree.tree import Tree
 
 # For growing trees from all of a table: its parcels, itself, its codes and the lists of its rows.
@@ -38,6 +41,18 @@ class ShardedData(TrainingData):
     """`table` is a `ShardedTable`, and `targets` and `weights` are the names of its columns."""
 
     free_bytes: int
+
+    def checked(self, requested: str, problem: Problem, trial: Trial) -> TrainingData:
+        if self.backend != "cuda":
+            return self
+        answers = self.table.team.ask_all(_check_gpu, without_rows(problem), trial)
+        for failure in filter(None, (failure for _, failure in answers)):
+            switch.give_up_gpu(requested, failure)  # the user does not see a worker's warning
+        if any(backend == "cuda" for backend, _ in answers):
+            return self
+        data = self._replace(backend="numpy")
+        data.free_bytes = self.table.team.memory_limit
+        return data
 
     def encode(self, problem: Problem, n_jobs: int | None) -> AbstractContextManager[Any]:
         return nullcontext(ShardedEncoded(problem))
@@ -73,6 +88,14 @@ class _WorkerData(TrainingData):
         self, problem: Problem, encoded: Any, follow_tree: Any, make_policy: MakePolicy = CartPolicy
     ) -> Trainer:
         return super().trainer(problem, encoded, lambda: self.source.check_wanted, make_policy)
+
+
+def _check_gpu(holding: Holding, problem: Problem, trial: Trial) -> tuple[str, str | None]:
+    """The backend that this worker goes on with, and why it gave up its GPU, if it did."""
+    before = holding.settings.backend
+    backend = checked_backend(before, holding.requested_backend, problem, trial)
+    holding.settings = holding.settings._replace(backend=backend)
+    return backend, None if backend == before else failure_of(problem, trial)
 
 
 def _send_rows(holding: Holding, n_receivers: int) -> dict[int, Rows]:

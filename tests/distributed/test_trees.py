@@ -2,18 +2,20 @@
 
 from contextvars import ContextVar
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import get_worker
 
+from gputree import BackendUnavailableError, RandomForestClassifier
 from gputree import DecisionTreeClassifier as Classifier
 from gputree import DecisionTreeRegressor as Regressor
-from gputree import RandomForestClassifier
 from gputree.backends import switch
 from gputree.backends.cuda import shard
 from gputree.distributed import subtrees
 from gputree.estimators import sharded
+from gputree.selfcheck import check
 from tests.distributed.tables import N_ROWS, SIZES, assert_same_model, frame, numbers, split
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -117,6 +119,26 @@ def gpus(device, client):
         patch.setattr(switch, "resolve_backend", on_worker)
         patch.setattr("gputree.distributed.answers.CudaShard", make)
         yield made
+
+
+@pytest.mark.parametrize("n_failing", [1, 2])
+def test_a_worker_whose_gpu_fails_its_self_check_takes_the_cpu(
+    gpus, client, n_failing, monkeypatch
+):
+    failing = sorted(client.nthreads())[-n_failing:]
+    monkeypatch.setattr(check, "_failures", {})
+    monkeypatch.setattr(switch, "gpu_identity", lambda: get_worker().address)
+    failures = dict.fromkeys(failing, "It failed its self-check.")
+    monkeypatch.setattr(check, "_first_failure", lambda gpu, *_: failures.get(gpu))
+    table, labels = da.from_array(X, 500), da.from_array(TWO, 500)
+    for model in (Classifier(max_depth=2), RandomForestClassifier(3, max_depth=2, random_state=0)):
+        switch._warn_once.cache_clear()
+        with pytest.warns(UserWarning, match="failed its self-check"):
+            assert_same_model(model, X, TWO)
+        assert model.backend_ == ("cuda" if n_failing == 1 else "numpy")
+    assert len(gpus) == 2 - n_failing
+    with pytest.raises(BackendUnavailableError, match="failed its self-check"):
+        Classifier(backend="cuda").fit(table, labels)
 
 
 def test_cuda_shards_beside_a_numpy_one(gpus, monkeypatch):

@@ -1,0 +1,1 @@
+"""Holding a GPU to NumPy's results, the first time that it meets each kind of problem."""

@@ -1,0 +1,81 @@
+"""Running a trial on the GPU and in NumPy, once, and acting on the result."""
+
+from contextvars import Context
+from typing import Any
+
+import numpy as np
+
+from gputree import __version__, tuning
+from gputree.backends import switch
+from gputree.backends.cuda.source import kernels_digest
+from gputree.backends.problem import Problem
+from gputree.backends.protocol import Backend
+from gputree.selfcheck.records import Record
+from gputree.selfcheck.sample import Kind, sample_like
+from gputree.selfcheck.trials import Trial
+
+# With these, a small table takes the paths of a large one.
+SIZES = (
+    {"small_node_rows": 64, "subtract_rows": 0},  # histograms, subtraction and small nodes
+    {"small_node_rows": 256, "max_bins": 4},  # bins too full for a warp to sort
+    {"small_node_rows": 8, "max_bins": 4},  # a second, finer histogram
+)
+
+_failures: dict[tuple[str, Trial, Kind], str | None] = {}
+
+
+def checked_backend(name: str, requested: str, problem: Problem, trial: Trial) -> str:
+    """The backend `name`, unless it is a GPU that fails: then "cuda" raises, and "auto" warns."""
+    if name == "cuda" and (failure := failure_of(problem, trial)):
+        switch.give_up_gpu(requested, failure)
+        return "numpy"
+    return name
+
+
+def failure_of(problem: Problem, trial: Trial) -> str | None:
+    """Why the GPU cannot be trusted with this kind of problem; None if it can."""
+    if (gpu := switch.gpu_identity()) is None:
+        return None
+    key = gpu, trial, Kind.of(problem)
+    if key not in _failures:
+        _failures[key] = _first_failure(*key, problem)
+    return _failures[key]
+
+
+def _first_failure(gpu: str, trial: Trial, kind: Kind, problem: Problem) -> str | None:
+    record = Record(f"{gpu} {__version__} {kernels_digest()} {trial.__name__} {kind}")
+    failure = f"The GPU ({gpu}) failed its self-check for this kind of problem"
+    has_passed = record.read()
+    if has_passed is None:
+        try:
+            # An empty context has none of the caller's `tuning.override` or `np.errstate`.
+            has_passed = Context().run(_agrees, switch.cuda_backend(), trial, problem)
+        except MemoryError:  # says nothing about the kernels
+            raise
+        except Exception as error:  # not kept on disk, as the cause may pass
+            return f"{failure}, with {type(error).__name__}: {' '.join(str(error).split())[:400]}."
+        record.write(has_passed)
+    if has_passed:
+        return None
+    return (
+        f"{failure}: its results differ from NumPy's. Please report this as a bug. To check "
+        f"again, delete {record.failed}."
+    )
+
+
+def _agrees(gpu: Backend, trial: Trial, problem: Problem) -> bool:
+    sample = sample_like(problem)
+    uses_bins = sample.has_bins and not sample.features.random_cuts
+    with np.errstate(all="ignore"):  # cuts that are ruled out may overflow or divide by zero
+        expected = list(trial(switch.create_backend("numpy", 1), sample))
+        for sizes in SIZES if uses_bins else SIZES[:1]:
+            with tuning.override(**sizes):
+                if not all(map(_are_equal, trial(gpu, sample), expected)):
+                    return False
+    return True
+
+
+def _are_equal(found: Any, expected: Any) -> bool:
+    if isinstance(expected, np.ndarray):
+        return np.array_equal(found, expected, equal_nan=True)
+    return found == expected

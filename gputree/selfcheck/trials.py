@@ -1,0 +1,130 @@
+"""For each family of algorithms, a short run through the kernels that it needs.
+
+A trial yields its results one by one, so that nothing is run on a tree already known to be wrong.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gputree.algorithms.cart import CartPolicy, grows_alone
+from gputree.algorithms.fitted.linear_splits import LinearPolicy
+from gputree.algorithms.fitted.oblique import ObliquePolicy
+from gputree.algorithms.fitted.sampling import Fitting
+from gputree.algorithms.multiway.c45 import C45Policy
+from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
+from gputree.algorithms.multiway.policy import MultiwayPolicy
+from gputree.backends.draws import Sampling
+from gputree.backends.numpy.backend import NumpyBackend
+from gputree.backends.problem import Criterion, Features, Limits, Problem
+from gputree.backends.protocol import Backend, Roots, Workspace
+from gputree.backends.tallies import LEAF_BINS, N_EDGES, Tally, n_places
+from gputree.grower import Policy, grow
+from gputree.tree import Tree
+
+Trial = Callable[[Backend, Problem], Iterator[Any]]
+AnyPolicy = TypeVar("AnyPolicy", bound=Policy)
+
+# A stream sets up no `Problem`. This one is of the kind that its kernel is compiled for.
+STREAM = Problem(
+    np.empty((0, 1)),
+    np.empty((0, 1), np.uint8),
+    None,
+    Criterion("gini", (2,), weighted=False),
+    Limits(1, 2, 1),
+    Features.plain(np.array([2])),
+)
+
+
+def cart(backend: Backend, problem: Problem) -> Iterator[Any]:
+    """Also for forests and incremental trees."""
+    yield from _binary_trees(backend, problem, CartPolicy)
+
+
+def oblique(backend: Backend, problem: Problem) -> Iterator[Any]:
+    yield from _binary_trees(backend, problem, ObliquePolicy, _fitting(problem), 3)
+
+
+def linear(backend: Backend, problem: Problem) -> Iterator[Any]:
+    problem, fitting = _shallow(problem), _fitting(problem)
+    settings = fitting, np.ones(len(fitting.plan.columns), bool), 5, 0.0, False
+    with backend.encode(problem) as encoded:
+        policy = _grown(encoded.workspace(), LinearPolicy, problem, *settings)
+        yield policy.tree()
+    yield np.concatenate([each.scatter.products for each in policy.leaves])
+
+
+def c45(backend: Backend, problem: Problem) -> Iterator[Any]:
+    shares_rows = problem.criterion.weighted
+    if not shares_rows:  # rows with gaps are shared out as weights, so this kind has none
+        problem = replace(problem, table=np.nan_to_num(problem.table))
+    yield _multiway_tree(backend, problem, C45Policy, shares_rows, 2, problem.features.n_levels)
+
+
+def coded(backend: Backend, problem: Problem) -> Iterator[Any]:
+    """For ID3 and CHAID, whose columns all hold codes."""
+    n_levels = np.where(problem.features.n_levels, problem.features.n_levels, 4)
+    table = (problem.table % n_levels).astype(problem.table.dtype)
+    problem = replace(problem, table=table, features=Features.plain(n_levels))
+    rules = ChaidRules(alpha_merge=0.5, alpha_split=1.0, bonferroni=False, exhaustive=False)
+    yield _multiway_tree(backend, problem, ChaidPolicy, rules, n_levels == 4)
+
+
+def stream(backend: Backend, problem: Problem) -> Iterator[Any]:
+    table, n_levels, n_leaves = problem.table, problem.features.n_levels, 3
+    edges = np.full((n_leaves, len(n_levels), LEAF_BINS), np.inf)
+    edges[:, n_levels == 0, :N_EDGES] = np.nan_to_num(table[:N_EDGES, n_levels == 0]).T
+    edges.sort()
+    row = np.arange(len(table))
+    rows = Tally(table, row % n_leaves, problem.targets.ravel(), row << 24, edges, n_levels, 2)
+    sums = np.zeros(n_leaves * n_places(n_levels) * rows.n_classes, np.int64)
+    np.add.at(sums, *backend.tally(rows))
+    yield sums
+    # A stream finds each row's leaf on the GPU too.
+    tree = next(cart(NumpyBackend(1), problem))
+    yield backend.predict(tree, table, None)
+
+
+def _binary_trees(
+    backend: Backend, problem: Problem, policy_class: type[CartPolicy], *settings: Any
+) -> Iterator[Any]:
+    n_rows, roots = problem.table.shape[0], Roots.of(problem.features)
+    with backend.encode(problem) as encoded:
+        if problem.criterion.whole_weights:
+            seeds = np.arange(1 if grows_alone(problem) else 2, dtype=np.uint64)
+            roots = Roots(seeds, encoded.bootstrap(Sampling(n_rows, n_rows, None), seeds))
+        workspace = encoded.workspace(roots)
+        policy = _grown(workspace, policy_class, problem, *settings)
+        trees = policy.trees(workspace.grown(), len(roots.seeds))
+    yield from trees
+    yield backend.predict(trees[0], problem.table, None)
+
+
+def _multiway_tree(
+    backend: Backend, problem: Problem, policy_class: type[MultiwayPolicy], *settings: Any
+) -> Tree:
+    problem = _shallow(problem)
+    with backend.encode(problem) as encoded:
+        nodes = _grown(encoded.workspace(), policy_class, problem, *settings).nodes()
+    return nodes.tree(nodes.level_order(), problem.criterion, problem.table.shape[1])
+
+
+def _grown(
+    workspace: Workspace, make_policy: Callable[..., AnyPolicy], problem: Problem, *settings: Any
+) -> AnyPolicy:
+    policy = make_policy(workspace, problem, *settings)
+    grow(workspace, policy, lambda level: None)
+    return policy
+
+
+def _shallow(problem: Problem) -> Problem:
+    """Where the host chooses the splits, a level costs more. These few still reach small nodes."""
+    return replace(problem, limits=replace(problem.limits, max_depth=5))
+
+
+def _fitting(problem: Problem) -> Fitting:
+    columns = np.flatnonzero(problem.features.n_levels == 0)
+    weights = None if problem.weights is None else problem.weights.ravel()
+    return Fitting.of(columns, np.zeros(len(columns)), weights)

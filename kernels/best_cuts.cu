@@ -10,8 +10,8 @@ struct SortedCells {
     double* gains;
     int count;
 
-    template <class Amount>
-    __device__ Sum total(int end, Amount amount) const {
+    template <class AmountOf>
+    __device__ Sum total(int end, AmountOf amount) const {
         Sum own = 0;
         for (int at = threadIdx.x; at < end; at += blockDim.x) own += amount(at);
         return block_sum(own);
@@ -31,7 +31,7 @@ struct SortedCells {
             auto amount = [&](int at) { return reader.amount(reader.value(rows[at]), c); };
             const Sum whole = total(known, amount);
             block_running(known, amount, [&](int at, Sum left) {
-                gains[at] += Sides{left_weights[at], weight}.term(left, whole);
+                gains[at] += Sides(left_weights[at], weight).term(left, whole);
             });
         }
 

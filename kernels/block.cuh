@@ -25,3 +25,16 @@ __device__ __forceinline__ T block_max(T value) {
     __syncthreads();
     return warp_max(per_warp[lane_id() % (blockDim.x / 32)]);
 }
+
+// Hands each place below `end` the sum of the amounts up to and including its own.
+template <class AmountAt, class Use>
+__device__ __forceinline__ void block_running(int end, AmountAt amount, Use use) {
+    Sum earlier = 0;
+    for (int first = 0; first < end; first += blockDim.x) {
+        const int at = first + threadIdx.x;
+        Sum through;
+        const Sum all = block_sum<Sum>(at < end ? amount(at) : 0, &through);
+        if (at < end) use(at, earlier + through);
+        earlier += all;
+    }
+}

@@ -2,13 +2,13 @@
 #pragma once
 #include "common.cuh"
 
-__device__ __forceinline__ Candidate no_candidate() { return {-1.0, 0, 0, 0, 0}; }
+__device__ __forceinline__ Candidate no_candidate() { return {-1.0, 0, 0, 0, 0, 0}; }
 
 // `known_left` counts the rows on the left that are not missing, so it orders cuts as `low` does.
 __device__ __forceinline__ Candidate make_candidate(double score, int feature, int known_left,
                                                     int missing_rows, bool missing_left, Key low) {
     const u64 order = (u64)feature << 32 | (u64)known_left << 1 | !missing_left;
-    return {score, order, low, known_left + (missing_left ? missing_rows : 0), missing_rows > 0};
+    return {score, order, low, known_left + (missing_left ? missing_rows : 0), missing_rows > 0, 0};
 }
 
 __device__ __forceinline__ bool is_better(const Candidate& candidate, double score, u64 order) {

@@ -42,12 +42,15 @@ extern "C" __global__ void __launch_bounds__(128)
 }
 
 // A block takes one tile of rows and 32 features, and reads only the features with a live bin.
-extern "C" __global__ void __launch_bounds__(256, WIDE_CELLS ? 5 : 0)
-    collect(const Cell* __restrict__ table, const Code* __restrict__ codes,
+// A thread first marks its rows' live cells and then moves them, so that the lanes of a warp wait
+// for memory together, whichever features they found.
+extern "C" __global__ void __launch_bounds__(128)
+    collect(const Cell* __restrict__ table, const Code* __restrict__ codes, int codes_follow_rows,
             const int* __restrict__ rows, const Node* nodes, const Tile* tiles,
             const Line* __restrict__ lines, Shape shape, int first_line, int end_line, int* cursors,
             Key* __restrict__ cell_keys, int* __restrict__ cell_rows) {
     constexpr int ROWS = 4;  // loads in flight per thread
+    constexpr int WORD_CODES = 4 / sizeof(Code), LIVE_WORDS = N_BINS / 32;
     const int n_groups = (shape.n_places + 31) / 32;
     const Tile tile = tiles[blockIdx.x / n_groups];
     const int group_place = blockIdx.x % n_groups * 32;
@@ -58,32 +61,73 @@ extern "C" __global__ void __launch_bounds__(256, WIDE_CELLS ? 5 : 0)
     const unsigned wanted = __ballot_sync(ALL_LANES, is_wanted);
     if (!wanted) return;
     __shared__ int features[32];
+    __shared__ unsigned live[32 * LIVE_WORDS];
     if (threadIdx.x < 32 && is_wanted)
         features[lane_id()] = drawn_feature(shape, nodes[tile.node], group_place + lane_id());
+    for (int at = threadIdx.x; at < 32 * LIVE_WORDS; at += blockDim.x) {
+        const int member = at / LIVE_WORDS;
+        live[at] = wanted >> member & 1 ? lines[group_line + member].live[at % LIVE_WORDS] : 0;
+    }
     __syncthreads();
+    auto mark = [&](int member, Code bin) {
+        return (live[member * LIVE_WORDS + bin / 32] >> bin % 32 & 1) << member;
+    };
 
     for (int first = threadIdx.x; first < tile.count; first += ROWS * blockDim.x) {
         int own_rows[ROWS];
+        const Code* own_codes[ROWS];
+        unsigned marks[ROWS] = {};
 #pragma unroll
         for (int j = 0; j < ROWS; ++j) {
-            const int at = first + j * blockDim.x;
-            own_rows[j] = at < tile.count ? rows[tile.start + at] : -1;
+            const int place = tile.start + min(first + j * (int)blockDim.x, tile.count - 1);
+            own_rows[j] = rows[place];
+            own_codes[j] =
+                codes + (i64)(codes_follow_rows ? place : own_rows[j]) * shape.code_stride;
         }
-        for (unsigned left = wanted; left; left &= left - 1) {
-            const int member = __ffs(left) - 1, feature = features[member];
-            int bins[ROWS];
+        for (unsigned left = wanted; left;) {
+            const int member = __ffs(left) - 1;
+            if (shape.features_are_drawn) {
 #pragma unroll
-            for (int j = 0; j < ROWS; ++j) {
-                bins[j] = own_rows[j] < 0 ? MISSING_BIN
-                                          : codes[(i64)own_rows[j] * shape.code_stride + feature];
+                for (int j = 0; j < ROWS; ++j)
+                    marks[j] |= mark(member, own_codes[j][features[member]]);
+                left &= left - 1;
+                continue;
             }
+            // Features in their own order are read a word at a time.
+            const int word_start = member - member % WORD_CODES;
 #pragma unroll
             for (int j = 0; j < ROWS; ++j) {
-                if (!(lines[group_line + member].live[bins[j] / 32] >> bins[j] % 32 & 1)) continue;
-                const Key key = key_at(table, shape, own_rows[j], feature);
-                const int place = atomicAdd(cursors + cursor_of(group_line + member, bins[j]), 1);
-                cell_keys[place] = key;
-                cell_rows[place] = own_rows[j];
+                const unsigned word = *(const unsigned*)(own_codes[j] + group_place + word_start);
+#pragma unroll
+                for (int f = 0; f < WORD_CODES; ++f)
+                    marks[j] |= mark(word_start + f, word >> 8 * sizeof(Code) * f);
+            }
+            left &= ~(((1u << WORD_CODES) - 1) << word_start);
+        }
+        unsigned any_marks = 0;
+#pragma unroll
+        for (int j = 0; j < ROWS; ++j) {
+            if (first + j * (int)blockDim.x >= tile.count) marks[j] = 0;
+            any_marks |= marks[j];
+        }
+        while (any_marks) {
+            Cell cells[ROWS];
+            int places[ROWS];
+#pragma unroll
+            for (int j = 0; j < ROWS; ++j) {
+                if (!marks[j]) continue;
+                const int member = __ffs(marks[j]) - 1, feature = features[member];
+                cells[j] = cell_at(table, shape, own_rows[j], feature);
+                places[j] =
+                    atomicAdd(cursors + cursor_of(group_line + member, own_codes[j][feature]), 1);
+            }
+            any_marks = 0;
+#pragma unroll
+            for (int j = 0; j < ROWS; ++j) {
+                if (!marks[j]) continue;
+                cell_keys[places[j]] = key_of((Real)cells[j]);
+                cell_rows[places[j]] = own_rows[j];
+                any_marks |= marks[j] &= marks[j] - 1;
             }
         }
     }

@@ -72,8 +72,9 @@ struct Run {
     Key next_key;  // of the cell after a full run, or MISSING_KEY
 };
 
-// Improve `best` with the cuts after this lane's cells. `before.term(channel, missing_left)` and
-// `before.weight(missing_left)` give the sums to the left of the run; every lane calls them.
+// Improve `best` with the cuts after this lane's cells; the whole warp is in one node.
+// `before.term(channel, missing_left)` and `before.weight(missing_left)` give the sums to the left
+// of the run; every lane calls them.
 template <class Before>
 __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells)[LANE_CELLS],
                                          const RowValue (&values)[LANE_CELLS], int lanes,
@@ -85,57 +86,81 @@ __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells
     const Key neighbour = __shfl_down_sync(ALL_LANES, cells[0].key, 1);
     const Key after = rank == lanes - 1 ? run.next_key : neighbour;
     const int n_sides = __any_sync(ALL_LANES, run.missing_rows > 0) ? 2 : 1;
-    const Sum weight = node.weight;
+    const Amount weight = node.weight;
 
 #pragma unroll 1
     for (int missing_left = 0; missing_left < n_sides; ++missing_left) {
         const int rows_left = run.rows_before + first + (missing_left ? run.missing_rows : 0);
-        Sum left_weight[LANE_CELLS];
+        Amount left_weight[LANE_CELLS];
         if constexpr (WEIGHTED) {
             Sum own = 0;
+            FOR_EACH_CELL(j) own += values[j].weight;
+            own = before.weight(missing_left) + sum_of_lanes_below(own, lanes);
             FOR_EACH_CELL(j) left_weight[j] = own += values[j].weight;
-            const Sum earlier = before.weight(missing_left) + sum_of_lanes_below(own, lanes);
-            FOR_EACH_CELL(j) left_weight[j] += earlier;
         } else {
-            FOR_EACH_CELL(j)
-                left_weight[j] = (Sum)(rows_left + j + 1) << (CLASSES ? 0 : node.weight_shift);
+            const Amount one = (Sum)1 << (CLASSES ? 0 : node.weight_shift);
+            FOR_EACH_CELL(j) left_weight[j] = (j ? left_weight[j - 1] : rows_left * one) + one;
         }
 
-        double terms[LANE_CELLS] = {};
-        unsigned refused = 0;
-        for (int channel = FIRST_TERM; channel < end_of_terms(shape); ++channel) {
-            const Sum total = totals[channel];
-            if (CLASSES == 1 && !total) continue;
-            Sum left = 0;
-            FOR_EACH_CELL(j) left += reader.amount(values[j], channel);
-            left = before.term(channel, missing_left) + sum_of_lanes_below(left, lanes);
-            FOR_EACH_CELL(j) {
-                left += reader.amount(values[j], channel);
-                const Sides sides = {left_weight[j], weight};
-                terms[j] += rescaled(sides.term(left, total), node.outputs, channel);
-                refused |= !sides.admit(left, total, node, direction) << j;
-            }
+        unsigned tried = 0;  // a bit for each cut that is still in the running
+        FOR_EACH_CELL(j) {
+            const int rows = rows_left + j + 1;
+            const Key next = j + 1 < LANE_CELLS ? cells[(j + 1) % LANE_CELLS].key : after;
+            tried |= (first + j < run.n_cells && cells[j].key != next &&
+                      rows >= shape.min_leaf_rows && rows <= node.count - shape.min_leaf_rows)
+                     << j;
         }
+        if (missing_left && !run.missing_rows) tried = 0;
+        if (!__any_sync(ALL_LANES, tried)) continue;
+
+        double terms[LANE_CELLS];
+        auto add_up_terms = [&](auto term) {
+            FOR_EACH_CELL(j) terms[j] = 0;
+            for (int channel = FIRST_TERM; channel < end_of_terms(shape); ++channel) {
+                const Amount total = totals[channel];
+                if (CLASSES == 1 && !totals[channel]) continue;
+                Sum left = 0;
+                FOR_EACH_CELL(j) left += reader.amount(values[j], channel);
+                left = before.term(channel, missing_left) + sum_of_lanes_below(left, lanes);
+                FOR_EACH_CELL(j) {
+                    left += reader.amount(values[j], channel);
+                    const Sides sides(left_weight[j], weight);
+                    terms[j] += rescaled(term(j, sides, left, total), node.outputs, channel);
+                    tried &= ~(!sides.admit(left, total, node, direction) << j);
+                }
+            }
+        };
+        if constexpr (LOGARITHMIC) {
+            add_up_terms([](int, const Sides& sides, Amount left, Amount total) {
+                return sides.rough_term(left, total);
+            });
+            double roughly_best = 0;
+            FOR_EACH_CELL(j) roughly_best = fmax(roughly_best, tried >> j & 1 ? terms[j] : 0.0);
+            const double reached = fmax(fmax(best.score, __longlong_as_double(node.best_edge)),
+                                        roughly_best * node.score_scale * (1 - ROUGH_ERROR));
+            const double least = (warp_max(reached) - 2 * score_slack(shape, node)) /
+                                 (node.score_scale * (1 + ROUGH_ERROR));
+            FOR_EACH_CELL(j) tried &= ~((terms[j] < least) << j);
+            if (!__any_sync(ALL_LANES, tried)) continue;
+        }
+        add_up_terms([&](int j, const Sides& sides, Amount left, Amount total) {
+            return LOGARITHMIC && !(tried >> j & 1) ? 0.0 : sides.term(left, total);
+        });
 
         double top = -1;
         int top_cell = 0;
         Key top_key = 0;
         FOR_EACH_CELL(j) {
-            const int rows = rows_left + j + 1;
-            const Key next = j + 1 < LANE_CELLS ? cells[(j + 1) % LANE_CELLS].key : after;
-            const bool is_valid = first + j < run.n_cells && cells[j].key != next &&
-                                  !(refused >> j & 1) && rows >= shape.min_leaf_rows &&
-                                  rows <= node.count - shape.min_leaf_rows;
             const double gain =
-                LOGARITHMIC ? terms[j] : terms[j] / Sides{left_weight[j], weight}.divisor();
+                LOGARITHMIC ? terms[j] : terms[j] / Sides(left_weight[j], weight).divisor();
             const double score = score_of(gain, node.score_scale);
-            if (is_valid && score > top) {
+            if (tried >> j & 1 && score > top) {
                 top = score;
                 top_cell = j;
                 top_key = cells[j].key;
             }
         }
-        if (top >= 0 && (!missing_left || run.missing_rows)) {
+        if (top >= 0) {
             keep_better(best,
                         make_candidate(top, run.feature, run.rows_before + first + top_cell + 1,
                                        run.missing_rows, missing_left, top_key));

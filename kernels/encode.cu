@@ -61,10 +61,11 @@ extern "C" __global__ void __launch_bounds__(512, WIDE_CELLS ? 2 : 0)
     const bool exists = feature < shape.n_features;
     const int warp = threadIdx.x / 32, n_warps = blockDim.x / 32;
     for (int bin = warp; bin < N_BINS; bin += n_warps) {
-        shared_edges[bin * 32] = exists ? edges[(i64)feature * N_BINS + bin] : 0;
+        shared_edges[bin * 32] = exists ? edges[(i64)feature * N_BINS + bin] : MISSING_KEY;
     }
     __syncthreads();
-    if (!exists) return;
+    // The padding is written too: memory takes a whole sector faster than part of one.
+    if (feature >= shape.code_stride) return;
 
     const i64 begin = (i64)(blockIdx.x / n_groups) * rows_per_block;
     const int end = min(begin + rows_per_block, (i64)shape.n_rows);
@@ -73,7 +74,7 @@ extern "C" __global__ void __launch_bounds__(512, WIDE_CELLS ? 2 : 0)
         Cell cells[ROWS];
 #pragma unroll
         for (int j = 0; j < ROWS; ++j)
-            cells[j] = cell_at(table, shape, min(first + j, end - 1), feature);
+            cells[j] = exists ? cell_at(table, shape, min(first + j, end - 1), feature) : 0;
 #pragma unroll
         for (int j = 0; j < ROWS; ++j) {
             found_unusable |= is_unusable(cells[j]);

@@ -5,10 +5,10 @@
 // A block sums one tile of rows, for as many features (in words of codes) and channels as fit in
 // shared memory. A thread takes one word of one row, so a row's codes are read together.
 extern "C" __global__ void __launch_bounds__(384, 2)
-    histogram(const Code* __restrict__ codes, const Target* __restrict__ targets,
-              const Weight* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
-              const Tile* tiles, Shape shape, int words_per_block, int channels_per_block,
-              Sum* histograms) {
+    histogram(const Code* __restrict__ codes, int codes_follow_rows,
+              const Target* __restrict__ targets, const Weight* __restrict__ weights,
+              const int* __restrict__ rows, const Node* nodes, const Tile* tiles, Shape shape,
+              int words_per_block, int channels_per_block, Sum* histograms) {
     constexpr int ROWS = MULTI_OUTPUT ? 1 : NEEDS_GRID ? 2 : 4;  // loads in flight per thread
     constexpr int WORD_CODES = 4 / sizeof(Code);
     const int n_words = (shape.n_places + WORD_CODES - 1) / WORD_CODES;
@@ -44,8 +44,9 @@ extern "C" __global__ void __launch_bounds__(384, 2)
         RowValue values[ROWS];
 #pragma unroll
         for (int j = 0; j < ROWS; ++j) {
-            const int row = rows[tile.start + min(first + j * rows_at_once, tile.count - 1)];
-            const Code* own = codes + (i64)row * shape.code_stride;
+            const int place = tile.start + min(first + j * rows_at_once, tile.count - 1);
+            const int row = rows[place];
+            const Code* own = codes + (i64)(codes_follow_rows ? place : row) * shape.code_stride;
             if (shape.features_are_drawn) {
                 packed[j] = 0;
 #pragma unroll

@@ -1,36 +1,49 @@
-// Walk each row down binary trees, whose nodes follow one another in `routes`.
-#include "checks.cuh"
+// Walk each row down binary trees. Tree t has the tests from first_tests[t] to first_tests[t + 1].
 #include "walk.cuh"
 
-extern "C" __global__ void __launch_bounds__(256)
-    predict(const Cell* __restrict__ table, Shape shape, const Route* __restrict__ routes,
-            const i64* category_keys, const int* category_children, i64 n_category_keys,
-            const int* __restrict__ roots, int n_trees, i64* __restrict__ leaves,
-            unsigned* first_unusable) {
-    check_rows_of_block(table, shape, first_unusable);
+extern "C" __global__ void __launch_bounds__(128)
+    predict(const Cell* __restrict__ table, Shape shape, int stages_rows,
+            const Route* __restrict__ routes, const i64* category_keys,
+            const int* category_children, const int* __restrict__ first_tests, int n_trees,
+            i64* __restrict__ leaves, unsigned* first_unusable) {
+    Key* staged = stages_rows ? (Key*)dynamic_shared : nullptr;
+    check_rows_of_block(table, shape, first_unusable, staged);
     if (thread_id() >= shape.n_rows) return;
 
-    const Walk walk = {table, shape, routes, category_keys, category_children, n_category_keys};
-    for (int tree = 0; tree < n_trees; ++tree) {
-        leaves[thread_id() * n_trees + tree] = walk.leaf(thread_id(), roots[tree]) - roots[tree];
-    }
+    const Walk walk = {table, shape, staged, routes, category_keys, category_children};
+    for (int tree = 0; tree < n_trees; ++tree)
+        leaves[thread_id() * n_trees + tree] = walk.leaf(first_tests[tree], first_tests[tree + 1]);
 }
 
 // The mean over the trees, in their order, of the `width` values of each row's leaves.
-extern "C" __global__ void __launch_bounds__(256)
-    average(const Cell* __restrict__ table, Shape shape, const Route* __restrict__ routes,
-            const i64* category_keys, const int* category_children, i64 n_category_keys,
-            const int* __restrict__ roots, int n_trees, const double* __restrict__ values,
-            int width, double* __restrict__ means, unsigned* first_unusable) {
-    check_rows_of_block(table, shape, first_unusable);
+extern "C" __global__ void __launch_bounds__(128)
+    average(const Cell* __restrict__ table, Shape shape, int stages_rows,
+            const Route* __restrict__ routes, const i64* category_keys,
+            const int* category_children, const int* __restrict__ first_tests, int n_trees,
+            const double* __restrict__ values, int width, double* __restrict__ means,
+            unsigned* first_unusable) {
+    Key* staged = stages_rows ? (Key*)dynamic_shared : nullptr;
+    check_rows_of_block(table, shape, first_unusable, staged);
     if (thread_id() >= shape.n_rows) return;
 
-    const Walk walk = {table, shape, routes, category_keys, category_children, n_category_keys};
+    const Walk walk = {table, shape, staged, routes, category_keys, category_children};
+    constexpr int HELD = 8;  // the first sums stay in registers
+    double held[HELD] = {};
     double* own = means + thread_id() * width;
-    for (int at = 0; at < width; ++at) own[at] = 0;
+    for (int at = HELD; at < width; ++at) own[at] = 0;
     for (int tree = 0; tree < n_trees; ++tree) {
-        const double* value = values + (i64)walk.leaf(thread_id(), roots[tree]) * width;
-        for (int at = 0; at < width; ++at) own[at] += value[at];
+        const i64 root = 2ll * first_tests[tree] + tree;  // a tree has one more leaf than tests
+        const double* value =
+            values + (root + walk.leaf(first_tests[tree], first_tests[tree + 1])) * width;
+#pragma unroll
+        for (int at = 0; at < HELD; ++at) {
+            if (at < width) held[at] += value[at];
+        }
+        for (int at = HELD; at < width; ++at) own[at] += value[at];
+    }
+#pragma unroll
+    for (int at = 0; at < HELD; ++at) {
+        if (at < width) own[at] = held[at];
     }
     for (int at = 0; at < width; ++at) own[at] /= n_trees;
 }

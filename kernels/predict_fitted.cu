@@ -1,17 +1,16 @@
 // Predicting with oblique tests and linear leaves.
-#include "checks.cuh"
 #include "walk.cuh"
 
 extern "C" __global__ void __launch_bounds__(256)
     predict_oblique(const Cell* __restrict__ table, Shape shape, const Route* __restrict__ routes,
-                    const i64* category_keys, const int* category_children, i64 n_category_keys,
+                    const i64* category_keys, const int* category_children, int n_tests,
                     const Term* __restrict__ terms, int n_terms, const double* sum_thresholds,
                     i64* __restrict__ leaves, unsigned* first_unusable) {
     check_rows_of_block(table, shape, first_unusable);
     if (thread_id() >= shape.n_rows) return;
-    const Walk walk = {table,           shape, routes,  category_keys, category_children,
-                       n_category_keys, terms, n_terms, sum_thresholds};
-    leaves[thread_id()] = walk.leaf(thread_id(), 0);
+    const Walk walk = {table, shape,   nullptr,       routes, category_keys, category_children,
+                       terms, n_terms, sum_thresholds};
+    leaves[thread_id()] = walk.leaf(0, n_tests);
 }
 
 // Twin: evaluate in gputree/backends/numpy/predict.py.

@@ -68,9 +68,9 @@ extern "C" __global__ void __launch_bounds__(1024, 1)
     const Rows reader(targets, weights, shape, node);
     const int left_rows = left_sum([](int) { return 1; });
     if (min(left_rows, node.count - left_rows) < shape.min_leaf_rows) return;
-    const Sides sides = {WEIGHTED ? left_sum([&](int row) { return reader.value(row).weight; })
-                                  : (Sum)left_rows << (CLASSES ? 0 : node.weight_shift),
-                         (Sum)node.weight};
+    const Sides sides(WEIGHTED ? left_sum([&](int row) { return reader.value(row).weight; })
+                               : (Sum)left_rows << (CLASSES ? 0 : node.weight_shift),
+                      (Sum)node.weight);
     double terms = 0;
     for (int channel = FIRST_TERM; channel < end_of_terms(shape); ++channel) {
         const Sum total = node_sums[(i64)at * shape.n_channels + channel];

@@ -1,9 +1,11 @@
 // From many candidates to one split per node.
 #include "candidate.cuh"
 
-__device__ __forceinline__ Candidate best_in_lane(const Candidate* candidates, int count) {
+__device__ __forceinline__ Candidate best_in_lane(const Candidate* candidates, int count,
+                                                  int lanes = 32) {
     Candidate best = no_candidate();
-    for (int at = lane_id(); at < count; at += 32) keep_better(best, candidates[at]);
+    for (int at = threadIdx.x & (lanes - 1); at < count; at += lanes)
+        keep_better(best, candidates[at]);
     return best;
 }
 
@@ -17,14 +19,15 @@ extern "C" __global__ void __launch_bounds__(128)
     if (holds_best(best)) keep_better(of_lines[line], best);
 }
 
-// A warp takes the `per_node` candidates of node listed[i * list_stride].
+// A warp, or with `lanes` of 1 a thread, takes the `per_node` candidates of node listed[i *
+// list_stride].
 extern "C" __global__ void __launch_bounds__(128)
-    reduce(const Candidate* candidates, int per_node, const int* listed, int list_stride,
+    reduce(const Candidate* candidates, int per_node, int lanes, const int* listed, int list_stride,
            int n_listed, int first_feature, const Node* root, Node* nodes) {
-    const i64 number = warp_id();
+    const i64 number = lanes == 1 ? thread_id() : warp_id();
     if (number >= n_listed) return;
-    Candidate best = best_in_lane(candidates + number * per_node, per_node);
-    if (!holds_best(best) || best.score < 0) return;
+    Candidate best = best_in_lane(candidates + number * per_node, per_node, lanes);
+    if ((lanes > 1 && !holds_best(best)) || best.score < 0) return;
     best.order += (u64)first_feature << 32;
     Node& node = nodes[listed[number * list_stride]];
     if (!is_better(best, node.score, node.order)) return;
@@ -36,4 +39,5 @@ extern "C" __global__ void __launch_bounds__(128)
     node.missing_child = best.has_missing ? (int)(best.order & 1) : NONE_MISSING;
     node.low = best.low;
     node.left_count = best.left_count;
+    node.n_routes = best.n_routes;
 }

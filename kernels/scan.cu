@@ -5,19 +5,19 @@
 #include "gain.cuh"
 
 struct BinGains {
-    double edge;       // at the bin's upper edge, exact
+    double edge;       // at the bin's upper edge; with logarithms, rough
     double bound;      // on every cut in the bin
     bool is_admitted;  // at the edge
 };
 
 // For classes, a term is convex, so within a bin it peaks where all or none of its class has gone
 // left. A Poisson target lies between 0 and 1 on the grid, so it counts as a share of a class.
-__device__ __forceinline__ double corner_bound(Sides lower, Sides upper, Sum from, Sum to,
-                                               Sum total, double at_edge) {
+__device__ __forceinline__ double corner_bound(Sides lower, Sides upper, Amount from, Amount to,
+                                               Amount total, double at_edge) {
     // Fractions are compared crosswise: one division instead of four.
     double top = at_edge, divisor = upper.divisor();
-    auto try_corner = [&](Sides sides, Sum left) {
-        const double term = sides.term(left, total), own_divisor = sides.divisor();
+    auto try_corner = [&](Sides sides, Amount left) {
+        const double term = sides.rough_term(left, total), own_divisor = sides.divisor();
         if (term * divisor > top * own_divisor) {
             top = term;
             divisor = own_divisor;
@@ -26,7 +26,7 @@ __device__ __forceinline__ double corner_bound(Sides lower, Sides upper, Sum fro
     try_corner(lower, from);
     try_corner({lower.left_weight + (to - from), lower.weight}, to);
     try_corner({upper.left_weight - (to - from), lower.weight}, from);
-    return LOGARITHMIC ? top : top / divisor;
+    return LOGARITHMIC ? top * (1 + ROUGH_ERROR) : top / divisor;
 }
 
 // Cauchy-Schwarz: a cut can beat its bin's edges only by what the bin's own spread allows.
@@ -49,11 +49,11 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bo
     double edge = 0, bound = 0, lower_edge = 0, pooled = 0;
     bool is_admitted = true;
     for (int channel = FIRST_TERM; channel < end_of_terms(shape); ++channel) {
-        const Sum total = totals[channel];
-        if (CLASSES == 1 && !total) continue;
-        const Sum from = line.left_of_edge(channel, bin - 1, missing_left);
-        const Sum to = line.left_of_edge(channel, bin, missing_left);
-        const double at_edge = upper.term(to, total);
+        if (CLASSES == 1 && !totals[channel]) continue;
+        const Amount total = totals[channel];
+        const Amount from = line.left_of_edge(channel, bin - 1, missing_left);
+        const Amount to = line.left_of_edge(channel, bin, missing_left);
+        const double at_edge = upper.rough_term(to, total);
         edge += rescaled(at_edge, node.outputs, channel);
         is_admitted &= upper.admit(to, total, node, direction);
         if (BY_CORNERS) {
@@ -95,8 +95,7 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
     const Histogram line(histograms, shape, number);
     const int missing_rows = line.rows_in(shape, MISSING_BIN);
     const Key* last_key = edges + (i64)feature * N_BINS;
-    const double slack =
-        2 + 1e-14 * n_outputs(shape) * (double)weight * score_scale;  // covers all rounding
+    const double slack = score_slack(shape, nodes[at]);
 
     Candidate best = no_candidate();
     double best_edge = 0;
@@ -113,7 +112,7 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
                 continue;
             auto sides = [&](int edge, int rows) {
                 auto channel = [&](int c) { return line.left_of_edge(c, edge, missing_left); };
-                return Sides{weight_of(shape, weight_shift, rows, channel), weight};
+                return Sides(weight_of(shape, weight_shift, rows, channel), weight);
             };
             const Sides lower = sides(bin - 1, from), upper = sides(bin, to);
             const BinGains gains = bin_gains(line, bin, missing_left, lower, upper, to - from,
@@ -121,7 +120,16 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
             if (has_inside)
                 bound = fmax(bound, __double2float_ru(gains.bound * score_scale + slack));
             if (to > max_rows || !gains.is_admitted) continue;
-            const double score = score_of(gains.edge, score_scale);
+            double score = score_of(gains.edge, score_scale);
+            if (LOGARITHMIC) {
+                // A floor may be a little low. Only a candidate needs its exact score.
+                const bool may_win = !has_inside && score * (1 + ROUGH_ERROR) + slack >= best_edge;
+                best_edge = fmax(best_edge, score * (1 - ROUGH_ERROR) - slack);
+                if (!may_win) continue;
+                score = admitted_score(shape, nodes[at], totals, role, [&](int channel) {
+                    return line.left_of_edge(channel, bin, missing_left);
+                });
+            }
             best_edge = fmax(best_edge, score);
             if (!has_inside) {
                 keep_better(best, make_candidate(score, feature, known, missing_rows, missing_left,

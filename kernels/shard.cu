@@ -64,9 +64,9 @@ extern "C" __global__ void __launch_bounds__(256)
         const Key key = key_at(table, shape, rows[tile.start + at], node.feature);
         n_missing += key == MISSING_KEY;
         n_left += key == MISSING_KEY ? node.missing_child == 0
-                  : by_category      ? !category_child(category_keys, category_children,
-                                                       n_category_keys, tile.node, key, 0)
-                                     : key <= (Key)node.low;
+                  : by_category ? !category_child(category_keys, category_children, n_category_keys,
+                                                  tile.node, key, 0)
+                                : key <= (Key)node.low;
     }
     n_left = team_sum(n_left);
     n_missing = team_sum(n_missing);

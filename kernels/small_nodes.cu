@@ -9,8 +9,8 @@ struct MissingCells {
     const Rows& reader;
     int lanes;
 
-    template <class Amount>
-    __device__ Sum sum(Amount amount) const {
+    template <class AmountOf>
+    __device__ Sum sum(AmountOf amount) const {
         Sum own = 0;
         FOR_EACH_CELL(j) own += cells[j].key == MISSING_KEY ? amount(values[j]) : 0;
         return team_sum(own, lanes);

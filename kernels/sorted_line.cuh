@@ -32,16 +32,3 @@ __device__ __forceinline__ void sort_line(int count, CellAt cell_at, Key* keys, 
         radix_sort(keys, tags, count, spare_keys, spare_tags);
     }
 }
-
-// Hands each place below `end` the sum of the amounts up to and including its own.
-template <class Amount, class Use>
-__device__ __forceinline__ void block_running(int end, Amount amount, Use use) {
-    Sum earlier = 0;
-    for (int first = 0; first < end; first += blockDim.x) {
-        const int at = first + threadIdx.x;
-        Sum through;
-        const Sum all = block_sum<Sum>(at < end ? amount(at) : 0, &through);
-        if (at < end) use(at, earlier + through);
-        earlier += all;
-    }
-}

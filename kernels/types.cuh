@@ -5,6 +5,7 @@
 //   Code              a bin's number, below N_BINS
 //   Weight            a float64, or with WHOLE_WEIGHTS an int
 //   Target, Sum       a class number or a float64 target, and one channel of a sum of rows
+//   Amount            a Sum within a gain: a float64 where that is exact, to be converted only once
 //   CLASSES           0 for regression, 2 for one output of two classes, 1 for other classes
 //   LOGARITHMIC       entropy or Poisson deviance, rather than Gini or squared error
 //   WEIGHTED, MULTI_OUTPUT, CONSTRAINED, SPARSE, and the constants in cuda/source.py
@@ -65,15 +66,16 @@ struct Node {
     int start;
     int count;
     int parent;
-    int keeps_grid;
-    int is_open;
+    short keeps_grid;
+    short is_open;
     int weight_shift;
     int target_shift;  // of its widest output
     int feature;       // LEAF until a split is chosen
     int missing_child;
     int left_count;
-    int first_child;
-    int spare;  // in place of padding, which would reach the host unwritten
+    int first_child;  // for a leaf, where its children would have been
+    int first_route;  // among the level's category routes
+    int n_routes;     // 0 unless the device chose a set of categories
 };
 
 struct Candidate {
@@ -82,6 +84,13 @@ struct Candidate {
     u64 low;
     int left_count;
     int has_missing;
+    int n_routes;  // of a set of categories
+};
+
+// How many children, and category routes, some nodes have.
+struct Offspring {
+    int n_children;
+    int n_routes;
 };
 
 struct LargeNode {
@@ -148,6 +157,25 @@ struct Pair {
     int n_places;
 };
 
+// What a search for sets of categories is given. A group is a category, or the missing values.
+struct SetSearch {
+    u64 first_groups;   // addresses: an i64 per feature and one more, which numbers all the groups,
+    u64 unordered;      // the int numbers of the unordered features,
+    u64 scratch;        // and `scratch_bytes` for each block
+    i64 scratch_bytes;  // for what does not fit in `shared_bytes`
+    int shared_bytes;
+    int n_tried;  // features of each node
+    int most_rows;
+    int is_random;
+};
+
+// A group that has rows in a node, as it is sorted.
+struct RankedGroup {
+    u64 rank;  // a key
+    int group;
+    unsigned place;  // of its sums, above one bit: whether it goes right
+};
+
 struct NewNode {
     u64 path;
     i64 first_weight;
@@ -194,10 +222,20 @@ struct Record {
     int n_rows;
 };
 
+// One level's part of one tree: its entries in two arrays, which go to place `first` onwards.
+struct Segment {
+    u64 leading;  // addresses
+    u64 trailing;
+    i64 first;
+    i64 renumbering;  // from a node's number in its level to that in its tree
+};
+
+// A test of a binary tree. Only tests are listed, so the children of test k are nodes 2k + 1 and
+// 2k + 2.
 struct Route {
-    Real threshold;
-    int test;  // negative for a leaf; else the feature, above three bits of flags
-    int first_child;
+    u64 threshold;  // a key; by category, its first category route above its count of them
+    int test;       // the feature, above ROUTE_FLAG_BITS of flags
+    int next;       // the first test among its children
 };
 
 // A node of a MultiwayTree.

@@ -48,9 +48,15 @@ HOST_KINDS = [
 # From sorting every node whole, to histograms of two bins in batches that hardly fit.
 TUNINGS = [
     {},
-    {"small_node_rows": 1, "max_bins": 4, "subtract_rows": 0},
+    {"small_node_rows": 1, "max_bins": 4, "subtract_rows": 0, "cached_code_bytes": 0},
     {"small_node_rows": 8, "max_bins": 2, "block_cells": 512, "memory_budget": 1000},
-    {"small_node_rows": 20, "max_bins": 32, "subtract_rows": 0, "block_cells": 1024},
+    {
+        "small_node_rows": 20,
+        "max_bins": 32,
+        "subtract_rows": 0,
+        "block_cells": 1024,
+        "cached_code_bytes": 0,
+    },
 ]
 
 

@@ -1,6 +1,5 @@
 """CART: binary splits on one feature, by the largest drop in impurity."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,7 @@ from gputree.backends.problem import Problem
 from gputree.backends.protocol import Grown, Level, Workspace, node_targets
 from gputree.backends.scoring import NodeTable
 from gputree.grower import NextLevel
-from gputree.ranges import group_ranges, offsets, places, slices
+from gputree.ranges import group_ranges, slices
 from gputree.tree import CategoryRoutes, Tree
 
 GROUP_SUMS_AT_ONCE = 1 << 20
@@ -31,10 +30,9 @@ class CartPolicy:
             self.draws.append(range(end, min(2 * end, n_features)))
         self._constraints = Constraints(problem) if problem.is_constrained else None
         self._best_first = BestFirst(max_leaves) if max_leaves else None
-        self._first_node, self._routes = 0, [CategoryRoutes()]
 
     def open_level(self, level: Level) -> None:
-        self._proposed = [CategoryRoutes()]
+        self._proposed: list[CategoryRoutes] = []
         if self._constraints:
             bounds = self._constraints.bounds(self._workspace.describe(level))
             self._workspace.constrain(level, bounds)
@@ -43,7 +41,7 @@ class CartPolicy:
         features = self._problem.features
         if features.random_cuts:
             self._workspace.random_cuts(level, draw)
-        if not features.has_unordered:
+        if not features.has_unordered or self._workspace.search_sets(level, draw):
             return
         table = self._workspace.describe(level)
         nodes = np.flatnonzero(table.is_open)
@@ -76,8 +74,8 @@ class CartPolicy:
     def _choose_splits(self, level: Level) -> tuple[float, CategoryRoutes]:
         """The least gain that splits a node, and where the proposed splits send categories."""
         min_gain, features = self._problem.limits.min_gain, self._problem.features
-        if not (self._constraints or self._best_first or features.has_unordered):
-            return min_gain, self._routes[0]
+        if not (self._constraints or self._best_first or self._proposed):
+            return min_gain, CategoryRoutes()
         table = self._workspace.describe(level)
         if self._best_first:
             min_gain = self._best_first.least_gain(table.gain, min_gain)
@@ -88,59 +86,28 @@ class CartPolicy:
             self._constraints.descend(table, splits)
         by_category = splits & np.isin(table.feature, np.flatnonzero(features.n_levels))
         nodes = np.where(by_category, np.arange(len(splits)), -1)
-        routes = CategoryRoutes.join(self._proposed).renumbered(nodes)
-        self._routes.append(routes.renumbered(nodes + self._first_node))
-        self._first_node += len(splits)
-        return min_gain, routes
+        return min_gain, CategoryRoutes.join([CategoryRoutes(), *self._proposed]).renumbered(nodes)
 
-    def trees(self, nodes: Grown, n_trees: int) -> list[Tree]:
+    def make_tree(self, nodes: Grown) -> Tree:
         criterion, features = self._problem.criterion, self._problem.features
         clipped = None
         if self._constraints and features.has_directions:
             clipped = np.concatenate(self._constraints.clipped)
-        trees = [
-            Tree(
-                n_features=len(features.n_levels),
-                n_children=(own.feature >= 0).view(np.uint8) * np.uint8(2),
-                feature=own.feature,
-                low=own.low,
-                high=own.high,
-                missing_seen=own.missing_seen,
-                n_node_samples=own.n_rows,
-                targets=node_targets(criterion, own.statistics, clipped),
-                categories=routes,
-                cuts_at_low=features.random_cuts,
-            )
-            for own, routes in _each_tree(nodes, CategoryRoutes.join(self._routes), n_trees)
-        ]
-        return list(map(self._best_first.trim, trees)) if self._best_first else trees
+        tree = Tree(
+            n_features=len(features.n_levels),
+            n_children=(nodes.feature >= 0).view(np.uint8) * np.uint8(2),
+            feature=nodes.feature,
+            low=nodes.low,
+            high=nodes.high,
+            missing_seen=nodes.missing_seen,
+            n_node_samples=nodes.n_rows,
+            targets=node_targets(criterion, nodes.statistics, clipped),
+            categories=nodes.categories,
+            cuts_at_low=features.random_cuts,
+        )
+        return self._best_first.trim(tree) if self._best_first else tree
 
 
 def grows_alone(problem: Problem) -> bool:
     """Whether a split depends on the rest of its tree, which a shared level does not tell."""
     return bool(problem.is_constrained or problem.limits.max_leaves or problem.limits.min_gain)
-
-
-def _each_tree(
-    nodes: Grown, routes: CategoryRoutes, n_trees: int
-) -> Iterator[tuple[Grown, CategoryRoutes]]:
-    if n_trees == 1:
-        yield nodes, routes
-        return
-    # Where each tree's nodes begin, in each level: after the children of all earlier nodes.
-    children_before = np.append(0, 2 * np.cumsum(nodes.feature >= 0)) + n_trees
-    levels = [np.arange(n_trees + 1)]
-    while levels[-1][0] < levels[-1][-1]:
-        levels.append(children_before.take(levels[-1]))
-    edges = np.array(levels).T
-    route_edges = routes.keys.searchsorted(edges << 32)
-    for tree in range(n_trees):
-        start, end = edges[tree], edges[tree + 1]
-        spans = list(map(slice, start.tolist(), end.tolist()))
-        own = Grown(
-            *(np.concatenate([each[span] for span in spans]) for each in vars(nodes).values())
-        )
-        n_keys = route_edges[tree + 1] - route_edges[tree]
-        at = route_edges[tree].repeat(n_keys) + places(n_keys)
-        moved = (offsets(end - start) - start).repeat(n_keys) << 32
-        yield own, CategoryRoutes(routes.keys.take(at) + moved, routes.child.take(at))

@@ -1,6 +1,6 @@
 """Splitting an unordered column into two sets of categories, from the sums of each.
 
-Missing values count as one more category.
+Missing values count as one more category. Twin: kernels/category_sets.cuh.
 """
 
 from typing import NamedTuple
@@ -10,15 +10,13 @@ import numpy as np
 from gputree.backends.candidates import Candidates, Proposals
 from gputree.backends.draws import random_bits, uniform
 from gputree.backends.numpy.sorting import sort_in_segments
-from gputree.backends.problem import Features
+from gputree.backends.problem import MAX_EXHAUSTIVE_LEVELS, MAX_ORDERINGS, Features
 from gputree.backends.protocol import Groups
 from gputree.backends.scoring import NodeTable, Scorer, real, rows_of
 from gputree.ranges import first_maxima, offsets, places, running_sums, slices
 from gputree.tree import CategoryRoutes
 
-MAX_EXHAUSTIVE_LEVELS = 12
 MAX_MEDIAN_LEVELS = 6
-MAX_ORDERINGS = 8
 SUBSET_SUMS_AT_ONCE = 1 << 19
 
 

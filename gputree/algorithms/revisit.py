@@ -17,7 +17,7 @@ from gputree.grafting import grafted
 from gputree.grower import NextLevel
 from gputree.paths import paths_to
 from gputree.ranges import places
-from gputree.tree import NONE_MISSING, Tree
+from gputree.tree import NONE_MISSING, CategoryRoutes, Tree
 
 NO_TWIN = -1
 
@@ -107,16 +107,17 @@ class RevisitingPolicy(CartPolicy):
             agrees = (splits.feature[node] == tree.feature[twin]) & (
                 (missing[0] == missing[1]) | (np.minimum(*missing) == NONE_MISSING)
             )
-            agrees &= gaps_overlap | self._keeps_categories(tree, node, twin)
+            agrees &= gaps_overlap | self._keeps_categories(tree, splits.categories, node, twin)
             children[paired[agrees]] = tree.first_child[twin[agrees], None] + (0, 1)
         return children.ravel()
 
-    def _keeps_categories(self, tree: Tree, node: np.ndarray, twin: np.ndarray) -> np.ndarray:
+    def _keeps_categories(
+        self, tree: Tree, routes: CategoryRoutes, node: np.ndarray, twin: np.ndarray
+    ) -> np.ndarray:
         """Whether the twin tests categories, and none of them has changed sides."""
         if not len(tree.categories.keys):
             return np.zeros(len(node), bool)
-        routes, first = self._routes[-1], self._n_nodes - len(self._twin)
-        start, end = routes.keys.searchsorted(np.add.outer((first, first + 1), node) << 32)
+        start, end = routes.keys.searchsorted(np.add.outer((0, 1), node) << 32)
         pair, at = (
             np.arange(len(node)).repeat(end - start),
             start.repeat(end - start) + places(end - start),
@@ -126,7 +127,7 @@ class RevisitingPolicy(CartPolicy):
         return tree.is_categorical[twin] & (np.bincount(pair, moved, len(node)) == 0)
 
     def remembered(self) -> Remembered:
-        [tree], earlier = self.trees(self._workspace.grown(), 1), self._earlier
+        tree, earlier = self.make_tree(self._workspace.grown()), self._earlier
         grids, taken_over = np.concatenate(self._grids), np.concatenate(self._taken_over)
         memos = {first + node: memo for first, kept in self._memos for node, memo in kept.items()}
         leaves = np.flatnonzero(taken_over >= 0)

@@ -37,7 +37,7 @@ class Trainer:
         policy = self.make_policy(workspace, self.problem)
         with np.errstate(all="ignore"):  # cuts that are ruled out may overflow or divide by zero
             grow(workspace, policy, self.follow_tree())
-        return policy.trees(workspace.grown(), len(roots.seeds))
+        return list(map(policy.make_tree, workspace.grown_trees()))
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return self.encoded.leaves(tree, rows)

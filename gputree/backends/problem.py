@@ -9,6 +9,10 @@ import numpy as np
 MAX_CLASSES = 1 << 16
 UNORDERED = 2  # in `Features.roles`, beside the monotonic directions -1, 0 and 1
 
+# Where one order of the categories may miss the best set, every set of this many is tried.
+MAX_EXHAUSTIVE_LEVELS = 12
+MAX_ORDERINGS = 8  # more categories are ordered by each of this many classes or outputs
+
 
 def too_many_classes() -> ValueError:
     return ValueError(

@@ -113,8 +113,7 @@ class Groups(NamedTuple):
     sums: np.ndarray  # (groups, channels)
 
 
-@dataclass(frozen=True)
-class Grown:
+class Grown(NamedTuple):
     """Every node, level by level; the fields are as in `Tree`."""
 
     feature: np.ndarray
@@ -123,6 +122,7 @@ class Grown:
     missing_seen: np.ndarray
     n_rows: np.ndarray
     statistics: np.ndarray  # per node: the weight of each class, or weight, values and impurity
+    categories: CategoryRoutes
 
 
 def node_targets(
@@ -169,6 +169,12 @@ class Workspace(Protocol):
     def random_cuts(self, level: Any, draw: range) -> None:
         """Add one random cut of each drawn, ordered feature to each open node's candidates."""
 
+    def search_sets(self, level: Any, draw: range) -> bool:
+        """Add a set of categories of each drawn, unordered feature to each open node's candidates.
+
+        A backend that leaves this to the host, through `group_sums` and `offer`, returns False.
+        """
+
     def reduce(self, level: Any, candidates: Any) -> None:
         """Let each node keep the best of its candidates so far."""
 
@@ -176,9 +182,16 @@ class Workspace(Protocol):
         """The same level, with only the nodes that have no candidate yet still open."""
 
     def partition(self, level: Any, min_gain: float, routes: CategoryRoutes) -> Any | None:
-        """Split the nodes that gain this much, record the level, and return the next if any."""
+        """Split the nodes that gain this much, record the level, and return the next if any.
 
-    def grown(self, levels: slice = ALL_LEVELS) -> Grown: ...
+        `routes` are those of the sets that the host chose.
+        """
+
+    def grown(self, levels: slice = ALL_LEVELS) -> Grown:
+        """The nodes of these levels, numbered from 0."""
+
+    def grown_trees(self) -> list[Grown]:
+        """Each root's own nodes."""
 
     # For growing a tree again after its rows have changed.
 

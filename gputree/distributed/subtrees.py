@@ -98,10 +98,10 @@ class ShardedPolicy(CartPolicy):
         workspace.table.ask(_set_aside, node, number)
         level.large = workspace.settle(level, node).large  # type: ignore[arg-type]
 
-    def trees(self, nodes: Grown, n_trees: int) -> list[Tree]:
-        parts = super().trees(nodes, n_trees)
+    def make_tree(self, nodes: Grown) -> Tree:
+        parts = [super().make_tree(nodes)]
         if not self._stems:
-            return parts
+            return parts[0]
         table, stems = self._workspace.table, Stems.join(self._stems)
         team, total = table.team, int(stems.n_rows.sum())
         n_shares = len(team) * -(-total // (self._rows_at_once * len(team)))
@@ -121,7 +121,7 @@ class ShardedPolicy(CartPolicy):
                     scions.append(n_nodes + np.arange(len(node)))
                     parts.append(grove)
                     n_nodes += grove.node_count
-        return [grafted(parts, np.concatenate(leaves), np.concatenate(scions))[0]]
+        return grafted(parts, np.concatenate(leaves), np.concatenate(scions))[0]
 
 
 class _SubtreePolicy(CartPolicy):
@@ -173,5 +173,5 @@ def _grow(holding: Holding, rows: Rows, stems: Stems, max_depth: int) -> Grove:
         workspace = kind(encoded.training, weights, stems)  # type: ignore[attr-defined]
         policy = _SubtreePolicy(workspace, problem, stems)
         grow(workspace, policy, holding.check_wanted)
-        [joined] = policy.trees(workspace.grown(), 1)
+        joined = policy.make_tree(workspace.grown())
     return Grove(**joined.__getstate__(), n_roots=len(stems.node))

@@ -126,6 +126,9 @@ class BaseModel(BaseEstimator, ABC):
         for stale in [key for key in vars(self) if key.endswith("_") and key not in fitted]:
             del self.__dict__[stale]
         self.__dict__.update(fitted)
+        del data
+        if fitted["backend_"] == "cuda" and not is_dask(X):
+            switch.cuda_backend().device.release()
         return self
 
     def _read(

@@ -97,7 +97,7 @@ def _binary_trees(
             roots = Roots(seeds, encoded.bootstrap(Sampling(n_rows, n_rows, None), seeds))
         workspace = encoded.workspace(roots)
         policy = _grown(workspace, policy_class, problem, *settings)
-        trees = policy.trees(workspace.grown(), len(roots.seeds))
+        trees = list(map(policy.make_tree, workspace.grown_trees()))
     yield from trees
     yield backend.predict(trees[0], problem.table, None)
 

@@ -57,13 +57,17 @@ class CpuDevice:
         self.checks_copies = checks_copies
         self.launches: Counter[str] = Counter()
         self.syncs = self.bytes_out = self.bytes_in = self.live_bytes = self.peak_bytes = 0
+        self.releases = 0
         self._random = random.Random(seed)
         self._edit = edit
         self._hang_seconds = hang_seconds
         self._runtime = load_runtime(sanitize, portable_fibers)
 
-    def free_bytes(self) -> int:
+    def free_bytes(self, enough: int = 0) -> int:
         return self.memory_bytes - self.live_bytes
+
+    def release(self) -> None:
+        self.releases += 1
 
     def allocate(self, n_bytes: int) -> tuple[int, object]:
         n_bytes = int(n_bytes)

@@ -77,7 +77,7 @@ class LinearPolicy(CartPolicy):
         return [partial(workspace.partition, level, 0.0, CategoryRoutes())]
 
     def tree(self) -> Tree:
-        return self.trees(self._workspace.grown(), 1)[0]
+        return self.make_tree(self._workspace.grown())
 
     def _searches(
         self, level: Level, nodes: np.ndarray, is_whole: bool = False

@@ -172,8 +172,8 @@ class ObliquePolicy(CartPolicy):
         projections = Projections(nodes[has_any], *terms, *frame)
         return Directions(projections, by_node(share), by_node(size))
 
-    def trees(self, nodes: Grown, n_trees: int) -> list[Tree]:
-        [tree] = super().trees(nodes, n_trees)
+    def make_tree(self, nodes: Grown) -> Tree:
+        tree = super().make_tree(nodes)
         low, high, feature = (
             tree.low.astype(np.float64),
             tree.high.astype(np.float64),
@@ -199,4 +199,4 @@ class ObliquePolicy(CartPolicy):
         most = max(np.count_nonzero(terms.coefficient.any(axis=0)), 1)
         terms = Terms(*(each[:, :most].copy() for each in terms.__getstate__().values()))
         plain = replace(tree, feature=feature, low=low, high=high)
-        return [ObliqueTree(**plain.__getstate__(), terms=terms)]
+        return ObliqueTree(**plain.__getstate__(), terms=terms)

@@ -68,7 +68,8 @@ class CudaBackend:
         yield CudaEncoded(encode(self.device, problem))
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
-        return predict.predict(self.device, partial(predict.leaves, tree), table, outputs)
+        entries = None if outputs is None else predict.outputs_on(self.device, tree, outputs)
+        return predict.predict(self.device, partial(predict.leaves, tree), table, entries)
 
     def tally(self, rows: Tally) -> Additions:
         return tally(self.device, rows)

@@ -1,6 +1,7 @@
 """A real GPU, through CuPy."""
 
 import sys
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -8,12 +9,20 @@ import cupy
 import numpy as np
 
 from gputree.backends.cuda.device import COMPILE_OPTIONS, DeviceArray, Launcher
+from gputree.backends.cuda.staging import LEAST_STAGED_BYTES, Staging
 
 runtime = cupy.cuda.runtime
 
 
+KEPT_SHARE = 32  # of the card's memory, one part in this many may stay in the pool after a fit
+
+
 class CupyDevice:
-    """Works on CuPy's current stream, with memory from CuPy's current allocator."""
+    """Works on CuPy's current stream.
+
+    Memory comes from the user's allocator, such as RMM's, if CuPy was given one. Otherwise it
+    comes from a pool of our own, which can be emptied without touching CuPy's.
+    """
 
     def __init__(self, number: int) -> None:
         properties = runtime.getDeviceProperties(number)
@@ -22,21 +31,51 @@ class CupyDevice:
         self.multiprocessors: int = properties["multiProcessorCount"]
         self.shared_bytes: int = properties["sharedMemPerBlockOptin"]
         self._reads_host_memory = properties.get("pageableMemoryAccessUsesHostPageTables", True)
+        self._kept_bytes = properties["totalGlobalMem"] // KEPT_SHARE
+        self._pool, self._cupys_pool = cupy.cuda.MemoryPool(), cupy.get_default_memory_pool()
+        self._staging = Staging(number)
 
-    def free_bytes(self) -> int:
-        pool = cupy.get_default_memory_pool()
-        free = runtime.memGetInfo()[0] + pool.free_bytes()
-        limit = pool.get_limit()
-        return min(free, limit - pool.used_bytes()) if limit else free
+    def _uses_own_pool(self) -> bool:
+        # A limit on CuPy's pool is meant for us too.
+        is_default = cupy.cuda.get_allocator() == self._cupys_pool.malloc
+        return is_default and not self._cupys_pool.get_limit()
+
+    def free_bytes(self, enough: int = 0) -> int:
+        unclaimed = runtime.memGetInfo()[0]
+        if self._uses_own_pool():
+            return unclaimed + self._pool.free_bytes() + self._cupys_pool.free_bytes()
+        # Another allocator may hold most of the card, or have a limit. Only asking it will tell.
+        wanted = enough or unclaimed
+        while wanted:
+            with suppress(MemoryError):
+                cupy.cuda.alloc(wanted)
+                return wanted
+            wanted = wanted * 7 // 8
+        return 0
+
+    def release(self) -> None:
+        if self._pool.free_bytes() > self._kept_bytes:
+            self._pool.free_all_blocks()
 
     def allocate(self, n_bytes: int) -> tuple[int, object]:
-        memory = cupy.cuda.alloc(n_bytes)
+        if not self._uses_own_pool():
+            memory = cupy.cuda.alloc(n_bytes)
+            return memory.ptr, memory
+        try:
+            memory = self._pool.malloc(n_bytes)
+        except MemoryError:
+            self._cupys_pool.free_all_blocks()
+            memory = self._pool.malloc(n_bytes)
         return memory.ptr, memory
 
     def fill(self, address: int, byte: int, n_bytes: int) -> None:
         runtime.memsetAsync(address, byte, n_bytes, _stream())
 
     def copy_in(self, address: int, host: np.ndarray) -> None:
+        if host.nbytes >= LEAST_STAGED_BYTES:
+            runtime.streamSynchronize(_stream())  # the memory may still be in use there
+            self._staging.copy_in(address, host)
+            return
         runtime.memcpyAsync(
             address, host.ctypes.data, host.nbytes, runtime.memcpyHostToDevice, _stream()
         )
@@ -47,6 +86,10 @@ class CupyDevice:
 
     def copy_out(self, host: np.ndarray, address: int) -> None:
         stream = _stream()
+        if host.nbytes >= LEAST_STAGED_BYTES:
+            runtime.streamSynchronize(stream)
+            self._staging.copy_out(host, address)
+            return
         runtime.memcpyAsync(
             host.ctypes.data, address, host.nbytes, runtime.memcpyDeviceToHost, stream
         )

@@ -39,8 +39,11 @@ class Device(Protocol):
     multiprocessors: int
     shared_bytes: int  # the most shared memory that one block may use
 
-    def free_bytes(self) -> int:
-        """Memory that `allocate` can still hand out."""
+    def free_bytes(self, enough: int = 0) -> int:
+        """Memory that `allocate` can still hand out. It need not look for more than `enough`."""
+
+    def release(self) -> None:
+        """Give back the memory that is no longer in use."""
 
     def allocate(self, n_bytes: int) -> tuple[int, object]:
         """Return the address and owner of uninitialised memory, or raise MemoryError."""

@@ -23,6 +23,9 @@ from gputree.backends.protocol import N_BINS
 ROW_BYTES = 32  # two row lists, and the cells of one feature if all of it is live
 FOREST_ROW_BYTES = 64  # for each tree: its weight, two row lists, and its part of the nodes
 BLOCKS_PER_MULTIPROCESSOR = 8
+# Memory serves scattered rows of codes far slower than a stream of them, so short rows move with
+# their nodes. Longer ones are streams already.
+MOST_MOVED_CODES = 64
 
 
 def variant_of(problem: Problem) -> Variant:
@@ -67,6 +70,14 @@ def encode(device: Device, problem: Problem, chosen_edges: np.ndarray | None = N
         edges, codes = runtime.empty("Key", 0), runtime.empty("Code", 0)
     else:
         edges, codes = bin_table(runtime, table, sizes.max_bins, chosen_edges)
+    moved_bytes = 2 * math.prod(codes.shape)  # one level's, and the next one's
+    moves_codes = (
+        sizes.cached_code_bytes < moved_bytes // 2
+        and moved_bytes <= spare_bytes
+        and code_stride <= MOST_MOVED_CODES
+        and not features.are_drawn  # a node then reads few of them
+        and not criterion.whole_weights  # each tree of a forest would need its own
+    )
     targets = runtime.upload(problem.targets)
     weights = None if problem.weights is None else runtime.upload(problem.weights)
     return Training(
@@ -81,7 +92,8 @@ def encode(device: Device, problem: Problem, chosen_edges: np.ndarray | None = N
         features,
         problem.is_constrained,
         sizes,
-        spare_bytes,
+        spare_bytes - moves_codes * moved_bytes,
+        moves_codes,
     )
 
 
@@ -99,7 +111,7 @@ def bin_table(
     else:
         edges = runtime.upload(chosen_edges)
 
-    codes = runtime.filled(0, "Code", n_rows, code_stride_of(n_features))
+    codes = runtime.empty("Code", n_rows, code_stride_of(n_features))
     first_unusable = runtime.filled(0xFF, "unsigned", 1)
     n_groups = blocks_for(n_features, 32)
     row_blocks = blocks_for(BLOCKS_PER_MULTIPROCESSOR * runtime.device.multiprocessors, n_groups)
@@ -132,7 +144,9 @@ def _fit_to_memory(
     data = sum(map(host_bytes, arrays))
     data += n_rows * (code_stride + ROW_BYTES)
     needed = data + 6 * histogram_bytes(runtime, n_features, problem.criterion.n_channels)
-    free = runtime.device.free_bytes()
+    table = host_bytes(problem.table) or n_rows * n_features * problem.table.dtype.itemsize
+    promised = 3 * table // 2 + 48 * n_rows
+    free = runtime.device.free_bytes(max(needed, promised) + 2 * sizes.memory_budget)
     if needed > free:
         raise MemoryError(
             f"Training on {n_rows:,} x {n_features:,} cells needs {_megabytes(needed)} of GPU "
@@ -140,8 +154,7 @@ def _fit_to_memory(
             'Free some, or use backend="numpy".'
         )
     budget = min(sizes.memory_budget, (free - data) // 2)
-    table = host_bytes(problem.table) or n_rows * n_features * problem.table.dtype.itemsize
-    spare = min(3 * table // 2 + 48 * n_rows + budget // 4, free - 3 * budget // 2) - data
+    spare = min(promised + budget // 4, free - 3 * budget // 2) - data
     small_node_rows = min(sizes.small_node_rows, WARP_CELLS) if problem.has_bins else n_rows
     forest_rows = min(sizes.forest_rows, budget // FOREST_ROW_BYTES)
     return replace(

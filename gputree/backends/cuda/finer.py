@@ -65,7 +65,7 @@ def _finer(training: Training) -> Training:
             max(math.prod(codes.shape), math.prod(edges.shape)),
             *(table.cells, table.shape, training.edges, training.codes, edges, codes),
         )
-        training.finer.update(runtime=runtime, edges=edges, codes=codes)
+        training.finer.update(runtime=runtime, edges=edges, codes=codes, moves_codes=False)
     return replace(training, **training.finer)
 
 

@@ -44,7 +44,7 @@ def histogram(
     runtime.launch(
         "histogram",
         tiles.shape[0] * blocks_per_tile,
-        *(training.codes, training.targets, training.weights, level.nodes.rows),
+        *(*training.codes_of(level.nodes), training.targets, training.weights, level.nodes.rows),
         *(level.nodes.records, tiles, training.shape_for(draw), words, channels, sums),
         shared=shared,
     )

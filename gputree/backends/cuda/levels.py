@@ -9,11 +9,10 @@ from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import SPAN_ROWS, signatures
 from gputree.backends.cuda.state import Level, Nodes, Training
-from gputree.backends.cuda.table import upload_categories
+from gputree.backends.cuda.table import DeviceRoutes
 from gputree.backends.draws import Sampling
 from gputree.backends.protocol import LARGE_NODE, Roots
 from gputree.ranges import offsets
-from gputree.tree import CategoryRoutes
 
 NO_NODES = np.empty(0, LARGE_NODE)
 NEVER = 2**31 - 1  # more rows than any node has
@@ -72,47 +71,48 @@ def listed_nodes(
     return Nodes(records, rows, runtime.upload(owners.astype(np.int32)), ranges)
 
 
-def partition(
-    training: Training,
-    level: Level,
-    min_gain: float,
-    routes: CategoryRoutes,
-    projected: DeviceArray | None,
-) -> Nodes | None:
+def make_children(training: Training, level: Level, min_gain: float) -> tuple[Nodes | None, int]:
+    """Nodes whose rows are yet to be filled in, and how many category routes lead to them."""
     if not level.open_rows:
-        return None
+        return None, 0
     runtime, nodes = training.runtime, level.nodes
     n_blocks = blocks_for(nodes.size, signatures()["count_splits"].max_threads)
-    per_block = runtime.empty("int", n_blocks)
+    per_block = runtime.empty("Offspring", n_blocks)
     runtime.launch("count_splits", n_blocks, nodes.records, nodes.size, float(min_gain), per_block)
-    splits = runtime.download(per_block)
-    through = splits.cumsum(dtype=np.int32)
-    if not through[-1]:
-        return None
+    child_rows = runtime.empty("int", *nodes.rows.shape), runtime.empty("int", *nodes.owners.shape)
+    counts = runtime.download(per_block).view(np.int32).reshape(n_blocks, 2)
+    through = counts.cumsum(axis=0, dtype=np.int32)
+    n_children, n_routes = through[-1].tolist()
+    if not n_children:
+        return None, 0
 
-    children = Nodes(
-        runtime.empty("Node", 2 * int(through[-1])),
-        runtime.empty("int", *nodes.rows.shape),
-        runtime.empty("int", *nodes.owners.shape),
-    )
-    before = runtime.upload(through - splits)
+    children = Nodes(runtime.empty("Node", n_children), *child_rows)
+    before = runtime.upload((through - counts).view(per_block.dtype)) if n_blocks > 1 else None
     runtime.launch_threads(
         "make_children", nodes.size, nodes.records, nodes.size, before, children.records
     )
+    return children, n_routes
+
+
+def partition(
+    training: Training,
+    level: Level,
+    children: Nodes,
+    routes: DeviceRoutes,
+    projected: DeviceArray | None = None,
+) -> None:
+    runtime, nodes = training.runtime, level.nodes
+    will_be_searched = len(level.large) and level.depth + 1 < training.limits.max_depth
+    if training.moves_codes and will_be_searched:
+        children.codes = runtime.empty("Code", nodes.rows.shape[0], training.codes.shape[1])
     runtime.launch_warps(
         "partition",
         nodes.n_spans,
         *(training.table.cells, nodes.rows, *nodes.spans, training.table.shape),
+        *(training.edges, *training.codes_of(nodes), training.tuning.small_node_rows),
         *(projected, projected.shape[1] if projected else 0),
-        *(*upload_categories(runtime, routes), children.rows, children.owners),
+        *(*routes, children.rows, children.codes, children.owners),
     )
-    return children
-
-
-def record(training: Training, nodes: Nodes) -> DeviceArray:
-    records = training.runtime.empty("Record", nodes.size)
-    training.runtime.launch_threads("record", nodes.size, nodes.records, nodes.size, records)
-    return records
 
 
 def summarise(

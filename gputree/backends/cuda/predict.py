@@ -7,8 +7,18 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.backends.cuda.keys import keys_of
 from gputree.backends.cuda.runtime import Runtime, blocks_for
-from gputree.backends.cuda.source import BY_CATEGORY, MISSING_RIGHT, UNSEEN_RIGHT, Variant
+from gputree.backends.cuda.source import (
+    BY_CATEGORY,
+    LEFT_IS_LEAF,
+    MISSING_RIGHT,
+    RIGHT_IS_LEAF,
+    ROUTE_FLAG_BITS,
+    UNSEEN_RIGHT,
+    Variant,
+    signatures,
+)
 from gputree.backends.cuda.table import (
     DeviceTable,
     host_bytes,
@@ -22,23 +32,28 @@ from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.oblique_tree import ObliqueTree
-from gputree.ranges import slices
+from gputree.ranges import offsets, slices
 from gputree.tree import Tree, thresholds_as
 
 PIECE_BYTES = 256 << 20  # of a host table and its results, on the device at once
 MAX_VISITS = 1 << 22  # on the stacks of all the threads that blend
 BLEND_THREADS = 128
+MOST_STAGED_BYTES = 40 << 10  # of a block's rows in shared memory; more would leave too few blocks
 WALKS = {MultiwayTree: "predict_multiway", ObliqueTree: "predict_oblique"}
 
 Prediction = Callable[[Runtime, DeviceTable], DeviceArray]
 
 
 def predict(
-    device: Device, prediction: Prediction, table: Any, outputs: np.ndarray | None, width: int = 1
+    device: Device,
+    prediction: Prediction,
+    table: Any,
+    outputs: np.ndarray | DeviceArray | None,
+    width: int = 1,
 ) -> np.ndarray | DeviceArray:
     """The prediction, which takes `width` numbers a row, or its entries in `outputs`."""
     runtime = Runtime(device, Variant(table.dtype, sparse=is_sparse(table)))
-    entries = None if outputs is None else runtime.upload(np.ascontiguousarray(outputs))
+    entries = None if outputs is None else runtime.upload(_in_c_order(outputs))
 
     def run(part: Any) -> DeviceArray:
         found = prediction(runtime, upload_table(runtime, part, {}))
@@ -47,7 +62,9 @@ def predict(
     if isinstance(table, DeviceArray):
         return run(table)
     n_rows, result = table.shape[0], None
-    row_bytes = 8 * width + (0 if outputs is None else outputs[:1].nbytes)
+    row_bytes = 8 * width + (
+        math.prod(entries.shape[1:]) * entries.dtype.itemsize if entries else 0
+    )
     for rows in slices(n_rows, PIECE_BYTES * n_rows // (host_bytes(table) + row_bytes * n_rows)):
         found = run(table[rows])
         if result is None:
@@ -57,16 +74,53 @@ def predict(
     return result
 
 
-def _binary_routes(runtime: Runtime, tree: Tree, root: int) -> np.ndarray:
-    test = tree.feature.astype(np.int32) << 3 | tree.missing_child * MISSING_RIGHT
-    test |= tree.is_categorical * np.int8(BY_CATEGORY) | tree.unseen_child * UNSEEN_RIGHT
+def _in_c_order(outputs: np.ndarray | DeviceArray) -> np.ndarray | DeviceArray:
+    return outputs if isinstance(outputs, DeviceArray) else np.ascontiguousarray(outputs)
+
+
+def outputs_on(device: Device, tree: Tree, outputs: np.ndarray) -> DeviceArray:
+    """Kept for the next call, since a deep tree's take longer to upload than to look up."""
+    key = device, "outputs", outputs.ndim
+    kept, uploaded = tree.routes.get(key, (None, None))
+    if kept is not outputs:
+        uploaded = Runtime(device, Variant(outputs.dtype)).upload(_in_c_order(outputs))
+        tree.routes[key] = outputs, uploaded
+    return uploaded
+
+
+def _binary_routes(runtime: Runtime, tree: Tree, first_test: int, first_route: int) -> np.ndarray:
+    tests = np.flatnonzero(~tree.is_leaf)
+    left_is_leaf, right_is_leaf = tree.is_leaf[1::2], tree.is_leaf[2::2]
+    flags = left_is_leaf * np.int8(LEFT_IS_LEAF) | right_is_leaf * np.int8(RIGHT_IS_LEAF)
+    flags |= tree.missing_child.take(tests) * MISSING_RIGHT
+    threshold = tree.threshold_between(tree.low.take(tests), tree.high.take(tests))
+    keys = keys_of(thresholds_as(threshold, runtime.types["Real"])).astype(np.uint64)
+    if len(tree.categories.keys):
+        edges = tree.categories.keys.searchsorted(np.append(tests, tree.node_count) << 32)
+        at = np.flatnonzero(np.diff(edges))
+        keys[at] = edges[at] + first_route << 32 | edges[at + 1] - edges[at]
+        flags[at] |= BY_CATEGORY | tree.unseen_child.take(tests[at]) * UNSEEN_RIGHT
+    tests_among_children = 2 - left_is_leaf.view(np.int8) - right_is_leaf
     return runtime.struct(
         "Route",
-        tree.node_count,
-        threshold=thresholds_as(tree.threshold, runtime.types["Real"]),
-        test=np.where(tree.is_leaf, -1, test),
-        first_child=tree.first_child + root,
+        len(tests),
+        threshold=keys,
+        test=tree.feature.take(tests).astype(np.int32) << ROUTE_FLAG_BITS | flags,
+        next=offsets(tests_among_children) + first_test + 1,
     )
+
+
+def _forest_routes(runtime: Runtime, forest: Forest) -> tuple[Any, ...]:
+    n_tests = [tree.node_count // 2 for tree in forest.trees]
+    first_tests = np.cumsum([0, *n_tests], dtype=np.int32)
+    first_routes = offsets(np.array([len(tree.categories.keys) for tree in forest.trees]))
+    routes = [
+        _binary_routes(runtime, tree, *firsts)
+        for (tree, _), *firsts in zip(forest.each_tree(), first_tests, first_routes, strict=False)
+    ]
+    keys, children, _ = upload_categories(runtime, forest.categories())
+    uploaded = runtime.upload(np.concatenate(routes))
+    return uploaded, keys, children, runtime.upload(first_tests), len(routes)
 
 
 def _forks(runtime: Runtime, tree: MultiwayTree) -> np.ndarray:
@@ -96,19 +150,15 @@ def _routes(runtime: Runtime, model: Tree | Forest) -> tuple[Any, ...]:
             *upload_categories(runtime, model.categories),
         )
     elif isinstance(model, ObliqueTree):
+        tests = np.flatnonzero(~model.is_leaf)
         found = (
-            runtime.upload(_binary_routes(runtime, model, 0)),
-            *upload_categories(runtime, model.categories),
-            *upload_terms(runtime, model.terms.feature, model.terms.coefficient),
-            runtime.upload(model.threshold.copy()),
+            *_forest_routes(runtime, Forest([model]))[:3],
+            len(tests),
+            *upload_terms(runtime, model.terms.feature[tests], model.terms.coefficient[tests]),
+            runtime.upload(model.threshold[tests]),
         )
     else:
-        forest = model if isinstance(model, Forest) else Forest([model])
-        routes = np.concatenate([_binary_routes(runtime, *each) for each in forest.each_tree()])
-        found = (
-            *(runtime.upload(routes), *upload_categories(runtime, forest.categories())),
-            *(runtime.upload(forest.roots.astype(np.int32)), len(forest.trees)),
-        )
+        found = _forest_routes(runtime, model if isinstance(model, Forest) else Forest([model]))
     model.routes[key] = found
     return found
 
@@ -117,10 +167,17 @@ def _walk(
     kernel: str, model: Tree | Forest, runtime: Runtime, table: DeviceTable, *others: Any
 ) -> None:
     first_unusable = runtime.filled(0xFF, "unsigned", 1)
-    runtime.launch_threads(
+    threads, staging, shared = signatures()[kernel].max_threads, [], 0
+    if kernel not in WALKS.values():
+        line_bytes = (threads + 1) * runtime.types["Key"].itemsize
+        shared = int(table.shape["n_features"][0]) * line_bytes
+        shared = 0 if shared > MOST_STAGED_BYTES or runtime.variant.sparse else shared
+        staging = [int(shared > 0)]
+    runtime.launch(
         kernel,
-        table.n_rows,
-        *(table.cells, table.shape, *_routes(runtime, model), *others, first_unusable),
+        blocks_for(table.n_rows, threads),
+        *(table.cells, table.shape, *staging, *_routes(runtime, model), *others, first_unusable),
+        shared=shared,
     )
     refuse_unusable(runtime, first_unusable, table)
 

@@ -56,6 +56,7 @@ def project(
         edges=edges,
         codes=codes,
         features=features,
+        moves_codes=False,
         finer={},
     )
     return own, replace(level, small=small, large=large)

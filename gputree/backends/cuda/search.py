@@ -14,7 +14,9 @@ from gputree.backends.protocol import Batch
 from gputree.ranges import group_ranges, slices
 
 WARPS_PER_MULTIPROCESSOR = 64  # enough small-node work in flight to fill the device
-COLLECT_TILE_ROWS = 16384
+COLLECT_TILE_ROWS = 4096
+FEW_CROWDED_CELLS, FEW_CELLS_THREADS = 2048, 256  # bins this small sort sooner in small blocks
+MOST_REDUCED_BY_A_THREAD = 8
 NO_CANDIDATE_BYTE = 0xBF  # repeated, a negative score
 COUNTS = ("n_cells", "n_pieces", "n_crowded")
 
@@ -128,8 +130,8 @@ def _refine_window(
     runtime.launch(
         "collect",
         tiles.shape[0] * blocks_for(len(draw), 32),
-        *(training.table.cells, training.codes, level.nodes.rows, nodes, tiles, live.lines, shape),
-        *(first_line, end_line, cursors, *cells),
+        *(training.table.cells, *training.codes_of(level.nodes), level.nodes.rows, nodes, tiles),
+        *(live.lines, shape, first_line, end_line, cursors, *cells),
     )
     earlier_sums = None
     if n_crowded:
@@ -141,6 +143,7 @@ def _refine_window(
             "sort_crowded",
             n_crowded,
             *(*row_data, pieces, crowded, slots, nodes, shape, *cells, *spare, earlier_sums),
+            threads=FEW_CELLS_THREADS if n_cells < FEW_CROWDED_CELLS * n_crowded else 0,
         )
     found = runtime.empty("Candidate", n_pieces)
     runtime.launch(
@@ -202,9 +205,10 @@ def reduce(
     runtime, (splits, listed) = training.runtime, candidates
     n_listed, per_node = splits.shape
     stride = listed.dtype.itemsize // 4
-    runtime.launch_warps(
+    lanes = 1 if per_node <= MOST_REDUCED_BY_A_THREAD else 32
+    runtime.launch_threads(
         "reduce",
-        n_listed,
-        *(splits, per_node, listed.view(runtime.types["int"], n_listed, stride), stride, n_listed),
-        *(first_feature, root, level.nodes.records),
+        n_listed * lanes,
+        *(splits, per_node, lanes, listed.view(runtime.types["int"], n_listed, stride), stride),
+        *(n_listed, first_feature, root, level.nodes.records),
     )

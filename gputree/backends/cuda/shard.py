@@ -183,17 +183,19 @@ class CudaShard:
             records["low"][node] = keys_of(splits.low)
             records["missing_child"][node] = splits.missing_right
         tiles, counts = self._tiles(node), runtime.filled(0, "int", len(node), 2)
+        categories = upload_categories(runtime, routes)
         runtime.launch(
             "count_left",
             tiles.shape[0],
             *(table.cells, level.nodes.rows, level.nodes.records, tiles, table.shape),
-            *(*upload_categories(runtime, routes), counts),
+            *(*categories, counts),
         )
         n_left, n_missing = runtime.download(counts).T
         with groups.edited_records(level) as records:
             records["left_count"][node] = n_left
-        children = levels.partition(self._training, level, 0.0, routes, None)
+        children, _ = levels.make_children(self._training, level, 0.0)
         assert children
+        levels.partition(self._training, level, children, categories)
         high = runtime.download(level.nodes.records)["high"][node].astype(runtime.types["Key"])
         self._enter(children)
         return values_of(high), n_missing > 0

@@ -21,7 +21,8 @@ KERNEL_DIR = (
 WARP_CELLS = 256  # the most cells that one warp sorts in its registers
 SPAN_ROWS = 1024
 
-MISSING_RIGHT, UNSEEN_RIGHT, BY_CATEGORY = 1, 2, 4  # the flags of a Route
+ROUTE_FLAG_BITS = 5
+MISSING_RIGHT, UNSEEN_RIGHT, BY_CATEGORY, LEFT_IS_LEAF, RIGHT_IS_LEAF = 1, 2, 4, 8, 16
 
 _CONSTANTS = {
     "WARP_CELLS": WARP_CELLS,
@@ -29,6 +30,11 @@ _CONSTANTS = {
     "MISSING_RIGHT": MISSING_RIGHT,
     "UNSEEN_RIGHT": UNSEEN_RIGHT,
     "BY_CATEGORY": BY_CATEGORY,
+    "LEFT_IS_LEAF": LEFT_IS_LEAF,
+    "RIGHT_IS_LEAF": RIGHT_IS_LEAF,
+    "ROUTE_FLAG_BITS": ROUTE_FLAG_BITS,
+    "MAX_EXHAUSTIVE_LEVELS": problem.MAX_EXHAUSTIVE_LEVELS,
+    "MAX_ORDERINGS": problem.MAX_ORDERINGS,
     "LEAF": tree.LEAF,
     "NONE_MISSING": tree.NONE_MISSING,
     "UNORDERED": problem.UNORDERED,
@@ -109,6 +115,7 @@ class Variant:
             "SignedKey": np.dtype(f"i{real.itemsize}"),
             "Target": self.target,
             "Sum": np.dtype(np.int32 if self.classes and is_whole else np.int64),
+            "Amount": np.dtype(np.float64 if self.classes and is_whole else np.int64),
             "Weight": np.dtype(np.int32 if self.whole_weights else np.float64),
         }
 

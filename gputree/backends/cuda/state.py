@@ -26,12 +26,17 @@ class Training:
     is_constrained: bool
     tuning: Tuning
     spare_bytes: int  # free, and within the promise of 1.5 x the input plus 48 bytes a row
+    moves_codes: bool = False  # whether `Nodes.codes` are kept
     finer: dict[str, Any] = field(default_factory=dict)  # the fields for more bins, once needed
     origins: DeviceArray | None = None  # once rows are shared: the table's row for each
 
     @property
     def row_data(self) -> tuple[DeviceArray | None, ...]:
         return self.targets, self.weights, self.origins
+
+    def codes_of(self, nodes: "Nodes") -> tuple[DeviceArray, int]:
+        """The codes to read, and whether they are in the order of the nodes' rows."""
+        return (nodes.codes, 1) if self.moves_codes and nodes.codes else (self.codes, 0)
 
     def shape_for(self, draw: range) -> np.ndarray:
         shape = self.table.shape.copy()
@@ -51,6 +56,7 @@ class Nodes:
     rows: DeviceArray
     owners: DeviceArray
     known_ranges: tuple[np.ndarray, np.ndarray] | None = None
+    codes: DeviceArray | None = None  # of the children of large nodes, in the order of `rows`
 
     def ranges(self, runtime: Runtime) -> tuple[np.ndarray, np.ndarray]:
         """Each node's start and count. They never change, so one copy serves the whole level."""

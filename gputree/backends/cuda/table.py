@@ -1,7 +1,7 @@
 """A table on the device, and the Shape by which kernels read it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,11 +56,19 @@ def upload_table(
     return DeviceTable(cells, shape, uploaded)
 
 
-def upload_categories(runtime: Runtime, routes: CategoryRoutes) -> tuple[Any, Any, int]:
+class DeviceRoutes(NamedTuple):
+    """`CategoryRoutes`, as the kernels take them."""
+
+    keys: DeviceArray | None = None
+    children: DeviceArray | None = None
+    n_routes: int = 0
+
+
+def upload_categories(runtime: Runtime, routes: CategoryRoutes) -> DeviceRoutes:
     if not len(routes.keys):
-        return None, None, 0
+        return DeviceRoutes()
     children = routes.child.astype(np.int32, copy=False)
-    return runtime.upload(routes.keys), runtime.upload(children), len(routes.keys)
+    return DeviceRoutes(runtime.upload(routes.keys), runtime.upload(children), len(routes.keys))
 
 
 def upload_terms(

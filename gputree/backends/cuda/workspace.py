@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from gputree.backends.branching import BestCuts, CutRules, Descent
 from gputree.backends.candidates import Proposals
-from gputree.backends.cuda import groups, levels, search
+from gputree.backends.cuda import groups, levels, records, search
 from gputree.backends.cuda import projections as projecting
 from gputree.backends.cuda.best_cuts import best_cuts
+from gputree.backends.cuda.category_sets import SetSearch
 from gputree.backends.cuda.descend import descend
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.encode import histogram_bytes
@@ -19,6 +21,7 @@ from gputree.backends.cuda.finer import refine_in_stages
 from gputree.backends.cuda.histogram import Histograms, histogram
 from gputree.backends.cuda.panel import make_panel, moments, moments_along, residual_sums
 from gputree.backends.cuda.state import Candidates, Level, Training
+from gputree.backends.cuda.table import DeviceRoutes
 from gputree.backends.panels import (
     Bands,
     Margins,
@@ -39,8 +42,7 @@ class CudaWorkspace:
             training = replace(training, weights=training.runtime.upload(roots.weights))
         self.training, self.tuning, self._roots = training, training.tuning, roots
         self.histogram_bytes = histogram_bytes(training.runtime, 1, training.criterion.n_channels)
-        self._records: list[DeviceArray] = []
-        self._statistics: list[DeviceArray] = []
+        self._levels: list[records.RecordedLevel] = []
         self._projected: DeviceArray | None = None
         self._first_feature = 0
 
@@ -68,6 +70,14 @@ class CudaWorkspace:
     def random_cuts(self, level: Level, draw: range) -> None:
         self.reduce(level, search.random_cuts(self.training, level, draw))
 
+    @cached_property
+    def _sets(self) -> SetSearch:
+        return SetSearch(self.training)
+
+    def search_sets(self, level: Level, draw: range) -> bool:
+        self.reduce(level, self._sets.candidates(level, draw))
+        return True
+
     def reduce(self, level: Level, candidates: Iterable[Candidates]) -> None:
         for part in candidates:
             search.reduce(self.training, level, self._root, part, self._first_feature)
@@ -76,39 +86,28 @@ class CudaWorkspace:
         return levels.open_nodes(self.training, level, len(level.large), again=True)
 
     def partition(self, level: Level, min_gain: float, routes: CategoryRoutes) -> Level | None:
-        children = levels.partition(self.training, level, min_gain, routes, self._projected)
-        self._records.append(levels.record(self.training, level.nodes))
-        self._statistics.append(level.statistics)
+        """`routes` is empty, as the host chooses no sets."""
+        children, n_routes = levels.make_children(self.training, level, min_gain)
+        own_routes = self._sets.routes(level, n_routes) if n_routes else DeviceRoutes()
+        if children:
+            levels.partition(self.training, level, children, own_routes, self._projected)
+        n_children, n_trees = children.size if children else 0, len(self._roots.seeds)
+        self._levels.append(records.record(level, n_children, own_routes, n_trees, self._levels))
         return levels.summarise(self.training, children, level) if children else None
 
     def grown(self, levels: slice = ALL_LEVELS) -> Grown:
-        records = self._download(self._records[levels])
-        return Grown(
-            records["feature"],
-            records["low"],
-            records["high"],
-            records["missing_seen"],
-            records["n_rows"],
-            self._download(self._statistics[levels])[
-                :, : self.training.criterion.n_classes or None
-            ],
-        )
+        return records.gather(self.training, self._levels[levels], 1)[0]
+
+    def grown_trees(self) -> list[Grown]:
+        return records.gather(self.training, self._levels, len(self._roots.seeds))
 
     def settle(self, level: Level, node: np.ndarray) -> Level:
-        with groups.edited_records(level) as records:
-            records["is_open"][node] = 0
+        with groups.edited_records(level) as nodes:
+            nodes["is_open"][node] = 0
         return self.unresolved(level)
 
     def recall(self, changes: dict[int, Changes]) -> dict[int, Any]:
         return {}
-
-    def _download(self, parts: list[DeviceArray]) -> np.ndarray:
-        host = np.empty((sum(part.shape[0] for part in parts), *parts[0].shape[1:]), parts[0].dtype)
-        first = 0
-        for part in parts:
-            self.training.runtime.download(part, host[first : first + part.shape[0]])
-            first += part.shape[0]
-        return host
 
     def describe(self, level: Level) -> NodeTable:
         return groups.describe(self.training, level)

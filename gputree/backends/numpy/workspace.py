@@ -15,6 +15,7 @@ from gputree.backends.numpy import projections as projecting
 from gputree.backends.numpy.best_cuts import best_cuts
 from gputree.backends.numpy.descend import descend
 from gputree.backends.numpy.finer import refine_in_stages
+from gputree.backends.numpy.grown import each_tree, join_levels
 from gputree.backends.numpy.histogram import Histograms, histogram
 from gputree.backends.numpy.moments import moments, moments_along
 from gputree.backends.numpy.panel import make_panel
@@ -50,7 +51,7 @@ class NumpyWorkspace:
         self.training, self.tuning, self._roots = training, training.tuning, roots
         self.histogram_bytes = training.criterion.n_channels * N_BINS * 8
         self._uses_medians = training.criterion.name == "absolute_error"
-        self._levels: list[tuple[np.ndarray, ...]] = []
+        self._levels: list[Grown] = []
         self._projected: Table | None = None
         self._first_feature = 0
         self._recall: Recall | None = None
@@ -96,6 +97,9 @@ class NumpyWorkspace:
         else:
             self.reduce(level, found.splits)
 
+    def search_sets(self, level: Level, draw: range) -> bool:
+        return False
+
     def reduce(self, level: Level, candidates: Candidates) -> None:
         table = level.nodes
         if self._first_feature:
@@ -122,7 +126,9 @@ class NumpyWorkspace:
         low, high = np.zeros((2, len(feature)), self.training.table.dtype)
         missing_seen = np.full(len(feature), NONE_MISSING, np.int8)
         n_rows = table.count.astype(np.int32)
-        self._levels.append((feature, low, high, missing_seen, n_rows, table.statistics))
+        self._levels.append(
+            Grown(feature, low, high, missing_seen, n_rows, table.statistics, routes)
+        )
         if feature.max() == LEAF:
             return None
 
@@ -146,7 +152,10 @@ class NumpyWorkspace:
         return partition(training, level, splits, routes), None
 
     def grown(self, levels: slice = ALL_LEVELS) -> Grown:
-        return Grown(*map(np.concatenate, zip(*self._levels[levels], strict=True)))
+        return join_levels(self._levels[levels])
+
+    def grown_trees(self) -> list[Grown]:
+        return list(each_tree(self.grown(), len(self._roots.seeds)))
 
     def settle(self, level: Level, node: np.ndarray) -> Level:
         level.nodes.is_open[node] = False

@@ -131,6 +131,13 @@ inline bool isnan(double x) { return __builtin_isnan(x); }
 inline bool isinf(double x) { return __builtin_isinf(x); }
 inline bool isfinite(double x) { return __builtin_isfinite(x); }
 
+// As far off as CUDA's guide allows the fast versions to be.
+inline float __logf(float x) {
+    const float exact = __builtin_logf(x), error = x >= 0.5f && x <= 2 ? 3.6e-7f : exact * 3.6e-7f;
+    return executor::bits_as<unsigned>(x) & 1 ? exact + error : exact - error;
+}
+inline float __fdividef(float x, float y) { return x / y * (1 + 0x1p-22f); }
+
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }

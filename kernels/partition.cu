@@ -81,12 +81,13 @@ __device__ __forceinline__ void move_codes(const Code* __restrict__ codes,
                                            const int (&from)[ROUNDS], const int (&to)[ROUNDS],
                                            const Shape& shape, Code* __restrict__ moved) {
     const int n_parts = shape.code_stride * sizeof(Code) / sizeof(uint4);
+#pragma unroll 1
     for (int at = lane_id(); at < 32 * n_parts; at += 32) {
         const int lane = at / n_parts, part = at % n_parts;
         uint4 held[ROUNDS];
         FOR_EACH_ROW(j) {
             const i64 source = __shfl_sync(ALL_LANES, from[j], lane);
-            if (source >= 0) held[j] = ((const uint4*)codes)[source * n_parts + part];
+            held[j] = ((const uint4*)codes)[max(source, 0ll) * n_parts + part];
         }
         FOR_EACH_ROW(j) {
             const i64 target = __shfl_sync(ALL_LANES, to[j], lane);
@@ -99,7 +100,7 @@ __device__ __forceinline__ void move_codes(const Code* __restrict__ codes,
 // no result depends on. Also finds the lowest value on the right, and the children's `owners`.
 // Nodes of over `small_node_rows` are divided by their codes, which move too if `child_codes` is
 // set.
-extern "C" __global__ void __launch_bounds__(128, 4)
+extern "C" __global__ void __launch_bounds__(128, 8)
     partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* nodes,
               int n_nodes, const int* owners, int n_owners, Shape shape,
               const Key* __restrict__ edges, const Code* __restrict__ codes, int codes_follow_rows,

@@ -25,6 +25,25 @@ struct MissingCells {
     }
 };
 
+constexpr int STAGED_ROUNDS = 32 / sizeof(Key);  // a sector of each row, for the largest nodes
+
+// Read some of a node's drawn features into a line of keys each. The lanes lie along a row, whose
+// cells memory serves together.
+__device__ __forceinline__ void stage_keys(const Cell* __restrict__ table, const Shape& shape,
+                                           const int* __restrict__ rows, int count,
+                                           const Shuffle& shuffle, int first_place, int n_places,
+                                           int line_keys, Key* lines) {
+    const int lane_bits = min(32 - __clz(n_places - 1), 5), across = 1 << lane_bits;
+    __syncwarp();
+    for (int place = lane_id() & (across - 1); place < n_places; place += across) {
+        const int feature = shuffle.feature_at(shape, shape.first_place + first_place + place);
+#pragma unroll 8
+        for (int tag = lane_id() >> lane_bits; tag < count; tag += 32 >> lane_bits)
+            lines[place * line_keys + tag] = key_at(table, shape, rows[tag], feature);
+    }
+    __syncwarp();
+}
+
 // A block is one warp, and takes one of `n_shares` shares of one node's drawn features.
 extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 8 : 0)
     small_nodes(const Cell* __restrict__ table, const Target* __restrict__ targets,
@@ -33,6 +52,7 @@ extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 8 : 0)
                 const int* __restrict__ small, Shape shape, int n_shares,
                 Candidate* __restrict__ candidates) {
     __shared__ RowValue staged[WARP_CELLS];
+    __shared__ Key staged_keys[STAGED_ROUNDS * (WARP_CELLS + 32)];
     const int at = small[blockIdx.x / n_shares];
     const Node& node = nodes[at];
     const Rows reader(targets, weights, shape, node);
@@ -41,29 +61,35 @@ extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 8 : 0)
     for (int tag = lane_id(); tag < lanes * LANE_CELLS; tag += 32) {
         staged[tag] = tag < count ? reader.value(rows[node.start + tag]) : RowValue{};
     }
-    int own_rows[LANE_CELLS];
-    FOR_EACH_CELL(j)
-        own_rows[j] = j * lanes + rank < count ? rows[node.start + j * lanes + rank] : -1;
-    __syncwarp();
 
     const int n_teams = 32 / lanes, n_rounds = (shape.n_places + n_teams - 1) / n_teams;
     const int share = blockIdx.x % n_shares, share_rounds = (n_rounds + n_shares - 1) / n_shares;
+    const int first_round = share * share_rounds;
+    const int end_place = min((first_round + share_rounds) * n_teams, shape.n_places);
+    const int line_keys = lanes * LANE_CELLS + min(lanes, 4);  // padded, to spread over the banks
     Candidate best = no_candidate();
-    for (int round = share * share_rounds; round < min((share + 1) * share_rounds, n_rounds);
-         ++round) {
+    for (int round = first_round; round * n_teams < end_place; ++round) {
+        const int first_staged = (round - (round - first_round) % STAGED_ROUNDS) * n_teams;
+        if (first_staged == round * n_teams) {
+            stage_keys(table, shape, rows + node.start, count, shuffle, first_staged,
+                       min(STAGED_ROUNDS * n_teams, end_place - first_staged), line_keys,
+                       staged_keys);
+        }
         // Spare teams repeat the last feature.
-        const int feature = shuffle.feature_at(
-            shape,
-            shape.first_place + min(round * n_teams + lane_id() / lanes, shape.n_places - 1));
+        const int place = min(round * n_teams + lane_id() / lanes, end_place - 1);
+        const int feature = shuffle.feature_at(shape, shape.first_place + place);
         const bool is_ordered = role_of(shape, feature) != UNORDERED;
-        if (shape.roles && !__any_sync(ALL_LANES, is_ordered)) continue;
         SortCell cells[LANE_CELLS];
         int n_known = 0;
+        Key differing = 0;
+        const Key* line = staged_keys + (place - first_staged) * line_keys;
         FOR_EACH_CELL(j) {
-            cells[j] = {own_rows[j] < 0 ? MISSING_KEY : key_at(table, shape, own_rows[j], feature),
-                        j * lanes + rank};
+            const int tag = j * lanes + rank;
+            cells[j] = {tag < count ? line[tag] : MISSING_KEY, tag};
             n_known += cells[j].key != MISSING_KEY;
+            if (tag < count) differing |= cells[j].key ^ line[0];
         }
+        if (!__any_sync(ALL_LANES, is_ordered && differing)) continue;
         n_known = team_sum(n_known, lanes);
         sort_cells(cells, lanes);
         RowValue values[LANE_CELLS];

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import UnavailableError
-from benchmarks.cases import ALL_CASES, GPU_CASES, GPU_CLASSIC_CASES, GPU_FOREST_CASES, HOST_CASES
+from benchmarks.cases import ALL_CASES, GPU_CASES, GPU_ESTIMATOR_CASES, GPU_SHAPE_CASES, HOST_CASES
 from benchmarks.contenders import CONTENDERS
 from benchmarks.gpu import open_gpu
 from benchmarks.record import describe_environment, kept_entries, usable_cores, write_json
@@ -57,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gpu = open_gpu()
     except UnavailableError:
         gpu = None
-    cases = HOST_CASES + (GPU_CASES + GPU_CLASSIC_CASES + GPU_FOREST_CASES if gpu else ())
+    cases = HOST_CASES + (GPU_CASES + GPU_SHAPE_CASES + GPU_ESTIMATOR_CASES if gpu else ())
     if options.cases:
         cases = tuple(
             case

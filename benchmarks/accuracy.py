@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder
 import gputree
 from benchmarks import UnavailableError, quality
 from benchmarks.accuracy_peers import WekaM5P, YdfObliqueCart
-from benchmarks.contenders.estimators import FORESTS
+from benchmarks.cases import FORESTS
 from benchmarks.real_tables import REAL_TABLES, UNTUNED_TABLES, RealTable
 from benchmarks.record import describe_environment, kept_entries, usable_cores, write_json
 from benchmarks.report import format_table

@@ -8,6 +8,8 @@ from benchmarks.flights import FLIGHTS_TRAINING_ROWS
 
 Form = Literal["numpy", "device", "pandas", "sparse", "csv", "parquet"]
 
+FORESTS = {"forest": "RandomForest", "extra-trees": "ExtraTrees"}
+DEFAULT_TREES = 100
 MILLION = 1_000_000
 FEWEST_ROWS = 200
 
@@ -35,9 +37,25 @@ class Case:
     parameters: Mapping[str, Any] = field(default_factory=dict)  # for the exact trees
     row_by_row: bool = False  # `predict` is timed on one row a call
     algorithm: Literal[
-        "cart", "id3", "c45", "chaid", "oblique", "linear", "forest", "extra-trees"
+        "cart",
+        "id3",
+        "c45",
+        "chaid",
+        "oblique",
+        "linear",
+        "forest",
+        "extra-trees",
+        "incremental",
+        "hoeffding",
     ] = "cart"
     predicted_rows: int | None = None  # `predict` is timed on this many training rows, or on all
+    series: str | None = None  # shared by cases that differ only in their rows or trees
+
+    @property
+    def trees(self) -> int:
+        return (
+            self.parameters.get("n_estimators", DEFAULT_TREES) if self.algorithm in FORESTS else 1
+        )
 
     def scaled_rows(self, scale: float) -> int:
         return max(round(self.rows * scale), FEWEST_ROWS)
@@ -190,54 +208,124 @@ HOST_CASES = (
     EXPORT_CASE,
 )
 
+GPU_FOREST = _forest_case(
+    "gpu-forest",
+    "covertype_like",
+    465_000,
+    max_depth=30,
+    contenders=("gputree-cuda", "scikit-learn"),
+)
 GPU_CASES = (
     Case("gpu-continuous-8", "continuous", 10 * MILLION, 8, ON_GPU, "device"),
-    Case("gpu-continuous-full", "continuous", 10 * MILLION, None, ("gputree-cuda",), "device"),
-    Case("gpu-from-host-8", "continuous", MILLION, 8, (*ON_GPU, "gputree-numpy", "scikit-learn")),
-    Case("gpu-from-host-full", "continuous", MILLION, None, BACKENDS),
+    Case("gpu-continuous-full", "continuous", 10 * MILLION, None, ON_GPU, "device"),
     Case("gpu-regression-8", "regression", 10 * MILLION, 8, ON_GPU, "device"),
     Case("gpu-regression-full", "regression", 10 * MILLION, None, ("gputree-cuda",), "device"),
+    Case("gpu-from-host-8", "continuous", MILLION, 8, (*ON_GPU, "gputree-numpy", "scikit-learn")),
+    Case("gpu-flights-like-8", "flights_like", MILLION, 8, BACKENDS, "pandas"),
+    GPU_FOREST,
+)
+
+GPU_SHAPE_CASES = (
     Case("gpu-skewed-8", "skewed", 4 * MILLION, 8, ON_GPU, "device"),
     Case("gpu-few-valued-8", "few_valued", 4 * MILLION, 8, ON_GPU, "device"),
     Case("gpu-wide-8", "wide", 200_000, 8, ON_GPU, "device"),
     Case("gpu-noise-8", "noise", 4 * MILLION, 8, ON_GPU, "device"),
     Case("gpu-many-classes-8", "many_classes", 4 * MILLION, 8, ON_GPU, "device"),
-    Case("gpu-flights-like-8", "flights_like", MILLION, 8, BACKENDS, "pandas"),
+    Case("gpu-from-host-full", "continuous", MILLION, None, BACKENDS),
 )
 
-GPU_CLASSIC_CASES = tuple(
-    Case(f"gpu-{algorithm}", "continuous", MILLION, None, BACKENDS, algorithm=algorithm)
-    for algorithm in ("c45", "chaid", "id3")
+
+def _with_trees(case: Case, trees: int, **changes: Any) -> Case:
+    return replace(case, parameters={**case.parameters, "n_estimators": trees}, **changes)
+
+
+def _estimator_case(algorithm: Any, table: str, rows: int, max_depth: int | None = None) -> Case:
+    name = f"estimator-{algorithm}-{table}"
+    if algorithm in FORESTS:
+        forest = _forest_case(name, table, rows, contenders=BACKENDS, algorithm=algorithm)
+        return _with_trees(forest, 16)
+    return Case(name, table, rows, max_depth, BACKENDS, algorithm=algorithm)
+
+
+# Every public estimator, on as many rows as NumPy fits in about a second.
+GPU_ESTIMATOR_CASES = (
+    _estimator_case("cart", "continuous", 200_000),
+    _estimator_case("cart", "regression", 100_000),
+    _estimator_case("forest", "continuous", 50_000),
+    _estimator_case("extra-trees", "continuous", 50_000),
+    _estimator_case("forest", "regression", 10_000),
+    _estimator_case("extra-trees", "regression", 10_000),
+    _estimator_case("c45", "continuous", 100_000),
+    _estimator_case("chaid", "continuous", 200_000),
+    _estimator_case("chaid", "regression", 200_000),
+    *(_estimator_case(each, "continuous", 500_000) for each in ("id3", "hoeffding")),
+    *(_estimator_case(each, "continuous", 500_000, 8) for each in ("oblique", "incremental")),
+    *(_estimator_case(each, "regression", 500_000, 8) for each in ("oblique", "incremental")),
+    _estimator_case("linear", "regression", 500_000, 6),
 )
 
-GPU_FITTED_CASES = (
-    Case("gpu-oblique-8", "continuous", MILLION, 8, BACKENDS, algorithm="oblique"),
-    Case("gpu-linear-6", "regression", MILLION, 6, BACKENDS, algorithm="linear"),
+# Nine tenths of each table in `carried_tables`.
+CARRIED_ROWS = {
+    "lending_club": 8_872,
+    "ames": 2_637,
+    "diamonds": 48_546,
+    "flights": FLIGHTS_TRAINING_ROWS,
+}
+_REAL_TREES = tuple(
+    Case(
+        f"real-tree-{table}",
+        f"carried_{table}",
+        rows,
+        None,
+        (*ON_GPU, "gputree-numpy", "scikit-learn-ordinal"),
+        "pandas",
+    )
+    for table, rows in CARRIED_ROWS.items()
 )
-
-GPU_FOREST_CASES = (
+_REAL_FORESTS = tuple(
     _forest_case(
-        "gpu-forest",
-        "covertype_like",
-        465_000,
-        max_depth=30,
-        contenders=("gputree-cuda", "scikit-learn"),
-    ),
-    # Small enough for NumPy, whose trees must be the same.
-    _forest_case("gpu-forest-small", "continuous", 20_000, contenders=BACKENDS),
-    _forest_case(
-        "gpu-extra-trees", "continuous", 20_000, contenders=BACKENDS, algorithm="extra-trees"
-    ),
+        f"real-forest-{table}",
+        f"carried_{table}",
+        rows,
+        contenders=("gputree-cuda", "scikit-learn-ordinal"),
+        form="pandas",
+    )
+    for table, rows in CARRIED_ROWS.items()
+)
+GPU_REAL_CASES = (*_REAL_TREES, *_REAL_FORESTS)
+
+
+def _beside_xgboost(forest: Case, *sizes: int) -> tuple[Case, ...]:
+    """XGBoost can take seconds for each deep tree, so both sides start with a few."""
+    return tuple(
+        _with_trees(forest, n, name=f"{forest.name}-of-{n}", contenders=ON_GPU, series=forest.name)
+        for n in sizes
+    )
+
+
+XGBOOST_FOREST_CASES = _beside_xgboost(GPU_FOREST, 2, 10, 30, 100)
+XGBOOST_REAL_FOREST_CASES = tuple(
+    case for forest in _REAL_FORESTS for case in _beside_xgboost(forest, 10, 100)
 )
 
-# On its own, because XGBoost launches kernels per node and may outlast any time limit.
-XGBOOST_FULL_DEPTH = Case("gpu-xgboost-full", "continuous", 10 * MILLION, None, ON_GPU, "device")
 
-# Small tables in host memory on both backends, to find where the GPU starts to win.
-LADDER = tuple(
-    Case(f"ladder-{rows}-{depth or 'full'}", "continuous", rows, depth, BACKENDS)
-    for rows in (300, 1_000, 3_000, 10_000, 30_000, 100_000)
-    for depth in (8, None)
+def _ladder(case: Case) -> tuple[Case, ...]:
+    """The case itself is the top rung."""
+    sizes = (300, 1_000, 3_000, 10_000, 30_000, 100_000, 300_000)
+    return tuple(
+        replace(case, name=f"ladder-{case.name}-{rows}", rows=rows, series=case.name)
+        for rows in (*(rows for rows in sizes if rows < case.rows), case.rows)
+    )
+
+
+# Tables in host memory, to find where the GPU starts to win. Numba stands in for a compiled CPU
+# backend; it grows no forests, so there scikit-learn does.
+BESIDE_COMPILED = (*BACKENDS, "numba")
+LADDER = (
+    *_ladder(Case("depth-8", "continuous", MILLION, 8, BESIDE_COMPILED)),
+    *_ladder(Case("full", "continuous", MILLION, None, BESIDE_COMPILED)),
+    *_ladder(Case("flights", "carried_timetable", FLIGHTS_TRAINING_ROWS, None, BESIDE_COMPILED)),
+    *_ladder(_forest_case("forest", "continuous", MILLION, contenders=(*BACKENDS, "scikit-learn"))),
 )
 
 ALL_CASES = (
@@ -245,9 +333,10 @@ ALL_CASES = (
     *SLOW_PEER_CASES,
     *FOREST_CASES,
     *GPU_CASES,
-    *GPU_CLASSIC_CASES,
-    *GPU_FITTED_CASES,
-    *GPU_FOREST_CASES,
-    XGBOOST_FULL_DEPTH,
+    *GPU_SHAPE_CASES,
+    *GPU_ESTIMATOR_CASES,
+    *GPU_REAL_CASES,
+    *XGBOOST_FOREST_CASES,
+    *XGBOOST_REAL_FOREST_CASES,
     *LADDER,
 )

@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks import require
 from benchmarks.datasets import Table, held_out_rows, regression
+from benchmarks.real_tables import RealTable
 
 FLIGHTS_TRAINING_ROWS = 294_612  # nine tenths of the 327,346 flights with a known arrival delay
 
@@ -17,13 +18,21 @@ WITH_GAPS = ["year_built", "seats", "wind_gust", "pressure"]
 
 def flights(rows: int = FLIGHTS_TRAINING_ROWS, seed: int = 0) -> Table:
     """The timetable alone as a float32 array, with its strings numbered."""
-    frame, factorize = _arrived(), require("pandas").factorize
-    codes = {name: factorize(frame[name], sort=True)[0] for name in ("carrier", "origin", "dest")}
-    X = frame[TIMETABLE].assign(**codes).to_numpy(np.float32)
-    return _shuffled(np.ascontiguousarray(X), frame, rows, seed)
+    return numbered(_labelled(_arrived())).split(rows, seed)
 
 
 def raw_flights(rows: int = FLIGHTS_TRAINING_ROWS, seed: int = 0) -> Table:
+    return joined().split(rows, seed)
+
+
+def numbered(table: RealTable) -> RealTable:
+    frame, factorize = table.X, require("pandas").factorize
+    codes = {name: factorize(frame[name], sort=True)[0] for name in ("carrier", "origin", "dest")}
+    X = frame[TIMETABLE].assign(**codes).to_numpy(np.float32)
+    return table._replace(X=np.ascontiguousarray(X))
+
+
+def joined() -> RealTable:
     """A data frame with strings and gaps.
 
     The flights' own gaps only mark those that never arrived, so the gaps here are those of the
@@ -33,7 +42,7 @@ def raw_flights(rows: int = FLIGHTS_TRAINING_ROWS, seed: int = 0) -> Table:
     weather = _read("weather")[["origin", "time_hour", "wind_gust", "pressure"]]
     frame = _arrived().merge(planes, how="left", on="tailnum", validate="many_to_one")
     frame = frame.merge(weather, how="left", on=["origin", "time_hour"], validate="many_to_one")
-    return _shuffled(frame[[*TIMETABLE, *WITH_GAPS, *STRING_LEVELS]], frame, rows, seed)
+    return _labelled(frame)._replace(X=frame[[*TIMETABLE, *WITH_GAPS, *STRING_LEVELS]])
 
 
 def flights_like(rows: int, seed: int = 0) -> Table:
@@ -62,8 +71,5 @@ def _arrived() -> Any:
     return frame.assign(weekday=dates.dt.day_of_week)
 
 
-def _shuffled(X: Any, frame: Any, rows: int, seed: int) -> Table:
-    order = np.random.default_rng(seed).permutation(len(frame))
-    train, test = order[: min(rows, FLIGHTS_TRAINING_ROWS)], order[FLIGHTS_TRAINING_ROWS:]
-    y = (frame["arr_delay"].to_numpy() > 15).astype(np.int32)
-    return Table(X.take(train, axis=0), y[train], X.take(test, axis=0), y[test], classes=2)
+def _labelled(frame: Any) -> RealTable:
+    return RealTable(frame, (frame["arr_delay"].to_numpy() > 15).astype(np.int32), classes=2)

@@ -1,6 +1,7 @@
 """The figures that a run produces. `dataclasses.asdict` gives their JSON form."""
 
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 
 @dataclass
@@ -30,6 +31,14 @@ class CaseResult:
     skipped: dict[str, str] = field(default_factory=dict)  # contender: reason
     failed: dict[str, str] = field(default_factory=dict)
     identical_trees: bool | None = None  # where both of gputree's backends ran
+    estimator: str | None = None  # gputree's class
+    trees: int = 1
+    series: str | None = None
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> Self:
+        measured = {name: Measurement(**figures) for name, figures in entry["measured"].items()}
+        return cls(**entry | {"measured": measured})
 
     @property
     def passed(self) -> bool:

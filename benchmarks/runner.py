@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import UnavailableError, quality, sizes
-from benchmarks.cases import BACKENDS, Case
+from benchmarks.cases import BACKENDS, FORESTS, Case
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Contender, Entrant, SelfTimed, Setup
 from benchmarks.datasets import Table
@@ -23,7 +23,7 @@ from benchmarks.results import CaseResult, Measurement
 from benchmarks.tables import TABLES
 from benchmarks.timing import settled_seconds, timed
 from gputree.backends.switch import use_device
-from gputree.export.fitted import fitted_trees, is_forest
+from gputree.export.fitted import fitted_trees
 
 SINGLE_ROWS = 1_000  # one call is too short to time
 
@@ -34,20 +34,28 @@ def run_cases(
     gpu: Gpu | None,
     scale: float = 1,
     contenders: Collection[str] = tuple(CONTENDERS),
+    brief: bool = False,
 ) -> Iterator[CaseResult]:
-    """Yield a result for each case that has one of `contenders`."""
+    """Yield a result for each case that has one of `contenders`.
+
+    `brief` repeats only quick calls, and does not save forests to find their size.
+    """
     for case in cases:
         if names := [name for name in case.contenders if name in contenders]:
-            yield _run_case(case, names, case.scaled_rows(scale), threads, gpu)
+            yield _run_case(case, names, case.scaled_rows(scale), threads, gpu, brief)
 
 
 @lru_cache(maxsize=1)
-def _table(name: str, rows: int, columns: int | None) -> Table:
+def case_table(name: str, rows: int, columns: int | None) -> Table:
     return TABLES[name](rows) if columns is None else TABLES[name](rows, columns)
 
 
-def _run_case(case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | None) -> CaseResult:
-    result = CaseResult(case.name, rows, case.max_depth, case.form)
+def _run_case(
+    case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | None, brief: bool
+) -> CaseResult:
+    result = CaseResult(
+        case.name, rows, case.max_depth, case.form, trees=case.trees, series=case.series
+    )
     trees = []
     for name in names:
         kind = CONTENDERS[name]
@@ -56,7 +64,7 @@ def _run_case(case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | 
         try:
             if kind.uses_gpu and gpu is None:
                 raise UnavailableError("no GPU")
-            table = _table(case.table, rows, case.columns)
+            table = case_table(case.table, rows, case.columns)
             result.rows, result.columns = table.X.shape
             result.input_bytes = table.X.nbytes if isinstance(table.X, np.ndarray) else None
             if case.form == "csv":
@@ -64,8 +72,11 @@ def _run_case(case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | 
                 continue
             on_device = use_device(setup.gpu.device) if setup.gpu else nullcontext()
             with on_device, tempfile.TemporaryDirectory() as folder:
-                result.measured[name], model = _measure(kind(setup), case, table, Path(folder))
+                result.measured[name], model = _measure(
+                    kind(setup), case, table, Path(folder), brief
+                )
             if name in BACKENDS:
+                result.estimator = type(model).__name__
                 trees.append(fitted_trees(model))
                 result.measured[name].model_bytes = int(sum(tree.nbytes for tree in trees[-1]))
             del model
@@ -79,7 +90,9 @@ def _run_case(case: Case, names: list[str], rows: int, threads: int, gpu: Gpu | 
     return result
 
 
-def _measure(contender: Entrant, case: Case, table: Table, folder: Path) -> tuple[Measurement, Any]:
+def _measure(
+    contender: Entrant, case: Case, table: Table, folder: Path, brief: bool
+) -> tuple[Measurement, Any]:
     if isinstance(contender, SelfTimed):
         return contender.measure(table, folder), None
     assert isinstance(contender, Contender)
@@ -90,20 +103,23 @@ def _measure(contender: Entrant, case: Case, table: Table, folder: Path) -> tupl
     X, y = place(table.X, table.y, file_stem=folder / "train")
     fit = partial(contender.fit, X, y, classes)
     if few := contender.warm_up_rows:
-        contender.fit(*place(table.X[:few], table.y[:few], file_stem=folder / "warm-up"), classes)
+        contender.warm_up(
+            *place(table.X[:few], table.y[:few], file_stem=folder / "warm-up"), classes
+        )
     else:
         fit()
 
     with host_peak() as host, device_peak(gpu) as device:
         first_seconds, model = timed(fit, gpu)
-    figures = Measurement(*settled_seconds(fit, first_seconds, gpu))
+    figures = Measurement(*settled_seconds(fit, first_seconds, gpu, brief))
     if not contender.in_process:
         return figures, model
     figures.host_bytes, figures.device_bytes = host.extra_bytes, device.extra_bytes
 
     # Scoring comes first, as the warm-up of `predict`.
     X_test, _ = place(table.X_test, table.y_test, file_stem=folder / "test")
-    if is_forest(model):
+    is_forest = case.algorithm in FORESTS
+    if is_forest and not brief:
         figures.file_bytes = sizes.file_bytes(model, folder)
         figures.predictor_bytes = sizes.retained_bytes(partial(contender.predict, model, X_test))
     predictions = to_host(contender.predict(model, X_test))
@@ -116,11 +132,11 @@ def _measure(contender: Entrant, case: Case, table: Table, folder: Path) -> tupl
         for batch in batches:
             contender.predict(model, batch)
 
-    seconds, _ = settled_seconds(predict, timed(predict, gpu)[0], gpu)
+    seconds, _ = settled_seconds(predict, timed(predict, gpu)[0], gpu, brief)
     figures.predict_seconds = seconds / len(batches)
 
-    if is_forest(model):
-        figures.leaves = int(sum(each.get_n_leaves() for each in model))
+    if is_forest:
+        figures.leaves = contender.forest_leaves(model)
         return figures, model
     leaves = to_host(contender.apply(model, X)).astype(np.intp).ravel()
     figures.impurity = quality.leaf_impurity(leaves, table.y, classes)

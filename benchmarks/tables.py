@@ -1,8 +1,9 @@
 """Every table, by the name that cases know it by."""
 
 from collections.abc import Callable
+from functools import partial
 
-from benchmarks import datasets, flights
+from benchmarks import carried_tables, datasets, flights
 
 TABLES: dict[str, Callable[..., datasets.Table]] = {
     make.__name__: make
@@ -13,4 +14,8 @@ TABLES: dict[str, Callable[..., datasets.Table]] = {
         datasets.covertype_like,
         *(flights.flights, flights.raw_flights, flights.flights_like),
     )
+}
+TABLES["carried_timetable"] = carried_tables.timetable
+TABLES |= {
+    f"carried_{name}": partial(carried_tables.raw_frame, name) for name in carried_tables.SOURCES
 }

@@ -66,12 +66,17 @@ SPEED_TARGETS = (
     Target("forest-continuous", "gputree-numpy", 1.5, ("scikit-learn",), "predict"),
     Target("exports", "export-text", 5_000, action="export"),
     Target("exports", "export-html", 5_000, action="export"),
+    Target("gpu-continuous-8", "gputree-cuda", 12),
+    Target("gpu-continuous-8", "gputree-cuda", 2, ("xgboost-gpu",)),
+    Target("gpu-continuous-full", "gputree-cuda", 120),
+    Target("gpu-regression-full", "gputree-cuda", 400),
+    Target("gpu-from-host-8", "gputree-cuda", 2, ("xgboost-gpu",)),
+    Target("gpu-from-host-8", "gputree-cuda", 500, ("scikit-learn",)),
+    Target("gpu-flights-like-8", "gputree-cuda", 80),
+    Target("gpu-continuous-full", "gputree-cuda", 2, ("xgboost-gpu",), "predict"),
+    Target("gpu-from-host-8", "gputree-cuda", 1.5, ("xgboost-gpu",), "predict"),
     Target("gpu-forest", "gputree-cuda", 500),
     Target("gpu-forest", "gputree-cuda", 50, ("scikit-learn",)),
-    Target("gpu-continuous-8", "gputree-cuda", 25),
-    Target("gpu-continuous-8", "gputree-cuda", 2, ("xgboost-gpu",)),
-    Target("gpu-continuous-full", "gputree-cuda", 400),
-    Target("gpu-from-host-8", "gputree-cuda", 500, ("scikit-learn",)),
 )
 
 

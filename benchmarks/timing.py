@@ -8,6 +8,8 @@ from typing import Any
 from benchmarks.gpu import Gpu
 
 SLOW_SECONDS = 3.0  # a first run this long is not repeated
+# The same where time is short. A GPU's first run pays for allocating, so it must be longer.
+BRIEF_CPU_SECONDS, BRIEF_GPU_SECONDS = 0.3, 1.5
 REPEAT_SECONDS = 2.0
 REPEATS = 5
 
@@ -23,10 +25,13 @@ def timed(call: Callable[[], Any], gpu: Gpu | None) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def settled_seconds(call: Callable[[], Any], first: float, gpu: Gpu | None) -> tuple[float, int]:
+def settled_seconds(
+    call: Callable[[], Any], first: float, gpu: Gpu | None, brief: bool = False
+) -> tuple[float, int]:
     """Return the median time of a call that has been run once, and how many runs it is of."""
+    slow = (BRIEF_GPU_SECONDS if gpu else BRIEF_CPU_SECONDS) if brief else SLOW_SECONDS
     # The CPU executor is slow, and its times mean nothing.
-    if first >= SLOW_SECONDS or (gpu and not gpu.is_real):
+    if first >= slow or (gpu and not gpu.is_real):
         return first, 1
     runs: list[float] = []
     while len(runs) < 3 or (len(runs) < REPEATS and sum(runs) < REPEAT_SECONDS):

@@ -17,6 +17,7 @@ from benchmarks.contenders.estimators import (
     ScikitLearn,
     ScikitLearnCapped,
     ScikitLearnOneHot,
+    ScikitLearnOrdinal,
 )
 from benchmarks.contenders.exports import EXPORT_CONTENDERS
 
@@ -36,6 +37,7 @@ CONTENDERS: dict[str, type[Entrant]] = {
     "cart-by-leaves": CartByLeaves,
     "cart-by-depth": CartByDepth,
     "scikit-learn": ScikitLearn,
+    "scikit-learn-ordinal": ScikitLearnOrdinal,
     "scikit-learn-one-hot": ScikitLearnOneHot,
     "scikit-learn-capped": ScikitLearnCapped,
     "numba": Numba,

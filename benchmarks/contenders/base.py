@@ -47,9 +47,15 @@ class Contender(Entrant, ABC):
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:
         """Return a model. Includes any binning or conversion of the input."""
 
+    def warm_up(self, X: Any, y: Any, classes: int | None) -> None:
+        self.fit(X, y, classes)
+
     def predict(self, model: Any, X: Any) -> Any:
         return model.predict(X)
 
     def apply(self, model: Any, X: Any) -> Any:
         """Return a small, non-negative number for each row's leaf."""
         return model.apply(X)
+
+    def forest_leaves(self, model: Any) -> int:
+        return int(sum(each.get_n_leaves() for each in model))

@@ -1,15 +1,19 @@
-"""One round of XGBoost or LightGBM, set up to grow what is nearly a CART tree.
+"""One round of XGBoost or LightGBM, set up to grow what is nearly a CART tree or forest.
 
 With squared error, no shrinkage and no regularisation, their gain is CART's: the drop in
 variance, which on 0/1 or one-hot labels is the drop in Gini impurity. Only the bins differ,
 and the search over categories, which keeps each library's own default limits.
 """
 
+import math
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from benchmarks import UnavailableError, require
+from benchmarks.cases import DEFAULT_TREES
 from benchmarks.contenders.base import BIN_SAMPLE_ROWS, Contender
 
 
@@ -41,7 +45,22 @@ def _categories(X: Any) -> dict[str, Any]:
     return {name: column.cat.categories for name, column in columns.items()}
 
 
+def _random_forest(n_trees: int, n_columns: int, classes: int | None) -> dict[str, Any]:
+    """XGBoost's "Random Forests" tutorial, with the draws of scikit-learn's default forest."""
+    # XGBoost rounds the share times the columns down, so half a column more keeps it exact.
+    root_share = min((math.isqrt(n_columns) + 0.5) / n_columns, 1)
+    return {
+        "num_parallel_tree": n_trees,
+        "subsample": 1 - 1 / math.e,  # it has no bootstrap; this many rows are in one
+        "colsample_bynode": root_share if classes else 1,
+        "reg_lambda": 1e-5,  # as in its own forest classes: a node may have no drawn rows
+    }
+
+
 class Xgboost(Contender):
+    def warm_up(self, X: Any, y: Any, classes: int | None) -> None:
+        type(self)(replace(self.setup, parameters={"n_estimators": 2})).fit(X, y, classes)
+
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:
         xgboost = require("xgboost")
         parameters = {
@@ -56,7 +75,10 @@ class Xgboost(Contender):
             "max_depth": self.setup.max_depth or 0,
             "max_leaves": 0 if self.setup.max_depth else len(X),  # one limit must be set
         }
-        if classes and classes > 2:
+        if self.setup.algorithm == "forest":
+            n_trees = self.setup.parameters.get("n_estimators", DEFAULT_TREES)
+            parameters |= _random_forest(n_trees, X.shape[1], classes)
+        if classes and classes > 2:  # one tree for all classes, as in CART, and not one for each
             parameters["multi_strategy"] = "multi_output_tree"
             arrays = require("cupy") if hasattr(y, "__cuda_array_interface__") else np
             y = arrays.eye(classes, dtype=np.float32)[arrays.asarray(y)]
@@ -76,6 +98,10 @@ class Xgboost(Contender):
         matrix = require("xgboost").DMatrix(X, enable_categorical=True)
         return booster.predict(matrix, pred_leaf=True)
 
+    def forest_leaves(self, model: Any) -> int:
+        sizes = re.findall(rb'"num_nodes":"(\d+)"', model[0].save_raw("json"))
+        return sum((int(n_nodes) + 1) // 2 for n_nodes in sizes)
+
 
 class XgboostGpu(Xgboost):
     uses_gpu = True
@@ -86,11 +112,15 @@ class XgboostGpu(Xgboost):
             raise UnavailableError("XGBoost needs a real GPU")
         if not require("xgboost").build_info()["USE_CUDA"]:
             raise UnavailableError("this XGBoost was built without CUDA")
+        if hasattr(X, "columns"):  # only cuDF could put a frame on the device
+            return super().fit(X, y, classes)
         # Given host arrays, it would find its bins on the CPU. Copying them first is faster.
         return super().fit(self.setup.gpu.put(X), self.setup.gpu.put(y), classes)
 
     def predict(self, model: Any, X: Any) -> Any:
         assert self.setup.gpu is not None
+        if hasattr(X, "columns"):
+            return super().predict(model, X)
         predictions = super().predict(model, self.setup.gpu.put(X))
         return predictions.get() if isinstance(X, np.ndarray) else predictions
 

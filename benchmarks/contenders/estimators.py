@@ -9,12 +9,13 @@ from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 import gputree
+from benchmarks.cases import FORESTS
 from benchmarks.contenders.base import Contender, Setup
 
-FORESTS = {"forest": "RandomForest", "extra-trees": "ExtraTrees"}
+ADDED_ROWS = 100  # reach an incremental tree after the others, within its timed fit
 ESTIMATORS = {
     "cart": "DecisionTree",
     "id3": "ID3",
@@ -22,8 +23,11 @@ ESTIMATORS = {
     "chaid": "CHAID",
     "oblique": "ObliqueTree",
     "linear": "LinearTree",
+    "incremental": "IncrementalTree",
+    "hoeffding": "HoeffdingTree",
     **FORESTS,
 }
+_TEXT_COLUMNS = make_column_selector(dtype_exclude="number")
 
 
 def _tree_estimator(library: Any, classes: int | None, setup: Setup, **parameters: Any) -> Any:
@@ -43,24 +47,36 @@ class ScikitLearn(Contender):
         return self.estimator(classes).fit(X, y)
 
 
-class ScikitLearnOneHot(ScikitLearn):
+class ScikitLearnOrdinal(ScikitLearn):
+    """Text becomes codes, which the trees cut as if they had an order. Gaps stay gaps."""
+
+    def encoder(self) -> Any:
+        codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+        return make_column_transformer((codes, _TEXT_COLUMNS), remainder="passthrough")
+
+    def estimator(self, classes: int | None) -> Any:
+        return make_pipeline(self.encoder(), super().estimator(classes))
+
+    def apply(self, model: Any, X: Any) -> Any:
+        return model[-1].apply(model[0].transform(X))
+
+    def forest_leaves(self, model: Any) -> int:
+        return super().forest_leaves(model[-1])
+
+
+class ScikitLearnOneHot(ScikitLearnOrdinal):
     """A sparse matrix, which is faster than a dense one with thousands of columns.
 
     scikit-learn's trees take no NaN in a sparse matrix, so gaps become a value below all others.
     Unlike an indicator, that adds no columns, and still lets a split set the gaps apart.
     """
 
-    def estimator(self, classes: int | None) -> Any:
-        one_hot = OneHotEncoder(handle_unknown="ignore", dtype=np.float32)
-        encoder = make_column_transformer(
-            (one_hot, make_column_selector(dtype_exclude="number")),
+    def encoder(self) -> Any:
+        return make_column_transformer(
+            (OneHotEncoder(handle_unknown="ignore", dtype=np.float32), _TEXT_COLUMNS),
             remainder=SimpleImputer(strategy="constant", fill_value=-1e9),
             sparse_threshold=1,
         )
-        return make_pipeline(encoder, super().estimator(classes))
-
-    def apply(self, model: Any, X: Any) -> Any:
-        return model[-1].apply(model[0].transform(X))
 
 
 class ScikitLearnCapped(ScikitLearnOneHot):
@@ -81,7 +97,11 @@ class GputreeNumpy(Contender):
         )
 
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:
-        return self.estimator(classes).fit(X, y)
+        model = self.estimator(classes)
+        if self.setup.algorithm != "incremental":
+            return model.fit(X, y)
+        model.fit(X[:-ADDED_ROWS], y[:-ADDED_ROWS])
+        return model.partial_fit(X[-ADDED_ROWS:], y[-ADDED_ROWS:])
 
 
 class GputreePruned(GputreeNumpy):

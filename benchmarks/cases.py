@@ -303,7 +303,11 @@ def _beside_xgboost(forest: Case, *sizes: int) -> tuple[Case, ...]:
     )
 
 
-XGBOOST_FOREST_CASES = _beside_xgboost(GPU_FOREST, 2, 10, 30, 100)
+# The shallow forest is first, so that there is a figure even if one deep tree takes too long.
+XGBOOST_FOREST_CASES = (
+    *_beside_xgboost(replace(GPU_FOREST, name="gpu-forest-depth-10", max_depth=10), 10, 100),
+    *_beside_xgboost(GPU_FOREST, 1, 4, 20, 100),
+)
 XGBOOST_REAL_FOREST_CASES = tuple(
     case for forest in _REAL_FORESTS for case in _beside_xgboost(forest, 10, 100)
 )

@@ -1,34 +1,36 @@
-"""The size from which the GPU beats NumPy, read off the ladder of small tables."""
+"""The size from which the GPU beats each CPU contender, read off the ladder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from benchmarks.cases import BACKENDS
 from benchmarks.report import format_table
 from benchmarks.results import CaseResult
 
+GPU = "gputree-cuda"
 
-def gpu_wins_from(ladder: Sequence[CaseResult]) -> dict[str, int | None]:
-    """For each depth, the fewest rows from which the GPU won at every size tried."""
-    fewest: dict[str, int | None] = {}
-    for result in sorted(_complete(ladder), key=lambda result: result.rows):
-        numpy_seconds, cuda_seconds = _seconds(result)
-        depth = str(result.max_depth or "full")
-        fewest[depth] = (fewest.get(depth) or result.rows) if cuda_seconds < numpy_seconds else None
+
+def gpu_wins_from(
+    ladder: Sequence[CaseResult], start_seconds: Mapping[str, float]
+) -> dict[str, dict[str, int | None]]:
+    """For each series and rival, the fewest rows from which the GPU won at every size tried.
+
+    `start_seconds` is added to the fits of the contenders that it names.
+    """
+    fewest: dict[str, dict[str, int | None]] = {}
+    for result in sorted(ladder, key=lambda result: result.rows):
+        seconds = {n: m.fit_seconds + start_seconds.get(n, 0) for n, m in result.measured.items()}
+        if (own := seconds.pop(GPU, None)) is None:
+            continue
+        rivals = fewest.setdefault(str(result.series), {})
+        for rival, theirs in seconds.items():
+            rivals[rival] = (rivals.get(rival) or result.rows) if own < theirs else None
     return fewest
 
 
 def format_ladder(ladder: Sequence[CaseResult]) -> str:
-    rows = [
-        (result.case, *(f"{1000 * seconds:.1f}" for seconds in _seconds(result)))
-        for result in _complete(ladder)
-    ]
-    table = format_table([("case", "numpy ms", "cuda ms"), *rows])
-    return f"{table}\nrows from which the GPU wins, by depth: {gpu_wins_from(ladder)}"
+    def cell(result: CaseResult, name: str) -> str:
+        figures = result.measured.get(name)
+        return f"{1000 * figures.fit_seconds:.1f}" if figures else "-"
 
-
-def _complete(ladder: Sequence[CaseResult]) -> list[CaseResult]:
-    return [result for result in ladder if set(BACKENDS) <= set(result.measured)]
-
-
-def _seconds(result: CaseResult) -> list[float]:
-    return [result.measured[name].fit_seconds for name in BACKENDS]
+    names = list(dict.fromkeys(name for result in ladder for name in result.measured))
+    rows = [(result.case, *(cell(result, name) for name in names)) for result in ladder]
+    return format_table([("fit ms", *names), *rows])

@@ -1,4 +1,4 @@
-"""Runs the workload once plainly, then under each of compute-sanitizer's tools."""
+"""Runs the workload plainly, and under each of compute-sanitizer's tools."""
 
 import os
 import re
@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
+from benchmarks.record import usable_cores
+
 TOOLS = {
     # CuPy raises on an API call that really failed; the rest are probes for optional features.
     "memcheck": ("--report-api-errors", "no"),
@@ -17,23 +19,35 @@ TOOLS = {
     "initcheck": (),
     "synccheck": (),
 }
+RACECHECK_PARTS = 4  # it takes four times as long as the others
 KEPT_CHARACTERS = 2_000
 
 
 def sanitizer_runs(rehearse: bool) -> Iterator[dict[str, Any]]:
     workload = [sys.executable, "-m", "benchmarks.gpu_check.workload", *["--rehearse"] * rehearse]
-    yield _run("plain", workload)  # fills CuPy's kernel cache: compiling under a tool is slow
-    program = None if rehearse else _find_sanitizer()
-    if program is None:
+
+    def in_parts(n_parts: int) -> list[list[str]]:
+        return [[*workload, "--part", str(at), str(n_parts)] for at in range(n_parts)]
+
+    # This only fills the cache of kernels: compiling is slow in one process, and under a tool.
+    list(_side_by_side([("compile", part) for part in in_parts(max(usable_cores() // 2, 1))]))
+    commands = [("plain", workload)]
+    if program := None if rehearse else _find_sanitizer():
+        common = ["--error-exitcode", "1", "--print-limit", "5"]
+        commands += [
+            (tool, [program, "--tool", tool, *common, *options, *part])
+            for tool, options in TOOLS.items()
+            for part in in_parts(RACECHECK_PARTS if tool == "racecheck" else 1)
+        ]
+    else:
         reason = "needs a real GPU" if rehearse else "compute-sanitizer was not found"
         yield from ({"tool": tool, "status": "skipped", "output": reason} for tool in TOOLS)
-        return
-    common = ["--error-exitcode", "1", "--print-limit", "5"]
-    with ThreadPoolExecutor(len(TOOLS)) as pool:  # nothing here is timed, so they share the GPU
-        runs = [
-            pool.submit(_run, tool, [program, "--tool", tool, *common, *options, *workload])
-            for tool, options in TOOLS.items()
-        ]
+    yield from _side_by_side(commands)
+
+
+def _side_by_side(commands: list[tuple[str, list[str]]]) -> Iterator[dict[str, Any]]:
+    with ThreadPoolExecutor(len(commands)) as pool:  # nothing here is timed, so they share the GPU
+        runs = [pool.submit(_run, *each) for each in commands]
         yield from (run.result() for run in as_completed(runs))
 
 

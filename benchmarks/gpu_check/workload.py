@@ -4,9 +4,12 @@ This is the program that compute-sanitizer watches.
 """
 
 import argparse
+import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -94,7 +97,27 @@ def jobs(rows: int) -> Iterator[Job | ShardJob]:
     )
     linear = gputree.LinearTreeRegressor(max_depth=5)
     yield Job("linear leaves", linear, X[: rows // 4], response.y[: rows // 4].astype(np.float64))
+    yield from _regressor_jobs(coded[: rows // 8], response.y[: rows // 8])
     yield ShardJob("a shard", rows // 2)
+
+
+def _regressor_jobs(coded: np.ndarray, y: np.ndarray) -> Iterator[Job]:
+    """Fewer rows still, since the classifiers have run most of these kernels."""
+    by_category = {"max_depth": 6, "categorical_features": [0, 1]}
+    yield Job("regression, categories", gputree.DecisionTreeRegressor(**by_category), coded, y)
+    options = {"n_estimators": 2, "random_state": 0}
+    forest = gputree.RandomForestRegressor(**options, **by_category)
+    yield Job("regression forest, categories", forest, coded, y)
+    extra = gputree.ExtraTreesRegressor(**options, max_depth=6)
+    yield Job("regression, extra trees", extra, coded, y)
+    yield Job("regression, CHAID", gputree.CHAIDRegressor(max_depth=3), coded, y)
+    yield Job("regression, oblique", gputree.ObliqueTreeRegressor(max_depth=4), coded, y)
+
+    def change(model: Any) -> None:
+        model.partial_fit(coded[:100], y[:100]).remove(range(0, 100, 7))
+
+    incremental = gputree.IncrementalTreeRegressor(max_depth=4)
+    yield Job("regression, incremental", incremental, coded[100:], y[100:], then=change)
 
 
 def _changing_jobs(coded: np.ndarray, y: np.ndarray) -> Iterator[Job]:
@@ -158,28 +181,47 @@ def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
     )
 
 
+def estimators_in(output: str) -> list[str]:
+    """The estimators that equalled NumPy's in all their jobs, from what `main` printed."""
+    equal, differing = (re.findall(rf"\((\w+)\): {word}", output) for word in ("equals", "DIFFERS"))
+    return sorted(set(equal) - set(differing))
+
+
+def _run(job: Job | ShardJob, gpu: Gpu, device: TimedDevice) -> bool:
+    is_fit = isinstance(job, Job)
+    try:
+        agrees = agrees_with_numpy(job, gpu) if is_fit else shards_agree(device, job.rows)
+    except Exception:  # one job's failure must not hide the others'
+        traceback.print_exc()
+        agrees = False
+    name = f"{job.name} ({type(job.model).__name__})" if is_fit else job.name
+    print(f"{name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
+    return agrees
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rehearse", action="store_true")
-    gpu = open_gpu(parser.parse_args().rehearse)
+    parser.add_argument(
+        "--part", nargs=2, type=int, metavar=("FIRST", "STEP"), help="run only every STEPth job"
+    )
+    options = parser.parse_args()
+    first, step = options.part or (0, 1)
+    gpu = open_gpu(options.rehearse)
     if gpu.is_real:
         # A pool rounds sizes up and reuses blocks, which hides overruns and uninitialised reads.
         require("cupy").cuda.set_allocator(None)
     else:
         gpu.device.checks_copies = True
     device = TimedDevice(gpu)
-    all_agree = True
     # Small tables on the host, as the sparse and categorical ones are, would be predicted there.
     with use_device(device), patch("gputree.backends.switch.AUTO_MIN_CELLS", 0):
-        for job in jobs(ROWS):
-            is_fit = isinstance(job, Job)
-            agrees = agrees_with_numpy(job, gpu) if is_fit else shards_agree(device, job.rows)
-            print(f"{job.name}: {'equals' if agrees else 'DIFFERS from'} NumPy's", flush=True)
-            all_agree &= agrees
-    never_run = sorted(signatures().keys() - device.launch_seconds().keys())
-    assert not never_run, f"no job launches {', '.join(never_run)}"
-    print(f"all {len(signatures())} kernels ran")
-    return 0 if all_agree else 1
+        agreed = [_run(job, gpu, device) for job in islice(jobs(ROWS), first, None, step)]
+    if not options.part:
+        never_run = sorted(signatures().keys() - device.launch_seconds().keys())
+        assert not never_run, f"no job launches {', '.join(never_run)}"
+        print(f"all {len(signatures())} kernels ran")
+    return 0 if all(agreed) else 1
 
 
 if __name__ == "__main__":

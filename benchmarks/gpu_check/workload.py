@@ -51,7 +51,7 @@ def jobs(rows: int) -> Iterator[Job | ShardJob]:
     rng = np.random.default_rng(0)
     binary = datasets.continuous(rows, COLUMNS)
     gini = gputree.DecisionTreeClassifier(max_depth=MAX_DEPTH)
-    yield Job("gini", gini, binary.X, binary.y)
+    yield Job("gini", gini, binary.X, binary.y, settings=tuning.override(cached_code_bytes=0))
     yield Job("four bins", gini, binary.X, binary.y, settings=tuning.override(max_bins=4))
     finer = tuning.override(max_bins=8, small_node_rows=8)
     yield Job(

@@ -16,7 +16,8 @@ from gputree.selfcheck.trials import Trial
 
 # With these, a small table takes the paths of a large one.
 SIZES = (
-    {"small_node_rows": 64, "subtract_rows": 0},  # histograms, subtraction and small nodes
+    # Subtraction, small nodes, codes that move with their rows, and nodes that span many blocks.
+    {"small_node_rows": 64, "subtract_rows": 0, "cached_code_bytes": 0, "block_cells": 8192},
     {"small_node_rows": 256, "max_bins": 4},  # bins too full for a warp to sort
     {"small_node_rows": 8, "max_bins": 4},  # a second, finer histogram
 )

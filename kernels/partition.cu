@@ -76,7 +76,8 @@ struct BinnedCut {
     }
 };
 
-// Copy each lane's rows of codes, with the lanes side by side along them. Negative is no row.
+// Copy each lane's rows of codes, with the lanes side by side along them. A negative `to` is no
+// row.
 __device__ __forceinline__ void move_codes(const Code* __restrict__ codes,
                                            const int (&from)[ROUNDS], const int (&to)[ROUNDS],
                                            const Shape& shape, Code* __restrict__ moved) {
@@ -87,7 +88,7 @@ __device__ __forceinline__ void move_codes(const Code* __restrict__ codes,
         uint4 held[ROUNDS];
         FOR_EACH_ROW(j) {
             const i64 source = __shfl_sync(ALL_LANES, from[j], lane);
-            held[j] = ((const uint4*)codes)[max(source, 0ll) * n_parts + part];
+            held[j] = ((const uint4*)codes)[source * n_parts + part];
         }
         FOR_EACH_ROW(j) {
             const i64 target = __shfl_sync(ALL_LANES, to[j], lane);
@@ -142,8 +143,9 @@ extern "C" __global__ void __launch_bounds__(128, 8)
         int own_rows[ROUNDS], code_rows[ROUNDS];
         FOR_EACH_ROW(j) {
             const int at = first + 32 * j + lane_id();
-            own_rows[j] = at < span.count ? rows[span.start + at] : -1;
-            code_rows[j] = at < span.count && codes_follow_rows ? span.start + at : own_rows[j];
+            const int place = span.start + min(at, span.count - 1), row = rows[place];
+            own_rows[j] = at < span.count ? row : -1;
+            code_rows[j] = codes_follow_rows ? place : row;
         }
         auto true_key = [&](int j) {
             return direction < 0 ? key_at(table, shape, own_rows[j], feature)
@@ -154,7 +156,7 @@ extern "C" __global__ void __launch_bounds__(128, 8)
             int bins[ROUNDS];
             FOR_EACH_ROW(j)
                 bins[j] =
-                    code_rows[j] < 0 ? -1 : codes[(i64)code_rows[j] * shape.code_stride + feature];
+                    own_rows[j] < 0 ? -1 : codes[(i64)code_rows[j] * shape.code_stride + feature];
             cut.fill_in(bins, keys, true_key);
         } else {
             FOR_EACH_ROW(j) keys[j] = own_rows[j] < 0 ? 0 : true_key(j);

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any, Generic, cast
+from typing import Any, cast
 
 import numpy as np
 
 from gputree.algorithms.cart import CartPolicy
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import Encoded, Item, Level, Result, Roots, Workspace
+from gputree.backends.protocol import Encoded, Level, Roots, Workspace
 from gputree.grower import grow
 from gputree.ranges import offsets
 from gputree.tree import Tree
@@ -51,7 +51,7 @@ class Trainer:
         weights = self.problem.weights
         return None if weights is None else self.to_host(weights).ravel()
 
-    def map(
+    def map[Item, Result](
         self,
         work: Callable[["Trainer", Item], Result],
         items: Sequence[Item],
@@ -61,7 +61,7 @@ class Trainer:
 
 
 @dataclass(frozen=True)
-class _Job(Generic[Item, Result]):
+class _Job[Item, Result]:
     trainer: Trainer
     work: Callable[[Trainer, Item], Result]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,11 +20,6 @@ from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights, TargetMoments
 from gputree.tree import CategoryRoutes, Tree
 from gputree.tuning import Tuning
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Given = TypeVar("Given", contravariant=True)
-Made = TypeVar("Made", covariant=True)
 
 ALL_LEVELS = slice(None)
 N_BINS = 256
@@ -256,7 +251,7 @@ class Workspace(Protocol):
         """Where to search these sums. Their candidates join the level's, as further features."""
 
 
-class Job(Protocol[Given, Made]):
+class Job[Given, Made](Protocol):
     """Work on an `Encoded`. It can be pickled, and then reports no progress of its own."""
 
     def __call__(self, encoded: Any, item: Given) -> Made: ...
@@ -282,7 +277,7 @@ class Encoded(Protocol):
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray: ...
 
-    def map(
+    def map[Item, Result](
         self,
         work: Job[Item, Result],
         items: Sequence[Item],

@@ -15,7 +15,7 @@ from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.table import Table
 from gputree.backends.numpy.threads import Threads
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import N_BINS, Item, Result, Roots
+from gputree.backends.protocol import N_BINS, Roots
 from gputree.distributed import answers
 from gputree.distributed.member import Holding
 from gputree.distributed.table import ShardedTable
@@ -62,7 +62,7 @@ class ShardedEncoded:
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return self._table.in_order(self._table.ask(_leaves, tree))[rows]
 
-    def map(
+    def map[Item, Result](
         self,
         work: Callable[["ShardedEncoded", Item], Result],
         items: Sequence[Item],

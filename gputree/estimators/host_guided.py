@@ -1,7 +1,7 @@
 """Growing a tree whose every split is chosen on the host, from sums that a backend supplies."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +14,8 @@ from gputree.grower import Policy, grow
 from gputree.selfcheck.check import checked_backend
 from gputree.selfcheck.trials import Trial
 
-AnyPolicy = TypeVar("AnyPolicy", bound=Policy)
 
-
-def grow_guided(
+def grow_guided[AnyPolicy: Policy](
     model: Any,
     fitted: dict[str, Any],
     problem: Problem,

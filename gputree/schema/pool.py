@@ -2,10 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Protocol, TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+from typing import Protocol
 
 # A call on this many rows outlasts handing over the GIL, and its temporaries stay in cache.
 TASK_ROWS = 1 << 16
@@ -15,7 +12,9 @@ class Pool(Protocol):
     @property
     def count(self) -> int: ...
 
-    def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    def map[Task, Result](
+        self, work: Callable[[Task], Result], tasks: Sequence[Task]
+    ) -> list[Result]:
         """Floating-point warnings are off in the tasks, which may call this themselves."""
 
 
@@ -34,7 +33,7 @@ def row_blocks(n_rows: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
-def map_on(
+def map_on[Task, Result](
     pool: Pool | None, work: Callable[[Task], Result], tasks: Sequence[Task]
 ) -> list[Result]:
     """As a loop would, this raises the error of the first task in the list that fails."""

@@ -5,7 +5,7 @@ A trial yields its results one by one, so that nothing is run on a tree already 
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from gputree.grower import Policy, grow
 from gputree.tree import Tree
 
 Trial = Callable[[Backend, Problem], Iterator[Any]]
-AnyPolicy = TypeVar("AnyPolicy", bound=Policy)
 
 # A stream sets up no `Problem`. This one is of the kind that its kernel is compiled for.
 STREAM = Problem(
@@ -111,7 +110,7 @@ def _multiway_tree(
     return nodes.tree(nodes.level_order(), problem.criterion, problem.table.shape[1])
 
 
-def _grown(
+def _grown[AnyPolicy: Policy](
     workspace: Workspace, make_policy: Callable[..., AnyPolicy], problem: Problem, *settings: Any
 ) -> AnyPolicy:
     policy = make_policy(workspace, problem, *settings)

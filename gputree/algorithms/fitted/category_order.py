@@ -1,14 +1,12 @@
 """A model tree cuts an unordered column in the order of its levels' mean targets, as M5 does."""
 
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from gputree.cells import float_type
 from gputree.tree import CategoryRoutes, Tree
-
-AnyTree = TypeVar("AnyTree", bound=Tree)
 
 
 class CategoryOrder(NamedTuple):
@@ -37,7 +35,7 @@ class CategoryOrder(NamedTuple):
             table[:, feature] = np.append(ranks, np.nan).take(_codes(table[:, feature], len(ranks)))
         return table
 
-    def restored(self, tree: AnyTree) -> AnyTree:
+    def restored[AnyTree: Tree](self, tree: AnyTree) -> AnyTree:
         """With sets of levels in place of cuts among their places."""
         low, high, parts = tree.low.copy(), tree.high.copy(), [CategoryRoutes()]
         for feature, ranks in self.ranks.items():

@@ -19,7 +19,7 @@ from gputree.backends.cuda.tally import tally
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.backends.draws import Sampling
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import Binned, Column, Item, Result, Roots
+from gputree.backends.protocol import Binned, Column, Roots
 from gputree.backends.tallies import Additions, Tally
 from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
@@ -111,7 +111,7 @@ class CudaEncoded:
         runtime = self.training.runtime
         return runtime.download(predict.leaves(tree, runtime, self.training.table))[rows]
 
-    def map(
+    def map[Item, Result](
         self,
         work: Callable[["CudaEncoded", Item], Result],
         items: Sequence[Item],

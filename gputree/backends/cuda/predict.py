@@ -115,8 +115,8 @@ def _forest_routes(runtime: Runtime, forest: Forest) -> tuple[Any, ...]:
     first_tests = np.cumsum([0, *n_tests], dtype=np.int32)
     first_routes = offsets(np.array([len(tree.categories.keys) for tree in forest.trees]))
     routes = [
-        _binary_routes(runtime, tree, *firsts)
-        for (tree, _), *firsts in zip(forest.each_tree(), first_tests, first_routes, strict=False)
+        _binary_routes(runtime, tree, int(first_tests[at]), int(first_routes[at]))
+        for at, (tree, _) in enumerate(forest.each_tree())
     ]
     keys, children, _ = upload_categories(runtime, forest.categories())
     uploaded = runtime.upload(np.concatenate(routes))

@@ -21,7 +21,7 @@ from gputree.backends.numpy.tally import tally
 from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.backends.problem import Problem, label_type
-from gputree.backends.protocol import Binned, Column, Item, Job, Result, Roots
+from gputree.backends.protocol import Binned, Column, Job, Roots
 from gputree.backends.tallies import Additions, Tally
 from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
@@ -147,7 +147,7 @@ class NumpyEncoded:
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return predict(tree, self.training.table.array[rows], None, self.training.threads)
 
-    def map(
+    def map[Item, Result](
         self,
         work: Job[Item, Result],
         items: Sequence[Item],

@@ -37,7 +37,7 @@ class CategoryLookup:
         home = self._home(routes.keys.take(listed))
         order, step = home.argsort(), np.arange(len(listed))
         place = np.maximum.accumulate(home.take(order) - step) + step
-        size = max(1 << 64 - int(self._shift), place.max(initial=0) + 1) + 1
+        size = max(1 << 64 - int(self._shift), int(place.max(initial=0)) + 1) + 1
         self._keys, self._children = np.full(size, EMPTY), np.zeros(size, self._default.dtype)
         self._keys[place], self._children[place] = (
             routes.keys[listed[order]],

@@ -39,8 +39,8 @@ def refine_in_stages(
     )
     count = rows_of(training.criterion, through - before * (live.bin > 0))
     count *= np.isnan(training.bins.only_value[live.feature, live.bin])
-    n_cells = np.bincount(live.feature * n_slots + live.slot, count, n_features * n_slots)
-    n_cells = n_cells.reshape(n_features, n_slots)
+    line = live.feature * n_slots + live.slot
+    n_cells = np.bincount(line, count, n_features * n_slots).reshape(n_features, n_slots)
 
     least = SMALL_NODES_PER_SCAN * training.tuning.small_node_rows
     is_crowded = n_cells > batch.nodes["count"] // ROWS_PER_SORTED_CELL + least

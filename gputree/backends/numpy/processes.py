@@ -4,12 +4,8 @@ import multiprocessing
 import signal
 import threading
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from joblib import Parallel, delayed
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 def may_start_processes() -> bool:
@@ -20,7 +16,7 @@ def may_start_processes() -> bool:
     )
 
 
-def map_in_processes(
+def map_in_processes[Task, Result](
     work: Callable[[Task], Result],
     tasks: Sequence[Task],
     n_workers: int,
@@ -37,7 +33,7 @@ def map_in_processes(
     return results
 
 
-def _in_worker(work: Callable[[Task], Result], task: Task) -> Result:
+def _in_worker[Task, Result](work: Callable[[Task], Result], task: Task) -> Result:
     if multiprocessing.parent_process() and threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal's Ctrl-C reaches workers too
     return work(task)

@@ -6,16 +6,12 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from threading import Event
-from typing import TypeVar
 
 import numpy as np
 from joblib import cpu_count
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
-
-def _next_of(waiting: deque[Task]) -> Task | None:
+def _next_of[Task](waiting: deque[Task]) -> Task | None:
     try:
         return waiting.popleft()
     except IndexError:
@@ -28,7 +24,9 @@ class Threads:
     pool: ThreadPoolExecutor | None = None
     abandoned: Event = field(default_factory=Event)
 
-    def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    def map[Task, Result](
+        self, work: Callable[[Task], Result], tasks: Sequence[Task]
+    ) -> list[Result]:
         """The calling thread works too: waking a thread can take longer than a task does."""
         results: dict[int, Result] = {}
         waiting = deque(enumerate(tasks))

@@ -24,7 +24,7 @@ from gputree.backends.protocol import Backend, Encoded
 from gputree.cells import UnusableValueError
 from gputree.distributed import is_dask, refusal
 from gputree.estimators import inputs
-from gputree.estimators.saving import save
+from gputree.estimators.saving import implied_parameters, save
 from gputree.schema import Schema
 from gputree.selfcheck.check import checked_backend
 from gputree.selfcheck.trials import Trial
@@ -98,6 +98,9 @@ class BaseModel(BaseEstimator, ABC):
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(implied_parameters(self) | state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

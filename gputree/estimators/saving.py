@@ -39,6 +39,11 @@ FITTED = (
     *("sampling_", "oob_score_", "oob_prediction_", "oob_decision_function_"),
 )
 INSTANCE = "instance_of"  # marks a parameter that is an object of one of the few known classes
+# Parameters added since version 0.2.0, each with the value that describes how earlier models were
+# grown. A file or a pickle that lacks the parameter gets that value rather than the default.
+ADDED_PARAMETERS: dict[str, Any] = {
+    "category_penalty": 0,
+}
 
 
 def save(model: Any, path: str | os.PathLike[str], progress: dict[str, Any] | None = None) -> None:
@@ -70,7 +75,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     schema, trees, estimator = read_model_file(path)
     with reading(path):
         model = known(_estimator_classes(), estimator["class"], "estimator")()
-        for name, value in estimator["parameters"].items():
+        for name, value in (implied_parameters(model) | estimator["parameters"]).items():
             known(model.get_params(deep=False), name, "parameter")
             setattr(model, name, _revived(value))
         model._validate_params()
@@ -93,6 +98,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     return model
 
 
+def implied_parameters(model: BaseEstimator) -> dict[str, Any]:
+    """The entries of ADDED_PARAMETERS that this kind of model has."""
+    own = model._get_param_names()
+    return {name: value for name, value in ADDED_PARAMETERS.items() if name in own}
+
+
 def _estimator_classes() -> dict[str, Any]:
     return {name: getattr(gputree, name) for name in ESTIMATORS}
 
@@ -108,8 +119,8 @@ def _savable_parameters(model: BaseEstimator) -> Iterator[tuple[str, Any]]:
                 "hold. The loaded model will predict the same, but have the default there.",
                 stacklevel=3,
             )
-        else:
-            yield name, plain
+            plain = inspect.signature(type(model)).parameters[name].default
+        yield name, plain
 
 
 def _plain(value: Any) -> Any:

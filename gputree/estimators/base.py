@@ -47,6 +47,7 @@ class TrainingData(NamedTuple):
     weights: Any | None
     classes_per_output: tuple[int, ...]
     source: Any  # X as it was given
+    sample_weight: Any = None  # likewise
 
     def on_host(self) -> Self:
         table, targets, weights = map(inputs.on_host, (self.table, self.targets, self.weights))
@@ -146,7 +147,7 @@ class BaseModel(BaseEstimator, ABC):
         schema, table = self._learn_table(X)
         name = self._choose_backend(table)
         targets, weights, classes = self._read_targets(y, sample_weight, table.shape[0], fitted)
-        data = TrainingData(name, schema, table, targets, weights, classes, X)
+        data = TrainingData(name, schema, table, targets, weights, classes, X, sample_weight)
         return nullcontext(data.on_host() if name == "numpy" else data)
 
     def _learn_table(self, X: Any) -> tuple[Schema, Any]:

@@ -21,19 +21,17 @@ from gputree.backends.draws import Sampling
 from gputree.backends.problem import Problem
 from gputree.cells import MAX_ROWS
 from gputree.distributed import is_dask
-from gputree.estimators import inputs, parameters
+from gputree.estimators import bagging, inputs, parameters
 from gputree.estimators.base import BaseModel, Question, TrainingData, without_rows
 from gputree.estimators.cart import BaseDecisionTree
 from gputree.estimators.forest_validation import validate_forest
 from gputree.estimators.progress import progress_bar
 from gputree.forest import Forest
 from gputree.paths import paths_to
-from gputree.ranges import slices
 from gputree.schema.merging import merged, recoded
 from gputree.selfcheck import trials
 from gputree.tree import Tree
 
-LEAVES_AT_ONCE = 1 << 24
 _INHERITED = ("backend_", "n_features_in_", "feature_names_in_", "n_outputs_", "schema_")
 _INHERITED_BY_CLASSIFIERS = ("classes_", "n_classes_")
 # Kept apart from the models, so that predicting neither changes nor enlarges a pickle.
@@ -110,8 +108,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
         sampling, earlier = self._plan_sampling(data), self._earlier_members(data, fitted)
-        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
-        seeds = seeds[len(earlier) :].tolist()
+        seeds = self._new_seeds(earlier)
         unfitted = object.__new__(type(self))  # to send to workers
         unfitted.__dict__.update({k: v for k, v in vars(self).items() if not k.endswith("_")})
         problem = self._problem(data, sampling)
@@ -125,13 +122,23 @@ class BaseForest(MultiOutputMixin, BaseModel):
             trees[:0] = [recoded(each.tree_, self.schema_, schema) for each in earlier]
             seeds[:0] = [each.random_state for each in earlier]
         fitted["schema_"] = schema
-        fitted["sampling_"] = tuple(sampling or Sampling(data.table.shape[0], 0, None))
+        latest = sampling or Sampling(data.table.shape[0], 0, None)
+        fitted["sampling_"] = tuple(latest)
+        if earlier and (others := bagging.earlier_samplings(vars(self), latest)):
+            fitted["earlier_samplings_"] = others
         fitted["estimators_"] = members = self._as_estimators(trees, seeds, fitted)
         for member, before in zip(members, earlier, strict=False):
             member.set_params(**before.get_params(deep=False))
         if self.oob_score:
-            assert sampling is not None
-            self._score_out_of_bag(data, self._out_of_bag(data, sampling, fitted), fitted)
+            means = bagging.out_of_bag_means(fitted, len(earlier), self._leaf_finder(data, fitted))
+            self._score_out_of_bag(data, means, fitted)
+
+    def _new_seeds(self, earlier: list[Any]) -> list[int]:
+        """Unlike those of the kept trees, even if the user has dropped some from the front."""
+        drawn = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
+        taken = {each.random_state for each in earlier}
+        free = [seed for seed in drawn.tolist() if seed not in taken]
+        return free[len(free) - (self.n_estimators - len(earlier)) :]
 
     def _plan_sampling(self, data: TrainingData) -> Sampling | None:
         if not self.bootstrap:
@@ -143,20 +150,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
             if self.oob_score:
                 raise ValueError("Out of bag estimation only available if bootstrap=True")
             return None
-        n_rows, chances = data.table.shape[0], None
-        n_draws = total = n_rows
-        if data.weights is not None:
-            chances = data.to_host(data.weights).cumsum()
-            total, chances = chances[-1], chances / chances[-1]
-        if self.max_samples is not None:
-            is_count = isinstance(self.max_samples, Integral)
-            n_draws = self.max_samples if is_count else max(self.max_samples * total, 1)
-        if n_draws > MAX_ROWS:
-            raise ValueError(
-                f"max_samples of the total weight makes {n_draws:.3g} draws; the limit is "
-                f"{MAX_ROWS:,}. Give max_samples as a number of rows."
-            )
-        return Sampling(n_rows, int(n_draws), chances)
+        return bagging.plan_sampling(data, self.max_samples)
 
     def _earlier_members(self, data: TrainingData, fitted: dict[str, Any]) -> list[Any]:
         earlier = getattr(self, "estimators_", []) if self.warm_start else []
@@ -205,29 +199,6 @@ class BaseForest(MultiOutputMixin, BaseModel):
                 paths = parameters.path_seeds(seeds)
                 return grow_forest(trainer, paths, parts, sampling, self.ccp_alpha)
 
-    def _out_of_bag(
-        self, data: TrainingData, sampling: Sampling, fitted: dict[str, Any]
-    ) -> np.ndarray:
-        """Each row's mean over the trees that never drew it; NaN if all did."""
-        members, n_rows = fitted["estimators_"], sampling.n_rows
-        leaves_in = self._leaf_finder(data, fitted)
-        seeds = parameters.path_seeds([each.random_state for each in members])
-        sums, n_trees = np.zeros((n_rows, members[0].tree_.n_classes.sum())), np.zeros(n_rows)
-        for part in slices(len(members), LEAVES_AT_ONCE // n_rows):
-            forest = Forest([each.tree_ for each in members[part]])
-            leaves = leaves_in(forest)
-            for (tree, _), seed, own in zip(forest.each_tree(), seeds[part], leaves.T, strict=True):
-                rows = np.flatnonzero(sampling.counts(seed) == 0)
-                sums[rows] += tree.targets.value.take(own.take(rows), axis=0)
-                n_trees[rows] += 1
-        if not n_trees.all():
-            warnings.warn(
-                "Some inputs do not have OOB scores, as every tree drew them; they are NaN, and "
-                "left out of oob_score_. Use more trees.",
-                stacklevel=4,
-            )
-        return sums / np.where(n_trees, n_trees, np.nan)[:, None]
-
     def _leaf_finder(
         self, data: TrainingData, fitted: dict[str, Any]
     ) -> Callable[[Forest], np.ndarray]:
@@ -250,10 +221,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each tree drew, with repeats."""
         self._check_fitted()
-        if not self.sampling_[1]:
-            return [np.arange(self.sampling_[0], dtype=np.int32) for _ in self]
-        seeds = parameters.path_seeds([each.random_state for each in self])
-        return [Sampling(*self.sampling_).rows(seed).astype(np.int32) for seed in seeds]
+        return [bag.rows() for bag in bagging.bags_of(vars(self))]
 
     def _forest(self) -> Forest:
         """Of the trees that `estimators_` holds now: users may edit that list."""

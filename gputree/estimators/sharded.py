@@ -146,7 +146,9 @@ def read_shards(
             if model.class_weight is not None:
                 are_weighted = _weigh_classes(model, table, classes, are_weighted)
         weights = "weights" if are_weighted else None
-        data = ShardedData(backend, table.schema, table, "targets", weights, counts, X)
+        data = ShardedData(
+            backend, table.schema, table, "targets", weights, counts, X, sample_weight
+        )
         data.free_bytes = free_bytes
         yield data
 

@@ -37,10 +37,14 @@ def test_extra_trees():
     assert_same_model(ExtraTreesRegressor(**SMALL), X, TARGET, WEIGHTS)
 
 
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 def test_warm_start_on_dates_and_categories():
     table, target, _ = frame()
     model = RandomForestRegressor(warm_start=True, max_samples=0.5, max_features=3, **SMALL)
-    alone = assert_same_model(model, table, target)
-    model.set_params(n_estimators=3).fit(split(table), split(target))
-    alone.set_params(n_estimators=3).fit(table, target)
+    weights = np.arange(len(table)) % 2 / len(table)
+    alone = assert_same_model(model, table, target, weights)
+    assert len(model.estimators_samples_[0]) == np.count_nonzero(weights) // 2
+    model.set_params(n_estimators=3, oob_score=True).fit(split(table), split(target))
+    alone.set_params(n_estimators=3, oob_score=True).fit(table, target)
     np.testing.assert_array_equal(model.predict(table), alone.predict(table))
+    np.testing.assert_array_equal(model.oob_prediction_, alone.oob_prediction_)

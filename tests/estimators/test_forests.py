@@ -100,7 +100,8 @@ def test_each_tree_is_the_one_that_its_sample_gives(kind, seed):
     with tuning.override(**TUNINGS[seed % 4]):
         forest = forest_of(kind, seed, categorical_features=[0]).fit(X, y, weights)
     for member, rows in zip(forest, forest.estimators_samples_, strict=True):
-        assert (len(rows), rows.dtype) == (len(X), np.int32)
+        n_rows = len(X) if weights is None else np.count_nonzero(weights)
+        assert (len(rows), rows.dtype) == (n_rows, np.int32)
         assert weights is None or weights[rows].all()
         alone = clone(member).fit(X, y, np.bincount(rows, minlength=len(X)))
         assert_same_tree(member.tree_, alone.tree_)

@@ -32,6 +32,13 @@ class ObliqueTree(Tree):
     def is_oblique(self) -> np.ndarray:
         return (self.terms.coefficient[:, 0] != 0) & ~self.is_leaf
 
+    def pruned(self, keeps_test: np.ndarray) -> Self:
+        """New leaves lose their terms, whose `size` is a value of a column no longer read."""
+        tree = super().pruned(keeps_test)
+        for values in tree.terms.__getstate__().values():
+            values[tree.is_leaf] = 0
+        return tree
+
     def _of_nodes(self, nodes: np.ndarray) -> Self:
         return replace(super()._of_nodes(nodes), terms=self.terms.take(nodes))
 

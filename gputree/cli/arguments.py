@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import gputree
 from gputree.cli.algorithms import ALGORITHMS, OPTIONS, algorithms_with
 from gputree.cli.option_types import at_least
+from gputree.missing_words import MISSING_WORDS
 
-MISSING_WORDS = ("NA", "N/A", "#N/A", "NaN", "null", "?")
 STANDARD_STREAM = Path("-")
 SHOWN_DEPTH = 4
 MAX_LEAVES_SHOWN_WHOLE = 32

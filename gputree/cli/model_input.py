@@ -86,8 +86,8 @@ class FeatureReader:
         if n_empty:
             rows = count(n_empty, "row has", "rows have")
             warnings.warn(f"{rows} no value in any of the model's columns", stacklevel=1)
-        for reader in self.readers.values():
-            if isinstance(reader, LevelReader):
+        for name, reader in self.readers.items():
+            if isinstance(reader, LevelReader) and not self._columns[name].is_withheld:
                 reader.warn_of_unseen()
 
 

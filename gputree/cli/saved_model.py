@@ -74,7 +74,7 @@ def save_model(model: Any, path: Path, can_go_on: bool = True) -> None:
 
 def is_blank(column: Any) -> bool:
     """Whether a column of the schema has had no value, and so has no type yet."""
-    return column.kind == "category" and not len(column.levels)
+    return column.expects is None
 
 
 def feature_columns(model: Any) -> dict[str, Any]:

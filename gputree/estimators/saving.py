@@ -16,6 +16,7 @@ from gputree.export.archive import ModelFileError
 from gputree.export.model_file import Contents, known, read_model_file, reading, write_model_file
 from gputree.export.plain_data import UnsavableError, to_json
 from gputree.export.validation import require
+from gputree.export.withholding import without_unread_values
 from gputree.node_targets import ClassWeights
 
 __all__ = ["ModelFileError", "load", "save"]
@@ -67,7 +68,10 @@ def save(model: Any, path: str | os.PathLike[str], progress: dict[str, Any] | No
     if hasattr(model, "estimators_"):
         model._forest()  # which checks them
         estimator["seeds"] = [each.random_state for each in members]
-    write_model_file(path, Contents(model.schema_, [each.tree_ for each in members], estimator))
+    schema, trees = model.schema_, [each.tree_ for each in members]
+    if progress is None:
+        schema, trees = without_unread_values(schema, trees)
+    write_model_file(path, Contents(schema, trees, estimator))
 
 
 def load(path: str | os.PathLike[str]) -> Any:

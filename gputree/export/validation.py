@@ -55,6 +55,7 @@ def _require_values(values: Any, dtype_kinds: str, zone: Any) -> None:
 def _validate_levels(column: CategoryColumn) -> None:
     levels = column.levels
     _require_values(levels, _LEVEL_DTYPE_KINDS.get(column.level_kind, ""), column.zone)
+    require(isinstance(column.is_withheld, bool), "`is_withheld` is not a boolean")
     require(len(levels) <= MAX_LEVELS, "a column has too many levels")
     if column.level_kind == "text":
         require(set(map(type, levels)) <= {str}, "a level of a text column is not text")

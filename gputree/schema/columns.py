@@ -41,10 +41,14 @@ class CategoryColumn(Arrays):
     levels: np.ndarray
     level_kind: str = "text"  # see `Values.kind`
     zone: str | None = None
+    # The model reads none of the values, so its file left them out: an unseen one means nothing.
+    is_withheld: bool = False
 
     @property
     def expects(self) -> str | None:
-        return describe(self.level_kind, self.zone) if len(self.levels) else None
+        """None for a column that has had no value, and so has no type yet."""
+        has_type = len(self.levels) or self.is_withheld
+        return describe(self.level_kind, self.zone) if has_type else None
 
     @cached_property
     def _positions(self) -> dict[Any, int]:

@@ -30,6 +30,8 @@ def merged_column(first: Column, second: Column) -> Column | None:
         return None
     if isinstance(first, CategoryColumn):
         assert isinstance(second, CategoryColumn)
+        if first.is_withheld and first.kind == second.kind:
+            return second
         if "ordered" in (first.kind, second.kind):
             return None
         return with_levels_of(first, second)

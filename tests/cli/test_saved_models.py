@@ -204,3 +204,13 @@ def test_labels_that_are_not_strings_name_their_columns(cli, predict, model):
     assert "'2020', '2021'" in report
     assert gputree.export_text(fitted) in report
     assert predict("2021,2020\n1,0\n0,1\n").report.split() == ["prediction", "q", "p"]
+
+
+def test_a_column_that_is_not_read_is_not_saved_and_not_reported_as_unseen(
+    cli, train, predict, model
+):
+    table = "age,town,y\n" + "".join(f"{n},secret{n % 2},{'ab'[n > 5]}\n" for n in range(12))
+    assert train(table).report
+    assert len(gputree.load(model).schema_.columns[1].levels) == 0
+    assert "category: 'town'" in cli("show", model).report
+    assert predict(table).report.split() == ["prediction", *"aaaaaabbbbbb"]

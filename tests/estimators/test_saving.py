@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold, PredefinedSplit, RepeatedStratifiedKF
 
 import gputree
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor, export_text
+from gputree.export.withholding import without_unread_values
 from tests.estimators.test_tables import mixed_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -30,7 +31,8 @@ def reloaded(tmp_path):
 
 def assert_same(loaded, model):
     assert type(loaded) is type(model)
-    assert_equal(vars(loaded), vars(model))
+    schema, [tree] = without_unread_values(model.schema_, [model.tree_])
+    assert_equal(vars(loaded), vars(model) | {"schema_": schema, "tree_": tree})
     assert {k: type(v) for k, v in vars(loaded).items()} == {
         k: type(v) for k, v in vars(model).items()
     }

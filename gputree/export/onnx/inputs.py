@@ -25,14 +25,17 @@ def _encoded(graph: Graph, column: Column, name: str) -> str:
     if isinstance(column, RankedColumn):
         value, is_missing = _declare(graph, name, ticks(column.cuts), _unit(column, column.cuts))
         place = _count_below(graph, ticks(column.cuts), value)
-    elif isinstance(column, CategoryColumn) and len(column.levels):
+    elif isinstance(column, CategoryColumn) and column.expects:
         levels = ticks(column.levels)
         if levels.dtype.kind != "O" and levels.dtype != np.uint64:
             levels = levels.astype(np.int64 if levels.dtype.kind in "iu" else np.float64)
         value, is_missing = _declare(graph, name, levels, _unit(column, column.levels))
         if levels.dtype == np.uint64:  # for which there is no look-up
             value, levels = graph.cast(value, np.int64), levels.view(np.int64)
-        place = graph.look_up(value, levels, np.arange(len(levels)), UNSEEN_CATEGORY)
+        if len(levels):
+            place = graph.look_up(value, levels, np.arange(len(levels)), UNSEEN_CATEGORY)
+        else:
+            place = graph.filled(graph.op("Shape", value), UNSEEN_CATEGORY)
         if column.kind == "ordered":
             is_missing = graph.op("Or", is_missing, graph.op("Equal", place, UNSEEN_CATEGORY))
     else:

@@ -16,6 +16,7 @@ from gputree.export.onnx.graph import OPSETS, Graph
 from gputree.export.onnx.inputs import ROWS, encoded_table
 from gputree.export.onnx.linear import linear_values
 from gputree.export.onnx.walk import walked_values
+from gputree.export.withholding import without_unread_values
 from gputree.linear_tree import LinearTree
 from gputree.node_targets import ClassWeights
 from gputree.schema.exact import ticks
@@ -24,7 +25,8 @@ from gputree.tree import Tree
 
 def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelProto:
     trees, graph = fitted_trees(model), Graph()
-    table = encoded_table(graph, model.schema_, column_names(model.schema_, feature_names))
+    schema, trees = without_unread_values(model.schema_, trees)
+    table = encoded_table(graph, schema, column_names(schema, feature_names))
     total = ""
     for tree in trees:  # in order, so that the sum rounds as the forest's does
         values = _tree_values(graph, tree, table)

@@ -14,7 +14,9 @@ from gputree.export.plots.canvas import AS_TEXT, chart_axes, require_matplotlib,
 from gputree.export.plots.feature_axis import feature_axis
 from gputree.export.plots.surface import Surface, dense
 from gputree.export.reader import check_counts, shown_classes, shown_features
+from gputree.schema.columns import CategoryColumn, Column, learn_column
 from gputree.schema.sources import open_source
+from gputree.schema.values import Values
 from gputree.tree import Tree
 
 if TYPE_CHECKING:
@@ -54,8 +56,7 @@ def plot_fit(
     axes = {
         at: feature_axis(
             short_label(names[at]),
-            schema.columns[at],
-            dense(table[:, [at]]).ravel(),
+            *_with_levels(schema.columns[at], dense(table[:, [at]]).ravel(), source.column(at)),
             source.column(at),
             np.concatenate([_thresholds(tree, at) for tree in trees]),
             _CELLS_PER_AXIS[len(chosen)],
@@ -77,6 +78,12 @@ def plot_fit(
     if schema.n_features > len(chosen):
         ax.set_title("Other features at their median or commonest value", loc="left", size="small")
     return ax
+
+
+def _with_levels(column: Column, codes: np.ndarray, values: Values) -> tuple[Column, np.ndarray]:
+    """A model file lacks the categories that the model does not read, so the rows supply them."""
+    is_withheld = isinstance(column, CategoryColumn) and column.is_withheld
+    return learn_column(values, is_coded=True) if is_withheld else (column, codes)
 
 
 def _thresholds(tree: Tree, feature: int) -> np.ndarray:

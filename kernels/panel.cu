@@ -1,15 +1,17 @@
 // Make a panel: sample some nodes' rows, measure their columns, and code them in 16 bits.
 // A block takes a tile, and its lanes take columns. Twin: gputree/backends/numpy/panel.py.
-#include "draws.cuh"
+#include "common.cuh"
 
 // Counts each slot's chosen rows; given `first_places`, also lists them, in no fixed order.
+// Without `row_hashes`, every row is chosen.
 extern "C" __global__ void __launch_bounds__(256)
-    list_sample(const int* __restrict__ rows, const Tile* tiles, const unsigned* limits,
-                const int* first_places, int* n_listed, int* __restrict__ sample) {
+    list_sample(const int* __restrict__ rows, const Tile* tiles, const unsigned* row_hashes,
+                const unsigned* limits, const int* first_places, int* n_listed,
+                int* __restrict__ sample) {
     const Tile tile = tiles[blockIdx.x];
     for (int first = 0; first < tile.count; first += blockDim.x) {
         const int at = first + threadIdx.x, row = at < tile.count ? rows[tile.start + at] : -1;
-        const bool is_chosen = row >= 0 && mix(row) >> 32 <= limits[tile.slot];
+        const bool is_chosen = row >= 0 && (!row_hashes || row_hashes[row] <= limits[tile.slot]);
         const int place = claim_place(n_listed + tile.slot, is_chosen);
         if (is_chosen && first_places) sample[first_places[tile.slot] + place] = row;
     }

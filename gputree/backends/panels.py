@@ -18,6 +18,7 @@ MAX_CODED_WEIGHT = 1 << 16
 MAX_CODED_TOTAL = 1 << 32  # of all weights; times a product of two codes, it fits an int64
 PROJECTION_STEPS = 2.0**20  # per standard deviation
 MAX_PROJECTION = 1e30
+LEAST_SPREAD = 2.0**-40  # of a column's size: a deviation below this may be only float64's rounding
 RESIDUAL_SHIFT, MAX_RESIDUAL = 16, 1 << 12
 
 
@@ -25,6 +26,7 @@ class PanelPlan(NamedTuple):
     columns: np.ndarray
     fill: np.ndarray  # per column: what stands in for a missing value
     weight_scale: float  # makes weights whole numbers
+    row_hashes: np.ndarray  # per row of the table: random bits, which decide the samples it is in
 
 
 class Bands(NamedTuple):
@@ -52,6 +54,11 @@ class Panel(NamedTuple):
     @property
     def scale(self) -> np.ndarray:
         return code_scale(self.lowest, self.highest)
+
+    @property
+    def rounding(self) -> np.ndarray:
+        """`float_rounding`, in steps of the codes."""
+        return float_rounding(self.lowest, self.highest) * self.scale
 
 
 class Margins(NamedTuple):
@@ -95,12 +102,22 @@ def code_scale(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(scale), scale, 0)
 
 
+def float_rounding(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
+    """For the halves of values: a deviation too small to fit a slope to. 0 for the target.
+
+    A slope across so small a step would be huge, and would cancel against the intercept.
+    """
+    rounding = LEAST_SPREAD / 2 * np.maximum(-lowest, highest)
+    rounding[:, -1] = 0
+    return rounding
+
+
 def codes_of(values: np.ndarray, lowest: np.ndarray, scale: np.ndarray) -> np.ndarray:
     return np.floor((values / 2 - lowest / 2) * scale + CODE_ROUNDING) - CODE_OFFSET
 
 
 def sample_limits(share: np.ndarray) -> np.ndarray:
-    """A row is in its node's panel if the top half of its number's hash is at most this."""
+    """A row is in its node's panel if its hash is at most this."""
     return np.minimum(share * 2.0**32, 2.0**32 - 1).astype(np.uint32)
 
 

@@ -2,33 +2,48 @@
 
 import numpy as np
 
+from gputree.algorithms.fitted.row_order import sampled_rows, sorted_rows
 from gputree.algorithms.fitted.sampling import Fitting
-from gputree.backends.panels import MAX_COLUMNS
-from gputree.estimators import inputs
+from gputree.backends.panels import LEAST_SPREAD, MAX_COLUMNS
 from gputree.estimators.base import TrainingData
 from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 
 SAMPLE_ROWS = 1 << 14
 
 
-def plan_fitting(data: TrainingData, candidates: np.ndarray) -> Fitting:
+def row_order(data: TrainingData) -> np.ndarray:
+    """Of data on the host: its rows of positive weight, in an order that no shuffle changes."""
+    weights = None if data.weights is None else data.weights.ravel()
+    return sorted_rows(data.table, data.targets[:, 0], weights)
+
+
+def plan_fitting(data: TrainingData, candidates: np.ndarray, order: np.ndarray) -> Fitting:
     """Of a wide table, the columns that matter most to a plain tree on a sample."""
-    table, targets, weights = map(inputs.on_host, (data.table, data.targets, data.weights))
-    weights = None if weights is None else weights.ravel()
-    rows = np.arange(len(table)) if weights is None else np.flatnonzero(weights)
-    rows = rows[:: -(-len(rows) // SAMPLE_ROWS)]
+    weights = None if data.weights is None else data.weights.ravel()
+    rows = sampled_rows(order, SAMPLE_ROWS)
     sample, own_weights = (
-        table[np.ix_(rows, candidates)],
+        data.table[np.ix_(rows, candidates)],
         None if weights is None else weights[rows],
     )
     sample = np.where(np.isinf(sample), np.nan, sample)  # the backend will refuse it by name
     if len(candidates) > MAX_COLUMNS:
         pilot = DecisionTreeClassifier if data.classes_per_output[0] else DecisionTreeRegressor
-        model = pilot(max_depth=12, backend="numpy").fit(sample, targets[rows, 0], own_weights)
+        model = pilot(max_depth=12, backend="numpy").fit(sample, data.targets[rows, 0], own_weights)
         best = np.sort(np.argsort(-model.feature_importances_, kind="stable")[:MAX_COLUMNS])
         candidates, sample = candidates[best], sample[:, best]
-    known = ~np.isnan(sample) * (
-        1.0 if own_weights is None else own_weights[:, None] / own_weights.max()
-    )
-    mean = (np.nan_to_num(sample) * (known / np.maximum(known.sum(axis=0), 1e-300))).sum(axis=0)
-    return Fitting.of(candidates, mean, weights)
+    return Fitting.of(candidates, _means(sample, own_weights), weights, order)
+
+
+def _means(sample: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Of each column's known values. A mean within rounding of one of them is that value.
+
+    A node with only that value and gaps would otherwise seem to have a spread to fit a slope to.
+    """
+    known = ~np.isnan(sample) * (1.0 if weights is None else weights[:, None] / weights.max())
+    values = np.nan_to_num(sample).astype(np.float64)
+    terms = values * (known / np.maximum(known.sum(axis=0), 1e-300))
+    mean = terms.sum(axis=0)
+    half_gap = np.where(known > 0, np.abs(values / 2 - mean / 2), np.inf)
+    nearest = half_gap.argmin(axis=0), np.arange(len(mean))
+    is_near = half_gap[nearest] <= np.abs(LEAST_SPREAD * terms).sum(axis=0)
+    return np.where(is_near, values[nearest], mean)

@@ -12,9 +12,10 @@ from gputree.algorithms.fitted import linear_models
 from gputree.algorithms.fitted.category_order import CategoryOrder
 from gputree.algorithms.fitted.linear_splits import LinearPolicy
 from gputree.algorithms.fitted.node_moments import node_moments
+from gputree.algorithms.fitted.row_order import sampled_rows
 from gputree.backends.numpy.table import as_table
 from gputree.estimators.base import TrainingData
-from gputree.estimators.fitted_columns import SAMPLE_ROWS, plan_fitting
+from gputree.estimators.fitted_columns import SAMPLE_ROWS, plan_fitting, row_order
 from gputree.estimators.host_guided import grow_guided, unbinned_problem, weighty_rows
 from gputree.estimators.parameters import common_constraints, size_limits
 from gputree.estimators.single_tree import DenseTree
@@ -24,7 +25,6 @@ from gputree.schema import NumberColumn
 from gputree.selfcheck import trials
 
 NEGLIGIBLE = 3e-4  # of the range of most targets: an error below this is as good as none
-LEAST_SPREAD = 2.0**-40  # of a column's size: with less, its term and the intercept cancel
 MAX_SLOPE = 1e300
 SPREAD_ROWS = 2048
 
@@ -55,17 +55,18 @@ class LinearTreeRegressor(DenseTree, Regressor):
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
         data, schema = weighty_rows(data), data.schema
         as_table(data.table).check(tuning.NUMPY.block_cells)
-        order = CategoryOrder.learn(data.table, data.targets, data.weights, schema.n_levels)
+        rows = row_order(data)
+        order = CategoryOrder.learn(data.table, data.targets, data.weights, schema.n_levels, rows)
         data = data._replace(table=order.ranked(data.table))
-        fitting = plan_fitting(data, np.arange(schema.n_features))
-        columns, fill, _ = fitting.plan
+        fitting = plan_fitting(data, np.arange(schema.n_features), rows)
+        columns, fill = fitting.plan.columns, fitting.plan.fill
         is_regressor = np.array([isinstance(schema.columns[at], NumberColumn) for at in columns])
-        is_regressor &= _slopes_are_exact(data, columns)
+        is_regressor &= _slopes_are_finite(data, columns, sampled_rows(rows, SPREAD_ROWS))
         limits = size_limits(self.max_depth, 2, 1, len(data.table))
         problem = unbinned_problem(
             data, data.table, np.zeros_like(schema.n_levels), "squared_error", limits
         )
-        negligible = _negligible_error(data)
+        negligible = _negligible_error(data, sampled_rows(rows, SAMPLE_ROWS))
         make_policy = partial(
             LinearPolicy,
             fitting=fitting,
@@ -89,9 +90,8 @@ class LinearTreeRegressor(DenseTree, Regressor):
         return self._ask(X, lambda backend, table, _: backend.evaluate(self.tree_, table), None)
 
 
-def _negligible_error(data: TrainingData) -> float:
+def _negligible_error(data: TrainingData, rows: np.ndarray) -> float:
     """From quantiles, so that one huge target does not hide the pattern in the others."""
-    rows = slice(None, None, -(-len(data.targets) // SAMPLE_ROWS))
     weights = None if data.weights is None else data.weights.ravel()[rows]
     low, high = np.quantile(
         data.targets[rows, 0], [0.0501, 0.9499], method="inverted_cdf", weights=weights
@@ -99,9 +99,8 @@ def _negligible_error(data: TrainingData) -> float:
     return NEGLIGIBLE * float(high - low)
 
 
-def _slopes_are_exact(data: TrainingData, columns: np.ndarray) -> np.ndarray:
-    """Whether float64 can hold and add up a term of each column. The others are only split on."""
-    rows = slice(None, None, -(-len(data.targets) // SPREAD_ROWS))
+def _slopes_are_finite(data: TrainingData, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Whether float64 can hold a slope of each column. The others are only split on."""
     values = np.sort(np.column_stack([data.table[rows][:, columns], data.targets[rows]]), axis=0)
     last = np.maximum((values == values).sum(axis=0) - 1, 0)
     # Of the middle values, since leaves away from an outlier can still use the column.
@@ -110,5 +109,5 @@ def _slopes_are_exact(data: TrainingData, columns: np.ndarray) -> np.ndarray:
         spread = high - low
         slope = spread[-1] / spread
         is_extreme = (spread[-1] > 0) & ((slope > MAX_SLOPE) | (slope < 1 / MAX_SLOPE))
-        is_lost = (spread > 0) & (is_extreme | (spread < LEAST_SPREAD * np.abs(low)))
+        is_lost = (spread > 0) & is_extreme
     return ~is_lost[:-1]

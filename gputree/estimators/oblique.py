@@ -15,7 +15,7 @@ from gputree.backends.panels import MAX_COLUMNS
 from gputree.backends.problem import Criterion, Features, Problem
 from gputree.estimators.base import TrainingData
 from gputree.estimators.cart import DecisionTreeClassifier, PrunedTree
-from gputree.estimators.fitted_columns import plan_fitting
+from gputree.estimators.fitted_columns import plan_fitting, row_order
 from gputree.estimators.parameters import common_constraints, size_limits
 from gputree.estimators.single_tree import DenseTree, TreeClassifier, TreeRegressor
 from gputree.oblique_tree import ObliqueTree
@@ -42,7 +42,9 @@ class BaseOblique(DenseTree, PrunedTree):
 
     def _policy(self, data: TrainingData) -> MakePolicy:
         numbers = np.flatnonzero([column.kind == "number" for column in data.schema.columns])
-        return partial(ObliquePolicy, fitting=plan_fitting(data, numbers), max_terms=self.max_terms)
+        data = data.on_host()
+        fitting = plan_fitting(data, numbers, row_order(data))
+        return partial(ObliquePolicy, fitting=fitting, max_terms=self.max_terms)
 
 
 class ObliqueTreeClassifier(BaseOblique, TreeClassifier):

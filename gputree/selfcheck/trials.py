@@ -126,4 +126,4 @@ def _shallow(problem: Problem) -> Problem:
 def _fitting(problem: Problem) -> Fitting:
     columns = np.flatnonzero(problem.features.n_levels == 0)
     weights = None if problem.weights is None else problem.weights.ravel()
-    return Fitting.of(columns, np.zeros(len(columns)), weights)
+    return Fitting.of(columns, np.zeros(len(columns)), weights, np.arange(len(problem.table)))

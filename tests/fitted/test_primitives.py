@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gputree.backends import panels, switch
-from gputree.backends.draws import mix
 from gputree.backends.panels import Bands, Margins, PanelPlan, Projections, Windows
 from gputree.backends.problem import Criterion, Features, Problem
 from gputree.estimators.parameters import size_limits
@@ -16,7 +15,8 @@ from gputree.tree import CategoryRoutes
 from tests.fitted.tables import slanted
 
 ROOT, N_ROWS = np.zeros(1, np.intp), 1200
-PLAN = PanelPlan(np.array([0, 1, 2, 5]), np.array([0.1, 0.2, 0.3, 1.5]), 1000.0)
+HASHES = np.random.default_rng(0).integers(2**32, size=N_ROWS, dtype=np.uint32)
+PLAN = PanelPlan(np.array([0, 1, 2, 5]), np.array([0.1, 0.2, 0.3, 1.5]), 1000.0, HASHES)
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def opened(backend):
 def coded(root, share=1.0):
     """A panel, and the rows, codes and weights that it should hold."""
     panel = root.workspace.panel(root.level, ROOT, np.array([share]), PLAN)
-    rows = np.flatnonzero(mix(np.arange(N_ROWS, dtype=np.uint64)) >> 32 <= share * 2**32)
+    rows = np.flatnonzero(share * 2**32 >= HASHES)
     cells = root.X[rows][:, PLAN.columns]
     values = np.column_stack([np.where(np.isnan(cells), PLAN.fill, cells), root.y[rows]])
     lowest, highest = values.min(axis=0), values.max(axis=0)

@@ -19,13 +19,17 @@ class CategoryOrder(NamedTuple):
         targets: np.ndarray,
         weights: np.ndarray | None,
         n_levels: np.ndarray,
+        rows: np.ndarray,
     ) -> "CategoryOrder":
-        weight = np.ones(len(table)) if weights is None else weights.ravel() / weights.max()
+        """The sums are taken in the order of `rows`."""
+        weight = np.ones(len(table)) if weights is None else weights.ravel()[rows] / weights.max()
         ranks = {}
         for feature in np.flatnonzero(n_levels).tolist():
-            codes, size = _codes(table[:, feature], n_levels[feature]), n_levels[feature] + 1
+            codes, size = _codes(table[rows, feature], n_levels[feature]), n_levels[feature] + 1
             total = np.bincount(codes, weight, size)[:-1]
-            mean = np.bincount(codes, weight * targets[:, 0], size)[:-1] / np.maximum(total, 1e-300)
+            mean = np.bincount(codes, weight * targets[rows, 0], size)[:-1] / np.maximum(
+                total, 1e-300
+            )
             ranks[feature] = np.where(total > 0, mean.argsort(stable=True).argsort(), np.nan)
         return cls(ranks)
 

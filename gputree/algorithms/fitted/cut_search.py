@@ -46,8 +46,9 @@ class CutSearch:
     ) -> None:
         self._workspace, self.panel, self._fitting = workspace, panel, fitting
         self._is_regressor, self._min_leaf = is_regressor, min_leaf
-        moments = workspace.moments(panel, np.arange(len(panel.n_rows)), None)
-        self.coded_weight, self.scatter = moments[:, 0, 0], self._scatter(moments)
+        self._rounding, slots = panel.rounding, np.arange(len(panel.n_rows))
+        moments = workspace.moments(panel, slots, None)
+        self.coded_weight, self.scatter = moments[:, 0, 0], self._scatter(moments, slots)
         self.unsplit = best_fits(self.scatter, is_regressor)
 
     def coarse_cuts(self, is_wanted: np.ndarray) -> Cuts:
@@ -106,14 +107,16 @@ class CutSearch:
             sides[1] -= sides[0]
             if missing.any():
                 sides[missing_right] += moments[pair, -1]
-            fits = best_fits(self._scatter(sides.reshape(-1, *sides.shape[2:])), self._is_regressor)
+            slots = np.tile(windows.slot[pair], 2)
+            scatter = self._scatter(sides.reshape(-1, *sides.shape[2:]), slots)
+            fits = best_fits(scatter, self._is_regressor)
             cost[pair, group, missing_right] = fits.cost.reshape(2, -1).sum(axis=0)
         pair, best = np.arange(len(total)), cost.reshape(len(total), 2 * n_groups).argmin(axis=1)
         group, side = np.divmod(best, 2)
         where = windows.slot, windows.feature, highest[pair, group]
         return Cuts(cost[pair, group, side], *where, side > 0, known[pair, group])
 
-    def _scatter(self, moments: np.ndarray) -> Scatter:
-        scatter = Scatter.of_moments(moments, self._fitting.row_weight)
+    def _scatter(self, moments: np.ndarray, slots: np.ndarray) -> Scatter:
+        scatter = Scatter.of_moments(moments, self._fitting.row_weight, self._rounding[slots])
         scatter.products[:, -1, -1] += LEAST_VARIANCE * scatter.weight
         return scatter

@@ -21,17 +21,15 @@ class Scatter(NamedTuple):
     noise: np.ndarray  # the part of each column's sum of squares that rounding could explain
 
     @classmethod
-    def of_moments(cls, moments: np.ndarray, row_weight: float) -> "Scatter":
-        """`row_weight` is the coded weight that counts as one row."""
+    def of_moments(cls, moments: np.ndarray, row_weight: float, rounding: np.ndarray) -> "Scatter":
+        """`row_weight` is the coded weight that counts as one row. `rounding` is the panel's."""
         total, sums = moments[:, 0, 0], moments[:, 0, 1:].astype(np.float64)
         mean = sums / np.maximum(total, 1)[:, None]
         products = moments[:, 1:, 1:] - sums[:, :, None] * mean[:, None]
         if row_weight != 1:
             products /= row_weight
         weight = total / row_weight
-        return cls(
-            weight, mean, products, CODE_NOISE * np.broadcast_to(weight[:, None], mean.shape)
-        )
+        return cls(weight, mean, products, np.maximum(rounding**2, CODE_NOISE) * weight[:, None])
 
     def at(self, sets: np.ndarray) -> "Scatter":
         return Scatter(*(each[sets] for each in self))

@@ -59,7 +59,9 @@ def _slopes(tree: Tree, scatter: Scatter, is_regressor: np.ndarray) -> np.ndarra
         added = np.minimum(PRIOR_STRENGTH * n_terms * own.cost[node] / excess, prior.weight)
         products *= (added / prior.weight)[:, None, None]
         blended = rows._replace(weight=rows.weight + added, products=rows.products + products)
-        slopes[node] = solve(blended, best_fits(blended, is_regressor))
+        steadied = solve(blended, best_fits(blended, is_regressor))
+        is_useful = _errors(rows, steadied) <= rows.squares[:, -1]  # no worse than the mean
+        slopes[node[is_useful]] = steadied[is_useful]
     return slopes
 
 

@@ -69,7 +69,7 @@ class LinearPolicy(CartPolicy):
             workspace, level, self._table, leaves, self._fitting, 1, is_whole=True
         ):
             moments = workspace.moments(panel, np.arange(len(own)), None)
-            scatter = Scatter.of_moments(moments, self._fitting.row_weight)
+            scatter = Scatter.of_moments(moments, self._fitting.row_weight, panel.rounding)
             ranges = panel.lowest, panel.highest, panel.has_missing
             self.leaves.append(LeafMoments(own + self._n_nodes, scatter, *ranges))
         self._n_nodes += len(self._splits)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.algorithms.fitted.least_squares import Scatter
-from gputree.backends.panels import CODE_OFFSET, CODE_STEPS
+from gputree.backends.panels import CODE_OFFSET, CODE_STEPS, float_rounding
 from gputree.tree import Tree
 
 
@@ -73,6 +73,8 @@ def node_moments(tree: Tree, leaves: list[LeafMoments]) -> NodeMoments:
         lowest[tests] = np.minimum(lowest[left], lowest[right])
         highest[tests] = np.maximum(highest[left], highest[right])
         has_missing[tests] = has_missing[left] | has_missing[right]
+    # Two leaves can each be constant, and differ only by rounding.
+    noise = np.maximum(noise, weight[:, None] * (float_rounding(lowest, highest) / span) ** 2)
     products[:, -1, -1] += noise[:, -1]
     scatter = Scatter(weight, mean, products, noise)
     return NodeMoments(scatter, lowest, highest, has_missing, origin, span)

@@ -96,7 +96,7 @@ class ObliquePolicy(CartPolicy):
 
     def _scatter(self, panel: Panel, slot: np.ndarray, margins: Margins | None) -> Scatter:
         moments = self._workspace.moments(panel, slot, margins)
-        return Scatter.of_moments(moments, self._fitting.row_weight)
+        return Scatter.of_moments(moments, self._fitting.row_weight, panel.rounding[slot])
 
     def _widen_margins(
         self,

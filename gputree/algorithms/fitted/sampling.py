@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.algorithms.fitted.row_order import row_hashes
 from gputree.backends.panels import MAX_CODED_TOTAL, MAX_CODED_WEIGHT, Panel, PanelPlan
 from gputree.backends.protocol import Level, Workspace
 from gputree.backends.scoring import NodeTable
@@ -21,20 +22,23 @@ class Fitting(NamedTuple):
     unit: float  # the weight that counts as one row, in judging what is only noise
 
     @classmethod
-    def of(cls, columns: np.ndarray, fill: np.ndarray, weights: np.ndarray | None) -> "Fitting":
+    def of(
+        cls, columns: np.ndarray, fill: np.ndarray, weights: np.ndarray | None, order: np.ndarray
+    ) -> "Fitting":
+        """`order` lists the rows of positive weight."""
+        hashes = row_hashes(order, len(order if weights is None else weights))
+        plan = PanelPlan(columns, fill, 1.0, hashes)
         if weights is None:
-            return cls(PanelPlan(columns, fill, 1.0), 1.0)
-        most, heaviest = min(MAX_CODED_WEIGHT, MAX_CODED_TOTAL // len(weights)), weights.max()
+            return cls(plan, 1.0)
+        most, heaviest = min(MAX_CODED_WEIGHT, MAX_CODED_TOTAL // len(order)), weights.max()
         if heaviest <= min(MAX_REPEATS, most) and (weights == weights.round()).all():
-            return cls(PanelPlan(columns, fill, 1.0), 1.0)
+            return cls(plan, 1.0)
         if heaviest < LEAST_HEAVIEST:
             raise ValueError(
                 f"Every sample_weight is below {LEAST_HEAVIEST:g}, too small to fit equations "
                 "with; multiply them all by one factor."
             )
-        return cls(
-            PanelPlan(columns, fill, float(most / heaviest)), float(weights[weights > 0].mean())
-        )
+        return cls(plan._replace(weight_scale=float(most / heaviest)), float(weights[order].mean()))
 
     @property
     def row_weight(self) -> float:

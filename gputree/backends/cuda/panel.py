@@ -31,7 +31,7 @@ def _tiles(training: Training, start: np.ndarray, count: np.ndarray) -> DeviceAr
 
 def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
     training, runtime, n_columns = level.training, level.training.runtime, len(plan.columns)
-    rows, count = sampled_rows(level, node, share)
+    rows, count = sampled_rows(level, node, share, _row_hashes(training, share, plan))
     columns = runtime.struct("PanelColumn", n_columns, fill=plan.fill, feature=plan.columns)
     tiles = _tiles(training, offsets(count), count)
     source = training.table.cells, training.targets, training.table.shape
@@ -59,8 +59,15 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
     return Panel(count, lowest, highest, found["has_missing"] > 0, data)
 
 
+def _row_hashes(training: Training, share: np.ndarray, plan: PanelPlan) -> DeviceArray | None:
+    """Uploaded once, when the first node is sampled."""
+    if share.min() < 1 and "row_hashes" not in training.cached:
+        training.cached["row_hashes"] = training.runtime.upload(plan.row_hashes)
+    return training.cached.get("row_hashes")
+
+
 def sampled_rows(
-    level: Level, node: np.ndarray, share: np.ndarray
+    level: Level, node: np.ndarray, share: np.ndarray, row_hashes: DeviceArray | None = None
 ) -> tuple[DeviceArray, np.ndarray]:
     """About this share of each node's rows, node after node, and how many that is."""
     runtime, (tiles, count) = level.training.runtime, tiles_of(level, node)
@@ -68,7 +75,7 @@ def sampled_rows(
 
     def list_sample(first_places: DeviceArray | None, rows: DeviceArray | None) -> DeviceArray:
         n_listed = runtime.filled(0, "int", len(node))
-        arguments = level.nodes.rows, tiles, limits, first_places, n_listed, rows
+        arguments = level.nodes.rows, tiles, row_hashes, limits, first_places, n_listed, rows
         runtime.launch("list_sample", tiles.shape[0], *arguments)
         return n_listed
 

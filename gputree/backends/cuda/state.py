@@ -29,6 +29,7 @@ class Training:
     moves_codes: bool = False  # whether `Nodes.codes` are kept
     finer: dict[str, Any] = field(default_factory=dict)  # the fields for more bins, once needed
     origins: DeviceArray | None = None  # once rows are shared: the table's row for each
+    cached: dict[str, DeviceArray] = field(default_factory=dict)
 
     @property
     def row_data(self) -> tuple[DeviceArray | None, ...]:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.backends import panels
-from gputree.backends.draws import mix
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level
 from gputree.backends.panels import Panel, PanelPlan
@@ -21,7 +20,7 @@ class PanelRows(NamedTuple):
 
 
 def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
-    training, (rows, count) = level.training, _sample(level, node, share)
+    training, (rows, count) = level.training, _sample(level, node, share, plan)
     width, n_classes = len(plan.columns) + 1, training.criterion.n_classes
     filled = np.flatnonzero(count)
     pieces = cut_ranges(
@@ -87,13 +86,12 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
     return Panel(count, lowest, highest, has_missing, PanelRows(rows, codes, weights))
 
 
-def _sample(level: Level, node: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    count, kept = level.nodes.count[node], level.training.cached
+def _sample(
+    level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan
+) -> tuple[np.ndarray, np.ndarray]:
+    count = level.nodes.count[node]
     rows = Piece(slice(0), level.start[node], count).of(level.rows)
     if share.min() >= 1:
         return rows, count
-    if "lots" not in kept:
-        numbers = np.arange(level.training.table.n_rows, dtype=np.uint64)
-        kept["lots"] = (mix(numbers) >> 32).astype(np.uint32)
-    chosen = np.flatnonzero(kept["lots"].take(rows) <= panels.sample_limits(share).repeat(count))
+    chosen = np.flatnonzero(plan.row_hashes.take(rows) <= panels.sample_limits(share).repeat(count))
     return rows.take(chosen), counts_within(chosen, count)

@@ -26,7 +26,6 @@ class Training:
     tuning: Tuning
     threads: Threads
     finer_bins: dict[int, Bins] = field(default_factory=dict)  # by feature, made when needed
-    cached: dict[str, np.ndarray] = field(default_factory=dict)
     origins: np.ndarray | None = None  # once rows are shared: the table's row for each
 
     @classmethod

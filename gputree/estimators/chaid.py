@@ -10,8 +10,8 @@ from sklearn.utils._param_validation import Interval
 
 from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
 from gputree.estimators.base import TrainingData
-from gputree.estimators.host_guided import grow_guided, unbinned_problem, weighty_rows
-from gputree.estimators.multiway import BaseMultiway
+from gputree.estimators.host_guided import grow_guided, unbinned_problem
+from gputree.estimators.multiway import BaseMultiway, weighted_as_rows
 from gputree.estimators.parameters import N_BINS, common_constraints, size_limits
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
 from gputree.selfcheck import trials
@@ -50,7 +50,7 @@ class BaseChaid(BaseMultiway):
         self._set_parameters(locals())
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
-        data, schema = weighty_rows(data), data.schema
+        data, schema = weighted_as_rows(data), data.schema
         for at in np.flatnonzero(schema.n_categories > MAX_MERGED_LEVELS).tolist():
             raise ValueError(
                 f"Column {schema.names[at] if schema.names else at!r} of X has "

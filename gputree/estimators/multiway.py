@@ -7,8 +7,28 @@ import numpy as np
 from gputree.algorithms.multiway.coding import Coding, code_table
 from gputree.backends.numpy.threads import threads
 from gputree.estimators.base import TrainingData
+from gputree.estimators.host_guided import weighty_rows
 from gputree.estimators.single_tree import DenseTree
 from gputree.multiway_tree import MultiwayTree
+
+
+def are_frequencies(weights: np.ndarray) -> bool:
+    """Only whole numbers can say how often each row occurred."""
+    return bool((weights == np.rint(weights)).all())
+
+
+def weighted_as_rows(data: TrainingData) -> TrainingData:
+    """For C4.5 and CHAID, which read a sum of weights as a number of rows.
+
+    Weights that are not frequencies count only by their ratios, so they get a mean of 1.
+    """
+    data = weighty_rows(data)
+    if data.weights is None or are_frequencies(data.weights):
+        return data
+    ratios = data.weights / data.weights.max()
+    if (ratios == 1).all():
+        return data._replace(weights=None)
+    return data._replace(weights=np.maximum(ratios / ratios.mean(), np.finfo(float).tiny))
 
 
 class BaseMultiway(DenseTree):

@@ -20,7 +20,7 @@ from gputree.backends.problem import Problem
 from gputree.estimators import inputs
 from gputree.estimators.base import TrainingData
 from gputree.estimators.host_guided import grow_guided, unbinned_problem, weighty_rows
-from gputree.estimators.multiway import BaseMultiway
+from gputree.estimators.multiway import BaseMultiway, weighted_as_rows
 from gputree.estimators.parameters import N_BINS, common_constraints, size_limits
 from gputree.estimators.single_tree import TreeClassifier
 from gputree.multiway_tree import MultiwayTree
@@ -101,7 +101,7 @@ class C45Classifier(QuinlanTree):
         self._set_parameters(locals())
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
-        data = weighty_rows(data)
+        data = weighted_as_rows(data)
         schema, table = data.schema, data.table
         has_missing = as_table(table).check(tuning.NUMPY.block_cells)
         if has_missing and data.weights is None:

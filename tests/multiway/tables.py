@@ -52,4 +52,5 @@ def awkward(seed, n_rows, n_classes, gaps=True, weights=None, most_levels=40):
     new_rows = np.where(rng.random((60, X.shape[1])) < 0.2, np.nan, X[n_rows:])
     new_rows[rng.random(new_rows.shape) < 0.05] = 77
     kinds = {"whole": rng.integers(4, size=n_rows) * 1.0, "real": rng.uniform(0.6, 3, n_rows)}
+    kinds["real"] /= kinds["real"].mean()  # as C4.5 and CHAID scale them
     return Table(X[:n_rows], y, kinds.get(weights), nominal, n_classes, new_rows)

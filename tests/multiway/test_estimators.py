@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gputree import (
@@ -203,6 +204,34 @@ def test_weights_count_as_rows(estimator):
     model, expected = table.fit(estimator), repeated.fit(estimator)
     assert list(model.tree_.feature) == list(expected.tree_.feature)
     assert model.predict(table.new_rows) == pytest.approx(expected.predict(table.new_rows))
+
+
+@pytest.mark.parametrize("weight", [1 / 300, 2.5, 1e-300])
+def test_equal_weights_that_are_not_whole_give_the_unweighted_tree(estimator, weight):
+    table = awkward(0, 300, 0 if estimator is CHAIDRegressor else 3)
+    model = table._replace(weights=np.full(300, weight)).fit(estimator)
+    expected = table.fit(estimator)
+    assert expected.get_n_leaves() > 2
+    assert list(model.tree_.feature) == list(expected.tree_.feature)
+    assert list(model.predict(table.new_rows)) == list(expected.predict(table.new_rows))
+
+
+def test_weights_that_are_not_whole_count_by_their_ratios(estimator):
+    table = awkward(0, 300, 0 if estimator is CHAIDRegressor else 3, weights="real")
+    table.weights[:20] = 0
+    model = table._replace(weights=table.weights / table.weights.sum()).fit(estimator)
+    expected = table._replace(weights=table.weights * 1000).fit(estimator)
+    assert expected.get_n_leaves() > 2
+    assert list(model.tree_.feature) == list(expected.tree_.feature)
+    assert model.predict(table.new_rows) == pytest.approx(expected.predict(table.new_rows))
+
+
+@pytest.mark.parametrize("estimator", [C45Classifier, CHAIDClassifier])
+def test_boosting_improves_on_a_stump(estimator):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    y, stump = X.sum(axis=1) > 0, estimator(max_depth=1)
+    boosted = AdaBoostClassifier(stump, n_estimators=8).fit(X, y)
+    assert boosted.score(X, y) > stump.fit(X, y).score(X, y) + 0.08
 
 
 @pytest.mark.parametrize("weight", [0.1, 1e-300, 1e200])

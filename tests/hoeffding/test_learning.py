@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gputree import HoeffdingTreeClassifier
+from gputree import HoeffdingTreeClassifier, export_text
 from gputree.algorithms.hoeffding.edges import stretched
 from gputree.backends import switch
 from gputree.backends.tallies import LEAF_BINS, N_EDGES, Tally, n_places
@@ -186,3 +186,29 @@ def test_both_backends_give_one_model(device, put):
     X, y = numbers(400)
     lent = eager(backend="cuda").partial_fit(put(X), y).partial_fit(put(X), y)
     assert lent.tree_ == eager().fit(X, y).partial_fit(X, y).tree_
+
+
+@pytest.mark.parametrize("share", [0.02, 0.1, 0.5, 0.9, 0.98])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_of_zeros_and_ones_is_cut_at_a_half(share, seed):
+    x = (np.random.default_rng(seed).random(1000) < share).astype(int)
+    model = eager().fit(x[:, None], x)
+    assert model.tree_.threshold[0] == 0.5
+    assert export_text(model).split()[:4] == ["|---", "feature_0", "<=", "0.5"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("n_blank", [0, 40])
+def test_no_threshold_is_a_floats_width_from_zero(sign, n_blank):
+    """Also where the leaf sampled only gaps, and must add its edges as values come."""
+    x = sign * np.r_[[np.nan] * n_blank, [5] * 50, [0] * 200, np.tile([0, 0, -1, -2], 200)]
+    model = eager().fit(x[:, None], sign * x < 0)
+    thresholds = model.tree_.threshold[~model.tree_.is_leaf]
+    assert len(thresholds) and ((thresholds == 0) | (abs(thresholds) > 1e-3)).all()
+
+
+def test_weights_that_sum_to_one_give_the_unweighted_splits():
+    X, y = numbers(2000)
+    plain, weighted = (eager().fit(X, y, weights) for weights in (None, np.full(2000, 1 / 2000)))
+    assert plain.get_n_leaves() > 3
+    assert list(weighted.tree_.threshold) == list(plain.tree_.threshold)

@@ -6,6 +6,7 @@ from gputree.backends.tallies import N_EDGES
 
 _POWERS = np.array([float(f"1e{power}") for power in range(-300, 301)])
 _ONE = len(_POWERS) // 2
+_SIX_DIGITS = 1e-5
 
 
 def edges_between(sample: np.ndarray) -> np.ndarray:
@@ -30,6 +31,30 @@ def _short_decimal_near_middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     return np.rint((low / 2 + high / 2) / up * down) * up / down
 
 
+def central_edge(edges: np.ndarray, has_rows: np.ndarray, cut: np.ndarray) -> np.ndarray:
+    """The edge after bin `cut`, or one beyond empty bins that lies more nearly between the rows.
+
+    A repeated value lies on the upper edge of its bin, so that edge would cut a 0/1 column at 0.
+    `has_rows` is by bin, as `edges` is; `cut` lacks that last axis.
+    """
+    bins, cut = np.arange(edges.shape[-1]), cut[..., None]
+    following = (has_rows & (bins > cut)).argmax(axis=-1, keepdims=True)
+    start = np.where(cut > 0, np.take_along_axis(edges, cut - 1, -1), -np.inf)
+    middle = start / 2 + np.take_along_axis(edges, following, -1) / 2
+    own, last = (np.take_along_axis(edges, at, -1) for at in (cut, np.maximum(following - 1, cut)))
+    distance = np.abs(edges - np.fmin(np.fmax(middle, own), last))
+    nearest = np.where((own <= edges) & (edges <= last), distance, np.inf).argmin(axis=-1)
+    return np.take_along_axis(edges, nearest[..., None], -1)[..., 0]
+
+
+def _edge_just_below(value: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The float before would do, but reads badly: below 0 it is -5e-324."""
+    gap = np.where(edges > value, edges, np.inf).min(axis=1, keepdims=True) - value
+    margin = np.minimum(gap / N_EDGES, np.where(value == 0, 1, np.abs(value) * _SIX_DIGITS))
+    short = _short_decimal_near_middle(value - margin, value)
+    return np.where((-np.inf < short) & (short < value), short + 0.0, np.nextafter(value, -np.inf))
+
+
 def stretched(
     edges: np.ndarray, sums: np.ndarray, value: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -39,7 +64,7 @@ def stretched(
     """
     pair, n_finite = np.arange(len(edges))[:, None], (edges < np.inf).sum(axis=1, keepdims=True)
     is_top = (edges < value[:, None]).sum(axis=1, keepdims=True) == n_finite
-    new_edge = np.where(is_top, value[:, None], np.nextafter(value[:, None], -np.inf))
+    new_edge = np.where(is_top, value[:, None], _edge_just_below(value[:, None], edges))
     edges = np.sort(np.hstack([edges, new_edge]), axis=1)
     opened, bins = np.where(is_top, n_finite + 1, 0), np.arange(N_EDGES + 2)
     sums = sums[pair, np.minimum(bins - (bins > opened), N_EDGES)] * (bins != opened)[..., None]

@@ -48,6 +48,8 @@ class Learner:
         self, growth: Growth, rules: Rules, budget: Budget, backend: Backend, journal: Journal
     ) -> None:
         tree = growth.tree
+        if not tree.cuts_at_low:  # an edge is itself the threshold, whatever `high` is
+            tree = replace(tree, cuts_at_low=True)
         if tree.targets.criterion != rules.criterion:
             tree = replace(tree, targets=replace(tree.targets, criterion=rules.criterion))
         self.growth = replace(growth, tree=tree, traffic=growth.traffic.copy())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.algorithms.categories import propose_subsets
+from gputree.algorithms.hoeffding.edges import central_edge
 from gputree.algorithms.hoeffding.histograms import Histograms
 from gputree.backends.problem import Criterion, Features
 from gputree.backends.protocol import Groups
@@ -144,7 +145,8 @@ def _best_cuts(table: NodeTable, binned: np.ndarray, edges: np.ndarray) -> _Choi
 
     # A cut with every known value on one side only asks whether the value is missing.
     only_missing = sides[:, :, 1].sum(axis=-1) == missing.sum(axis=(0, -1))
-    missing_right, edge = cut < LEAF_BINS, edges[leaf, feature, cut % LEAF_BINS]
+    missing_right = cut < LEAF_BINS
+    edge = central_edge(edges, is_cut[..., :LEAF_BINS], cut % LEAF_BINS)
     threshold = np.where(only_missing & missing_right, np.inf, edge)
     missing_seen = np.where(has_missing, missing_right, NONE_MISSING)
     return _Choices(gain, threshold, missing_seen, sides)

@@ -37,7 +37,8 @@ SPLITTERS = (
 FITTED = (
     *("backend_", "n_outputs_", "max_features_", "classes_", "n_classes_"),
     *("ccp_alpha_", "cv_results_", "notes_"),
-    *("sampling_", "oob_score_", "oob_prediction_", "oob_decision_function_"),
+    *("sampling_", "earlier_samplings_"),
+    *("oob_score_", "oob_prediction_", "oob_decision_function_"),
 )
 INSTANCE = "instance_of"  # marks a parameter that is an object of one of the few known classes
 # Parameters added since version 0.2.0, each with the value that describes how earlier models were

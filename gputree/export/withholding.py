@@ -19,7 +19,7 @@ def without_unread_values(schema: Schema, trees: list[Tree]) -> tuple[Schema, li
         return schema, trees
     positions = np.arange(schema.n_features)
     is_tested = np.any([np.isin(positions, tree.feature) for tree in trees], axis=0)
-    is_read = np.any([np.isin(positions, _columns_read(tree)) for tree in trees], axis=0)
+    is_read = np.any([np.isin(positions, columns_read(tree)) for tree in trees], axis=0)
     columns = list(schema.columns)
     for at, column in enumerate(columns):
         # A value outside an order counts as missing, so even a test for that reads the levels.
@@ -29,7 +29,7 @@ def without_unread_values(schema: Schema, trees: list[Tree]) -> tuple[Schema, li
     return replace(schema, columns=tuple(columns)), trees
 
 
-def _columns_read(tree: Tree) -> np.ndarray:
+def columns_read(tree: Tree) -> np.ndarray:
     """Those whose values matter, beyond whether they are missing."""
     routes = tree.categories
     reads = (tree.feature >= 0) & np.isfinite(tree.high)

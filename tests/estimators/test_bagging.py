@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import gputree
 from gputree import ExtraTreesClassifier, RandomForestClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
@@ -34,11 +35,13 @@ def mean_of_the_trees_that_missed(model):
         (250, None, {"bootstrap": False, "oob_score": False}),
     ],
 )
-def test_a_kept_tree_keeps_its_own_sample(n_rows, weights, options):
+def test_a_kept_tree_keeps_its_own_sample(n_rows, weights, options, tmp_path):
     model = forest(**options).fit(X[:n_rows], COINS[:n_rows], weights)
     samples = model.estimators_samples_
     for n_trees in (12, 14):
         model.set_params(**forest(n_trees=n_trees).get_params()).fit(X, COINS)
+        model.save(tmp_path / "forest")
+        model = gputree.load(tmp_path / "forest")
     np.testing.assert_array_equal(model.estimators_samples_[:10], samples)
     expected = mean_of_the_trees_that_missed(model)
     np.testing.assert_allclose(model.oob_decision_function_[:, 1], expected)

@@ -351,6 +351,8 @@ def test_files_of_version_1_still_load(name):
         ("sampling_", (40, 40, np.ones(3)), "`sampling_` is malformed"),
         ("sampling_", (40, 40, np.linspace(0, 0.5, 40)), "`sampling_` is malformed"),
         ("sampling_", (40, 40, np.linspace(2, 1, 40)), "`sampling_` is malformed"),
+        ("earlier_samplings_", [([1], (40, -1, None))], "`earlier_samplings_` is malformed"),
+        ("earlier_samplings_", [([[]], (40, 40, None))], "`earlier_samplings_` is malformed"),
         ("oob_decision_function_", np.zeros((39, 2)), "wrong shape"),
         ("oob_decision_function_", np.full((40, 2), 2.0), "out of range"),
         ("oob_prediction_", np.zeros(40), "another estimator"),

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import gputree
 from gputree.cli.csv_output import csv_table
 from gputree.cli.errors import CommandError
-from gputree.cli.output_file import check_output, replacing
-from gputree.cli.saved_model import load_model, save_model
+from gputree.cli.output_file import check_output, protect_resumable, readers_of, replacing
+from gputree.cli.saved_model import load_model
 from gputree.cli.scratch import scratch_folder
 from gputree.export.fitted import is_forest
 
@@ -24,6 +24,7 @@ def run(options: Namespace) -> None:
         suffixes = ", ".join(each for each in _FORMATS if name in _FORMATS[each].options)
         raise CommandError(f"--{name.replace('_', '-')} is for {suffixes}, not {suffix}")
     check_output(output, options.model)
+    protect_resumable(output)
     model = load_model(options.model, options.tree)
     if is_forest(model) and suffix not in (".onnx", ".model"):
         raise CommandError(
@@ -31,7 +32,7 @@ def run(options: Namespace) -> None:
             "pick a tree with --tree N, or export them all as .onnx"
         )
     content = _FORMATS[suffix].render(model, **given)
-    with replacing(output) as path:
+    with replacing(output, readers_of(options.model)) as path:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
@@ -42,7 +43,7 @@ class _Format(NamedTuple):
 
 def _predicting_model(model: Any) -> bytes:
     with scratch_folder() as folder:
-        save_model(model, folder / "model", can_go_on=False)
+        model.save(folder / "model", resumable=False)
         return (folder / "model").read_bytes()
 
 

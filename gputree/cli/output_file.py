@@ -1,14 +1,16 @@
-"""Where `-o` writes: never over an input, and all at once or not at all."""
+"""Where `-o` writes: never over an input, all at once, and for no more readers than its inputs."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from stat import S_ISREG
 
 from gputree.cli.arguments import STANDARD_STREAM
 from gputree.cli.errors import CommandError
 from gputree.cli.scratch import scratch_folder
 from gputree.export import atomic
+from gputree.export.model_file import is_resumable
 
 
 def check_output(output: Path, *inputs: Path) -> None:
@@ -20,26 +22,33 @@ def check_output(output: Path, *inputs: Path) -> None:
     if not os.access(output if output.exists() else output.parent, os.W_OK):
         raise CommandError(f"cannot write {output}: permission denied")
     for source in inputs if output.is_file() else ():
-        with suppress(FileNotFoundError):
-            identity = os.fstat(0) if source == STANDARD_STREAM else source.stat()
-            if os.path.samestat(identity, output.stat()):
-                raise CommandError(f"{output} is also an input; give -o another name")
+        if (identity := _status(source)) and os.path.samestat(identity, output.stat()):
+            raise CommandError(f"{output} is also an input; give -o another name")
 
 
-@contextmanager
-def replacing(output: Path) -> Iterator[Path]:
+def protect_resumable(output: Path) -> None:
+    """For a command whose output cannot be updated."""
+    if is_resumable(output):
+        raise CommandError(
+            f"{output} holds a model that can be updated, which would be lost; give -o another "
+            "name, or delete that file first"
+        )
+
+
+def readers_of(*sources: Path) -> list[atomic.Readers]:
+    """A pipe says nothing of who may read its content."""
+    found = [_status(source) for source in sources]
+    return [
+        atomic.Readers(own.st_mode, own.st_gid) for own in found if own and S_ISREG(own.st_mode)
+    ]
+
+
+def replacing(output: Path, limits: Sequence[atomic.Readers]) -> AbstractContextManager[Path]:
     """A path that becomes `output` if the block succeeds. Not even a signal leaves it behind."""
-    with atomic.replacing(output, scratch_folder) as draft:
-        yield draft
-        if output.is_file() and hasattr(os, "chown"):  # or its mode would apply to other people
-            old = output.stat()
-            for owners in ((-1, old.st_gid), (old.st_uid, -1)):
-                with suppress(OSError):
-                    os.chown(draft, *owners)
+    return atomic.replacing(output, limits, scratch_folder)
 
 
-def keep_as_private(draft: Path, *sources: Path) -> None:
-    """A new file that holds the sources' rows is open to no more people than they are."""
-    for source in sources:
-        if source != STANDARD_STREAM and source.is_file():
-            draft.chmod(draft.stat().st_mode & (source.stat().st_mode | 0o700))
+def _status(source: Path) -> os.stat_result | None:
+    with suppress(FileNotFoundError):
+        return os.fstat(0) if source == STANDARD_STREAM else source.stat()
+    return None

@@ -12,7 +12,7 @@ from gputree.cli.arguments import STANDARD_STREAM
 from gputree.cli.csv_output import LONG_ROWS_AT_ONCE, csv_header, csv_rows
 from gputree.cli.errors import CommandError
 from gputree.cli.model_input import FeatureReader
-from gputree.cli.output_file import check_output, replacing
+from gputree.cli.output_file import check_output, protect_resumable, readers_of, replacing
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.report import noun_for
 from gputree.cli.saved_model import load_predictor, open_table_for
@@ -26,6 +26,7 @@ def run(options: Namespace) -> None:
     output = None if options.output == STANDARD_STREAM else options.output
     if output:
         check_output(output, options.model, options.file)
+        protect_resumable(output)
         if output.suffix.lower() in _NOT_CSV:
             raise CommandError(f"predictions are plain CSV, so {output} would be misnamed")
     model = load_predictor(options.model)
@@ -39,7 +40,8 @@ def run(options: Namespace) -> None:
     with open_table_for(model, options) as table:
         pieces = _csv_pieces(model, table, options)
         if output:
-            with replacing(output) as path, path.open("wb") as file:
+            sources = [options.file, options.model] if options.explain else [options.file]
+            with replacing(output, readers_of(*sources)) as path, path.open("wb") as file:
                 file.writelines(pieces)
         else:
             sys.stdout.buffer.writelines(pieces)

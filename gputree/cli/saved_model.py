@@ -64,12 +64,7 @@ def holds_rows(model: Any) -> bool:
 
 
 def can_update(model: Any) -> bool:
-    return holds_rows(model) or hasattr(model, "_stream_")
-
-
-def save_model(model: Any, path: Path, can_go_on: bool = True) -> None:
-    """Unless `can_go_on`, without the rows or histograms that `update` needs."""
-    model.save(path, **({"resumable": can_go_on} if can_update(model) else {}))
+    return model._can_resume()
 
 
 def is_blank(column: Any) -> bool:

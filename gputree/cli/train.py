@@ -24,14 +24,15 @@ from gputree.cli.arguments import STANDARD_STREAM
 from gputree.cli.dataset import Dataset, load_dataset
 from gputree.cli.errors import CommandError
 from gputree.cli.holdout import MIN_ROWS_TO_HOLD_OUT, pick_held_out
-from gputree.cli.output_file import check_output, keep_as_private, replacing
+from gputree.cli.output_file import check_output, protect_resumable, readers_of, replacing
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.table_file import TableFile, open_table
 from gputree.cli.report import noun_for, print_contents, print_dataset, print_model
-from gputree.cli.saved_model import can_update, holds_rows, save_model, set_known
+from gputree.cli.saved_model import can_update, holds_rows, set_known
 from gputree.cli.score import describe_score
 from gputree.cli.stream import learn_stream, survey_table
 from gputree.cli.workers import stopping_workers
+from gputree.export.atomic import OWNER_ONLY
 from gputree.export.describe import describe_size
 from gputree.export.fitted import training_rows
 from gputree.export.wording import count
@@ -46,6 +47,8 @@ def run(options: Namespace) -> None:
         raise CommandError("the report goes to standard output; give -o the name of a file")
     if options.output:
         check_output(options.output, options.file)
+        if options.algorithm not in ("incremental", "hoeffding"):
+            protect_resumable(options.output)
     if options.jobs:
         pa.set_cpu_count(options.jobs)
     spelling = Spelling().overridden_by(options)
@@ -105,10 +108,9 @@ def _finish(
         model.notes_ |= {"id": options.id, "kinds": dataset.chosen}
     # Saving comes before the long output, whose reader may stop early.
     if options.output:
-        with replacing(options.output) as path:
-            save_model(model, path)
-            if holds_rows(model):
-                keep_as_private(path, options.file)
+        limits = readers_of(*dataset.features.paths if options.scheduler else [options.file])
+        with replacing(options.output, limits or [OWNER_ONLY] * can_update(model)) as path:
+            model.save(path, resumable=can_update(model))
 
     print_model(model, options.show_depth)
     print(

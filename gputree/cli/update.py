@@ -15,7 +15,7 @@ from gputree.cli.arguments import STANDARD_STREAM
 from gputree.cli.errors import CommandError
 from gputree.cli.model_lock import locked
 from gputree.cli.new_rows import RowReader, model_readers, with_plain_dates
-from gputree.cli.output_file import check_output, keep_as_private, replacing
+from gputree.cli.output_file import check_output, readers_of, replacing
 from gputree.cli.reading.column import Column
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.report import print_contents
@@ -29,7 +29,6 @@ from gputree.cli.saved_model import (
     notes_of,
     open_table_for,
     require_file,
-    save_model,
     set_known,
     target_of,
 )
@@ -59,10 +58,9 @@ def run(options: Namespace) -> None:
         with open_table_for(model, options) as table:
             report = (_remove if options.remove else _learn)(model, table, options)
         model.notes_ = notes_of(model) | {"n_updates": notes_of(model).get("n_updates", 0) + 1}
-        with replacing(output) as path:
-            save_model(model, path)
-            if holds_rows(model):
-                keep_as_private(path, options.model, options.file)
+        sources = [options.model] if options.remove else [options.model, options.file]
+        with replacing(output, readers_of(*sources)) as path:
+            model.save(path, resumable=True)
             require_unchanged()
 
     print(*report, sep="\n")

@@ -96,6 +96,7 @@ class BaseModel(BaseEstimator, ABC):
 
     schema_: Schema
     _fits_on_shards: ClassVar = False
+    _resumable_by_default: ClassVar = False
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
@@ -226,9 +227,21 @@ class BaseModel(BaseEstimator, ABC):
 
         return describe(self)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file that `gputree.load` reads."""
-        save(self, path)
+    def save(self, path: str | os.PathLike[str], resumable: bool | None = None) -> None:
+        """Write the model to a file that `gputree.load` reads.
+
+        A resumable file also holds an incremental tree's rows or a Hoeffding tree's histograms. By
+        default a Hoeffding tree's is resumable, and so is one that replaces a resumable file; a
+        model that cannot go on learning replaces such a file only with `resumable=False`.
+        """
+        save(self, path, resumable)
+
+    def _can_resume(self) -> bool:
+        return False
+
+    def _progress_record(self) -> dict[str, Any]:
+        """Plain data, from which `_resume` lets the loaded model go on learning."""
+        raise ValueError(f"{type(self).__name__} has no partial_fit, so it cannot be resumable.")
 
 
 def without_rows(problem: Problem) -> Problem:

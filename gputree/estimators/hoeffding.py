@@ -1,7 +1,6 @@
 """The tree that learns from a stream in bounded memory. docs/streams.md describes it."""
 
 import copy
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -24,7 +23,6 @@ from gputree.estimators.base import TrainingData, named_errors
 from gputree.estimators.batches import BatchTree, declared_classes, places_among, united_classes
 from gputree.estimators.cart import DecisionTreeClassifier
 from gputree.estimators.parameters import common_constraints
-from gputree.estimators.saving import save
 from gputree.estimators.single_tree import TreeClassifier
 from gputree.estimators.stream_state import StreamState
 from gputree.ranges import slices
@@ -42,6 +40,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
     """Keeps histograms and no rows, and splits a leaf once the Hoeffding bound allows it."""
 
     _stream_: StreamState
+    _resumable_by_default: ClassVar = True
     _parameter_constraints: ClassVar = {
         name: allowed
         for name, allowed in common_constraints("max_depth").items()
@@ -108,11 +107,11 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
             self._stream_.settled()  # a new state has nothing to undo
         return self
 
-    def save(self, path: str | os.PathLike[str], resumable: bool = True) -> None:
-        """Write the model to a file. Unless `resumable`, it is smaller and can only predict."""
-        self._check_fitted()
-        is_wanted = resumable and "_stream_" in vars(self)
-        save(self, path, self._stream_.to_record() if is_wanted else None)
+    def _can_resume(self) -> bool:
+        return "_stream_" in vars(self)
+
+    def _progress_record(self) -> dict[str, Any]:
+        return self._state().to_record()
 
     def _resume(self, record: dict[str, Any]) -> None:
         self._stream_ = StreamState.from_record(record, self.schema_, self.tree_)

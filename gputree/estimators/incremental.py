@@ -1,6 +1,5 @@
 """The lossless incremental trees. docs/incremental.md describes them."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
@@ -29,7 +28,6 @@ from gputree.estimators.incremental_search import Progress, searched
 from gputree.estimators.kept_rows import KeptRows, Rows
 from gputree.estimators.kept_rows_record import from_record, to_record
 from gputree.estimators.parameters import common_constraints
-from gputree.estimators.saving import save
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
 from gputree.export.validation import require
 from gputree.schema.extending import extended
@@ -72,10 +70,11 @@ class BaseIncremental(BatchTree, CostComplexityTree):
             raise AttributeError("The model keeps no rows, so it has no `ids_`.")
         return self._progress_.rows.slots.ids[self._progress_.rows.is_current]
 
-    def save(self, path: str | os.PathLike[str], resumable: bool = False) -> None:
-        """Write the tree to a file. With `resumable`, the file holds the current rows too."""
-        record = to_record(self._kept_rows()) if resumable else None
-        save(self, path, record and record | {"declared": self._progress_.declared})
+    def _can_resume(self) -> bool:
+        return "_progress_" in vars(self)
+
+    def _progress_record(self) -> dict[str, Any]:
+        return to_record(self._kept_rows()) | {"declared": self._progress_.declared}
 
     def _resume(self, record: dict[str, Any]) -> None:
         record["ids"] = read_ids(record["ids"])

@@ -13,7 +13,15 @@ from sklearn.utils.validation import check_is_fitted
 
 import gputree
 from gputree.export.archive import ModelFileError
-from gputree.export.model_file import Contents, known, read_model_file, reading, write_model_file
+from gputree.export.atomic import OWNER_ONLY
+from gputree.export.model_file import (
+    Contents,
+    is_resumable,
+    known,
+    read_model_file,
+    reading,
+    write_model_file,
+)
 from gputree.export.plain_data import UnsavableError, to_json
 from gputree.export.validation import require
 from gputree.export.withholding import without_unread_values
@@ -48,11 +56,8 @@ ADDED_PARAMETERS: dict[str, Any] = {
 }
 
 
-def save(model: Any, path: str | os.PathLike[str], progress: dict[str, Any] | None = None) -> None:
-    """Write a fitted model to a file. If that fails, an existing file is left as it was.
-
-    `progress` is plain data from which the model's `_resume` lets it go on learning.
-    """
+def save(model: Any, path: str | os.PathLike[str], resumable: bool | None = None) -> None:
+    """Write a fitted model to a file. If that fails, an existing file is left as it was."""
     name = type(model).__name__
     if type(model) not in _estimator_classes().values():
         raise TypeError(f"Only gputree's own estimators can be saved, not {name}.")
@@ -63,16 +68,26 @@ def save(model: Any, path: str | os.PathLike[str], progress: dict[str, Any] | No
         "parameters": dict(_savable_parameters(model)),
         "fitted": {key: getattr(model, key) for key in FITTED if hasattr(model, key)},
     }
-    if progress is not None:
-        estimator["progress"] = progress
+    was_resumable = is_resumable(path)
+    if resumable is None:
+        resumable = model._can_resume() and (was_resumable or model._resumable_by_default)
+        if was_resumable and not resumable:
+            raise FileExistsError(
+                f"{os.fspath(path)} holds a model that can go on learning, which would be lost, as "
+                "this one can only predict. Save to another path, or pass resumable=False."
+            )
+    if resumable:
+        estimator["progress"] = model._progress_record()
     members = getattr(model, "estimators_", [model])
     if hasattr(model, "estimators_"):
         model._forest()  # which checks them
         estimator["seeds"] = [each.random_state for each in members]
     schema, trees = model.schema_, [each.tree_ for each in members]
-    if progress is None:
+    if not resumable:
         schema, trees = without_unread_values(schema, trees)
-    write_model_file(path, Contents(schema, trees, estimator))
+    # Who may read the table is not known here, but an earlier file of its rows has settled that.
+    limits = [OWNER_ONLY] if resumable and not was_resumable else []
+    write_model_file(path, Contents(schema, trees, estimator), limits)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -4,8 +4,9 @@ import hashlib
 import io
 import os
 import zipfile
+from collections.abc import Sequence
 
-from gputree.export.atomic import write_atomically
+from gputree.export.atomic import Readers, write_atomically
 
 DOCUMENT = "gputree.json"  # the first member, so that its name marks the file as ours
 _FIRST_NAME_AT = 30
@@ -20,7 +21,9 @@ class ModelFileError(ValueError):
     """A file cannot be loaded as a model."""
 
 
-def write_archive(path: str | os.PathLike[str], members: dict[str, bytes]) -> None:
+def write_archive(
+    path: str | os.PathLike[str], members: dict[str, bytes], limits: Sequence[Readers] = ()
+) -> None:
     is_large = sum(map(len, members.values())) > _MOST_PACKED_TIGHTLY
     for method, level in _COMPRESSIONS[is_large:]:
         buffer = io.BytesIO()
@@ -32,11 +35,11 @@ def write_archive(path: str | os.PathLike[str], members: dict[str, bytes]) -> No
         body = buffer.getvalue()[:-_DIGEST_BYTES]
         if sum(map(len, members.values())) <= _unpacked_limit(body):
             break
-    write_atomically(path, body + _digest(body))
+    write_atomically(path, body + _digest(body), limits)
 
 
-def read_archive(path: str | os.PathLike[str]) -> dict[str, bytes]:
-    """Errors say what is wrong with the file, to follow its name."""
+def read_archive(path: str | os.PathLike[str], n_members: int | None = None) -> dict[str, bytes]:
+    """All members, or the first few. Errors say what is wrong with the file, to follow its name."""
     with open(os.fspath(path), "rb") as file:
         start = file.read(_FIRST_NAME_AT + len(DOCUMENT))
         if not (start.startswith(b"PK") and start[_FIRST_NAME_AT:] == DOCUMENT.encode()):
@@ -52,7 +55,10 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, bytes]:
         if {entry.compress_type for entry in entries} - {method for method, _ in _COMPRESSIONS}:
             raise ModelFileError("uses a compression method that model files do not.")
         # Asking for the stated size is what stops a member from unpacking to more.
-        return {entry.filename: archive.open(entry).read(entry.file_size) for entry in entries}
+        return {
+            entry.filename: archive.open(entry).read(entry.file_size)
+            for entry in entries[:n_members]
+        }
 
 
 def _digest(body: bytes) -> bytes:

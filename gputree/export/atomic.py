@@ -1,14 +1,33 @@
-"""Writing a file all at once or not at all."""
+"""Writing a file all at once or not at all, and for no more readers than it should have."""
 
 import os
 import shutil
+import stat
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 # Makes a folder inside the given one, or anywhere for None, and removes it afterwards.
 Scratch = Callable[[Path | None], AbstractContextManager[Path]]
+
+
+class Readers(NamedTuple):
+    """Who may read a file, beside its owner."""
+
+    mode: int
+    group: int | None
+
+    def mask(self, group: int) -> int:
+        """The permissions that a file of this group can have without letting in anyone else."""
+        by_group, by_others = bool(self.mode & stat.S_IRGRP), bool(self.mode & stat.S_IROTH)
+        if group != self.group:  # either class of that file may hold people of either kind
+            by_group = by_others = by_group and by_others
+        return ~(stat.S_IRWXG * (not by_group) | stat.S_IRWXO * (not by_others))
+
+
+OWNER_ONLY = Readers(0o600, None)
 
 
 @contextmanager
@@ -20,16 +39,21 @@ def temporary_folder(parent: Path | None) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing(output: Path, scratch: Scratch = temporary_folder) -> Iterator[Path]:
+def replacing(
+    output: Path, limits: Sequence[Readers] = (), scratch: Scratch = temporary_folder
+) -> Iterator[Path]:
     """A path to write to, which becomes `output` if the block succeeds.
 
-    An existing file keeps its permissions, and survives any failure. Links are followed.
+    An existing file survives any failure, and keeps its owners, and its permissions as far as all
+    `limits` allow. Links are followed.
     """
     is_stream = output.exists() and not output.is_file()
     destination = output.resolve()
     # A folder, because a temporary file could be read only by its owner.
     with scratch(None if is_stream else destination.parent) as folder:
         draft = folder / (output.name or "draft")
+        draft.touch()
+        mode = draft.stat().st_mode  # of any new file, whatever the block does to this one
         yield draft
         with draft.open("r+b") as file:
             if is_stream:  # a pipe or a device must be written to, not replaced
@@ -38,13 +62,27 @@ def replacing(output: Path, scratch: Scratch = temporary_folder) -> Iterator[Pat
                 return
             os.fsync(file.fileno())
         if destination.exists():
-            shutil.copymode(destination, draft)
+            mode = (old := destination.stat()).st_mode
+            _keep_owners(draft, old)
+        for limit in limits:
+            mode &= limit.mask(draft.stat().st_gid)
+        if mode != draft.stat().st_mode:  # some mounts refuse any chmod
+            draft.chmod(stat.S_IMODE(mode))
         draft.replace(destination)
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+def _keep_owners(draft: Path, old: os.stat_result) -> None:
+    """As far as this user may; otherwise the old mode would apply to other people."""
+    for owners in ((-1, old.st_gid), (old.st_uid, -1)) if hasattr(os, "chown") else ():
+        with suppress(OSError):
+            os.chown(draft, *owners)
+
+
+def write_atomically(
+    path: str | os.PathLike[str], content: bytes, limits: Sequence[Readers] = ()
+) -> None:
     try:
-        with replacing(Path(path)) as draft:
+        with replacing(Path(path), limits) as draft:
             draft.write_bytes(content)
     except OSError as error:  # name the user's file rather than the draft
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None

@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,6 +12,7 @@ from zipfile import BadZipFile
 
 from gputree import __version__
 from gputree.export.archive import DOCUMENT, ModelFileError, read_archive, write_archive
+from gputree.export.atomic import Readers
 from gputree.export.plain_data import from_json, to_json
 from gputree.export.validation import require, validate_schema, validate_tree
 from gputree.linear_tree import LinearModels, LinearTree
@@ -57,7 +58,9 @@ class Contents(NamedTuple):
     estimator: dict[str, Any]  # plain data, which only the estimators interpret
 
 
-def write_model_file(path: str | os.PathLike[str], contents: Contents) -> None:
+def write_model_file(
+    path: str | os.PathLike[str], contents: Contents, limits: Sequence[Readers] = ()
+) -> None:
     schema, trees, estimator = contents
     arrays: dict[str, bytes] = {}
     document = {
@@ -72,7 +75,7 @@ def write_model_file(path: str | os.PathLike[str], contents: Contents) -> None:
         "trees": [_tree_record(tree) for tree in trees],
     }
     text = json.dumps(to_json(document, arrays), allow_nan=False)
-    write_archive(path, {DOCUMENT: text.encode(), **arrays})
+    write_archive(path, {DOCUMENT: text.encode(), **arrays}, limits)
 
 
 def read_model_file(path: str | os.PathLike[str]) -> Contents:
@@ -90,6 +93,16 @@ def read_model_file(path: str | os.PathLike[str]) -> Contents:
         validate_schema(schema)
         trees = [_tree(record, schema) for record in document["trees"]]
         return Contents(schema, trees, document["estimator"])
+
+
+def is_resumable(path: str | os.PathLike[str]) -> bool:
+    """Whether this is a model file with the rows or histograms to go on learning from."""
+    if not os.path.isfile(path):  # reading a pipe would wait, and use it up
+        return False
+    try:
+        return "progress" in json.loads(read_archive(path, n_members=1)[DOCUMENT])["estimator"]
+    except (OSError, *_MALFORMED):
+        return False
 
 
 @contextmanager

@@ -214,6 +214,6 @@ class TestTheFile:
 
     def test_a_writer_without_the_lock_is_noticed(self, train, update, model, monkeypatch):
         assert train(SMALL, *INCREMENTAL).report
-        monkeypatch.setattr(update_command, "keep_as_private", lambda *_: model.write_text("new"))
+        monkeypatch.setattr(update_command, "readers_of", lambda *_: model.write_text("new") * [])
         assert "was changed during this update" in update(self.ROW.format(5)).error
         assert model.read_text() == "new"

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import gputree
 from gputree import HoeffdingTreeClassifier, ModelFileError
 from gputree.algorithms.hoeffding.journal import Journal
-from gputree.estimators.saving import save
+from gputree.export.model_file import read_model_file, write_model_file
 from tests.hoeffding.streams import eager, fed, numbers, raw
 
 
@@ -60,9 +60,10 @@ def test_a_file_without_histograms_only_predicts(tmp_path):
 )
 def test_damaged_state_is_refused(damage, tmp_path):
     model = eager().fit(*numbers(500))
-    record = copy.deepcopy(model._stream_.to_record())
-    damage(record)
-    save(model, tmp_path / "model", record)
+    model.save(tmp_path / "model")
+    contents = read_model_file(tmp_path / "model")
+    damage(contents.estimator["progress"])
+    write_model_file(tmp_path / "model", contents)
     with pytest.raises(ModelFileError):
         gputree.load(tmp_path / "model")
 

@@ -224,7 +224,7 @@ def _add_export_options(parser: argparse.ArgumentParser) -> None:
         "--exact-thresholds",
         action="store_const",
         const=True,
-        help="give rules every digit, not just those that the training rows need",
+        help=argparse.SUPPRESS,  # rules now always have every digit, but scripts still pass this
     )
 
 

@@ -20,7 +20,7 @@ figure.subplots_adjust(left=0, right=0.98, bottom=0.15, top=0.97, wspace=0.22)
 left.set_position((0, 0, 0.42, 1))
 right.spines[:].set_visible(False)
 right.tick_params(which="both", color="0.7", labelcolor="0.4")
-gputree.plot_tree(model, ax=left, exact_thresholds=True)
+gputree.plot_tree(model, ax=left)
 gputree.plot_fit(model, X, y, ax=right).get_legend().remove()  # the tree has the same one
 figure.savefig(folder / "iris.png", dpi=120)
 

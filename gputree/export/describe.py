@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from gputree.export.fitted import fitted_trees, is_forest, root_value, training_rows
+from gputree.export.fitted import fitted_trees, had_weights, is_forest, root_value, training_rows
 from gputree.export.reader import TreeReader, listed, shown_classes, shown_features
 from gputree.export.wording import count
 from gputree.linear_tree import LinearTree
@@ -63,17 +63,19 @@ def _data(model: Any) -> Iterator[str]:
 
 def _targets(model: Any) -> Iterator[str]:
     targets, root = fitted_trees(model)[0].targets, root_value(model)
+    is_weighted = had_weights(model)
     if isinstance(targets, ClassWeights):
         for names, output in zip(shown_classes(model, None), targets.outputs, strict=True):
             shares = list(map("{} ({:.1%})".format, names, root[output]))
-            yield from _wrapped(_shortened(shares), f"{count(len(names), 'class', 'classes')}: ")
+            heading = count(len(names), "class", "classes") + ", by weight" * is_weighted
+            yield from _wrapped(_shortened(shares), f"{heading}: ")
     else:
         centre = "median" if targets.criterion == "absolute_error" else "mean"
         if is_forest(model):
             value = listed([f"{each:.6g}" for each in root])
         else:
             value = TreeReader(model).constant(0)
-        yield f"{listed(['a number'] * len(root))}, {centre} {value}"
+        yield f"{listed(['a number'] * len(root))}, {'weighted ' * is_weighted}{centre} {value}"
     if is_forest(model) and model.sampling_[1]:
         yield "on average over the trees' samples"
 

@@ -132,7 +132,7 @@ class _CardWriter:
         for node, at in tests:  # the list grows as tests are met
             words = dict(self._reader.branches(node))
             if stopping := words.pop(node, None):
-                stopping += f" → {self._reader.prediction(node)}"
+                stopping = f"if {stopping.removeprefix('is ')} → {self._reader.prediction(node)}"
                 cards[at] = cards[at]._replace(stopping=stopping)
             for child in self._opened[node]:
                 if child in self._opened:
@@ -151,8 +151,7 @@ class _CardWriter:
             kind, title, notes = "test", reader.test_name(node), [reader.support(node)]
             notes += [" ".join(pair) for pair in significance.items()]
         else:
-            # The outcome's bracket: the support, and the share of a predicted class.
-            notes = [reader.outcome(node).rpartition(" (")[2].removesuffix(")")]
+            notes = [reader.share_note(node) if reader.is_classifier else reader.support(node)]
             kind, title = "leaf" if reader.tree.is_leaf[node] else "folded", reader.prediction(node)
         if leaf := reader.linear_leaf(node):
             parts, notes = leaf.parts, notes + leaf.notes[:1]

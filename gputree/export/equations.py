@@ -16,7 +16,7 @@ from gputree.schema import NumberColumn
 
 SUM_LEGEND = "A sum is missing if any of its columns is."
 _LEAST_DIGITS, _ALL_DIGITS = 3, 17
-_GAP_FOR_TERMS = 0.4  # of the gap at a cut, on each side; the rest is for rounding the threshold
+_GAP_FOR_TERMS = 0.05  # of the gap at a cut: how far rounding may move a training row's sum
 _LEAF_DIGITS = 5  # within the range of a leaf's predictions
 
 

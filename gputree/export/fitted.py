@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from gputree.node_targets import ClassWeights
 from gputree.schema import Schema
 from gputree.schema.numpy_values import read_array
 from gputree.schema.values import ColumnError, Values
@@ -42,6 +43,27 @@ def root_value(model: Any) -> np.ndarray:
 
 def training_rows(model: Any) -> int:
     return model.sampling_[0] if is_forest(model) else model.tree_.n_node_samples.item(0)
+
+
+def weighted_nodes(tree: Tree) -> np.ndarray:
+    """Whether each node's shares or mean may differ from those of its rows counted once each."""
+    targets, n_rows = tree.targets, tree.n_node_samples
+    found = ~np.isclose(targets.weight, n_rows, rtol=1e-9, atol=0)
+    if isinstance(targets, ClassWeights) and targets.by_class.dtype.kind == "f":
+        is_whole = np.isclose(targets.by_class, np.rint(targets.by_class), rtol=1e-9, atol=0)
+        # Balanced weights give the root as much weight as rows, so a lone leaf may hide them.
+        found |= ~is_whole.all(axis=1) | (tree.node_count == 1)
+    if n_rows[tree.is_leaf].sum() > n_rows[0]:  # C4.5 has shared rows, which only some nodes hold
+        return found
+    return np.full(tree.node_count, found.any())
+
+
+def had_weights(model: Any) -> bool:
+    """Whether `root_value` is by the user's weights; a forest's draws alone are not such."""
+    tree = fitted_trees(model)[0]
+    if is_forest(model) and model.sampling_[1]:
+        return model.sampling_[2] is not None or getattr(model, "class_weight", None) is not None
+    return weighted_nodes(tree).item(0)
 
 
 def column_names(schema: Schema, given: Sequence[str] | None) -> list[str]:

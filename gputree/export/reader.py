@@ -12,7 +12,7 @@ from gputree.export import wording
 from gputree.export.branches import Branch, branches, shares_missing, sum_of
 from gputree.export.conditions import OR_MISSING, ColumnWords
 from gputree.export.equations import LeafWords, SumWords, leaf_words, sum_words
-from gputree.export.fitted import column_names, single_tree
+from gputree.export.fitted import column_names, single_tree, weighted_nodes
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights
@@ -27,9 +27,8 @@ _PERFECT_SPLIT = 1e12
 class TreeReader:
     """All that it returns is plain text on one line, which the caller escapes as it must.
 
-    `class_names` holds a list for each output, and is empty for a regression. Thresholds have the
-    fewest digits that route the training rows, or with `exact_thresholds` any row, as the tree
-    does. `decimals` rounds predicted values and weights.
+    `class_names` holds a list for each output, and is empty for a regression. Thresholds are
+    rounded slightly, unless `exact_thresholds`. `decimals` rounds predicted values and weights.
     """
 
     def __init__(
@@ -129,19 +128,26 @@ class TreeReader:
         return listed(list(map(wording.mean, values, self._spreads)))
 
     def support(self, node: int) -> str:
-        """Such as `50 rows`. Where rows are shared among branches, their weight comes first."""
-        n_rows = self.tree.n_node_samples.item(node)
-        rows = wording.count(n_rows, "row")
-        if shares_missing(self.tree) and not math.isclose(self.tree.targets.weight[node], n_rows):
-            return f"weight {self.weight(node)} from {rows}"
-        return rows
+        """Such as `50 rows`. Where shares and means are by weight, the weight comes first."""
+        rows = wording.count(self.tree.n_node_samples.item(node), "row")
+        return f"weight {self.weight(node)} from {rows}" if self._is_weighted[node] else rows
+
+    def share_note(self, node: int) -> str:
+        """Such as `98.0% of 50 rows`, for a classifier."""
+        shares = listed([f"{each[node]:.1%}" for each in self._top_shares])
+        targets = self.tree.targets
+        assert isinstance(targets, ClassWeights)
+        if targets.clipped is not None:
+            observed = targets.by_class[node, 1] / targets.weight[node]
+            if not math.isclose(targets.clipped[node], observed):
+                return f"constrained to {shares}; {self.support(node)}"
+        return f"{shares} of {self.support(node)}"
 
     def outcome(self, node: int) -> str:
         """Such as `class: setosa (98.0% of 50 rows)`."""
         if not self.is_classifier:
             return f"value: {self.prediction(node)} ({self.support(node)})"
-        shares = listed([f"{each[node]:.1%}" for each in self._top_shares])
-        return f"class: {self.prediction(node)} ({shares} of {self.support(node)})"
+        return f"class: {self.prediction(node)} ({self.share_note(node)})"
 
     def weight(self, node: int) -> str:
         weight = self.tree.targets.weight.item(node)
@@ -184,6 +190,10 @@ class TreeReader:
                 statistic = f"> {10 ** math.floor(math.log10(value)):.0e}"
                 p = f"< {p.removeprefix('< ')}"
         return {name: statistic, "df": dof, "adjusted p": p}
+
+    @cached_property
+    def _is_weighted(self) -> np.ndarray:
+        return weighted_nodes(self.tree)
 
     @cached_property
     def _shares_by_output(self) -> list[np.ndarray]:

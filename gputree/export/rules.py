@@ -19,7 +19,7 @@ def export_rules(
     feature_names: Sequence[str] | None = None,
     class_names: Sequence[Any] | None = None,
     max_categories: int | None = None,
-    exact_thresholds: bool = False,
+    exact_thresholds: bool = True,
 ) -> pa.Table:
     """Return an Arrow table with a row for each leaf, in the order of `export_text`.
 
@@ -27,7 +27,8 @@ def export_rules(
     `probability`; with several outputs the last two are numbered. If values can reach no leaf, as
     in ID3, C4.5 and CHAID, `otherwise` says what happens to those that leave the rule's path.
     A model tree adds `equation`, `lowest`, `highest` and `if_missing`; `prediction` is its mean.
-    `.to_pandas()` makes it a data frame. The keywords are those of `export_text`.
+    `.to_pandas()` makes it a data frame. The keywords are those of `export_text`, but by default
+    nothing is rounded or shortened, so that the rules agree with `predict` on any row.
     """
     reader = TreeReader(model, feature_names, class_names, max_categories, None, exact_thresholds)
     leaves, rules, exits = zip(*_rules(reader), strict=True)

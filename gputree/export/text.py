@@ -6,10 +6,12 @@ from typing import Any
 from gputree.export.branches import Branch, branches, shares_missing, sum_of
 from gputree.export.equations import SUM_LEGEND
 from gputree.export.reader import TreeReader, check_counts
+from gputree.schema import CategoryColumn
 
 MAX_INDENT = 40  # deeper lines state their depth, so that the text grows in step with the tree
 _MARK = " *"
 _MARK_LEGEND = "* Missing values go this way; the test met none in training."
+_STOPPING_LEGEND = "A value that no branch takes gets the prediction of the test's rows together."
 _SHARING_LEGEND = "A missing value goes down every branch of a test, in proportion to its weight."
 
 
@@ -29,9 +31,9 @@ def export_text(
 
     A set shows its first `max_categories` members, or all for None. `class_names` follow the
     order of `classes_`. `show_weights` adds the weight of each class to a classifier's leaves.
-    `decimals` rounds predicted values and weights, never thresholds: those have the fewest digits
-    that route every training row as the tree does, or all theirs with `exact_thresholds`,
-    which also writes equations in full.
+    `decimals` rounds predicted values and weights, never thresholds: those have six digits, more
+    where training values lie close, or all theirs with `exact_thresholds`, which also writes
+    equations in full.
     """
     reader = TreeReader(
         model, feature_names, class_names, max_categories, decimals, exact_thresholds
@@ -48,7 +50,7 @@ class _Outline:
     ) -> None:
         self._reader, self._max_depth, self._spacing = reader, max_depth, spacing
         self._shows_weights = show_weights and reader.is_classifier
-        self._legend, self._has_sums = "", False
+        self._legends: set[str] = set()
 
     def lines(self) -> Iterator[str]:
         tree = self._reader.tree
@@ -74,24 +76,35 @@ class _Outline:
                 if significance:
                     yield f"{indent}[{self._reader.test_name(node)}: {significance}]"
                 for branch in reversed(branches(tree, node)):
-                    child = None if branch.node == node else branch.node
-                    waiting.append((indent + self._branch(node, branch), child, depth + 1))
-                self._has_sums |= bool(sum_of(tree, node))
+                    if branch.node != node:
+                        line = indent + self._branch(node, branch)
+                        waiting.append((line, branch.node, depth + 1))
+                        continue
+                    self._legends.add(_STOPPING_LEGEND)
+                    if note := self._other_levels(node, branch):
+                        waiting.append((indent.replace("-", " ") + note, None, depth))
+                if sum_of(tree, node):
+                    self._legends.add(SUM_LEGEND)
                 if shares_missing(tree):
-                    self._legend = _SHARING_LEGEND
-        if self._has_sums:
-            yield SUM_LEGEND
-        if self._legend:
-            yield self._legend
+                    self._legends.add(_SHARING_LEGEND)
+        every_legend = SUM_LEGEND, _MARK_LEGEND, _SHARING_LEGEND, _STOPPING_LEGEND
+        yield from (legend for legend in every_legend if legend in self._legends)
+
+    def _other_levels(self, node: int, stopping: Branch) -> str:
+        """A note for a test that lacks a branch for some categories of the training table."""
+        words, met = self._reader.tested(node), stopping.condition.categories
+        if not (met and isinstance(words.column, CategoryColumn)):
+            return ""
+        if len(met) == len(words.column.levels):
+            return ""
+        return f"(any other {words.name} => {self._reader.prediction(node)})"
 
     def _branch(self, node: int, branch: Branch) -> str:
-        reader, (child, condition) = self._reader, branch
-        if child == node:
-            return f"{reader.phrase(node, branch)} => {self._outcome(node)}"
-        mark = ""
+        reader, (child, condition), mark = self._reader, branch, ""
         if condition.takes_missing and not reader.met_missing(node):
             branch = Branch(child, condition._replace(takes_missing=False))
-            mark, self._legend = _MARK, _MARK_LEGEND
+            mark = _MARK
+            self._legends.add(_MARK_LEGEND)
         phrase, name = reader.phrase(node, branch), reader.test_name(node)
         if phrase.startswith(above := f"{name} > "):  # line the threshold up with its sibling's
             phrase = f"{above} {phrase.removeprefix(above)}"

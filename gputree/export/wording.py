@@ -9,10 +9,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from gputree.schema.exact import ATTOSECONDS, tick
+from gputree.tree import thresholds_as
 
 _SECOND, _DAY = ATTOSECONDS["s"], ATTOSECONDS["D"]
 # A day, an hour, a minute, a second and its decimal places.
 _ROUND_TIMES = (_DAY, 3600 * _SECOND, 60 * _SECOND, *(10**power for power in range(18, -1, -1)))
+_THRESHOLD_DIGITS = 6
+_GAP_FOR_ROUNDING = 0.01  # of the gap between training values: how far rounding may move a cut
 _TINY_NUMBERS = decimal.Context(prec=3, Emin=decimal.MIN_EMIN)
 
 
@@ -39,37 +42,56 @@ def probability(log_p: float) -> str:
 
 
 def number_between(low: np.floating, high: np.floating, threshold: float) -> str:
-    """The threshold rounded as far as it can be while it still separates the two values.
+    """The threshold to six digits, or to more where `low` and `high` are close around it.
 
-    It must also hold for a reader who takes the text at the column's own precision.
+    It separates the two also for a reader who takes the text at the column's own precision.
     """
     is_low = threshold == float(low)  # a value in its own right, which should stay recognisable
+    slack = _GAP_FOR_ROUNDING * float(high) - _GAP_FOR_ROUNDING * float(low)
     with np.errstate(over="ignore", under="ignore"):
-        for digits in range(6 if is_low else 1, 17):
-            rounded = _ceiling(threshold, digits) if is_low else float(f"{threshold:.{digits}g}")
-            narrowed = type(low)(rounded)
-            if (is_low or low < narrowed) and narrowed < high:
-                return number(rounded)
+        for digits in range(_THRESHOLD_DIGITS, 17):
+            if is_low:
+                rounded = _rounded(threshold, digits, decimal.ROUND_CEILING)
+                if type(low)(rounded) < high:
+                    return number(rounded)
+            else:
+                rounded = _rounded_middle(low, high, threshold, digits)
+                if abs(rounded - threshold) <= slack and low < type(low)(rounded) < high:
+                    return number(rounded)
     return number(threshold)
 
 
-def _ceiling(value: float, digits: int) -> float:
-    return float(decimal.Context(digits, decimal.ROUND_CEILING).create_decimal(number(value)))
+def _rounded_middle(low: np.floating, high: np.floating, middle: float, digits: int) -> float:
+    """To the nearest, unless that is a likely value of the column and lies above the cut.
+
+    The middle of 0.1 and 0.7 is just below 0.4, so `<= 0.4` would be false of the tree.
+    """
+    is_narrow = all(float(np.float32(each)) == float(each) for each in (low, high))
+    kind = np.float32 if is_narrow else np.float64
+    nearest = float(f"{middle:.{digits}g}")
+    is_likely = _places(nearest) <= max(_places(kind(low)), _places(kind(high)))
+    if not is_likely or float(kind(nearest)) <= middle:
+        return nearest
+    last_below = thresholds_as(np.array(middle), np.dtype(kind))[()]
+    return _rounded(last_below, digits, decimal.ROUND_FLOOR)
+
+
+def _places(value: Any) -> int:
+    return len(np.format_float_positional(value).partition(".")[2])
+
+
+def _rounded(value: Any, digits: int, direction: str) -> float:
+    """From the shortest decimal that stands for the value in its own type."""
+    return float(decimal.Context(digits, direction).create_decimal(str(value)))
 
 
 def time_between(low: Any, high: Any, threshold: Any, kind: str, zone: str | None) -> str:
-    """The roundest time near the threshold that is at least `low` and less than `high`."""
+    """The threshold, rounded down by a small part of the gap between `low` and `high`."""
     offset = _utc_offset(threshold, zone)
     low, high, middle = (_attoseconds(each) + offset for each in (low, high, threshold))
-    roundest = next(
-        time
-        for step in _ROUND_TIMES
-        for time in sorted(
-            [middle // step * step, -(-middle // step) * step], key=lambda t: abs(t - middle)
-        )
-        if low <= time < high
-    )
-    return _time(roundest, kind, offset if zone else None)
+    slack = min(_GAP_FOR_ROUNDING * (high - low), middle - low)
+    step = next(step for step in _ROUND_TIMES if middle % step <= slack)
+    return _time(middle - middle % step, kind, offset if zone else None)
 
 
 def level(value: Any, kind: str, zone: str | None) -> str:

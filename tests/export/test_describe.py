@@ -17,7 +17,7 @@ def test_the_layout():
         "Data         4 rows of weight 8, 2 columns\n"
         "             number: 'two\\nlines'\n"
         "             category: city\n"
-        "Target       2 classes: no (75.0%), yes (25.0%)\n"
+        "Target       2 classes, by weight: no (75.0%), yes (25.0%)\n"
         "Parameters   max_depth=3\n"
         "Backend      numpy\n"
         "Size         depth 1, 2 leaves, 3 nodes\n"

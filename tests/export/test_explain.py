@@ -28,13 +28,12 @@ def test_every_step_is_true_of_its_row_and_the_end_is_its_prediction(kind, gaps)
 
 
 def test_rows_on_and_beside_a_threshold():
-    model = DecisionTreeClassifier().fit([[0.125], [1.0]], ["low", "high"])
-    assert explain(model, [[0.5625], [0.57], [0.6], [0.61], [np.nan]]) == [
-        "feature_0 <= 0.6 => class: low (100.0% of 1 row)",
-        "feature_0 > 0.5625 => class: high (100.0% of 1 row)",
-        "feature_0 > 0.5625 => class: high (100.0% of 1 row)",
-        "feature_0 > 0.6 => class: high (100.0% of 1 row)",
-        "feature_0 is missing (goes with feature_0 > 0.6) => class: high (100.0% of 1 row)",
+    model = DecisionTreeClassifier().fit([[0.6], [0.7]], ["low", "high"])
+    assert explain(model, [[0.6499999999999999], [0.65], [0.651], [np.nan]]) == [
+        "feature_0 <= 0.65 => class: low (100.0% of 1 row)",
+        "feature_0 > 0.6499999999999999 => class: high (100.0% of 1 row)",
+        "feature_0 > 0.65 => class: high (100.0% of 1 row)",
+        "feature_0 is missing (goes with feature_0 > 0.65) => class: high (100.0% of 1 row)",
     ]
 
 

@@ -13,7 +13,7 @@ from tests.export.wording_oracle import KINDS, chain, fitted, meets
 def test_a_row_meets_the_rule_of_its_leaf_and_no_other(kind, gaps, exact):
     model, training, new = fitted(kind, gaps)
     X = new if exact else training
-    rules = export_rules(model, exact_thresholds=exact).to_pylist()
+    rules = export_rules(model, **({} if exact else {"exact_thresholds": False})).to_pylist()
     reached, predicted = model.apply(X), model.predict(X)
     assert len(rules) == model.get_n_leaves() > 5
     for rule in rules[:: 1 + len(rules) // 25]:
@@ -22,6 +22,17 @@ def test_a_row_meets_the_rule_of_its_leaf_and_no_other(kind, gaps, exact):
         assert set(predicted[is_met]) <= {rule["prediction"]}
         if not exact and not (kind == "c45" and gaps):
             assert rule["rows"] == rule["weight"] == is_met.sum()
+
+
+def test_rules_hold_on_and_beside_every_threshold():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.integers(100, size=60) / 10})
+    model = DecisionTreeRegressor().fit(X, rng.random(60))
+    cuts = model.tree_.threshold[~model.tree_.is_leaf]
+    new = pd.DataFrame({"x": np.r_[cuts, np.nextafter(cuts, np.inf), cuts.round(2)]})
+    reached = model.apply(new)
+    for rule in export_rules(model).to_pylist():
+        assert list(meets(rule["rule"], new)) == list(reached == rule["node"])
 
 
 def test_conditions_are_merged():

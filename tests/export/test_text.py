@@ -46,19 +46,24 @@ def test_the_layout():
     ("x", "threshold"),
     [
         ([0.7, 0.71], "0.705"),
-        ([0.123456, 0.987654], "0.6"),
+        ([0.123456, 0.987654], "0.555555"),
+        ([1.9, 3], "2.45"),
+        (np.float32([1.9, 3]), "2.45"),
+        ([0.6, 0.7], "0.65"),
+        ([0.1, 0.7], "0.399999"),  # 0.4 itself lies above the stored middle
+        ([1700000000, 1700000030], "1700000015"),
         (np.float32([0.1, 0.2]), "0.15"),
         ([1 + 2.0**-52, 1 + 2.0**-51], "1.0000000000000002"),
         ([2**62, 2**62 + 3], str(2**62 + 1)),
         (pd.Categorical(["S", "L"], ["S", "M", "L"], ordered=True), "'M'"),
         ([dt.date(2020, 1, 1), dt.date(2020, 1, 5)], "2020-01-03"),
-        (times("2020-01-01", "2020-01-02"), "2020-01-01"),
-        (times("2020-01-01 08:10:01", "2020-01-01 09:20:02"), "2020-01-01 09:00"),
+        (times("2020-01-01", "2020-01-02"), "2020-01-01 12:00"),
+        (times("2020-01-01 08:10:01", "2020-01-01 09:20:02"), "2020-01-01 08:45"),
         (
             times("2020-07-01 08:10", "2020-07-01 09:20", zone="Asia/Kolkata"),
-            "2020-07-01 09:00+05:30",
+            "2020-07-01 08:45+05:30",
         ),
-        (times("2020-07-01 08:10", "2020-07-01 09:20", zone="-03:00"), "2020-07-01 09:00-03:00"),
+        (times("2020-07-01 08:10", "2020-07-01 09:20", zone="-03:00"), "2020-07-01 08:45-03:00"),
         (pd.to_datetime([1, 2]), "1970-01-01 00:00:00.000000001"),
         (pd.to_timedelta(["1 day", "3 days"]), "2 days"),
         (pd.to_timedelta(["-100s", "-80s"]), "-(00:01:30)"),
@@ -81,6 +86,66 @@ def test_printed_thresholds_route_the_training_rows(splitter, dtype):
     printed = np.sort([float(text) for text in re.findall(r"<= (\S+)", export_text(model))])
     actual = np.sort(model.tree_.threshold[~model.tree_.is_leaf])
     assert list(printed.searchsorted(x)) == list(actual.searchsorted(x))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_printed_thresholds_route_new_rows_with_the_columns_decimals(dtype):
+    rng, new = np.random.default_rng(0), (np.arange(3000) / 100).astype(dtype)
+    x = rng.choice(new[np.arange(3000) % 10 > 0], 300)
+    model = DecisionTreeRegressor().fit(x[:, None], rng.random(300))
+    printed = np.sort([dtype(text) for text in re.findall(r"<= (\S+)", export_text(model))])
+    actual = np.sort(model.tree_.threshold[~model.tree_.is_leaf])
+    assert list(printed.searchsorted(new)) == list(actual.searchsorted(new))
+
+
+def test_every_view_shows_the_middle_of_a_wide_gap():
+    model = DecisionTreeClassifier().fit(pd.DataFrame({"x": [1.9, 3]}), ["a", "b"])
+    assert gputree.export_rules(model)["rule"][0].as_py() == "x <= 2.45"
+    assert gputree.explain(model, pd.DataFrame({"x": [2.2]}))[0].startswith("x <= 2.45 =>")
+    for view in (export_text, gputree.export_graphviz, gputree.export_html):
+        assert "= 2.45" in view(model)
+
+
+@pytest.mark.parametrize(
+    ("model", "weights", "words"),
+    [
+        (DecisionTreeClassifier(class_weight={"bad": 10}), None, "71.4% of weight 28 from 10 rows"),
+        (DecisionTreeClassifier(class_weight="balanced"), None, "50.0% of weight 10 from 10 rows"),
+        (gputree.CHAIDClassifier(), [3] * 2 + [0.5] * 8, "60.0% of weight 10 from 10 rows"),
+        (gputree.C45Classifier(), [3] * 2 + [0.5] * 8, "60.0% of weight 10 from 10 rows"),
+        (gputree.HoeffdingTreeClassifier(), [6] * 2 + [1] * 8, "60.0% of weight 20 from 10 rows"),
+    ],
+)
+def test_a_weighted_share_is_called_one(model, weights, words):
+    X = np.zeros((10, 1))
+    model.fit(X, ["bad"] * 2 + ["good"] * 8, weights)
+    assert export_text(model) == f"|--- class: bad ({words})\n"
+    assert gputree.explain(model, X)[0].endswith(f"({words})")
+    assert words in gputree.export_graphviz(model).replace("<br/>", " ")
+    assert "2 classes, by weight" in model.describe()
+
+
+def test_weights_that_add_up_to_a_leafs_rows_are_still_weights():
+    model = DecisionTreeClassifier(class_weight={0: 0.5, 1: 2})
+    text = export_text(model.fit([[0], [0], [0], [1]], [0, 0, 1, 0]))
+    assert "class: 1 (66.7% of weight 3 from 3 rows)" in text
+
+
+def test_a_forest_calls_only_the_users_weights_weights():
+    forest, y = gputree.RandomForestClassifier(2, n_jobs=1, random_state=0), [0, 0, 0, 1]
+    assert "by weight" not in forest.fit(X4, y).describe()
+    assert "by weight" in forest.fit(X4, y, [1, 1, 1, 5]).describe()
+
+
+def test_a_constrained_probability_is_not_called_a_share_of_rows():
+    rng = np.random.default_rng(0)
+    X = rng.random((200, 2))
+    model = DecisionTreeClassifier(monotonic_cst=[1, 0]).fit(X, rng.random(200) < X[:, 0])
+    text = export_text(model)
+    assert "constrained to" in text
+    for percent, n_rows in re.findall(r"\((\S+)% of (\d+) row", text):
+        count = float(percent) / 100 * int(n_rows)
+        assert count == pytest.approx(round(count), abs=0.1)
 
 
 def test_booleans_and_missing_values():
@@ -108,8 +173,19 @@ def test_id3_says_what_stops_at_a_test():
         "|   |--- class: 0 (100.0% of 1 row)\n"
         "|--- x is 'b'\n"
         "|   |--- class: 1 (100.0% of 2 rows)\n"
-        "|--- x is unseen or missing => class: 1 (66.7% of 3 rows)\n"
+        "A value that no branch takes gets the prediction of the test's rows together.\n"
     )
+    X = pd.DataFrame({"g": list("pppqqqq"), "x": list("abbabcc")})
+    text = export_text(gputree.ID3Classifier().fit(X, [0, 1, 1, 2, 2, 2, 2]))
+    assert text.count("any other") == text.count("\n|   |    (any other x => 1)\n") == 1
+
+
+@pytest.mark.parametrize("estimator", ["ID3Classifier", "CHAIDClassifier", "CHAIDRegressor"])
+def test_the_printed_rows_add_up_to_the_table(estimator):
+    X = pd.DataFrame({"x": np.arange(300) % 3 + 0.5, "c": np.repeat(["a", "b"], 150)})
+    text = export_text(getattr(gputree, estimator)().fit(X, (X["x"] > 1) * (1 + (X["c"] == "a"))))
+    assert sum(map(int, re.findall(r"(\d+) rows", text))) == 300
+    assert "missing" not in text
 
 
 def test_c45_shows_the_weight_of_shared_rows():

@@ -25,7 +25,7 @@ def notebook_html(model: Any) -> str:
         card = cards[at]
         line = _line(card, cards[card.parent].title)
         if card.stopping:
-            below[at].append(_end(_faint(f"{card.title} {card.stopping}")))
+            below[at].append(_end(_faint(f"({card.title}: {card.stopping})")))
         if below[at]:
             nested = f"margin-left:.35em;padding-left:1em;border-left:1px solid {_GREY}"
             element = (

@@ -129,9 +129,8 @@ function expand(row) {
   const rows = paged(data.childCount[node], (at) => treeRow(firstChild[node] + at), otherRow);
   const stopping = textOf(data.stopping, node);
   if (stopping) {
-    rows.push(
-      otherRow(`${testName(node)} ${stopping}`, span("prediction", textOf(data.prediction, node))),
-    );
+    const words = `if ${testName(node)} ${stopping} (no training rows)`;
+    rows.push(otherRow(words, span("prediction", textOf(data.prediction, node))));
   }
   row.after(...rows);
   row.setAttribute("aria-expanded", true);
@@ -231,6 +230,7 @@ function showDetails(node) {
     element("h2", "", textOf(data.prediction, node)),
     barOf(node),
   ];
+  if (data.classNames && data.isWeighted) parts.push(element("p", "faint", "Shares by weight"));
   for (const { colour, length } of data.classNames ? segmentsOf(node) : []) {
     parts.push(
       fact(span("", swatch(data.palette[colour]), data.classNames[colour]), percent(length)),

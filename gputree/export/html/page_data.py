@@ -8,6 +8,7 @@ import numpy as np
 
 from gputree.export.colours import node_bars
 from gputree.export.diagram import legend
+from gputree.export.fitted import weighted_nodes
 from gputree.export.folding import leaves_below
 from gputree.export.reader import TreeReader
 from gputree.export.rules import export_rules
@@ -27,6 +28,7 @@ def page_data(
         "names": reader.names,
         "importances": np.asarray(model.feature_importances_).tolist(),
         "classNames": reader.class_names[0] if reader.is_classifier else None,
+        "isWeighted": bool(weighted_nodes(tree).any()),
         "legend": legend(reader, bars, set(bars.palette)),
         "palette": bars.palette,
         "rules": _heaviest_rules(model, reader, max_rules, rule_options),

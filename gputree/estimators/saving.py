@@ -82,9 +82,8 @@ def save(model: Any, path: str | os.PathLike[str], resumable: bool | None = None
     if hasattr(model, "estimators_"):
         model._forest()  # which checks them
         estimator["seeds"] = [each.random_state for each in members]
-    schema, trees = model.schema_, [each.tree_ for each in members]
-    if not resumable:
-        schema, trees = without_unread_values(schema, trees)
+    trees = [each.tree_ for each in members]
+    schema = model.schema_ if resumable else without_unread_values(model.schema_, trees)
     # Who may read the table is not known here, but an earlier file of its rows has settled that.
     limits = [OWNER_ONLY] if resumable and not was_resumable else []
     write_model_file(path, Contents(schema, trees, estimator), limits)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gputree.export.withholding import columns_tested_by_value
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights, TargetMoments
@@ -227,5 +228,9 @@ def _validate_categories(tree: Tree, schema: Schema) -> None:
     n_levels = schema.n_levels
     if isinstance(tree, MultiwayTree):  # ID3 gives each ordered category its own branch
         n_levels = schema.n_categories
-    is_level = routes.category < n_levels[tree.feature[node]]
+    # Keys that all lead one way may outlive their levels, which `withholding` leaves out.
+    feature = tree.feature[node]
+    is_unordered = np.array([column.kind == "category" for column in schema.columns])
+    is_unread = is_unordered[feature] & ~np.isin(feature, columns_tested_by_value(tree))
+    is_level = routes.category < np.where(is_unread, MAX_LEVELS, n_levels[feature])
     require(is_level, "a category key names no level of its column")

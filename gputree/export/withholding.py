@@ -8,36 +8,38 @@ from gputree.linear_tree import LinearTree
 from gputree.missing_words import MISSING_WORDS
 from gputree.multiway_tree import MultiwayTree
 from gputree.schema import CategoryColumn, Column, RankedColumn, Schema
-from gputree.tree import CategoryRoutes, Tree
+from gputree.tree import Tree
 
 _LIKE_MISSING = {"", *map(str.lower, MISSING_WORDS)}
 
 
-def without_unread_values(schema: Schema, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
-    """They take the same tables and predict the same. Every column keeps its name and type."""
+def without_unread_values(schema: Schema, trees: list[Tree]) -> Schema:
+    """With it the trees predict the same. Every column keeps its name and type."""
     if schema.is_numeric:
-        return schema, trees
-    positions = np.arange(schema.n_features)
+        return schema
+    positions, columns = np.arange(schema.n_features), list(schema.columns)
     is_tested = np.any([np.isin(positions, tree.feature) for tree in trees], axis=0)
-    is_read = np.any([np.isin(positions, columns_read(tree)) for tree in trees], axis=0)
-    columns = list(schema.columns)
+    is_read = np.any([np.isin(positions, _columns_read(tree)) for tree in trees], axis=0)
     for at, column in enumerate(columns):
         # A value outside an order counts as missing, so even a test for that reads the levels.
         if not (is_read[at] or (is_tested[at] and column.kind == "ordered")):
             columns[at] = _withheld(column, is_tested[at])
-    trees = [_without_idle_routes(tree, is_read) for tree in trees]
-    return replace(schema, columns=tuple(columns)), trees
+    return replace(schema, columns=tuple(columns))
 
 
-def columns_read(tree: Tree) -> np.ndarray:
-    """Those whose values matter, beyond whether they are missing."""
+def _columns_read(tree: Tree) -> np.ndarray:
+    tested = columns_tested_by_value(tree)
+    return np.append(tested, tree.regressors) if isinstance(tree, LinearTree) else tested
+
+
+def columns_tested_by_value(tree: Tree) -> np.ndarray:
+    """Those of which some test asks more than whether they are missing."""
     routes = tree.categories
     reads = (tree.feature >= 0) & np.isfinite(tree.high)
     if not isinstance(tree, MultiwayTree):  # where an unseen category stops at the test
         reads[routes.node] = False
         reads[routes.node[routes.child > 0]] = True
-    tested = tree.feature[reads]
-    return np.append(tested, tree.regressors) if isinstance(tree, LinearTree) else tested
+    return tree.feature[reads]
 
 
 def _withheld(column: Column, is_tested: bool) -> Column:
@@ -50,15 +52,3 @@ def _withheld(column: Column, is_tested: bool) -> Column:
         # The command line reads a word such as NA as missing, unless it is a level.
         is_kept[:] = [level.strip().lower() in _LIKE_MISSING for level in column.levels]
     return replace(column, levels=column.levels[is_kept], is_withheld=True)
-
-
-def _without_idle_routes(tree: Tree, is_read: np.ndarray) -> Tree:
-    """A test that sends all categories one way becomes a plain test for a missing value."""
-    routes = tree.categories
-    is_needed = is_read[tree.feature[routes.node]]
-    if is_needed.all():
-        return tree
-    high = tree.high.copy()
-    high[routes.node[~is_needed]] = np.inf
-    needed = CategoryRoutes(routes.keys[is_needed], routes.child[is_needed])
-    return replace(tree, high=high, categories=needed)

@@ -65,7 +65,9 @@ def recoded(tree: Tree, own: Schema, wider: Schema) -> Tree:
     for at, (old, new) in enumerate(zip(own.columns, wider.columns, strict=True)):
         if isinstance(old, CategoryColumn) and isinstance(new, CategoryColumn) and old != new:
             places = new.levels.searchsorted(old.levels.astype(new.levels.dtype))
-            category[tested == at] = places.take(category[tested == at])
+            # Keys whose levels a model file withheld all lead one way, whatever they name.
+            if (category[tested == at] < len(places)).all():
+                category[tested == at] = places.take(category[tested == at])
         elif isinstance(old, RankedColumn) and isinstance(new, RankedColumn):
             places = np.append(new.encode(old.cuts), len(new.cuts))
             tests = np.flatnonzero(feature == at)

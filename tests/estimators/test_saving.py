@@ -31,8 +31,8 @@ def reloaded(tmp_path):
 
 def assert_same(loaded, model):
     assert type(loaded) is type(model)
-    schema, [tree] = without_unread_values(model.schema_, [model.tree_])
-    assert_equal(vars(loaded), vars(model) | {"schema_": schema, "tree_": tree})
+    schema = without_unread_values(model.schema_, [model.tree_])
+    assert_equal(vars(loaded), vars(model) | {"schema_": schema})
     assert {k: type(v) for k, v in vars(loaded).items()} == {
         k: type(v) for k, v in vars(model).items()
     }

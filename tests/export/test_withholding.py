@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 import gputree
 from gputree.estimators.saving import ESTIMATORS
 from gputree.export.archive import read_archive
+from gputree.export.fitted import fitted_trees
 from tests.export import shipping
 from tests.export.test_onnx import assert_agrees
 
@@ -69,9 +70,10 @@ def test_a_test_for_missing_values_needs_no_levels(name, tmp_path):
     X = PEOPLE.assign(email=PEOPLE["email"].replace("secret0@example.org", "NA").mask(AGE % 2 > 0))
     model = stump(name, X, AGE % 2)
     loaded, content = shipped(model, tmp_path)
-    assert b"secret" not in content + exported(model)
+    assert b"secret" not in content + exported(model) + exported(loaded)
     assert loaded.schema_.columns[1].levels.tolist() == ["NA"]
     assert_array_equal(loaded.predict(X), AGE % 2)
+    assert fitted_trees(loaded) == fitted_trees(model)
     assert_agrees(loaded, pa.table(X.astype({"rank": str})))
 
 
@@ -103,13 +105,15 @@ def test_a_pruned_sum_leaves_no_value_behind():
     assert not tree.pruned(np.zeros(tree.node_count, bool)).terms.size.any()
 
 
-def test_a_loaded_forest_learns_the_levels_again(tmp_path):
-    model = stump("RandomForestClassifier")
+@pytest.mark.parametrize("gaps", [False, True])
+def test_a_loaded_forest_learns_the_levels_again(gaps, tmp_path):
+    X = PEOPLE.assign(email=PEOPLE["email"].mask(gaps & (AGE % 2 > 0)))
+    model = stump("RandomForestClassifier", X, AGE % 2 if gaps else AGE // 10)
     loaded, _ = shipped(model, tmp_path)
     for each in (model, loaded):
         each.set_params(n_estimators=4).fit(PEOPLE, np.arange(60) % 3 // 2)
     assert loaded.schema_ == model.schema_
-    assert_array_equal(loaded.predict_proba(PEOPLE), model.predict_proba(PEOPLE))
+    assert_array_equal(shipped(loaded, tmp_path)[0].predict_proba(X), model.predict_proba(X))
 
 
 def test_a_plot_takes_the_levels_from_its_rows(tmp_path):

@@ -25,7 +25,7 @@ from gputree.tree import Tree
 
 def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelProto:
     trees, graph = fitted_trees(model), Graph()
-    schema, trees = without_unread_values(model.schema_, trees)
+    schema = without_unread_values(model.schema_, trees)
     table = encoded_table(graph, schema, column_names(schema, feature_names))
     total = ""
     for tree in trees:  # in order, so that the sum rounds as the forest's does

@@ -41,6 +41,8 @@ def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: No
     try:
         command = importlib.import_module(f"gputree.cli.{options.command}")
         once_imported()
+        # Commands count a file's unseen values themselves, rather than warn of each batch's.
+        warnings.filterwarnings("ignore", "Column .* of X .* not seen in training")
         command.run(options)
     except ModuleNotFoundError as error:
         _report("error", f"'{options.command}' needs the package {error.name}; install it with pip")

@@ -1,6 +1,5 @@
 """Which rows each tree of a forest draws, and scoring a row by the trees that did not draw it."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from gputree.estimators.base import TrainingData
 from gputree.forest import Forest
 from gputree.ranges import slices
 from gputree.tree import Tree
+from gputree.warning import warn
 
 LEAVES_AT_ONCE = 1 << 24
 
@@ -111,17 +111,15 @@ def out_of_bag_means(
             sums[rows] += tree.targets.value.take(leaves.take(rows), axis=0)
             n_trees[rows] += 1
     if n_left_out:
-        warnings.warn(
+        warn(
             f"The out-of-bag results leave out {n_left_out} of the {len(trees)} trees, which "
             "warm_start kept from a fit on other rows: there is no telling which of these rows "
-            "they drew. To score every tree, put new rows after the earlier ones.",
-            stacklevel=5,
+            "they drew. To score every tree, put new rows after the earlier ones."
         )
     if not n_trees.all():
-        warnings.warn(
+        warn(
             "Some inputs do not have OOB scores, as every tree drew them; they are NaN, and "
-            "left out of oob_score_. Use more trees.",
-            stacklevel=5,
+            "left out of oob_score_. Use more trees."
         )
     return sums / np.where(n_trees, n_trees, np.nan)[:, None]
 

@@ -25,6 +25,7 @@ from gputree.cells import UnusableValueError
 from gputree.distributed import is_dask, refusal
 from gputree.estimators import inputs
 from gputree.estimators.saving import implied_parameters, save
+from gputree.export.withholding import columns_read
 from gputree.schema import Schema
 from gputree.selfcheck.check import checked_backend
 from gputree.selfcheck.trials import Trial
@@ -177,7 +178,10 @@ class BaseModel(BaseEstimator, ABC):
             check_is_fitted(self, "schema_")
 
     def _encode(self, X: Any) -> Any:
-        return inputs.encode_table(X, self.schema_, type(self).__name__, self.n_jobs)
+        return inputs.encode_table(X, self.schema_, type(self).__name__, self.n_jobs, self._reads)
+
+    def _reads(self, column: int) -> bool:
+        return _is_read(self.__dict__, column)
 
     def _ask(self, X: Any, question: Question, outputs: np.ndarray | None) -> Any:
         """The answer for each row, on the device if X is, and lazy if X is."""
@@ -208,6 +212,12 @@ class BaseModel(BaseEstimator, ABC):
         # Only what `_ask` reads is sent. Dask runs the partitions side by side, a thread each.
         bare, schema = object.__new__(type(self)), fitted["schema_"]
         bare.__dict__.update(schema_=schema, backend_=fitted["backend_"], n_jobs=1)
+        read = [
+            at
+            for at in range(schema.n_features)
+            if schema.n_categories[at] and _is_read(fitted, at)
+        ]
+        bare.__dict__["_reads"] = read.__contains__
         one_row = np.zeros((1, schema.n_features))
         example = question(switch.create_backend("numpy", 1), one_row, outputs)
         return by_partition(X, partial(bare._ask, question=question, outputs=outputs), example)
@@ -253,6 +263,12 @@ def without_rows(problem: Problem) -> Problem:
         targets=np.empty((0, n_outputs), label_type(n_classes) if n_classes else np.float64),
         weights=None if problem.weights is None else np.empty((0, 1)),
     )
+
+
+def _is_read(fitted: dict[str, Any], column: int) -> bool:
+    """Whether the values of a column can change what the model predicts."""
+    members = map(vars, fitted["estimators_"]) if "estimators_" in fitted else [fitted]
+    return any(column in columns_read(each["tree_"]) for each in members)
 
 
 def _cells_of_work(table: Any) -> int:

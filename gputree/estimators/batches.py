@@ -30,7 +30,7 @@ class BatchTree(DenseTree):
             if (is_blank := self._blank_test()) is None:
                 raise
         schema = accepting_anything(self.schema_, is_blank)
-        return inputs.encode_table(X, schema, type(self).__name__)
+        return inputs.encode_table(X, schema, type(self).__name__, is_read=self._reads)
 
 
 def united_classes(known: np.ndarray, met: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Checking X, y and sample weights, wherever they are, without moving them needlessly."""
 
 import datetime as dt
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,10 +21,12 @@ from gputree.cells import UnusableValueError, check_shape
 from gputree.distributed import is_dask
 from gputree.ranges import offsets
 from gputree.schema import Schema, is_on_device
+from gputree.schema.sources import holds_text
 
 # Beyond these, a variance or a total weight would overflow float64.
 MAX_TARGET = 1e150
 MAX_WEIGHT = 1e290
+MAX_PADDED_LABEL = 100  # in characters; a NumPy string array gives every row room for the longest
 _TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 
@@ -60,12 +63,18 @@ def learn_table(X: Any, categorical_features: Any, n_jobs: int | None = 1) -> tu
     return schema, _checked(table)
 
 
-def encode_table(X: Any, schema: Schema, owner: str, n_jobs: int | None = 1) -> Any:
+def encode_table(
+    X: Any,
+    schema: Schema,
+    owner: str,
+    n_jobs: int | None = 1,
+    is_read: Callable[[int], bool] | None = None,
+) -> Any:
     open_pool = partial(threads, n_jobs or -1)
     if not is_on_device(X):
-        return _checked(schema.encode(X, owner, open_pool))
+        return _checked(schema.encode(X, owner, open_pool, is_read))
     if not schema.is_numeric:
-        return cuda_backend().upload(schema.encode(on_host(X), owner, open_pool))
+        return cuda_backend().upload(schema.encode(on_host(X), owner, open_pool, is_read))
     table = _borrow_table(X)
     schema.check_width(table.shape[1], owner)
     return table
@@ -279,7 +288,7 @@ def _outputs(data: Any, name: str, n_rows: int) -> tuple[Backend, np.ndarray | D
         raise TypeError(f"{name} is sparse, but dense data is required; call .toarray() on it.")
     if np.ma.is_masked(data):
         raise ValueError(f"Input {name} has masked or missing values; drop those rows.")
-    array = cuda_backend().borrow(data) if is_on_device(data) else _as_array(data)
+    array = cuda_backend().borrow(data) if is_on_device(data) else as_array(data)
     if name == "sample_weight" and len(array.shape) > 1:
         raise ValueError(f"Sample weights must be 1D array or scalar, not of shape {array.shape}.")
     if array.shape[:1] != (n_rows,) or len(array.shape) > 2 or 0 in array.shape:
@@ -292,12 +301,16 @@ def _outputs(data: Any, name: str, n_rows: int) -> tuple[Backend, np.ndarray | D
     return NumpyBackend(), on_host(array).reshape(n_rows, -1)
 
 
-def _as_array(data: Any) -> np.ndarray:
+def as_array(data: Any) -> np.ndarray:
+    """Labels, targets or weights."""
+    if isinstance(data, list | tuple) and holds_text(data):
+        # NumPy would turn a 1 or a NaN among strings into the label "1" or "nan".
+        labels = np.array(data, object)
+        types = set(map(type, labels.flat))
+        is_text = any(all(issubclass(own, text) for own in types) for text in (str, bytes))
+        if not is_text or max(map(len, labels.flat)) > MAX_PADDED_LABEL:
+            return labels
     array = np.asarray(data)
     if array.dtype.kind == "c":
         check_array(array, ensure_2d=False)  # for scikit-learn's own message
-    if array.dtype.kind in "US" and isinstance(data, list | tuple):
-        # NumPy would turn a 1 or a NaN among strings into the label "1" or "nan".
-        mixed, text = np.array(data, object), str if array.dtype.kind == "U" else bytes
-        return array if all(isinstance(label, text) for label in mixed.flat) else mixed
     return array

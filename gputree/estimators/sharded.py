@@ -142,7 +142,7 @@ def read_shards(
             inputs.read_targets(*_extremes(table, weighing.target_range), model.criterion)
             counts = (0,) * table.surveys[table.holders[0]].n_outputs
         else:
-            counts = model._keep_classes(classes, fitted)
+            counts = model._keep_classes(classes, table.shape[0], fitted)
             if model.class_weight is not None:
                 are_weighted = _weigh_classes(model, table, classes, are_weighted)
         weights = "weights" if are_weighted else None

@@ -92,7 +92,7 @@ class DenseTree(SingleTree):
             raise ValueError(
                 f"y has {n_outputs} columns, but {type(self).__name__} predicts only one."
             )
-        if len(y.shape if hasattr(y, "shape") else np.shape(np.asarray(y))) > 1:
+        if len(y.shape if hasattr(y, "shape") else inputs.as_array(y).shape) > 1:
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected; ravel it.",
                 DataConversionWarning,

@@ -8,6 +8,7 @@ from sklearn.metrics import r2_score
 
 from gputree.estimators import inputs
 from gputree.estimators.base import BaseModel
+from gputree.warning import warn
 
 
 class Classifier(ClassifierMixin, BaseModel):
@@ -17,10 +18,17 @@ class Classifier(ClassifierMixin, BaseModel):
         labels, weights = inputs.read_labels(y, n_rows), inputs.read_weights(sample_weight, n_rows)
         if getattr(self, "class_weight", None) is not None:
             weights = self._with_class_weights(weights, labels)
-        return labels.numbers, weights, self._keep_classes(labels.classes, fitted)
+        return labels.numbers, weights, self._keep_classes(labels.classes, n_rows, fitted)
 
-    def _keep_classes(self, classes: list[np.ndarray], fitted: dict[str, Any]) -> tuple[int, ...]:
+    def _keep_classes(
+        self, classes: list[np.ndarray], n_rows: int, fitted: dict[str, Any]
+    ) -> tuple[int, ...]:
         counts = tuple(map(len, classes))
+        if n_rows > 20 and max(counts) > round(n_rows / 2):
+            warn(  # by scikit-learn's rule and in its words, so that users' filters apply
+                "The number of unique classes is greater than 50% of the number of samples. `y` "
+                "could represent a regression problem, not a classification problem."
+            )
         is_single = len(counts) == 1
         fitted["classes_"] = classes[0] if is_single else classes
         fitted["n_classes_"] = counts[0] if is_single else np.array(counts, np.intp)

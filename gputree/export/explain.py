@@ -1,6 +1,5 @@
 """Each row's path through a tree, in words."""
 
-import warnings
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -15,7 +14,7 @@ from gputree.export.equations import SumWords
 from gputree.export.reader import TreeReader
 from gputree.linear_tree import LinearTree
 from gputree.oblique_tree import ObliqueTree
-from gputree.schema import NumberColumn, RankedColumn
+from gputree.schema import EncodedTable, NumberColumn, RankedColumn
 
 
 def explain(
@@ -60,16 +59,16 @@ class Explainer:
             self._coefficients = np.zeros_like(self._tree.terms.coefficient)  # as they are written
 
     def explain(self, X: Any) -> list[str]:
-        model, tree, X = self._model, self._tree, on_host(X)
+        model, tree = self._model, self._tree
+        table = model._encode(on_host(X))
+        X = EncodedTable(table)
         ends = model.apply(X).astype(np.intp)
-        with warnings.catch_warnings(action="ignore"):  # `apply` has given them
-            table = model.schema_.encode(X, type(model).__name__)
-            stops_at_missing = np.zeros(len(ends), bool)
-            if len(rows := np.flatnonzero(~tree.is_leaf[ends])):
-                stops_at_missing[rows] = np.isnan(table[rows, tree.feature[ends[rows]]])
-            shared = np.flatnonzero(stops_at_missing & shares_missing(tree))
-            probabilities = model.predict_proba(X)[shared] if len(shared) else []
-            values = model.predict(X) if isinstance(tree, LinearTree) else None
+        stops_at_missing = np.zeros(len(ends), bool)
+        if len(rows := np.flatnonzero(~tree.is_leaf[ends])):
+            stops_at_missing[rows] = np.isnan(table[rows, tree.feature[ends[rows]]])
+        shared = np.flatnonzero(stops_at_missing & shares_missing(tree))
+        probabilities = model.predict_proba(X)[shared] if len(shared) else []
+        values = model.predict(X) if isinstance(tree, LinearTree) else None
 
         stories = _Stories(ends * 2 + stops_at_missing, 2 * tree.node_count)
         self._note_exceptions(table, ends, stories)

@@ -1,7 +1,7 @@
 """The user's table in, a two-dimensional table of numbers out. docs/tables.md has the rules."""
 
 from gputree.schema.columns import CategoryColumn, Column, NumberColumn, RankedColumn
-from gputree.schema.schema import Schema
+from gputree.schema.schema import EncodedTable, Schema
 from gputree.schema.sources import is_on_device
 from gputree.schema.values import ColumnError
 
@@ -9,6 +9,7 @@ __all__ = [
     "CategoryColumn",
     "Column",
     "ColumnError",
+    "EncodedTable",
     "NumberColumn",
     "RankedColumn",
     "Schema",

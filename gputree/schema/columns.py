@@ -1,5 +1,6 @@
 """What a model remembers of each column, and how that turns values into numbers."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +17,7 @@ from gputree.schema.exact import (
     rounded_up,
     ticks,
 )
+from gputree.schema.lookalikes import plain_form
 from gputree.schema.values import ColumnError, Values, describe
 
 MAX_LEVELS = MAX_EXACT_FLOAT32
@@ -57,6 +59,17 @@ class CategoryColumn(Arrays):
     def encode(self, data: np.ndarray) -> np.ndarray:
         position, unseen = self._positions.get, UNSEEN_CATEGORY if self.kind == "category" else None
         return np.array([position(key, unseen) for key in as_objects(data).tolist()], np.float32)
+
+    @cached_property
+    def _by_plain_form(self) -> dict[str, str]:
+        return {plain_form(level): level for level in self.levels}
+
+    def lookalike(self, unseen: Iterable[Any]) -> tuple[str, str] | None:
+        """The first of these values that looks like a level, and that level."""
+        for text in unseen if self.level_kind == "text" else ():
+            if (level := self._by_plain_form.get(plain_form(text))) is not None:
+                return text, level
+        return None
 
 
 @dataclass(eq=False)
@@ -139,7 +152,12 @@ def _learn_categories(values: Values) -> CategoryColumn:
     return CategoryColumn("ordered" if is_ordered else "category", levels, values.kind, values.zone)
 
 
-def encode_column(column: Column, values: Values) -> np.ndarray:
+def encode_column(
+    column: Column,
+    values: Values,
+    inspect: Callable[[CategoryColumn, Values, np.ndarray], None] | None = None,
+) -> np.ndarray:
+    """`inspect` is shown a categorical column's factorised values, and their numbers."""
     found = describe(values.kind, values.zone)
     if found != column.expects:
         if column.expects is None or not len(present := values.present()):
@@ -148,6 +166,10 @@ def encode_column(column: Column, values: Values) -> np.ndarray:
         raise ColumnError(
             f"holds {found}, such as {example}, but the model was fitted on {column.expects} there."
         )
-    if isinstance(column, CategoryColumn):
-        values = values.factorised()
-    return values.per_row(column.encode(values.data))
+    if not isinstance(column, CategoryColumn):
+        return values.per_row(column.encode(values.data))
+    values = values.factorised()
+    numbers = column.encode(values.data)
+    if inspect:
+        inspect(column, values, numbers)
+    return values.per_row(numbers)

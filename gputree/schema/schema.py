@@ -1,11 +1,10 @@
 """The names and types of a model's columns."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,10 +21,18 @@ from gputree.schema.columns import (
 from gputree.schema.pool import OpenPool, map_on, pool_for
 from gputree.schema.selection import marked_columns, positions_by_name
 from gputree.schema.sources import FrameSource, Source, open_source, position_labels
+from gputree.schema.unseen import describe_unseen
 from gputree.schema.values import ColumnError, Values
 from gputree.tree import Tree
+from gputree.warning import warn
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class EncodedTable(NamedTuple):
+    """Stands in for the X that it was made from, which then is not read, or warned of, again."""
+
+    table: Any
 
 
 @dataclass(eq=False)
@@ -98,8 +105,17 @@ class Schema(Arrays):
                 "features as input."
             )
 
-    def encode(self, X: Any, owner: str, open_pool: OpenPool | None = None) -> Any:
-        """The table for prediction. Messages call the model `owner`."""
+    def encode(
+        self,
+        X: Any,
+        owner: str,
+        open_pool: OpenPool | None = None,
+        is_read: Callable[[int], bool] | None = None,
+    ) -> Any:
+        """The table for prediction. Messages call the model `owner`.
+
+        Suspect unseen values get a warning, in the columns that `is_read` says matter.
+        """
         if (  # predicting a single row is quick enough for the general way to show
             type(X) is np.ndarray
             and X.dtype in _FLOAT_TYPES
@@ -109,12 +125,22 @@ class Schema(Arrays):
             and not self._recoded
         ):
             return X
+        if isinstance(X, EncodedTable):
+            return X.table
         source = self.aligned(open_source(X), owner)
+        names, findings = self.names or source.names, dict[int, str]()
+
+        def inspect(at: int, column: CategoryColumn, values: Values, numbers: np.ndarray) -> None:
+            if is_read and (finding := describe_unseen(column, values, numbers)) and is_read(at):
+                findings[at] = finding
 
         def encode(at: int, values: Values) -> np.ndarray:
-            return encode_column(self.columns[at], values)
+            return encode_column(self.columns[at], values, partial(inspect, at))
 
-        return _recoded_table(source, self.names or source.names, self._recoded, encode, open_pool)
+        table = _recoded_table(source, names, self._recoded, encode, open_pool)
+        for at in sorted(findings):  # on the caller's thread, whose filters apply
+            warn(f"Column {names[at] if names else at!r} of X {findings[at]}")
+        return table
 
     def _is_spelled_in(self, source: Source) -> bool:
         return source.is_labelled and {*(self.names or self.labels or ())} <= {
@@ -133,13 +159,13 @@ class Schema(Arrays):
             return source.select(positions_by_name(wanted, source.labels))
         if self.names:
             message = "X does not have valid feature names, but {} was fitted with feature names"
-            warnings.warn(message.format(owner), stacklevel=3)
+            warn(message.format(owner))
         elif source.names:
             message = "X has feature names, but {} was fitted without feature names"
-            warnings.warn(message.format(owner), stacklevel=3)
+            warn(message.format(owner))
         elif source.is_labelled and {*(source.labels or ())} == {*position_labels(self.n_features)}:
             message = "X has its numbered columns out of order, but {} matches them by position"
-            warnings.warn(message.format(owner), stacklevel=3)
+            warn(message.format(owner))
         self.check_width(source.shape[1], owner)
         return source
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from threading import Lock
 from typing import Any
 
@@ -71,8 +72,21 @@ def open_source(data: Any) -> Source:
     return ArraySource(_to_array(data))
 
 
+def holds_text(data: Sequence[Any]) -> bool:
+    """Whether a list of cells or of rows does, as NumPy would then pad each cell to the longest."""
+    types = set(map(type, data))
+    if types == {np.ndarray}:
+        types = {row.dtype.type for row in data}
+    elif not types & {str, bytes} and all(issubclass(t, Sequence | np.ndarray) for t in types):
+        types = set(map(type, chain.from_iterable(data)))
+    return any(issubclass(each, str | bytes) for each in types)
+
+
 def _to_array(data: Any) -> np.ndarray:
+    is_list = isinstance(data, list | tuple)
     try:
+        if is_list and holds_text(data) and (cells := np.array(data, object)).ndim > 1:
+            return cells
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"The rows of X must have the same length: {error}") from None
@@ -80,7 +94,7 @@ def _to_array(data: Any) -> np.ndarray:
         raise ValueError(
             f"Expected 2D array, data frame or list of rows for X, got {type(data).__name__}."
         )
-    if not isinstance(data, list | tuple):
+    if not is_list:
         return array
     # To give a list one type, NumPy turns numbers into text or durations, and rounds integers.
     may_be_rounded = array.dtype.kind == "f" and (np.abs(array) >= MAX_EXACT_INTEGER).any()

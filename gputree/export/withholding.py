@@ -19,7 +19,7 @@ def without_unread_values(schema: Schema, trees: list[Tree]) -> Schema:
         return schema
     positions, columns = np.arange(schema.n_features), list(schema.columns)
     is_tested = np.any([np.isin(positions, tree.feature) for tree in trees], axis=0)
-    is_read = np.any([np.isin(positions, _columns_read(tree)) for tree in trees], axis=0)
+    is_read = np.any([np.isin(positions, columns_read(tree)) for tree in trees], axis=0)
     for at, column in enumerate(columns):
         # A value outside an order counts as missing, so even a test for that reads the levels.
         if not (is_read[at] or (is_tested[at] and column.kind == "ordered")):
@@ -27,7 +27,7 @@ def without_unread_values(schema: Schema, trees: list[Tree]) -> Schema:
     return replace(schema, columns=tuple(columns))
 
 
-def _columns_read(tree: Tree) -> np.ndarray:
+def columns_read(tree: Tree) -> np.ndarray:
     tested = columns_tested_by_value(tree)
     return np.append(tested, tree.regressors) if isinstance(tree, LinearTree) else tested
 

@@ -142,6 +142,12 @@ def _add_table_options(parser: argparse.ArgumentParser, missing_effect: str) -> 
     group.add_argument(
         "--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024"
     )
+    group.add_argument(
+        "--earliest-year",
+        type=at_least(1000),
+        metavar="YEAR",
+        help="the first of the hundred years that a two-digit year can mean",
+    )
 
 
 def _add_column_options(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,5 @@
 """Picks the target and the features from a table, and notes all that it leaves out."""
 
-import unicodedata
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,14 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gputree.cli.errors import CommandError
-from gputree.cli.reading.column import Column, Spelling
+from gputree.cli.reading.categories import learn_spelling
+from gputree.cli.reading.column import Column
 from gputree.cli.reading.dates import without_idle_times
 from gputree.cli.reading.kinds import Kind, infer_kind, looks_like_identifiers, read_as
+from gputree.cli.reading.missing_report import MissingReport
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.row_ids import read_ids
 from gputree.cli.target import Target, make_target
 from gputree.cli.wording import list_names
 from gputree.export.wording import count
+from gputree.schema.lookalikes import plain_form
 
 _CHOOSABLE_KINDS: tuple[Kind, ...] = ("category", "number", "date")
 _MANY_CATEGORIES = 250
@@ -37,6 +39,7 @@ class Dataset:
     ids: np.ndarray | None = None
     chosen: dict[str, Kind] = field(default_factory=dict)  # the kinds that the user gave
     blank: list[str] = field(default_factory=list)  # kept, to take a kind from later rows
+    words: MissingReport = field(default_factory=MissingReport)
 
 
 def load_dataset(table: TableFile, options: Namespace, task: str | None) -> Dataset:
@@ -50,9 +53,10 @@ def load_dataset(table: TableFile, options: Namespace, task: str | None) -> Data
     rows = target.has_value if n_dropped else None
     typed = type_features(table, options, columns, target, rows)
     features = pa.table(typed.features)
-    notes = [*typed.notes, *dropped_note(n_dropped, table.spelling)]
+    notes = [*typed.notes, *dropped_note(n_dropped)]
     filled = {name: kind for name, kind in typed.kinds.items() if name not in typed.blank}
-    notes += _remarks(features, filled, target)
+    typed.words.update(target.words)
+    notes += [*_remarks(features, filled, target), *typed.words.notes()]
     return replace(typed, features=features, notes=notes, ids=ids)
 
 
@@ -96,8 +100,15 @@ def type_features(
         if not column.name and column.text.null_count < len(column.cells)
     ]
     named = [at for at, column in columns.items() if column.name]
+    words = MissingReport()
+
+    def read(at: int) -> tuple[Kind, pa.ChunkedArray]:
+        kind, values = read_feature(column := columns.pop(at), chosen)
+        words.add(column, values)
+        return kind, values
+
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        typed = list(threads.map(lambda at: read_feature(columns.pop(at), chosen), named))
+        typed = list(threads.map(read, named))
 
     features, kinds, blank = {}, dict[str, Kind](), []
     for name in (table.names[at] for at in named):
@@ -119,11 +130,13 @@ def type_features(
     if len(blank) == len(kinds):
         problem = f"{table.source} has no column left to predict {target.name!r} from."
         raise CommandError(" ".join([problem, *notes]))
-    return Dataset(features, kinds, target, notes, None, chosen, blank)
+    return Dataset(features, kinds, target, notes, None, chosen, blank, words)
 
 
 def read_feature(column: Column, chosen: dict[str, Kind]) -> tuple[Kind, pa.ChunkedArray]:
     kind = chosen.get(column.name) or infer_kind(column)
+    if kind == "category":
+        column = learn_spelling(column)
     values = read_as(kind, column, "" if column.name in chosen else AS_CATEGORY)
     return kind, without_idle_times(values) if kind == "date" else values
 
@@ -133,9 +146,8 @@ def no_values(n_rows: int) -> pa.ChunkedArray:
     return pa.chunked_array([pa.nulls(n_rows, pa.string())])
 
 
-def dropped_note(n_dropped: int, spelling: Spelling) -> list[str]:
-    marks = ", ".join(["empty", *spelling.missing])
-    return [f"Dropped {count(n_dropped, 'row')} with no target ({marks})."] if n_dropped else []
+def dropped_note(n_dropped: int) -> list[str]:
+    return [f"Dropped {count(n_dropped, 'row')} with no target."] if n_dropped else []
 
 
 def gaps_note(n_missing: Mapping[str, int]) -> list[str]:
@@ -160,10 +172,10 @@ def _remarks(features: pa.Table, kinds: dict[str, Kind], target: Target) -> Iter
 
 
 def _find_lookalikes(labels: Iterable[str]) -> tuple[str, str] | None:
-    """Two labels that differ only in case, Unicode form or a final full stop: likely a typo."""
+    """Two labels that differ only in such things as case or accents: likely a typo."""
     first_spellings: dict[str, str] = {}
     for label in labels:
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        plain = plain_form(label)
         if first_spellings.setdefault(plain, label) != label:
             return first_spellings[plain], label
     return None

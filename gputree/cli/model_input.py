@@ -10,12 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gputree.cli.errors import CommandError
+from gputree.cli.reading.accents import spelled_as
 from gputree.cli.reading.column import Column
 from gputree.cli.reading.kinds import Kind, read_as
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.saved_model import feature_columns
 from gputree.cli.wording import quote_cell
 from gputree.export.wording import count
+from gputree.schema import CategoryColumn
+from gputree.schema.unseen import MOST_COMPARED
 
 Reader = Callable[[Column], pa.ChunkedArray]
 
@@ -35,7 +38,8 @@ class LevelReader:
     def __init__(self, levels: np.ndarray, zone: str | None = None) -> None:
         self._levels, self._zone = pa.array(levels), zone
         self._kind = _kind_of(self._levels)
-        self._n_unseen, self._first_unseen = 0, ""
+        self._known = CategoryColumn("category", levels)
+        self._n_unseen, self._example, self._has_lookalike = 0, "", False
 
     def __call__(self, column: Column) -> pa.ChunkedArray:
         values = read_as(self._kind, column)
@@ -43,17 +47,29 @@ class LevelReader:
         if self._kind == "category":
             # A model from Python may know " a" or "NA" as categories in their own right.
             written = column.as_written()
-            values = pc.if_else(pc.is_in(written, levels), written, values)
+            values = pc.if_else(pc.is_in(written, levels), written, spelled_as(values, levels))
         unseen = values.filter(pc.invert(pc.is_in(values, levels))).drop_null()
-        if len(unseen) and not self._n_unseen:
-            self._first_unseen = f"{quote_cell(unseen[0].as_py())} in {column.name!r}"
+        if len(unseen) and not self._has_lookalike:
+            self._choose_example(unseen, column.name)
         self._n_unseen += len(unseen)
         return _in_zone(values, self._zone)
+
+    def _choose_example(self, unseen: pa.ChunkedArray, name: str) -> None:
+        """The first, unless one looks like a known value, which is the likelier mistake."""
+        texts = pc.unique(unseen)[:MOST_COMPARED].to_pylist() if self._kind == "category" else ()
+        if pair := self._known.lookalike(texts):
+            self._has_lookalike = True
+            self._example = (
+                f"{quote_cell(pair[0])} in {name!r}, which looks like {quote_cell(pair[1])}; "
+                "write it as in training"
+            )
+        elif not self._n_unseen:
+            self._example = f"{quote_cell(unseen[0].as_py())} in {name!r}"
 
     def warn_of_unseen(self) -> None:
         if self._n_unseen:
             rows = count(self._n_unseen, "row has", "rows have")
-            message = f"{rows} a value not seen in training, such as {self._first_unseen}"
+            message = f"{rows} a value not seen in training, such as {self._example}"
             warnings.warn(message, stacklevel=1)
 
 

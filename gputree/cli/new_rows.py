@@ -16,6 +16,7 @@ from gputree.cli.model_input import FeatureReader, LevelReader, Reader, kind_in_
 from gputree.cli.reading.column import Column
 from gputree.cli.reading.dates import without_idle_times
 from gputree.cli.reading.kinds import Kind, first_code, read_as
+from gputree.cli.reading.missing_report import MissingReport
 from gputree.cli.reading.numbers import read_numbers, stores_numbers
 from gputree.cli.reading.sampling import sample_columns
 from gputree.cli.reading.table_file import TableFile
@@ -47,6 +48,7 @@ class RowReader:
             raise CommandError(f"{target!r} is one of the model's features, not its target")
         self.positions = [*self._features.values(), self.target_at]
         self._n_dropped, self._n_missing = 0, Counter[str]()
+        self._words = MissingReport()
 
     def batches(self) -> Iterator[Rows]:
         return (self.read(batch)[0] for batch in self.table.batches(self.positions))
@@ -57,6 +59,8 @@ class RowReader:
         X = pa.table(
             {name: self._readers[name](columns[at]) for name, at in self._features.items()}
         )
+        for at, values in zip(self.positions, [*X.columns, y], strict=True):
+            self._words.add(columns[at], values)
         self._n_dropped += y.null_count
         has_target = y.is_valid().to_numpy()
         rows = Rows(X.filter(has_target) if y.null_count else X, y.drop_null().to_numpy())
@@ -65,7 +69,7 @@ class RowReader:
 
     def notes(self) -> list[str]:
         """On the rows read so far."""
-        return [*dropped_note(self._n_dropped, self.table.spelling), *gaps_note(self._n_missing)]
+        return [*dropped_note(self._n_dropped), *gaps_note(self._n_missing), *self._words.notes()]
 
     def no_target_error(self) -> CommandError:
         name = self.table.names[self.target_at]

@@ -16,12 +16,13 @@ import pyarrow.parquet
 
 import gputree
 from gputree.cli.algorithms import ALGORITHMS
-from gputree.cli.dataset import Dataset, load_dataset
+from gputree.cli.dataset import Dataset, dropped_note, load_dataset
 from gputree.cli.errors import CommandError
 from gputree.cli.output_file import check_output
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dates import without_idle_times
 from gputree.cli.reading.kinds import Kind, read_as
+from gputree.cli.reading.missing_report import MissingReport
 from gputree.cli.reading.table_file import open_table
 from gputree.cli.target import Target, make_target
 from gputree.distributed import WorkerLostError, cluster
@@ -35,7 +36,8 @@ class Survey(NamedTuple):
     path: Path
     kinds: dict[str, Kind | None]  # None for a column with values that is left out
     target: Target
-    date_orders: dict[str, str]
+    spelling: Spelling
+    words: MissingReport
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,7 @@ def _load(
     verdicts: dict[str, Kind | None] = {}
     for survey in reversed(largest_first):
         verdicts |= survey.kinds
-        spelling.date_orders_seen.update(survey.date_orders)
+        spelling.add_seen(survey.spelling)
     [names] = each(_names, [largest_first[0].path])
     names += sorted(verdicts.keys() - names)
     kinds = {name: kind for name in names if (kind := verdicts.get(name))}
@@ -133,7 +135,9 @@ def _load(
         largest_first[0].target,
     )
     paths, targets = [each.path for each in surveys], [each.target for each in surveys]
-    if any(own.task != example.task for own in targets):
+    # One file may show how to spell the labels of all.
+    is_respelled = example.name in spelling.codes_seen | spelling.forms_seen
+    if is_respelled or any(own.task != example.task for own in targets):
         targets = each(_read_target, paths, options.target, spelling, example.task)
     if len({own.values.dtype.kind == "O" for own in targets}) > 1:
         raise CommandError(f"the target {example.name!r} is text in only some of the files")
@@ -142,13 +146,17 @@ def _load(
     target = replace(example, has_value=np.concatenate(has_target), values=values)
 
     notes = [f"Read {count(len(paths), 'file')} on {count(len(team), 'worker')}."]
-    if n_dropped := len(target.has_value) - len(values):
-        notes.append(f"Dropped {count(n_dropped, 'row')} with no target.")
+    notes += dropped_note(len(target.has_value) - len(values))
     notes += [
         f"Left out {name!r}, which has no values or holds identifiers (--as-category keeps those)."
         for name in names
         if name and name not in (*kinds, target.name, *options.ignore)
     ]
+    words = MissingReport()
+    for survey in surveys:
+        words.update(survey.words)
+    words.settle(spelling)
+    notes += words.notes()
     return Dataset(Features(team.client, paths, has_target, kinds, spelling), kinds, target, notes)
 
 
@@ -176,7 +184,7 @@ def _survey(path: Path, options: Namespace, spelling: Spelling, task: str | None
         ]
         columns = table.read(others).values() if others else ()
         left_out = {each.name: None for each in columns if len(each.text.drop_null())}
-    return Survey(path, dataset.kinds | left_out, dataset.target, spelling.date_orders_seen)
+    return Survey(path, dataset.kinds | left_out, dataset.target, spelling, dataset.words)
 
 
 def _read_target(path: Path, name: str, spelling: Spelling, task: str) -> Target:

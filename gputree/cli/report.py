@@ -9,6 +9,7 @@ from gputree.cli.algorithms import ALGORITHMS
 from gputree.cli.arguments import MAX_LEAVES_SHOWN_WHOLE, SHOWN_DEPTH
 from gputree.cli.dataset import Dataset
 from gputree.cli.reading.column import Spelling
+from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.saved_model import can_update, holds_rows, notes_of
 from gputree.cli.wording import list_names
 from gputree.export.describe import importance_lines
@@ -29,7 +30,7 @@ def print_dataset(
     print_kinds({**dataset.kinds, **dict.fromkeys(dataset.blank, NO_KIND)})
     for name, order in sorted(spelling.date_orders_seen.items()):
         print(f"Read the dates of {name!r} in the order {order}.")
-    for note in dataset.notes:
+    for note in [*short_years_notes(spelling.short_years_seen), *dataset.notes]:
         print(note)
     task = f"Task: {target.task} of {target.name!r}"
     if n_classes:

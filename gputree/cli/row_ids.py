@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gputree.cli.reading.accents import spelled_as
 from gputree.cli.reading.column import Column, Spelling
 from gputree.export.wording import count
 
@@ -25,6 +26,8 @@ def read_ids(column: Column, is_used: np.ndarray, known: np.ndarray | None = Non
         is_other = pc.invert(pc.match_substring_regex(text, r"^-?\d{1,19}$"))
         _refuse(column, is_used, is_other, "is not a whole number, as the model's ids are")
         text = text.cast(pa.int64())
+    elif known is not None:
+        text = spelled_as(text, pa.array(known, pa.string()))
     is_repeat = pc.index_in(text, text).to_numpy() < np.arange(len(text))
     _refuse(column, is_used, is_repeat, "is also the id of an earlier row")
     return text.to_numpy()

@@ -11,6 +11,7 @@ from typing import Any
 import gputree
 from gputree.cli.errors import CommandError
 from gputree.cli.reading.column import Spelling
+from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.reading.table_file import TableFile, open_table
 from gputree.export.fitted import column_names, is_forest
 
@@ -79,11 +80,14 @@ def feature_columns(model: Any) -> dict[str, Any]:
 
 @contextmanager
 def open_table_for(model: Any, options: Namespace) -> Iterator[TableFile]:
-    trained = Spelling(**notes_of(model).get("spelling", {}))
+    trained = Spelling.from_record(notes_of(model).get("spelling"))
     # Were a new mark to replace those of training, a code such as -999 would pass for a value.
     missing = [*trained.missing, *(options.missing or [])]
     spelling = replace(trained.overridden_by(options), missing=missing)
+    reported = set(spelling.short_years_seen)
     with open_table(options.file, spelling, options.sheet) as table:
         for note in table.notes:
             warnings.warn(note, stacklevel=1)
         yield table
+    for note in short_years_notes(spelling.short_years_seen.keys() - reported):
+        warnings.warn(note, stacklevel=1)

@@ -7,11 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from gputree.cli.errors import CommandError
+from gputree.cli.reading.categories import learn_spelling
 from gputree.cli.reading.column import Column
 from gputree.cli.reading.kinds import Kind, infer_kind, looks_like_identifiers, read_as
+from gputree.cli.reading.missing_report import MissingReport
 from gputree.cli.reading.numbers import LARGEST_EXACT_INTEGER
 
 _MAX_INFERRED_CLASSES = 20
+_FEWEST_CODED_CLASSES = 3  # beside only two, such as OK and NG, NA is more likely no label at all
 _AS_LABELS = " (for class labels, pass --task classification)"
 
 
@@ -22,6 +25,7 @@ class Target:
     inferred_from: str | None  # None when the user chose the task
     has_value: np.ndarray  # one flag for each row of the file
     values: np.ndarray  # only of the rows that have one
+    words: MissingReport
 
 
 def make_target(column: Column, task: str | None, chosen_kind: Kind | None) -> Target:
@@ -33,6 +37,8 @@ def make_target(column: Column, task: str | None, chosen_kind: Kind | None) -> T
             f"{column.source}: the target {column.name!r} holds {kind}s; turn them into numbers"
             + _AS_LABELS
         )
+    if kind == "category":
+        column = learn_spelling(column, _FEWEST_CODED_CLASSES)
     values = _read_labels(column, kind) if task == "classification" else None
     if values is None:
         values = read_as(kind, column, "" if task else _AS_LABELS)
@@ -52,7 +58,9 @@ def make_target(column: Column, task: str | None, chosen_kind: Kind | None) -> T
         present = present.astype(np.float64)
     elif present.dtype.kind == "f":
         present = present.astype(np.int64)
-    return Target(column.name, task, inferred_from, values.is_valid().to_numpy(), present)
+    words = MissingReport()
+    words.add(column, values)
+    return Target(column.name, task, inferred_from, values.is_valid().to_numpy(), present, words)
 
 
 def _read_labels(column: Column, kind: Kind) -> pa.ChunkedArray:

@@ -4,7 +4,7 @@ import math
 import sys
 from argparse import Namespace
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -103,7 +103,11 @@ def _train_on_stream(
 def _finish(
     model: Any, dataset: Dataset, findings: list[str], spelling: Spelling, options: Namespace
 ) -> None:
-    model.notes_ = {"target": dataset.target.name, "spelling": asdict(spelling), "trial": findings}
+    model.notes_ = {
+        "target": dataset.target.name,
+        "spelling": spelling.to_record(),
+        "trial": findings,
+    }
     if can_update(model):
         model.notes_ |= {"id": options.id, "kinds": dataset.chosen}
     # Saving comes before the long output, whose reader may stop early.

@@ -100,7 +100,8 @@ def test_thousands_point_is_not_taken_for_a_decimal_point(train):
 def test_missing_marks(write, mark):
     dataset = load(write(CLEAN.replace("2.5", mark)))
     assert dataset.features["a"].to_pylist() == [1.5, None, -3]
-    assert dataset.notes == ["Kept 1 missing value, in 'a'."]
+    named = [f"Took {mark.strip()!r} as a missing value in 'a' (see --missing)."] * bool(mark)
+    assert dataset.notes == ["Kept 1 missing value, in 'a'.", *named]
 
 
 def test_chosen_missing_marks_replace_the_usual_ones(write):

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gputree
@@ -35,6 +36,16 @@ def test_same_model_and_score(train, cluster, tmp_path):
     assert report.split("Task:")[1] == alone.split("Task:")[1]
     for note in ("Read 3 files on 3 workers.", "Left out 'id'", "Dropped 30 rows"):
         assert note in report
+
+
+def test_one_file_shows_how_to_read_the_codes_of_another(cli, cluster, tmp_path):  # noqa: F811
+    for at, codes in enumerate([["AS", "EU", "SA"], ["EU", "NA"]]):
+        pd.DataFrame({"a": codes, "y": codes}).to_parquet(tmp_path / f"{at}.parquet")
+    options = "--target", "y", "--scheduler", cluster.scheduler_address, "-o", tmp_path / "model"
+    report = cli("train", tmp_path, *options).report
+    assert "Kept 'NA' as a category of 'a', 'y'" in report
+    assert "Took" not in report
+    assert gputree.load(tmp_path / "model").predict(pd.DataFrame({"a": ["NA"]})) == ["NA"]
 
 
 def test_a_forest_on_the_local_cluster(train, client, monkeypatch):

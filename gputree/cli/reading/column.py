@@ -1,9 +1,9 @@
 """A column's cells as the file holds them, with what it takes to read them and to name one."""
 
 from argparse import Namespace
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,10 @@ import pyarrow.compute as pc
 
 from gputree.cli.arguments import MISSING_WORDS
 from gputree.cli.errors import CommandError
+from gputree.cli.reading.accents import composed, is_ascii, spelled_as
 from gputree.cli.wording import quote_cell
+
+USUAL_EARLIEST_YEAR = 1969  # as in POSIX
 
 
 @dataclass(frozen=True)
@@ -19,16 +22,48 @@ class Spelling:
     """How a file writes its values. A model keeps this for the files that it is given later."""
 
     missing: list[str] = field(default_factory=lambda: list(MISSING_WORDS))
+    # Missing words that are categories among codes like them: Namibia, and the airport of Nadi.
+    code_words: list[str] = field(default_factory=lambda: ["NA", "NAN"])
     decimal_comma: bool = False
     date_order: str | None = None
-    # By column name; filled in as columns show their order, so that it holds for later batches.
+    earliest_year: int | None = None  # of the hundred that two digits can mean
+    # By column name; filled in as columns show these things, so that they hold for later batches.
     date_orders_seen: dict[str, str] = field(default_factory=dict)
+    short_years_seen: dict[str, bool] = field(default_factory=dict)  # if their century was assumed
+    codes_seen: dict[str, str] = field(default_factory=dict)
+    forms_seen: dict[str, list[str]] = field(default_factory=dict)  # values not typed in NFC
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any] | None) -> Self:
+        if record is None:
+            return cls()
+        # Version 0.2.0 had no such setting, and read all two-digit years so.
+        older: dict[str, Any] = {"earliest_year": USUAL_EARLIEST_YEAR}
+        return cls(**older | record)
+
+    def to_record(self) -> dict[str, Any]:
+        """Without any value of the table; a model's own levels show how they were typed."""
+        return asdict(replace(self, forms_seen={}))
 
     def overridden_by(self, options: Namespace) -> Self:
-        given = {
-            name: getattr(options, name) for name in ("missing", "decimal_comma", "date_order")
-        }
-        return replace(self, **{name: value for name, value in given.items() if value is not None})
+        names = ("missing", "decimal_comma", "date_order", "earliest_year")
+        given = {name: value for name in names if (value := getattr(options, name)) is not None}
+        named = {word.strip().upper() for word in options.missing or ()}
+        code_words = [word for word in self.code_words if word not in named]
+        return replace(self, code_words=code_words, **given)
+
+    def add_seen(self, other: "Spelling") -> None:
+        """What the columns of another part of the same table showed."""
+        self.date_orders_seen.update(other.date_orders_seen)
+        self.short_years_seen.update(other.short_years_seen)
+        self.codes_seen.update(other.codes_seen)
+        for name, typed in other.forms_seen.items():
+            self.forms_seen[name] = sorted({*self.forms_seen.get(name, ()), *typed})
+
+    def code_in(self, name: str) -> str | None:
+        """The word that is a category in this column, although missing in others."""
+        word = self.codes_seen.get(name)
+        return word if word in self.code_words else None
 
     @property
     def missing_marks(self) -> list[str]:
@@ -55,15 +90,18 @@ class Column:
 
     @cached_property
     def text(self) -> pa.ChunkedArray:
-        """Trimmed, with accents composed, and null where missing."""
+        """Trimmed, with one Unicode form of each value, and null where missing."""
         text = self.as_written()
-        if pc.all(pc.string_is_ascii(text), min_count=0).as_py():  # several times faster
+        if is_ascii(text):  # several times faster
             text = pc.ascii_trim_whitespace(text)
             lowered = pc.ascii_lower(text)
         else:
-            text = pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+            typed = pa.array(self.spelling.forms_seen.get(self.name, []), pa.string())
+            text = spelled_as(composed(pc.utf8_trim_whitespace(text)), typed)
             lowered = pc.utf8_lower(text)
         is_missing = pc.is_in(lowered, pa.array(self.spelling.missing_marks))
+        if code := self.spelling.code_in(self.name):
+            is_missing = pc.and_(is_missing, pc.not_equal(text, code))
         return pc.if_else(is_missing, None, text)
 
     def is_filled(self) -> np.ndarray:

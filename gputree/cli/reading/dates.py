@@ -1,6 +1,7 @@
 """Reads a column as dates and times, without guessing which number is the month."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -8,7 +9,7 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gputree.cli.reading.column import Column
+from gputree.cli.reading.column import USUAL_EARLIEST_YEAR, Column
 
 _MONTH_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE_LIKE = re.compile(
@@ -28,6 +29,7 @@ _FORMATS_BY_ORDER = {
     "mdy": ("%m %d %Y", "%m %d %y"),
     "ymd": ("%y %m %d",),
 }
+_FULL_YEAR = re.compile(r"\d{4}")
 _TIMESTAMP = pa.timestamp("us")
 
 
@@ -41,10 +43,12 @@ def read_dates(column: Column, other_fix: str = "") -> pa.ChunkedArray:
 
     distinct = pc.unique(column.text).drop_null()
     matches = {text: DATE_LIKE.fullmatch(text) for text in distinct.to_pylist()}
-    order = _find_order(column, [match for match in matches.values() if match])
+    found = [match for match in matches.values() if match]
+    order = _find_order(column, found)
+    earliest_year = _find_earliest_year(column, found, order)
     moments = []
     for text, match in matches.items():
-        moments.append(_parse(match, order) if match else None)
+        moments.append(_parse(match, order, earliest_year) if match else None)
         if moments[-1] is None:
             problem = "is not a date; write it like 2024-01-31 or list it after --missing"
             if match and match["unordered"]:
@@ -76,9 +80,38 @@ def _find_order(column: Column, matches: list[re.Match[str]]) -> str | None:
     raise column.error_at_text(unordered[0].string, problem)
 
 
-def _parse(match: re.Match[str], order: str | None) -> datetime | None:
-    formats = _FORMATS_BY_ORDER[order] if order and match["unordered"] else _ORDERED_FORMATS
-    day = _parse_day(match["day"], formats)
+def _find_earliest_year(column: Column, matches: list[re.Match[str]], order: str | None) -> int:
+    """The one given, else the usual one, unless that would put a date in a year yet to come."""
+    if column.spelling.earliest_year is not None:
+        return column.spelling.earliest_year
+    this_year = datetime.now().year
+    for match in matches:
+        if not _FULL_YEAR.search(match["day"]):
+            column.spelling.short_years_seen[column.name] = True
+            day = _parse_day(match["day"], _formats(match, order), USUAL_EARLIEST_YEAR)
+            if day and day.year > this_year:
+                raise column.error_at_text(
+                    match.string,
+                    f"has a two-digit year, which may be {day.year - 100} or {day.year}; pass "
+                    "--earliest-year YEAR, the first of the hundred years that two digits can mean",
+                )
+    return USUAL_EARLIEST_YEAR
+
+
+def short_years_notes(names: Iterable[str]) -> list[str]:
+    return [
+        f"Read the two-digit years of {name!r} as {USUAL_EARLIEST_YEAR} or later "
+        "(--earliest-year overrides)."
+        for name in sorted(names)
+    ]
+
+
+def _formats(match: re.Match[str], order: str | None) -> tuple[str, ...]:
+    return _FORMATS_BY_ORDER[order] if order and match["unordered"] else _ORDERED_FORMATS
+
+
+def _parse(match: re.Match[str], order: str | None, earliest_year: int) -> datetime | None:
+    day = _parse_day(match["day"], _formats(match, order), earliest_year)
     if day is None or match["hour"] is None:
         return day
     hour = int(match["hour"])
@@ -92,9 +125,12 @@ def _parse(match: re.Match[str], order: str | None) -> datetime | None:
 
 
 @lru_cache(maxsize=1 << 16)
-def _parse_day(text: str, formats: tuple[str, ...]) -> datetime | None:
+def _parse_day(text: str, formats: tuple[str, ...], earliest_year: int) -> datetime | None:
     parts = [part if part.isdigit() else part[:3] for part in re.findall(r"\w+", text)]
     for layout in formats:
         with suppress(ValueError):
-            return datetime.strptime(" ".join(parts), layout)
+            day = datetime.strptime(" ".join(parts), layout)
+            if "%y" in layout:
+                return day.replace(year=earliest_year + (day.year - earliest_year) % 100)
+            return day
     return None

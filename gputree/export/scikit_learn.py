@@ -12,6 +12,8 @@ from sklearn.tree import _tree
 
 from gputree.backends import switch
 from gputree.export.fitted import column_names, fitted_trees, is_forest
+from gputree.export.float32_thresholds import Cuts, for_float32
+from gputree.forest import Forest
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.oblique_tree import ObliqueTree
@@ -24,21 +26,29 @@ _FITTED = (
     *("n_features_in_", "n_outputs_", "max_features_", "classes_", "n_classes_"),
     *("oob_score_", "oob_prediction_", "oob_decision_function_"),
 )
-# With threads, a forest sums in no fixed order. With constraints, older releases refuse NaN.
-_LEFT_AT_DEFAULT = ("n_jobs", "monotonic_cst")
+# With threads, a forest sums in no fixed order. No column of a converted model holds categories.
+_LEFT_AT_DEFAULT = ("n_jobs", "categorical_features")
+# From version 1.10, scikit-learn's trees can test categories, and record which nodes do.
+_HAS_CATEGORIES = "split_kind" in _tree.NODE_DTYPE.names
+_LEAF_KIND, _NUMERIC_KIND, _NO_CATEGORIES = -1, 0, -1
 
 
-def to_sklearn(model: Any, *, allow_rounding: bool = False) -> Any:
+def to_sklearn(model: Any, X: Any = None, *, allow_rounding: bool = False) -> Any:
     """Return scikit-learn's estimator of the same kind, with the same nodes.
 
-    scikit-learn rounds its input, so it predicts what the model does for `X.astype("float32")`.
-    A model whose own training rows would thereby change sides is refused, unless `allow_rounding`.
+    scikit-learn rounds its input to float32, so thresholds are moved by up to half a float32 step
+    to keep the training rows on their sides. Where no threshold can, the model is refused, unless
+    `allow_rounding`. A forest does not record every out-of-bag value, so give its training table
+    as `X` if that has more digits than float32 holds.
     """
-    trees = fitted_trees(model)
-    _require_numeric_binary(model.schema_, trees[0])
+    exact, schema = fitted_trees(model), model.schema_
+    _require_numeric_binary(schema, exact[0])
+    table = None if X is None else schema.encode(switch.on_host(X), type(model).__name__)
+    trees = for_float32(exact, table)
     if not allow_rounding:
-        for tree in trees:
-            _require_float32_routes(model.schema_, tree)
+        _require_float32_routes(schema, Cuts.of(exact))
+        if table is not None:
+            _require_same_leaves(exact, trees, table)
     try:
         converted = _forest(model, trees) if is_forest(model) else _single(model, trees[0])
         _check_predictions(converted, trees)
@@ -47,8 +57,8 @@ def to_sklearn(model: Any, *, allow_rounding: bool = False) -> Any:
             f"scikit-learn {sklearn.__version__} stores its trees in a way that gputree does not "
             f"know ({error}); use a newer gputree or an older scikit-learn."
         ) from error
-    if model.schema_.names:
-        converted.feature_names_in_ = np.array(model.schema_.names, object)
+    if schema.names:
+        converted.feature_names_in_ = np.array(schema.names, object)
     return converted
 
 
@@ -71,17 +81,25 @@ def _require_numeric_binary(schema: Schema, tree: Tree) -> None:
             )
 
 
-def _require_float32_routes(schema: Schema, tree: Tree) -> None:
-    with np.errstate(over="ignore", under="ignore"):
-        low, high = tree.low.astype(_FLOAT32), tree.high.astype(_FLOAT32)
-    is_moved = (low > tree.threshold) | (high <= tree.threshold)
-    moved = np.flatnonzero(is_moved & ~tree.is_leaf & np.isfinite(tree.high))
-    if len(moved):
-        name = column_names(schema, None)[tree.feature[moved[0]]]
+def _require_float32_routes(schema: Schema, cuts: Cuts) -> None:
+    if len(lost := np.flatnonzero(cuts.are_lost())):
+        name = column_names(schema, None)[cuts.feature[lost[0]]]
         raise ValueError(
             f"scikit-learn rounds X to float32, which moves training values of column {name!r} "
-            f"across the threshold {tree.threshold.item(moved[0])!r}. Fit on float32 values, or "
+            f"across the threshold {cuts.threshold.item(lost[0])!r}. Fit on float32 values, or "
             "pass allow_rounding=True to accept other predictions for such rows."
+        )
+
+
+def _require_same_leaves(exact: list[Tree], trees: list[Tree], table: Any) -> None:
+    backend = switch.create_backend("numpy", 1)
+    before = backend.forest_leaves(Forest(exact), table)
+    after = backend.forest_leaves(Forest(trees), table.astype(_FLOAT32))
+    if len(moved := np.flatnonzero((before != after).any(axis=1))):
+        raise ValueError(
+            f"scikit-learn rounds X to float32, which moves row {moved[0]} across a threshold. Fit "
+            "on float32 values, or pass allow_rounding=True to accept other predictions for such "
+            "rows."
         )
 
 
@@ -96,6 +114,8 @@ def _counterpart(model: Any, kind: type) -> Any:
     for name in _FITTED:
         if hasattr(model, name):
             setattr(converted, name, deepcopy(getattr(model, name)))
+    if _HAS_CATEGORIES:
+        converted.is_categorical_ = None
     return converted
 
 
@@ -120,9 +140,13 @@ def _forest(model: Any, trees: list[Tree]) -> Any:
 def _nodes(tree: Tree) -> Any:
     renamed = {"left_child": "children_left", "right_child": "children_right"}
     nodes = np.zeros(tree.node_count, _tree.NODE_DTYPE)
-    for name in _tree.NODE_DTYPE.names:
+    for name in set(_tree.NODE_DTYPE.names) - {"left_cat_bitset", "split_kind"}:
         nodes[name] = getattr(tree, renamed.get(name, name))
-    converted = _tree.Tree(tree.n_features, tree.n_classes.astype(np.intp), tree.n_outputs)
+    arguments = [tree.n_features, tree.n_classes.astype(np.intp), tree.n_outputs]
+    if _HAS_CATEGORIES:
+        nodes["split_kind"] = np.where(tree.is_leaf, _LEAF_KIND, _NUMERIC_KIND)
+        arguments.append(np.full(tree.n_features, _NO_CATEGORIES, np.intp))
+    converted = _tree.Tree(*arguments)
     state = {"max_depth": tree.max_depth, "node_count": tree.node_count}
     converted.__setstate__(state | {"nodes": nodes, "values": tree.value.copy()})
     return converted

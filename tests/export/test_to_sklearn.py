@@ -1,4 +1,4 @@
-"""The converted estimator is scikit-learn's own, and predicts as the model does in float32."""
+"""The converted estimator is scikit-learn's own, and predicts as the model does."""
 
 import pickle
 
@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.tree
+from scipy.sparse import csr_array
 from sklearn.base import clone, is_classifier
+from sklearn.datasets import load_diabetes, load_iris
 
 import gputree
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor, to_sklearn
@@ -67,7 +69,7 @@ def test_options_carry_over_and_can_be_fitted_again(model, outputs):
     X, effect = shipping.training_table(NUMBERS, missing=0)
     X, y = as_frame(X).to_numpy(), np.column_stack([effect % 2, effect % 5][:outputs]).squeeze()
     converted = assert_agrees(model.fit(X, y), X)
-    assert converted.criterion == model.criterion
+    assert (converted.criterion, converted.monotonic_cst) == (model.criterion, model.monotonic_cst)
     clone(converted).fit(X, y)
 
 
@@ -90,6 +92,49 @@ def test_float64_values_that_rounding_leaves_on_their_side():
     X = np.array([[1e-9], [5e-8], [0.1], [0.2]])
     converted = assert_agrees(DecisionTreeClassifier().fit(X, [0, 1, 2, 3]), X)
     assert converted.predict(X).tolist() == [0, 1, 2, 3]
+
+
+TENTHS = np.arange(1, 7)[:, None] / 10, np.arange(6) // 3
+
+
+@pytest.mark.parametrize("n_trees", [1, 20])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("X", "y"), [TENTHS, load_iris(return_X_y=True)], ids=["tenths", "iris"])
+def test_out_of_bag_rows_on_thresholds_keep_their_side(X, y, dtype, n_trees):
+    X = X.astype(dtype).astype(np.float64)
+    for seed in range(3):
+        model = gputree.RandomForestClassifier(n_trees, random_state=seed).fit(X, y)
+        converted = to_sklearn(model)
+        assert np.array_equal(converted.apply(X), model.apply(X))
+        assert np.array_equal(converted.predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("container", [np.asarray, csr_array, pd.DataFrame])
+def test_given_rows_keep_their_side_whatever_their_digits(container):
+    X, y = load_diabetes(return_X_y=True)
+    model = gputree.RandomForestRegressor(5, random_state=0).fit(X, y)
+    assert np.array_equal(to_sklearn(model, container(X)).apply(X), model.apply(X))
+
+
+def test_given_rows_that_float32_joins_across_a_threshold_are_refused():
+    model, X = DecisionTreeClassifier().fit([[0], [2]], [0, 1]), [[1], [1 + 1e-12]]
+    with pytest.raises(ValueError, match=r"moves row 1 across.*allow_rounding"):
+        to_sklearn(model, X)
+    assert to_sklearn(model, X, allow_rounding=True).predict(X).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeRegressor(criterion="absolute_error"),
+        gputree.RandomForestRegressor(2, criterion="absolute_error", max_depth=3),
+        gputree.RandomForestRegressor(2, monotonic_cst=[1, 0], max_depth=3),
+    ],
+    ids=str,
+)
+def test_missing_values_under_every_option(model):
+    X, effect = shipping.training_table(NUMBERS)
+    assert_agrees(model.fit(as_frame(X), effect), as_frame(X))
 
 
 @pytest.mark.parametrize("name", ["text", "ordered", "date", "int64"])

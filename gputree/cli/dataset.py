@@ -13,7 +13,13 @@ from gputree.cli.errors import CommandError
 from gputree.cli.reading.categories import learn_spelling
 from gputree.cli.reading.column import Column
 from gputree.cli.reading.dates import without_idle_times
-from gputree.cli.reading.kinds import Kind, infer_kind, looks_like_identifiers, read_as
+from gputree.cli.reading.kinds import (
+    Kind,
+    infer_kind,
+    looks_like_identifiers,
+    numbers_the_rows,
+    read_as,
+)
 from gputree.cli.reading.missing_report import MissingReport
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.row_ids import read_ids
@@ -125,6 +131,8 @@ def type_features(
                 f"Left out {name!r}, whose values mostly differ, as identifiers do "
                 "(--as-category keeps it)."
             )
+        elif kind == "number" and name not in chosen and numbers_the_rows(name, values):
+            notes.append(f"Left out {name!r}, which numbers the rows (--as-number keeps it).")
         else:
             features[name], kinds[name] = values, kind
     if len(blank) == len(kinds):

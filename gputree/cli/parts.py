@@ -148,7 +148,8 @@ def _load(
     notes = [f"Read {count(len(paths), 'file')} on {count(len(team), 'worker')}."]
     notes += dropped_note(len(target.has_value) - len(values))
     notes += [
-        f"Left out {name!r}, which has no values or holds identifiers (--as-category keeps those)."
+        f"Left out {name!r}, which has no values or holds identifiers "
+        "(--as-category or --as-number keeps those)."
         for name in names
         if name and name not in (*kinds, target.name, *options.ignore)
     ]

@@ -193,6 +193,22 @@ def test_identifiers_and_empty_columns_are_left_out(write):
     assert load(path, "--as-category", "id").kinds == {"id": "category", "a": "number"}
 
 
+@pytest.mark.parametrize(
+    ("name", "numbers", "is_kept"),
+    [
+        *((name, range(12), False) for name in ("Id", "order_id", "PassengerId", "rownames")),
+        ("id", range(2**60, 2**60 + 12), False),
+        ("paid", range(12), True),
+        ("store_id", [1, 2, 3] * 4, True),
+        ("pipe ID", [at / 8 for at in range(12)], True),
+    ],
+)
+def test_a_column_that_numbers_the_rows_is_left_out(write, name, numbers, is_kept):
+    path = write(f"{name},a,y\n" + "".join(f"{number},1,no\n" for number in numbers))
+    assert (name in load(path).kinds) == is_kept
+    assert name in load(path, "--as-number", name).kinds
+
+
 def test_totals_row_gets_a_warning(write):
     with pytest.warns(UserWarning, match="looks like totals"):
         load(write("town,y\nOslo,1\nRome,2\nTotal,3\n"))

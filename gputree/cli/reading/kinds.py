@@ -19,6 +19,8 @@ _SAMPLE_SIZE = 500
 _BOOLEAN = re.compile("true|false", re.IGNORECASE)
 _FRACTION = r"^-?\d*[.,]\d+(e[-+]?\d+)?$"
 _FEWEST_IDENTIFIERS = 10
+# id, customer_id, PassengerId, and what R and pandas call a saved row index; but not "paid".
+_IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|row[ _]?names?|unnamed: \d+)|.*[a-z]I[dD]")
 
 
 def infer_kind(column: Column) -> Kind:
@@ -70,6 +72,14 @@ def looks_like_identifiers(text: pa.ChunkedArray) -> bool:
     """Whether so few values repeat that a tree could only learn the rows by heart."""
     n_distinct = pc.count_distinct(text).as_py()
     return n_distinct >= _FEWEST_IDENTIFIERS and 2 * n_distinct > len(text) - text.null_count
+
+
+def numbers_the_rows(name: str, numbers: pa.ChunkedArray) -> bool:
+    """Amounts and years may all differ too, so the name must say so as well."""
+    if len(numbers) < _FEWEST_IDENTIFIERS or not _IDENTIFIER_NAME.fullmatch(name):
+        return False
+    are_whole = not np.any(numbers.to_numpy() % 1)
+    return are_whole and pc.count_distinct(numbers).as_py() == len(numbers)
 
 
 def _read_booleans(column: Column, other_fix: str) -> pa.ChunkedArray:

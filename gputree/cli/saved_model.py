@@ -1,12 +1,16 @@
 """Loads a model, with what `train` noted in it about the target and the file's spelling."""
 
+import datetime as dt
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import gputree
 from gputree.cli.errors import CommandError
@@ -14,6 +18,8 @@ from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.reading.table_file import TableFile, open_table
 from gputree.export.fitted import column_names, is_forest
+
+_CELL_TYPES = (np.generic, str, bytes, int, float, Decimal, dt.date, dt.time, dt.timedelta)
 
 
 def require_file(path: Path) -> None:
@@ -40,6 +46,9 @@ def load_predictor(path: Path) -> Any:
         raise CommandError(
             f"{path} predicts {model.n_outputs_} targets at once; use it from Python (gputree.load)"
         )
+    classes = getattr(model, "classes_", ())
+    if not all(isinstance(label, _CELL_TYPES) for label in classes):  # intervals, say
+        model.classes_ = np.array([str(label) for label in classes], object)
     # The training machine's settings say nothing about this one.
     return set_known(model, n_jobs=None, verbose=0)
 

@@ -63,11 +63,8 @@ def save(model: Any, path: str | os.PathLike[str], resumable: bool | None = None
         raise TypeError(f"Only gputree's own estimators can be saved, not {name}.")
     check_is_fitted(model)
     model._validate_params()  # or the file would not load
-    estimator = {
-        "class": name,
-        "parameters": dict(_savable_parameters(model)),
-        "fitted": {key: getattr(model, key) for key in FITTED if hasattr(model, key)},
-    }
+    fitted = {key: getattr(model, key) for key in FITTED if hasattr(model, key)}
+    estimator = {"class": name, "parameters": dict(_savable_parameters(model)), "fitted": fitted}
     was_resumable = is_resumable(path)
     if resumable is None:
         resumable = model._can_resume() and (was_resumable or model._resumable_by_default)
@@ -78,6 +75,8 @@ def save(model: Any, path: str | os.PathLike[str], resumable: bool | None = None
             )
     if resumable:
         estimator["progress"] = model._progress_record()
+    elif is_classifier(model):
+        fitted["classes_"] = _savable_classes(model.classes_, model.n_outputs_)
     members = getattr(model, "estimators_", [model])
     if hasattr(model, "estimators_"):
         model._forest()  # which checks them
@@ -140,6 +139,22 @@ def _savable_parameters(model: BaseEstimator) -> Iterator[tuple[str, Any]]:
             )
             plain = inspect.signature(type(model)).parameters[name].default
         yield name, plain
+
+
+def _savable_classes(classes: Any, n_outputs: int) -> Any:
+    if n_outputs > 1:
+        return [_savable_classes(own, 1) for own in classes]
+    classes = np.asarray(classes)  # users may rename the classes with a list
+    try:
+        to_json(classes, {})
+    except UnsavableError as error:
+        texts = np.array([str(label) for label in classes], object)
+        if len(set(texts)) < len(texts):
+            raise
+        message = f"{error} The loaded model will predict its labels as text, such as {texts[0]!r}."
+        warnings.warn(message, stacklevel=4)
+        return texts
+    return classes
 
 
 def _plain(value: Any) -> Any:

@@ -6,16 +6,22 @@ import re
 import sys
 from collections.abc import Callable
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
+from gputree.export import pandas_values
+
 TAG = "$"
-_RAW_DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[US]\d+|[mM]8\[[A-Za-z]{1,2}\])")
+_RAW_DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[US]\d+|[mM]8(\[\d*[A-Za-z]{1,2}\])?)")
 # Values that are written as one string: their type, how to write them, and how to read them.
 _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "float": (float, str, float),
     "decimal": (Decimal, str, Decimal),
+    "fraction": (Fraction, str, lambda text: Fraction(*map(int, text.split("/")))),
+    "uuid": (UUID, str, UUID),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
     "datetime": (dt.datetime, lambda value: value.isoformat(), dt.datetime.fromisoformat),
     "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
@@ -29,8 +35,8 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 
 
 class UnsavableError(ValueError):
-    def __init__(self, value: Any) -> None:
-        super().__init__(f"A model file cannot hold a value of type {type(value).__name__}.")
+    def __init__(self, kind: type) -> None:
+        super().__init__(f"A model file cannot hold a value of type {kind.__name__}.")
 
 
 def to_json(value: Any, members: dict[str, bytes]) -> Any:
@@ -54,7 +60,11 @@ def to_json(value: Any, members: dict[str, bytes]) -> Any:
         # A subclass may hold more than its base does, as pandas' nanosecond stamps do.
         if kind is type_ or (isinstance(value, type_) and read(write(value)) == value):
             return {TAG: tag, "text": write(value)}
-    raise UnsavableError(value)
+    if found := pandas_values.taken_apart(value):
+        return {TAG: found[0], "parts": to_json(found[1], members)}
+    if isinstance(value, int | str):  # an enumeration's member, whose class a file cannot import
+        return int(value) if isinstance(value, int) else str.__str__(value)
+    raise UnsavableError(kind)
 
 
 def _array_to_json(array: np.ndarray, members: dict[str, bytes]) -> Any:
@@ -62,8 +72,10 @@ def _array_to_json(array: np.ndarray, members: dict[str, bytes]) -> Any:
     if array.dtype.kind in "OT":
         return {TAG: "objects", "shape": shape, "items": to_json(array.ravel().tolist(), members)}
     dtype = array.dtype.newbyteorder("<")
+    if dtype.type is np.longdouble and np.array_equal(array.astype(np.float64), array):
+        dtype = np.dtype("<f8")  # the layout of a long double differs between machines
     if not _RAW_DTYPE.fullmatch(dtype.str):
-        raise UnsavableError(dtype.type(0))
+        raise UnsavableError(dtype.type)
     name = f"arrays/{len(members)}"
     members[name] = array.astype(dtype, copy=False).tobytes()
     return {TAG: "array", "dtype": dtype.str, "shape": shape, "member": name}
@@ -84,6 +96,8 @@ def from_json(entry: dict[str, Any], members: dict[str, bytes]) -> Any:
             return dict(items)
         case {"$": str(tag), "text": str(text)} if tag in _AS_TEXT:
             return _AS_TEXT[tag][2](text)
+        case {"$": str(tag), "parts": list(parts)} if tag in pandas_values.TAGS:
+            return pandas_values.put_together(tag, parts)
         case {"$": tag}:
             raise ValueError(f"a value of type {tag!r} cannot be read")
     return entry

@@ -49,7 +49,8 @@ def _require_values(values: Any, dtype_kinds: str, zone: Any) -> None:
     is_right = isinstance(values, np.ndarray) and values.ndim == 1
     require(is_right and values.dtype.kind in dtype_kinds, "a column's values have the wrong type")
     if values.dtype.kind in "mM":
-        require(np.datetime_data(values.dtype)[0] in ATTOSECONDS, "a time has an unknown unit")
+        unit, count = np.datetime_data(values.dtype)
+        require(unit in ATTOSECONDS and count == 1, "a time has an unknown unit")
     require(zone is None or (isinstance(zone, str) and dtype_kinds == "M"), "a zone is misplaced")
 
 

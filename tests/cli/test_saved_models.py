@@ -214,3 +214,11 @@ def test_a_column_that_is_not_read_is_not_saved_and_not_reported_as_unseen(
     assert len(gputree.load(model).schema_.columns[1].levels) == 0
     assert "category: 'town'" in cli("show", model).report
     assert predict(table).report.split() == ["prediction", *"aaaaaabbbbbb"]
+
+
+def test_intervals_as_classes_are_read_and_written_as_text(cli, predict, write, model):
+    X = pd.DataFrame({"a": [1, 2, 3, 4]})
+    gputree.DecisionTreeClassifier().fit(X, pd.cut(X["a"], [0, 2, 4])).save(model)
+    assert predict("a\n1\n4\n").report == 'prediction\n"(0, 2]"\n"(2, 4]"\n'
+    assert "100.0%" in cli("evaluate", model, write('a,y\n1,"(0, 2]"\n'), "--target=y").report
+    assert "(2, 4]" in cli("show", model).report

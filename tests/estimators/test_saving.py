@@ -2,7 +2,9 @@ import datetime as dt
 import json
 from decimal import Decimal
 from enum import Enum
+from fractions import Fraction
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -99,6 +101,61 @@ def test_labels_and_levels_keep_their_types(reloaded, labels):
     assert repr(loaded.schema_) == repr(model.schema_)
 
 
+DAYS = pd.to_datetime(np.arange(20) * 10, unit="D", utc=True).tz_convert("Europe/Oslo")
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.cut(X20[:, 0], 2),
+        pd.cut(X20[:, 0], [-1, 9, 20]),
+        pd.cut(X20[:, 0], [-np.inf, 9, np.inf], right=False),
+        pd.cut(DAYS, 3),
+        pd.cut(DAYS - DAYS[0], 2),
+        pd.period_range("2020-01", periods=2, freq="Q-MAR")[Y20],
+        DAYS.as_unit("ns")[Y20] + pd.Timedelta(1),
+        np.array([pd.Timedelta(1), pd.Timedelta(2)], object)[Y20],
+        np.array([UUID(int=1), UUID(int=2)])[Y20],
+        np.array([Fraction(1, 3), Fraction(2)])[Y20],
+        Y20.astype("M8[10s]"),
+    ],
+    ids=lambda y: repr(y[0]),
+)
+def test_other_labels_keep_their_types(tmp_path, y):
+    model = gputree.IncrementalTreeClassifier().fit(X20, y)
+    for resumable in (False, True):
+        model.save(tmp_path / "model", resumable)
+        loaded = gputree.load(tmp_path / "model")
+        assert repr(loaded.predict(X20)) == repr(model.predict(X20))
+    assert loaded.partial_fit(X20, y).score(X20, y) == 1
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.fromiter(Enum("Answer", "NO YES", type=int), object),
+        np.fromiter(Enum("Answer", {"NO": "n", "YES": "y"}, type=str), object),
+        np.array([1, 2], np.longdouble),
+    ],
+    ids=repr,
+)
+def test_some_labels_come_back_as_equal_plain_values(reloaded, labels):
+    loaded = reloaded(DecisionTreeClassifier().fit(X20, labels[Y20]))
+    assert loaded.predict(X20).tolist() == labels[Y20].tolist()
+
+
+def test_any_other_label_is_saved_as_text_with_a_warning(reloaded):
+    model = DecisionTreeClassifier().fit(X20, np.array([Path("a"), Path("b")])[Y20])
+    with pytest.warns(UserWarning, match="Path.*as text, such as 'a'"):
+        assert reloaded(model).predict(X20).tolist() == ["a"] * 10 + ["b"] * 10
+
+
+def test_classes_renamed_with_a_list(reloaded):
+    model = DecisionTreeClassifier().fit(X20, Y20)
+    model.classes_ = ["no", "yes"]
+    assert_array_equal(reloaded(model).predict(X20), model.predict(X20))
+
+
 @pytest.mark.parametrize(
     "cv", [KFold(3, shuffle=True, random_state=1), RepeatedStratifiedKFold(n_splits=2, n_repeats=2)]
 )
@@ -136,13 +193,13 @@ def test_what_cannot_be_saved(tmp_path):
     class Subclass(DecisionTreeClassifier):
         pass
 
-    labels = np.fromiter(Enum("Answer", "NO YES", type=int), object)
+    paths = np.array([Path("a"), Path("b")])
     with pytest.raises(NotFittedError):
         DecisionTreeClassifier().save(tmp_path / "model")
     with pytest.raises(TypeError, match="Subclass"):
         Subclass().fit(X20, Y20).save(tmp_path / "model")
-    with pytest.raises(ValueError, match="cannot hold a value of type Answer"):
-        DecisionTreeClassifier().fit(X20, labels[Y20]).save(tmp_path / "model")
+    with pytest.raises(ValueError, match=r"cannot hold a value of type .*Path"):
+        gputree.IncrementalTreeClassifier().fit(X20, paths[Y20]).save(tmp_path / "model", True)
     assert not list(tmp_path.iterdir())
 
 

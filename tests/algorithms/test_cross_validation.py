@@ -164,13 +164,18 @@ def test_unusable_folds_are_refused(cv, message):
 # Through the estimators
 
 
-def losses_of(criterion, actual, predicted):
+def losses_of(model, X, actual):
+    criterion, predicted = model.criterion, model.predict(X)
     if criterion == "poisson":
         losses = actual * np.log(np.where(actual > 0, actual, 1) / predicted) - actual + predicted
     elif criterion.endswith("_error"):
         losses = np.abs(actual - predicted) ** (2 if criterion == "squared_error" else 1)
-    else:
+    elif model.pruning_risk == "error":
         losses = actual != predicted
+    else:
+        shares = np.reshape(model.predict_proba(X), (model.n_outputs_, len(X), -1))
+        is_actual = np.eye(shares.shape[-1])[actual.reshape(len(X), -1).T]
+        losses = np.square(shares - is_actual).sum(axis=-1).T
     return losses.reshape(len(actual), -1).mean(axis=1)
 
 
@@ -199,18 +204,42 @@ def test_errors_are_those_of_refitting(criterion, risk, cv, n_outputs, weighted)
 
     alphas, folds = table["ccp_alpha"], list(cv.split(X))
     weight = np.concatenate([weights[held_out] for _, held_out in folds])
-    for step, alpha in enumerate([*np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), 1e300]):
+    losses = []
+    for alpha in [*np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), 1e300]:
         model.set_params(ccp_alpha=alpha)
-        loss = np.concatenate(
-            [
-                losses_of(criterion, y[b], model.fit(X[a], y[a], weights[a]).predict(X[b]))
-                for a, b in folds
-            ]
-        )
-        error = np.average(loss, weights=weight)
-        spread = np.linalg.norm(weight * (loss - error)) / weight.sum()
-        assert table["cv_error"][step] == pytest.approx(error)
-        assert table["cv_standard_error"][step] == pytest.approx(spread)
+        by_fold = [losses_of(model.fit(X[a], y[a], weights[a]), X[b], y[b]) for a, b in folds]
+        losses.append(np.concatenate(by_fold))
+
+    def mean_and_spread(values):
+        mean = np.average(values, axis=1, weights=weight)
+        return mean, np.linalg.norm(weight * (values - mean[:, None]), axis=1) / weight.sum()
+
+    error, spread = mean_and_spread(np.array(losses))
+    paired = mean_and_spread(losses - losses[alphas.tolist().index(chosen.ccp_alpha_)])[1]
+    np.testing.assert_allclose(table["cv_error"], error, 1e-6)
+    np.testing.assert_allclose(table["cv_standard_error"], spread, 1e-6)
+    np.testing.assert_allclose(table["cv_difference_error"], paired, 1e-6, 1e-7)
+
+
+def test_one_standard_error_keeps_a_split_that_lifts_a_rare_class():
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 3))
+    y = rng.random(3000) < np.where(X[:, 1] > 0.8, 0.16, 0.03)
+    model = DecisionTreeClassifier(ccp_alpha="1se", max_depth=4).fit(X, y)
+    table = model.cv_results_
+    assert model.tree_.feature[~model.tree_.is_leaf].tolist() == [1]
+    # The root alone would pass Breiman's rule.
+    assert table["cv_error"][-1] < table["cv_error"].min() + table["cv_standard_error"].min()
+
+
+@pytest.mark.parametrize("share", [0.5, 0.05, None])
+def test_one_standard_error_gives_one_leaf_on_noise(share):
+    model = (DecisionTreeClassifier if share else DecisionTreeRegressor)(ccp_alpha="1se", cv=5)
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, y = rng.random((400, 3)), rng.random(400)
+        model.set_params(max_depth=4).fit(X, y < share if share else y)
+        assert model.get_n_leaves() == 1
 
 
 def test_one_standard_error_finds_the_signal(backend):

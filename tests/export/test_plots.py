@@ -127,6 +127,23 @@ def test_pruning_curves():
         plot_pruning(fitted("ID3Classifier"))
 
 
+@pytest.mark.parametrize(
+    ("criterion", "risk", "loss", "curves"),
+    [
+        ("gini", "impurity", "Brier loss", 2),
+        ("entropy", "impurity", "Brier loss", 1),
+        ("entropy", "error", "error rate", 2),
+    ],
+)
+def test_a_pruning_plot_has_one_loss(criterion, risk, loss, curves):
+    X, y = mixed_table()
+    model = gputree.DecisionTreeClassifier(criterion=criterion, pruning_risk=risk, ccp_alpha="cv")
+    ax = plot_pruning(model.set_params(cv=3, max_depth=3).fit(X, y))
+    assert (ax.get_ylabel(), len(ax.lines) - 1) == (loss, curves)
+    roots = [line.get_ydata()[-1] for line in ax.lines[:-1]]
+    assert roots == pytest.approx([roots[0]] * curves, rel=0.1)
+
+
 def test_the_steps_are_the_leaves_and_end_at_the_thresholds():
     x = np.linspace(0, 10, 200)
     model = gputree.DecisionTreeRegressor(max_depth=4).fit(x[:, None], 0.3 * x + np.sin(x))

@@ -12,6 +12,7 @@ from gputree.export.plots.canvas import chart_axes
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+BRIER = "Brier loss"  # which on the training rows is the Gini impurity
 _MAX_MARKERS = 60
 _MAX_LEAVES_ON_LINEAR_AXIS = 40
 
@@ -21,6 +22,7 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
 
     A model fitted with ccp_alpha="cv" or "1se" also shows the cross-validated error, with a band
     of one standard error, and the subtree that was chosen. Any other shows its own subtrees.
+    The training risk is left out where it is not the loss that cross-validation measured.
     """
     tree = single_tree(model)
     if not hasattr(model, "ccp_alpha_"):
@@ -37,12 +39,15 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax = chart_axes(ax)
     style: dict[str, Any] = {"marker": "o" if len(risks) <= _MAX_MARKERS else "", "markersize": 4}
     criterion = getattr(model, "criterion", "squared_error").replace("_", " ")
-    risk = "error rate" if model.pruning_risk == "error" else criterion
-    ax.plot(n_leaves, risks, color=CLASS_COLOURS[0], label=f"training ({risk})", **style)
+    risk = "error rate" if model.pruning_risk == "error" else criterion.replace("gini", BRIER)
+    loss = risk if results is None else _held_out_loss(model, risk)
+    if loss == risk:
+        ax.plot(n_leaves, risks, color=CLASS_COLOURS[0], label="training", **style)
     if results is not None:
-        error, spread, colour = results["cv_error"], results["cv_standard_error"], CLASS_COLOURS[1]
-        loss = "error rate" if is_classifier(model) else criterion
-        ax.plot(n_leaves, error, color=colour, label=f"cross-validated ({loss}) ± 1 SE", **style)
+        error, colour = results["cv_error"], CLASS_COLOURS[1]
+        is_paired = model.pruning_risk == "impurity" and "cv_difference_error" in results
+        spread = results["cv_difference_error" if is_paired else "cv_standard_error"]
+        ax.plot(n_leaves, error, color=colour, label="cross-validated ± 1 SE", **style)
         ax.fill_between(n_leaves, error - spread, error + spread, color=colour, alpha=0.2, lw=0)
         chosen = tree.n_leaves
         label = f"chosen: {chosen:,} {'leaf' if chosen == 1 else 'leaves'}"
@@ -55,6 +60,14 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
         ax.tick_params(axis="x", which="minor", labelbottom=False)
     else:
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-    ax.set(xlabel="leaves", ylabel="loss")
+    ax.set(xlabel="leaves", ylabel=loss)
     ax.legend(edgecolor="none", framealpha=0.9)
     return ax
+
+
+def _held_out_loss(model: Any, risk: str) -> str:
+    if not is_classifier(model):
+        return risk
+    # Models saved by version 0.2.0 lack this column, and were all scored by their error rate.
+    is_brier = model.pruning_risk == "impurity" and "cv_difference_error" in model.cv_results_
+    return BRIER if is_brier else "error rate"

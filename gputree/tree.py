@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from gputree.chance import charged_share, class_impurity
 from gputree.node_targets import Arrays, ClassWeights, TargetMoments, derived
 
 LEAF = -2  # `feature` and `threshold` of a leaf, as in scikit-learn
@@ -76,6 +77,7 @@ class Tree(Arrays):
     targets: ClassWeights | TargetMoments
     categories: CategoryRoutes = field(default_factory=CategoryRoutes)
     cuts_at_low: bool = False  # `low` is itself the threshold, rather than the middle
+    level_weight: float = 0.0  # what each level of a set was charged: see gputree/chance.py
 
     @property
     def node_count(self) -> int:
@@ -188,14 +190,36 @@ class Tree(Arrays):
         targets = self.targets.take(nodes)
         return replace(self, n_node_samples=self.n_node_samples[nodes], targets=targets)
 
+    def chance_gains(self) -> np.ndarray:
+        """What each test was charged for its categories, per unit of the root's weight."""
+        gains, targets = np.zeros(self.node_count), self.targets
+        if not self.level_weight:
+            return gains
+        node, child = self.categories.node, self.categories.child
+        tests, first, n_levels = np.unique(node, return_index=True, return_counts=True)
+        # A cut in the levels' own order, with missing values last, never turns back to the left.
+        following = np.append(child[1:], 0)
+        following[first + n_levels - 1] = self.missing_seen[tests] != 0
+        is_charged = np.isin(tests, node[child > following])
+        n_levels = (n_levels + (self.missing_seen[tests] != NONE_MISSING)) * is_charged
+        own = targets.take(tests)
+        impurity: np.ndarray | float = own.impurity
+        if isinstance(own, ClassWeights):
+            impurity = class_impurity(own.criterion, own.by_class / own.weight[:, None])
+            if own.criterion == "gini":  # several outputs may average to less
+                impurity = np.minimum(impurity, own.impurity)
+        share = charged_share(self.level_weight, n_levels, own.weight)
+        gains[tests] = share * impurity * (own.weight / targets.weight[0])
+        return gains
+
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
-        """Each feature's drop in impurity, by default as a share of the whole tree's."""
+        """Each feature's drop in impurity beyond chance, by default as a share of the tree's."""
         risk = self.targets.weight / self.targets.weight[0] * self.targets.impurity
         tests = np.flatnonzero(~self.is_leaf)
         if not len(tests):
             return np.zeros(self.n_features)
-        drop = np.maximum(risk[tests] - np.add.reduceat(risk, self.first_child[tests]), 0)
-        totals = self._by_feature(tests, drop)
+        drop = risk[tests] - np.add.reduceat(risk, self.first_child[tests])
+        totals = self._by_feature(tests, np.maximum(drop - self.chance_gains()[tests], 0))
         return totals / totals.sum() if normalize and totals.any() else totals
 
     def _by_feature(self, tests: np.ndarray, amount: np.ndarray) -> np.ndarray:

@@ -114,7 +114,7 @@ extern "C" __global__ void __launch_bounds__(512, 1)
         CategorySets sets = {shape, node,   node_sums + (i64)at * shape.n_channels,
                              sums,  groups, room.take<Sum>((i64)count * shape.n_channels),
                              count};
-        search.is_random ? sets.choose_at_random(feature) : sets.choose_best();
+        search.is_random ? sets.choose_at_random(feature) : sets.choose_fairly(search);
         if (sets.score < 0) continue;
 
         // The first category goes left, however the sets were found.

@@ -67,6 +67,16 @@ struct CategorySets {
         }
     }
 
+    // A cut in the levels' own order is free, as a number's threshold is.
+    __device__ void choose_fairly(const SetSearch& search) {
+        choose_best();
+        const double owed = charge(search);
+        if (!owed) return;
+        if (score >= 0) score = fmax(score - owed, 0.0);
+        sort_by_group();
+        try_cuts(0, count - 1);
+    }
+
     __device__ void choose_at_random(int feature) {
         const u64 bits = random_bits(node.path, feature);
         sort([&](int at) { return key_of(uniform(random_bits(bits, groups[at].group))); });
@@ -75,6 +85,24 @@ struct CategorySets {
     }
 
   private:
+    // In scores, what sets of this many groups would gain by chance. Twin: gputree/chance.py.
+    __device__ double charge(const SetSearch& search) const {
+        if (!search.level_weight) return 0;
+        const double weight = node.weight;
+        double whole = SCORE_STEPS;
+        if (CLASSES) {
+            double impurity = LOGARITHMIC;
+            for (int c = 0; !LOGARITHMIC && c < shape.n_classes; ++c) {
+                const double share = (double)totals[c] / weight;
+                impurity = fmax(impurity, 2 * (share * (1 - share)));
+            }
+            whole = impurity / search.gain_unit * weight * node.score_scale;
+            if (!LOGARITHMIC) whole = fmin(whole, SCORE_STEPS);
+        }
+        const double rows = ldexp(weight, -node.weight_shift) / search.level_weight;
+        return rint(max(count - FREE_LEVELS, 0) / fmax(rows - count, 1.0) * whole);
+    }
+
     // The terms in falling order of weight, and the earlier first among equals.
     __device__ int next_heaviest(int previous) const {
         auto weight = [&](int term) { return CLASSES ? (Amount)totals[term] : 0; };

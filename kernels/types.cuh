@@ -163,6 +163,8 @@ struct SetSearch {
     u64 unordered;      // the int numbers of the unordered features,
     u64 scratch;        // and `scratch_bytes` for each block
     i64 scratch_bytes;  // for what does not fit in `shared_bytes`
+    double level_weight;
+    double gain_unit;
     int shared_bytes;
     int n_tried;  // features of each node
     int most_rows;

@@ -104,6 +104,7 @@ class CartPolicy:
             targets=node_targets(criterion, nodes.statistics, clipped),
             categories=nodes.categories,
             cuts_at_low=features.random_cuts,
+            level_weight=features.level_weight,
         )
         return self._best_first.trim(tree) if self._best_first else tree
 

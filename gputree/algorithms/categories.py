@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.candidates import Candidates, Proposals
+from gputree.backends.candidates import Candidates, Proposals, less_charge
 from gputree.backends.draws import random_bits, uniform
 from gputree.backends.numpy.sorting import sort_in_segments
 from gputree.backends.problem import MAX_EXHAUSTIVE_LEVELS, MAX_ORDERINGS, Features
 from gputree.backends.protocol import Groups
-from gputree.backends.scoring import NodeTable, Scorer, real, rows_of
+from gputree.backends.scoring import SCORE_STEPS, NodeTable, Scorer, real, rows_of
+from gputree.chance import FREE_LEVELS, charged_share, class_impurity
 from gputree.ranges import first_maxima, offsets, places, running_sums, slices
 from gputree.tree import CategoryRoutes
 
 MAX_MEDIAN_LEVELS = 6
 SUBSET_SUMS_AT_ONCE = 1 << 19
+BEST_FOR_SQUARES, IN_ORDER = -1, -2  # in place of a set's number
 
 
 class Subsets(NamedTuple):
@@ -30,17 +32,24 @@ def propose_subsets(
 ) -> Proposals:
     is_median = table.criterion.name == "absolute_error" and not features.random_cuts
     if is_median:
-        node, feature, groups, chosen_set = _one_pair_per_set(node, feature, groups)
+        node, feature, groups, chosen_set = _one_pair_per_set(features, node, feature, groups)
     count, sums = np.bincount(groups.pair, minlength=len(node)), np.ascontiguousarray(groups.sums.T)
     scorer = Scorer(table, node)
     if features.random_cuts:
         bits = random_bits(table.path[node], feature)
         rank = uniform(random_bits(bits.repeat(count), groups.group))
-        subsets = _along(scorer, count, sums, rank, (uniform(bits) * (count - 1)).astype(np.intp))
+        cut = (uniform(bits) * (count - 1)).astype(np.intp)
+        subsets = _along(scorer, count, sums, rank, cut)
     else:
         subsets = _best_sets(scorer, count, sums)
+    charge = _charges(table, node, count, features.level_weight)
+    # A cut in the levels' own order is free, as a number's threshold is.
     if is_median:
         _take_sets(subsets, count, chosen_set)
+        to_beat = np.where(chosen_set == IN_ORDER, -np.inf, np.inf)
+    else:
+        to_beat = np.where(charge > 0, less_charge(subsets.score, charge), np.inf)
+    charge[_cut_in_order(scorer, count, sums, subsets, to_beat)] = 0
 
     # The first category goes left, however the sets were found.
     starts = offsets(count)
@@ -55,18 +64,69 @@ def propose_subsets(
         np.add.reduceat(rows_of(table.criterion, sums) * ~goes_right, starts),
         has_missing,
         CategoryRoutes(keys, goes_right.compress(is_listed).astype(np.int32)),
+        charge,
     )
 
 
+def _charges(
+    table: NodeTable, node: np.ndarray, count: np.ndarray, level_weight: float
+) -> np.ndarray:
+    """In scores, what sets of `count` levels would gain by chance."""
+    if not level_weight:
+        return np.zeros(len(node))
+    criterion, weight = table.criterion, real(table.weight.take(node))
+    whole = np.full(len(node), SCORE_STEPS)
+    if criterion.n_classes:
+        shares = real(table.sums[node, : criterion.n_classes]) / weight[:, None]
+        impurity = class_impurity(criterion.name, shares) / criterion.gain_unit
+        whole = impurity * weight * table.score_scale.take(node)
+        if criterion.name == "gini":  # several outputs may average to less
+            whole = np.minimum(whole, SCORE_STEPS)
+    own_weight = np.ldexp(weight, -table.grid.weight_shift.take(node))
+    return np.rint(charged_share(level_weight, count, own_weight) * whole)
+
+
+def _cut_in_order(
+    scorer: Scorer, count: np.ndarray, sums: np.ndarray, subsets: Subsets, to_beat: np.ndarray
+) -> np.ndarray:
+    """Take the best cut in the order of the groups where it beats that score. Return where."""
+    is_tried = to_beat < np.inf
+    pairs, members = np.flatnonzero(is_tried), np.flatnonzero(is_tried.repeat(count))
+    if not len(pairs):
+        return pairs
+    found = _along(scorer.take(pairs), count[pairs], sums.take(members, axis=1))
+    return _take_better(subsets, found, to_beat[pairs], pairs, members, count)
+
+
+def _take_better(
+    best: Subsets,
+    found: Subsets,
+    to_beat: np.ndarray,
+    pairs: np.ndarray,
+    members: np.ndarray,
+    count: np.ndarray,
+) -> np.ndarray:
+    """`found` is for these pairs, whose groups are `members`. Return the pairs that improved."""
+    improves = found.score > to_beat
+    best.score[pairs[improves]] = found.score[improves]
+    is_replaced = improves.repeat(count[pairs])
+    best.goes_right[members[is_replaced]] = found.goes_right[is_replaced]
+    return pairs[improves]
+
+
 def _one_pair_per_set(
-    node: np.ndarray, feature: np.ndarray, groups: Groups
+    features: Features, node: np.ndarray, feature: np.ndarray, groups: Groups
 ) -> tuple[np.ndarray, np.ndarray, Groups, np.ndarray]:
-    """Sums cannot rank sets by absolute error, so propose every set of a few categories."""
+    """Sums cannot rank sets by absolute error, so propose every set of a few categories.
+
+    Of more, propose the best for squared error and, if that is charged, the best cut IN_ORDER.
+    """
     count = np.bincount(groups.pair, minlength=len(node))
     is_few = (count > 1) & (count <= MAX_MEDIAN_LEVELS)
     copies = np.where(is_few, 2 ** (np.minimum(count, MAX_MEDIAN_LEVELS) - 1) - 1, 1)
+    copies += (count > FREE_LEVELS) & (features.level_weight > 0)
     source = np.arange(len(node)).repeat(copies)
-    chosen_set = np.where(is_few[source], places(copies), -1)
+    chosen_set = np.where(is_few[source], places(copies), BEST_FOR_SQUARES - places(copies))
     members = offsets(count)[source].repeat(count[source]) + places(count[source])
     pair = np.arange(len(source)).repeat(count[source])
     return (
@@ -100,11 +160,13 @@ def _along(
     scorer: Scorer,
     count: np.ndarray,
     sums: np.ndarray,
-    rank: np.ndarray,
+    rank: np.ndarray | None = None,
     cut: np.ndarray | None = None,
 ) -> Subsets:
-    """The best cut in the order of `rank`, or the one after place `cut`."""
-    order = sort_in_segments(rank[None], count, stable=True)[0][0]
+    """The best cut in the order of `rank`, or else of the groups; or the one after `cut`."""
+    order = np.arange(sums.shape[1])
+    if rank is not None:
+        order = sort_in_segments(rank[None], count, stable=True)[0][0]
     at_groups = scorer.take(np.arange(len(count)).repeat(count))
     score = at_groups.admitted_score(running_sums(sums.take(order, axis=1), count), 0)
     best = first_maxima(score, count) if cut is None else offsets(count) + cut
@@ -134,10 +196,7 @@ def _best_sets(scorer: Scorer, count: np.ndarray, sums: np.ndarray) -> Subsets:
         importance = many.total if many.factors is None else many.factors
         for term in np.argsort(-importance, axis=0, kind="stable")[:MAX_ORDERINGS]:
             found = _by_share(many, count[pairs], own_sums, term)
-            improves = found.score > best.score[pairs]
-            best.score[pairs[improves]] = found.score[improves]
-            improves = improves.repeat(count[pairs])
-            best.goes_right[members[improves]] = found.goes_right[improves]
+            _take_better(best, found, best.score[pairs], pairs, members, count)
     return best
 
 

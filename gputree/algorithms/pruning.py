@@ -62,13 +62,15 @@ def pruning_steps(tree: Tree, risk: str) -> PruningSteps:
     children_risk = np.bincount(tree.parent[1:], node_risk[1:], tree.node_count)
     gain, rounding = (node_risk - children_risk)[tests], rounding[tests]
     gain[gain <= rounding] = 0
+    # Otherwise a deep split on many levels of noise would outlast the real splits.
+    worth = np.maximum(gain - tree.chance_gains()[tests], 0) if risk == "impurity" else gain
     added_leaves = tree.n_children[tests] - 1.0
     forest = _Forest(tree.parent, np.array(tree.level_starts)).restricted_to(tests)
 
-    head = _pool_tests(forest, gain, added_leaves)
+    head = _pool_tests(forest, worth, added_leaves)
     heads = np.flatnonzero(head == np.arange(len(tests)))
     pool_gain, pool_rounding, pool_leaves = (
-        np.bincount(head, values)[heads] for values in (gain, rounding, added_leaves)
+        np.bincount(head, values)[heads] for values in (worth, rounding, added_leaves)
     )
     alphas, least_alphas, pool_step = _merge_ties(
         pool_gain / pool_leaves, pool_rounding / pool_leaves

@@ -44,6 +44,11 @@ class Candidates(NamedTuple):
         return winner.compress(winner >= 0)
 
 
+def less_charge(score: np.ndarray, charge: np.ndarray | float) -> np.ndarray:
+    """A split that does not cover its charge is still a split, with a score of 0."""
+    return np.where(score < 0, score, np.maximum(score - charge, 0))
+
+
 class Proposals(NamedTuple):
     """Splits that were worked out on the host, from sums. A negative score is no split."""
 
@@ -51,6 +56,11 @@ class Proposals(NamedTuple):
     left_rows: np.ndarray
     has_missing: np.ndarray
     routes: CategoryRoutes  # keyed by a split's index here, in place of a node
+    charge: np.ndarray | float = 0.0  # for what each would gain by chance
+
+    def charged(self) -> "Proposals":
+        score = less_charge(self.splits.score, self.charge)
+        return self._replace(splits=self.splits._replace(score=score), charge=0.0)
 
     def winners(self, n_nodes: int) -> np.ndarray:
         best = self.splits.winners(n_nodes)

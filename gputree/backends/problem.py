@@ -100,10 +100,12 @@ class Features:
     n_drawn: int
     random_cuts: bool = False
     seed: int = 0
+    level_weight: float = 0.0  # what each level of a set is charged: see gputree/chance.py
 
     @classmethod
-    def plain(cls, n_levels: np.ndarray) -> "Features":
-        return cls(n_levels, np.zeros(len(n_levels), np.int8), len(n_levels))
+    def plain(cls, n_levels: np.ndarray, level_weight: float = 0.0) -> "Features":
+        directions = np.zeros(len(n_levels), np.int8)
+        return cls(n_levels, directions, len(n_levels), level_weight=level_weight)
 
     @cached_property
     def roles(self) -> np.ndarray:

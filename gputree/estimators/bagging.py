@@ -8,6 +8,7 @@ import numpy as np
 
 from gputree.backends.draws import Sampling
 from gputree.cells import MAX_ROWS
+from gputree.chance import are_frequencies, row_weight
 from gputree.estimators import inputs, parameters
 from gputree.estimators.base import TrainingData
 from gputree.forest import Forest
@@ -48,7 +49,7 @@ def plan_sampling(data: TrainingData, max_samples: float | None) -> Sampling:
     elif max_samples is not None:
         # Only whole sample weights stand for repeated rows; class weights never do.
         given = sample_weights(data)
-        if given is not None and (given == given.round()).all():
+        if given is not None and are_frequencies(given):
             n_draws = given.sum() if chances is None else given[weights > 0].sum()
         n_draws = max(max_samples * n_draws, 1)
     if n_draws > MAX_ROWS:
@@ -57,6 +58,18 @@ def plan_sampling(data: TrainingData, max_samples: float | None) -> Sampling:
             f"{MAX_ROWS:,}. Give max_samples as a number of rows."
         )
     return Sampling(n_rows, int(n_draws), chances)
+
+
+def drawn_row_weight(data: TrainingData, n_draws: int, class_weight: Any) -> float:
+    """`chance.row_weight` for a sample, whose rows weigh as much as they were drawn."""
+    weights = None if data.weights is None else data.to_host(data.weights)
+    total = data.table.shape[0] if weights is None else np.sort(weights, axis=None).sum()
+    drawn = 1 + n_draws * (row_weight(weights, class_weight is None) / float(total))
+    if class_weight == "balanced_subsample":
+        for labels in data.to_host(data.targets).T:
+            _, counts = np.unique(labels, return_counts=True)
+            drawn *= float(np.mean(counts.mean() / counts))
+    return drawn
 
 
 def sample_weights(data: TrainingData) -> np.ndarray | None:

@@ -103,6 +103,8 @@ class BaseForest(MultiOutputMixin, BaseModel):
         members, own = [], self._tree_parameters()
         for tree, seed in zip(trees, seeds, strict=True):
             members.append(self._tree_estimator(**own | {"random_state": seed}))
+            if self.bootstrap and tree.level_weight:  # a tree would take draws for frequencies
+                members[-1].category_penalty = tree.level_weight
             members[-1].__dict__.update(shared, tree_=tree, ccp_alpha_=float(self.ccp_alpha))
         return members
 
@@ -173,12 +175,17 @@ class BaseForest(MultiOutputMixin, BaseModel):
 
     def _problem(self, data: TrainingData, sampling: Sampling | None) -> Problem:
         template = self._tree_estimator(**self._tree_parameters() | {"random_state": 0})
+        template.class_weight = class_weight = getattr(self, "class_weight", None)
         problem = parameters.cart_problem(template, data)
-        if sampling:  # the weights are in the chances of being drawn
-            are_whole = getattr(self, "class_weight", None) != "balanced_subsample"
-            criterion = replace(problem.criterion, weighted=True, whole_weights=are_whole)
-            problem = replace(problem, weights=None, criterion=criterion)
-        return problem
+        if not sampling:
+            return problem
+        are_whole, features = class_weight != "balanced_subsample", problem.features
+        criterion = replace(problem.criterion, weighted=True, whole_weights=are_whole)
+        if features.level_weight:
+            row_weight = bagging.drawn_row_weight(data, sampling.n_draws, class_weight)
+            features = replace(features, level_weight=float(self.category_penalty * row_weight))
+        # The weights are in the chances of being drawn.
+        return replace(problem, weights=None, criterion=criterion, features=features)
 
     def _grow_trees(
         self,

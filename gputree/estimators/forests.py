@@ -152,6 +152,7 @@ class RandomForestClassifier(ForestClassifier):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.0,
         backend: str = "auto",
     ) -> None:
         self._set_parameters(locals())
@@ -184,6 +185,7 @@ class RandomForestRegressor(ForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.0,
         backend: str = "auto",
     ) -> None:
         self._set_parameters(locals())
@@ -217,6 +219,7 @@ class ExtraTreesClassifier(ForestClassifier):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.0,
         backend: str = "auto",
     ) -> None:
         self._set_parameters(locals())
@@ -249,6 +252,7 @@ class ExtraTreesRegressor(ForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.0,
         backend: str = "auto",
     ) -> None:
         self._set_parameters(locals())

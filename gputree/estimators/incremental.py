@@ -36,7 +36,7 @@ from gputree.schema.extending import extended
 class BaseIncremental(BatchTree, CostComplexityTree):
     _progress_: Progress
     _parameter_constraints: ClassVar = common_constraints(
-        "max_depth", "min_samples_split", "min_samples_leaf"
+        "max_depth", "min_samples_split", "min_samples_leaf", "category_penalty"
     ) | {"ccp_alpha": [Interval(Real, 0.0, None, closed="left")]}
 
     def fit(
@@ -175,6 +175,7 @@ class IncrementalTreeClassifier(BaseIncremental, TreeClassifier):
         ccp_alpha: float = 0.0,
         pruning_risk: str = "impurity",
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.0,
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -206,6 +207,7 @@ class IncrementalTreeRegressor(BaseIncremental, TreeRegressor):
         ccp_alpha: float = 0.0,
         pruning_risk: str = "impurity",
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.0,
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,

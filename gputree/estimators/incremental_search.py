@@ -13,6 +13,7 @@ from gputree.backends import switch
 from gputree.backends.problem import Criterion, Features, Problem
 from gputree.backends.protocol import Binned, Roots
 from gputree.cells import MAX_ROWS
+from gputree.chance import row_weight
 from gputree.estimators import inputs
 from gputree.estimators.batches import (
     places_among,
@@ -53,7 +54,8 @@ def searched(model: Any, progress: Progress, before: Progress | None) -> dict[st
     name = checked_backend(
         model._choose_backend(problem.table), model.backend, problem, trials.cart
     )
-    settings = name, problem.criterion, problem.limits, tuning.current(tuning.NUMPY)
+    sizes = tuning.current(tuning.NUMPY)
+    settings = name, problem.criterion, problem.limits, problem.features.level_weight, sizes
     last = (
         before.search if before and before.search and before.search.settings == settings else None
     )
@@ -90,10 +92,12 @@ def _problem_of(model: Any, rows: KeptRows) -> Problem:
     sizes = model.min_samples_split, model.min_samples_leaf
     # Whole-number limits must not seem to change with the number of rows.
     n_rows = MAX_ROWS - 1 if all(isinstance(each, Integral) for each in sizes) else rows.n_rows
-    limits, features = (
-        size_limits(model.max_depth, *sizes, n_rows),
-        Features.plain(rows.schema.n_levels),
-    )
+    limits, n_levels = size_limits(model.max_depth, *sizes, n_rows), rows.schema.n_levels
+    level_weight = 0.0
+    if n_levels.any():
+        current = weights[rows.is_current] if is_weighted else None
+        level_weight = float(model.category_penalty * row_weight(current))
+    features = Features.plain(n_levels, level_weight)
     return Problem(table, targets, weights if is_weighted else None, criterion, limits, features)
 
 

@@ -13,6 +13,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from gputree.algorithms.cross_validation import RULES
 from gputree.backends.problem import Criterion, Features, Limits, Problem
 from gputree.backends.switch import BACKENDS
+from gputree.chance import row_weight
 from gputree.estimators.base import TrainingData
 from gputree.schema import Schema
 
@@ -40,6 +41,7 @@ CONSTRAINTS: dict[str, list[Any]] = {
     "ccp_alpha": [Interval(Real, 0.0, None, closed="left"), StrOptions(set(RULES))],
     "monotonic_cst": ["array-like", None],
     "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
+    "category_penalty": [Interval(Real, 0.0, None, closed="left")],
     "cv": ["cv_object"],
     "backend": [StrOptions(set(BACKENDS))],
     "n_jobs": [
@@ -64,7 +66,7 @@ def cart_problem(model: Any, data: TrainingData) -> Problem:
     name = model.criterion.replace("log_loss", "entropy")
     criterion = Criterion(name, data.classes_per_output, data.weights is not None)
     limits = limits_of(model, data.table.shape[0], criterion)
-    features = features_of(model, data.schema, criterion)
+    features = features_of(model, data, criterion)
     return Problem(data.table, data.targets, data.weights, criterion, limits, features)
 
 
@@ -108,13 +110,25 @@ def path_seeds(random_states: Iterable[Any]) -> np.ndarray:
     return np.array(seeds, np.uint64)
 
 
-def features_of(model: Any, schema: Schema, criterion: Criterion) -> Features:
+def features_of(model: Any, data: TrainingData, criterion: Criterion) -> Features:
+    schema = data.schema
     n_drawn = min(count_features(model.max_features, schema.n_features), schema.n_features)
     random_cuts, seed = model.splitter == "random", 0
     if random_cuts or n_drawn < schema.n_features:
         seed = int(path_seeds([model.random_state])[0])
     directions = _directions(model.monotonic_cst, schema, criterion)
-    return Features(schema.n_levels, directions, n_drawn, random_cuts, seed)
+    # A random set is not the best of many, so its levels gain it nothing by chance.
+    charge = 0.0 if random_cuts else level_weight(model, data)
+    return Features(schema.n_levels, directions, n_drawn, random_cuts, seed, charge)
+
+
+def level_weight(model: Any, data: TrainingData) -> float:
+    """What `category_penalty` charges for each level of a set, in the units of the weights."""
+    if not (model.category_penalty and data.schema.n_levels.any()):
+        return 0.0
+    weights = None if data.weights is None else data.to_host(data.weights)
+    are_given = getattr(model, "class_weight", None) is None
+    return float(model.category_penalty * row_weight(weights, are_given))
 
 
 def _directions(monotonic_cst: Any, schema: Schema, criterion: Criterion) -> np.ndarray:

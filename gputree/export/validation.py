@@ -183,6 +183,8 @@ def _validate_shape(tree: Tree) -> None:
     _require_array(tree.missing_seen, "missing_seen", shape, np.int8, *_INDEX_TYPES)
     _require_array(tree.n_node_samples, "n_node_samples", shape, *_INDEX_TYPES)
     require(isinstance(tree.cuts_at_low, bool), "`cuts_at_low` is not a boolean")
+    level_weight = tree.level_weight
+    require(type(level_weight) is float and level_weight >= 0, "`level_weight` is not a weight")
     if isinstance(tree, MultiwayTree):
         is_many = (tree.n_children > 1) & (tree.n_children < tree.node_count)
         require(is_many | tree.is_leaf, "a test has too few or too many children")

@@ -125,6 +125,8 @@ class SetSearch:
             unordered=self._unordered.address,
             scratch=scratch.address,
             scratch_bytes=scratch_bytes,
+            level_weight=training.features.level_weight,
+            gain_unit=training.criterion.gain_unit,
             shared_bytes=shared,
             n_tried=n_tried,
             most_rows=job.most_rows,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree import tree
+from gputree import chance, tree
 from gputree.backends import branching, panels, problem, protocol, scoring, tallies
 from gputree.cells import float_type
 
@@ -35,6 +35,7 @@ _CONSTANTS = {
     "ROUTE_FLAG_BITS": ROUTE_FLAG_BITS,
     "MAX_EXHAUSTIVE_LEVELS": problem.MAX_EXHAUSTIVE_LEVELS,
     "MAX_ORDERINGS": problem.MAX_ORDERINGS,
+    "FREE_LEVELS": chance.FREE_LEVELS,
     "LEAF": tree.LEAF,
     "NONE_MISSING": tree.NONE_MISSING,
     "UNORDERED": problem.UNORDERED,

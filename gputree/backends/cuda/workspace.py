@@ -119,6 +119,7 @@ class CudaWorkspace:
         return groups.group_sums(level, node, feature)
 
     def offer(self, level: Level, proposals: Proposals) -> np.ndarray:
+        proposals = proposals.charged()
         best = proposals.winners(level.nodes.size)
         if len(best):
             self.reduce(level, [groups.as_candidates(self.training, proposals, best)])

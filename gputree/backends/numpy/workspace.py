@@ -181,6 +181,7 @@ class NumpyWorkspace:
         proposals = proposals._replace(splits=splits)
         if self._uses_medians:
             proposals = medians.rescore(self.training, level, proposals)
+        proposals = proposals.charged()
         best = proposals.winners(len(level.start))
         self.reduce(level, proposals.splits.at(best))
         return best

@@ -1,0 +1,41 @@
+"""What a set of categories would gain from noise, which `category_penalty` charges it.
+
+The best split of K levels gains up to about K rows' worth of impurity by chance alone.
+Twin: `charge` in kernels/category_sets.cuh.
+"""
+
+import numpy as np
+
+FREE_LEVELS = 6  # the best threshold of a number gains about as much by chance as these do
+
+
+def are_frequencies(weights: np.ndarray) -> bool:
+    """Only whole numbers can say how often each row occurred."""
+    return bool((weights == np.rint(weights)).all())
+
+
+def row_weight(weights: np.ndarray | None, may_be_frequencies: bool = True) -> float:
+    """The weight that carries one row's evidence. Uneven weights are noisier than their mean."""
+    if weights is None or (may_be_frequencies and are_frequencies(weights)):
+        return 1.0
+    shares = np.sort(weights[weights > 0]) / weights.max()  # sorted, so that order cannot matter
+    return float(np.square(shares).sum() / shares.sum() * weights.max())
+
+
+def charged_share(level_weight: float, n_levels: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The share of its impurity that a node of this weight charges a set of `n_levels`.
+
+    A level costs `level_weight` of the weight that the levels leave over, so levels of a row or
+    two each, which can fit anything, are charged all of it.
+    """
+    spare = np.maximum(weight / level_weight - n_levels, 1)
+    return np.maximum(n_levels - FREE_LEVELS, 0) / spare
+
+
+def class_impurity(criterion: str, shares: np.ndarray) -> np.ndarray | float:
+    """The impurity that chance can gain from, where the classes have these shares.
+
+    For entropy that is the one bit that tells a level's side. Under Gini, two sets can part only
+    one class from the rest.
+    """
+    return 1.0 if criterion == "entropy" else 2 * (shares * (1 - shares)).max(axis=-1)

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
 from gputree.distributed import is_dask
-from gputree.estimators import inputs
+from gputree.estimators import bagging, inputs
 from gputree.estimators.base import TrainingData
 from gputree.estimators.base_forest import BaseForest, forest_constraints
 from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -72,7 +72,7 @@ class ForestClassifier(Classifier, BaseForest):
         # As in scikit-learn, a scoring function is given the classes' numbers.
         actual = data.to_host(data.targets) - offsets(counts)
         fitted["oob_score_"] = _score(
-            self.oob_score, _accuracy, actual, shares.argmax(axis=1), means
+            self.oob_score, _accuracy, actual, shares.argmax(axis=1), means, data
         )
 
 
@@ -89,7 +89,7 @@ class ForestRegressor(Regressor, BaseForest):
     ) -> None:
         fitted["oob_prediction_"] = _single(means)
         fitted["oob_score_"] = _score(
-            self.oob_score, r2_score, data.to_host(data.targets), means, means
+            self.oob_score, r2_score, data.to_host(data.targets), means, means, data
         )
 
 
@@ -110,18 +110,27 @@ def _single(per_output: np.ndarray) -> np.ndarray:
     return per_output[..., 0] if per_output.shape[-1] == 1 else per_output
 
 
-def _accuracy(actual: np.ndarray, predicted: np.ndarray) -> float:
-    return float((actual == predicted).reshape(len(actual), -1).all(axis=1).mean())
+def _accuracy(actual: np.ndarray, predicted: np.ndarray, sample_weight: Any) -> float:
+    is_right = (actual == predicted).reshape(len(actual), -1).all(axis=1)
+    return float(np.average(is_right, weights=sample_weight))
 
 
 def _score(
-    given: Any, default: Any, actual: np.ndarray, predicted: np.ndarray, means: np.ndarray
+    given: Any,
+    default: Any,
+    actual: np.ndarray,
+    predicted: np.ndarray,
+    means: np.ndarray,
+    data: TrainingData,
 ) -> float:
-    rows = np.flatnonzero(~np.isnan(means[:, 0]))
-    metric = given if callable(given) else default
-    return np.float64(
-        metric(_single(actual[rows]), _single(predicted[rows])) if len(rows) else np.nan
-    )
+    is_scored, weights = ~np.isnan(means[:, 0]), bagging.sample_weights(data)
+    if weights is not None:
+        is_scored &= weights > 0
+        weights = weights[is_scored] / weights.max()  # or weighted squares could overflow
+    if not is_scored.any():
+        return np.float64(np.nan)
+    metric = given if callable(given) else partial(default, sample_weight=weights)
+    return np.float64(metric(_single(actual[is_scored]), _single(predicted[is_scored])))
 
 
 class RandomForestClassifier(ForestClassifier):

@@ -48,3 +48,4 @@ def test_warm_start_on_dates_and_categories():
     alone.set_params(n_estimators=3, oob_score=True).fit(table, target)
     np.testing.assert_array_equal(model.predict(table), alone.predict(table))
     np.testing.assert_array_equal(model.oob_prediction_, alone.oob_prediction_)
+    assert model.oob_score_ == alone.oob_score_

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
 
 import gputree
-from gputree import ExtraTreesClassifier, RandomForestClassifier
+from gputree import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 
@@ -65,6 +67,27 @@ def test_trees_of_other_rows_are_left_out_of_the_score(estimator, rows):
     assert model.oob_score_ == pytest.approx(0.5, abs=0.1)
 
 
+@pytest.mark.parametrize("estimator", [RandomForestClassifier, RandomForestRegressor])
+@pytest.mark.parametrize("options", [{}, {"max_samples": 0.8}, {"oob_score": r2_score}])
+def test_a_forest_is_the_one_without_its_rows_of_weight_zero(estimator, options):
+    model, kept = forest(estimator, **options), IS_ODD == 1
+    without = clone(model).fit(X[kept], SIGNAL[kept])
+    model.fit(X, np.where(kept, SIGNAL, 1 - SIGNAL), IS_ODD)
+    assert [each.tree_ for each in model] == [each.tree_ for each in without]
+    assert model.oob_score_ == pytest.approx(without.oob_score_)
+    assert model.oob_score_ > 0.85
+
+
+def test_the_score_follows_sample_weights_but_not_class_weights():
+    y, weights = np.where(IS_ODD, SIGNAL, 1 - SIGNAL), np.where(IS_ODD, 1, 1e-9)
+    assert forest().fit(X, y, weights).oob_score_ > 0.95
+    plain, given = (
+        forest(class_weight={0: 1, 1: 3}, oob_score=metric).fit(X, COINS).oob_score_
+        for metric in (True, accuracy_score)
+    )
+    assert plain == given
+
+
 @pytest.mark.parametrize(
     ("weights", "class_weight", "n_draws"),
     [
@@ -80,3 +103,11 @@ def test_trees_of_other_rows_are_left_out_of_the_score(estimator, rows):
 def test_only_whole_sample_weights_count_as_rows(weights, class_weight, n_draws):
     model = RandomForestClassifier(1, max_depth=1, max_samples=0.8, class_weight=class_weight)
     assert len(model.fit(X, COINS, weights).estimators_samples_[0]) == n_draws
+
+
+def test_rows_of_weight_zero_change_no_charge_for_categories():
+    table = np.column_stack([X, RNG.integers(0, 12, 300)])
+    model, kept = forest(n_trees=3, categorical_features=[3]), IS_ODD == 1
+    without = clone(model).fit(table[kept], COINS[kept])
+    model.fit(table, COINS, IS_ODD)
+    np.testing.assert_array_equal(model.predict_proba(table), without.predict_proba(table))

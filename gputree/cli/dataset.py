@@ -34,6 +34,7 @@ AS_CATEGORY = " (if the column holds categories, name it after --as-category)"
 
 
 _UPDATABLE = ("incremental", "hoeffding")
+_FAVOUR_MANY_CATEGORIES = ("id3", "c45")  # they make no allowance for what chance gains
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def load_dataset(table: TableFile, options: Namespace, task: str | None) -> Data
     notes = [*typed.notes, *dropped_note(n_dropped)]
     filled = {name: kind for name, kind in typed.kinds.items() if name not in typed.blank}
     typed.words.update(target.words)
-    notes += [*_remarks(features, filled, target), *typed.words.notes()]
+    notes += [*_remarks(features, filled, target, options.algorithm), *typed.words.notes()]
     return replace(typed, features=features, notes=notes, ids=ids)
 
 
@@ -163,11 +164,14 @@ def gaps_note(n_missing: Mapping[str, int]) -> list[str]:
     return [f"Kept {count(total, 'missing value')}, in {list_names(names)}."] if names else []
 
 
-def _remarks(features: pa.Table, kinds: dict[str, Kind], target: Target) -> Iterator[str]:
+def _remarks(
+    features: pa.Table, kinds: dict[str, Kind], target: Target, algorithm: str
+) -> Iterator[str]:
     yield from gaps_note({name: features[name].null_count for name in kinds})
     texts = {name: pc.unique(features[name]) for name in kinds if kinds[name] == "category"}
     for name, distinct in texts.items():
-        if (n_categories := len(distinct) - distinct.null_count) > _MANY_CATEGORIES:
+        n_categories = len(distinct) - distinct.null_count
+        if n_categories > _MANY_CATEGORIES and algorithm in _FAVOUR_MANY_CATEGORIES:
             yield (
                 f"Kept {name!r} with its {n_categories:,} categories, which fit noise easily; "
                 "the tree may score better with the column in --ignore."

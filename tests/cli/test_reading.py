@@ -222,7 +222,9 @@ def test_no_row_is_lost_or_repeated_where_the_careful_reader_takes_over(write, m
 
 
 def test_category_with_very_many_values_gets_a_note(write):
-    [note] = load(write(one_column([f"v{row // 3}" for row in range(900)]))).notes
+    path = write(one_column([f"v{row // 3}" for row in range(900)]))
+    assert not load(path).notes  # CART charges them for chance
+    [note] = load(path, "--algorithm", "id3").notes
     assert note.startswith("Kept 'a' with its 300 categories")
 
 

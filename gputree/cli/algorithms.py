@@ -56,6 +56,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--alpha-split": _probability("alpha_split", 1, "largest p that splits (default: 0.05)"),
     "--alpha-merge": _probability("alpha_merge", 1, "categories merge above it (default: 0.05)"),
     "--no-bonferroni": _switch("bonferroni", False, "do not adjust p for the ways to merge"),
+    "--kass": _switch("bonferroni", True, "adjust p only as Kass did, which splits more noise"),
     "--exhaustive": _switch("exhaustive", True, "merge down to two groups, and keep the best step"),
     "--max-terms": _count("max_terms", 1, "most columns in a test's sum (default: 6)"),
     "--trees": _count("n_estimators", 1, "trees in the forest (default: 100)"),
@@ -107,6 +108,7 @@ ALGORITHMS = {
             "--alpha-split",
             "--alpha-merge",
             "--no-bonferroni",
+            "--kass",
             "--exhaustive",
         ),
     ),
@@ -161,7 +163,8 @@ def chosen_parameters(options: Namespace) -> dict[str, Any]:
     algorithm = ALGORITHMS[options.algorithm]
     parameters = dict(algorithm.defaults)
     for option, declared in OPTIONS.items():
-        if (value := getattr(options, declared["dest"])) is None:
+        value = getattr(options, declared["dest"])
+        if value is None or declared.get("const", value) != value:  # two switches may share one
             continue
         if option not in algorithm.options:
             raise CommandError(

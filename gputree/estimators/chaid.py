@@ -1,33 +1,40 @@
 """The estimators of CHAID. docs/classic-trees.md describes their parameters."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 
 from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
+from gputree.backends.problem import Limits
 from gputree.estimators.base import TrainingData
 from gputree.estimators.host_guided import grow_guided, unbinned_problem
-from gputree.estimators.multiway import BaseMultiway, weighted_as_rows
-from gputree.estimators.parameters import N_BINS, common_constraints, size_limits
+from gputree.estimators.multiway import BaseMultiway, are_frequencies, weighted_as_rows
+from gputree.estimators.parameters import CONSTRAINTS, N_BINS, common_constraints, size_limits
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
 from gputree.selfcheck import trials
 
 MAX_MERGED_LEVELS = 20_000  # merging compares every two levels
+MAX_SEGMENTS = 100
+
+
+def segment_size(n_rows: float) -> int:
+    """The fewest rows in a leaf, for `min_samples_leaf="auto"`."""
+    return math.ceil(max(math.sqrt(n_rows) / 2, n_rows / MAX_SEGMENTS))
 
 
 class BaseChaid(BaseMultiway):
     _impurity: ClassVar[str]  # only reported: the tests decide the splits
-    _parameter_constraints: ClassVar = common_constraints(
-        "max_depth", "min_samples_split", "min_samples_leaf"
-    ) | {
+    _parameter_constraints: ClassVar = common_constraints("max_depth", "min_samples_split") | {
         "alpha_merge": [Interval(Real, 0, 1, closed="right")],
         "alpha_split": [Interval(Real, 0, 1, closed="right")],
-        "bonferroni": ["boolean"],
+        "bonferroni": ["boolean", StrOptions({"strict"})],
         "exhaustive": ["boolean"],
+        "min_samples_leaf": [*CONSTRAINTS["min_samples_leaf"], StrOptions({"auto"})],
         "n_bins": N_BINS,
     }
 
@@ -36,11 +43,11 @@ class BaseChaid(BaseMultiway):
         *,
         alpha_merge: float = 0.05,
         alpha_split: float = 0.05,
-        bonferroni: bool = True,
+        bonferroni: bool | str = "strict",
         exhaustive: bool = False,
         max_depth: int | None = None,
         min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | str = "auto",
         n_bins: int = 10,
         categorical_features: Any = "from_dtype",
         backend: str = "auto",
@@ -58,11 +65,8 @@ class BaseChaid(BaseMultiway):
                 f"{MAX_MERGED_LEVELS:,}. Pool the rare ones, or leave the column out."
             )
         coding, is_ordinal = self._coded(data, schema.n_categories), schema.n_levels == 0
-        limits = size_limits(
-            self.max_depth, self.min_samples_split, self.min_samples_leaf, len(data.table)
-        )
+        limits, rules = self._limits_and_rules(len(data.table), data.weights)
         problem = unbinned_problem(data, coding.table, coding.n_levels, self._impurity, limits)
-        rules = ChaidRules(self.alpha_merge, self.alpha_split, self.bonferroni, self.exhaustive)
         make_policy = partial(ChaidPolicy, rules=rules, is_ordinal=is_ordinal)
         policy = grow_guided(self, fitted, problem, make_policy, trials.coded)
         nodes = policy.nodes()
@@ -70,6 +74,26 @@ class BaseChaid(BaseMultiway):
         tree = coding.decoded(nodes.tree(order, problem.criterion, schema.n_features), is_ordinal)
         tree = replace(tree, significance=policy.significance().take(order))
         fitted["schema_"], fitted["tree_"] = schema.finish(tree)
+
+    def _limits_and_rules(
+        self, n_rows: int, weights: np.ndarray | None
+    ) -> tuple[Limits, ChaidRules]:
+        rules = ChaidRules(
+            self.alpha_merge,
+            self.alpha_split,
+            bool(self.bonferroni),
+            self.exhaustive,
+            is_strict=self.bonferroni == "strict",
+        )
+        is_auto = self.min_samples_leaf == "auto"
+        min_leaf = segment_size(n_rows) if is_auto else self.min_samples_leaf
+        if weights is not None and not are_frequencies(weights):
+            rules = replace(
+                rules, design_effect=float(np.mean(weights**2))
+            )  # Kish's; the mean is 1
+        elif weights is not None and is_auto:  # a table of counts may have few rows
+            rules, min_leaf = replace(rules, min_leaf_weight=segment_size(weights.sum())), 1
+        return size_limits(self.max_depth, self.min_samples_split, min_leaf, n_rows), rules
 
 
 class CHAIDClassifier(BaseChaid, TreeClassifier):

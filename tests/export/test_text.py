@@ -203,7 +203,7 @@ def test_c45_cuts_at_a_training_value_to_six_digits(low, text):
 
 def test_chaid_shows_its_test():
     X = pd.DataFrame({"x": np.repeat([1, 2, 3], 1000)})
-    classes = export_text(gputree.CHAIDClassifier().fit(X, X["x"])).splitlines()
+    classes = export_text(gputree.CHAIDClassifier(bonferroni=True).fit(X, X["x"])).splitlines()
     # With 4 degrees of freedom, p is exp(-3000) * 3001.
     assert classes[0] == "|--- [x: chi-square 6000, df 4, adjusted p 3.92e-1300]"
     assert re.fullmatch(r"\|--- 1\S* < x <= 2\S*", classes[3])

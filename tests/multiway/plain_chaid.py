@@ -5,7 +5,7 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from tests.multiway.plain_tree import Column, Node, class_sums
 
@@ -47,6 +47,24 @@ def f_test(samples):
     return statistic, dof, math.log(special.fdtrc(dof, within_dof, statistic))
 
 
+def cautious_chi_square(table):
+    table = table[:, table.sum(axis=0) > 0]
+    tests = (stats.chi2_contingency(table, lambda_=kind) for kind in ("pearson", "log-likelihood"))
+    return math.log(max(test.pvalue for test in tests))
+
+
+def cautious_f_test(samples):
+    means = np.array([np.average(y, weights=weights) for y, weights in samples])
+    sizes = np.array([weights.sum() for _, weights in samples])
+    squares = np.array([w @ (y - mean) ** 2 for (y, w), mean in zip(samples, means, strict=True)])
+    dof, within_dof = len(samples) - 1, sizes.sum() - len(samples)
+    if within_dof <= 0:
+        raise TieError
+    precision = sizes / np.maximum(squares / np.maximum(sizes - 1, 1), squares.sum() / within_dof)
+    between = precision @ (means - np.average(means, weights=precision)) ** 2
+    return math.log(special.fdtrc(dof, within_dof, between / dof))
+
+
 class PlainChaid:
     def __init__(
         self,
@@ -77,6 +95,16 @@ class PlainChaid:
         if self.table.n_classes:
             return chi_square(np.array([self.sums(rows) for rows in parts]))
         return f_test([(self.y[rows], self.weights[rows]) for rows in parts])
+
+    def cautious_log_p(self, parts):
+        scales = np.ones(len(parts))
+        if (self.weights % 1).any():
+            per_row = np.array([self.weights[rows].mean() for rows in parts])
+            scales = 1 / np.maximum(per_row, 1) / np.mean(self.weights**2)
+        scaled = list(zip(parts, scales, strict=True))
+        if self.table.n_classes:
+            return cautious_chi_square(np.array([self.sums(rows) * by for rows, by in scaled]))
+        return cautious_f_test([(self.y[rows], self.weights[rows] * by) for rows, by in scaled])
 
     def group(self, column, rows):
         """The feature's test and its groups of levels, or None if it cannot split."""
@@ -118,7 +146,11 @@ class PlainChaid:
             statistic, dof, own = self.test([rows_of(group) for group in groups])
             if self.bonferroni:
                 ways = n_groupings(n_levels, len(groups), column.is_nominal, floats)
-                own += math.log(ways * (n_levels - 1 if self.exhaustive else 1))
+                stages, r = n_levels - 1 if self.exhaustive else 1, len(groups)
+                if self.bonferroni == "strict":
+                    own = self.cautious_log_p([rows_of(group) for group in groups])
+                    stages = r - 1 if r == n_levels else r * (r - 1)
+                own += math.log(ways * stages)
             tried.append(((statistic, dof, own), groups))
 
         while len(groups) > 2:
@@ -148,6 +180,8 @@ class PlainChaid:
         least = min(test[2] for test, _ in found.values())
         feature = next(at for at, (test, _) in found.items() if test[2] < least + 1e-9)
         (statistic, dof, log_p), groups = found[feature]
+        if self.bonferroni == "strict" and not depth:
+            log_p += math.log(sum(len(set(column.codes)) > 1 for column in self.columns))
         node.significance = statistic, dof, min(log_p, 0)
         if min(log_p, 0) <= math.log(self.alpha_split):
             node.feature, column = feature, self.columns[feature]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_iris
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -191,7 +192,10 @@ def test_a_constant_target_is_one_leaf():
 
 @pytest.mark.parametrize("weights", [[1e17, 1, 1, 1], [1e200] * 4], ids=str)
 def test_extreme_weights(estimator, weights):
-    model = estimator().fit(X4, Y4, weights)
+    model = estimator()
+    if estimator in (CHAIDClassifier, CHAIDRegressor):  # by default, 1% of the weight
+        model.set_params(min_samples_leaf=1)
+    model.fit(X4, Y4, weights)
     assert np.isfinite(model.tree_.targets.impurity).all()
     is_below_c45s_least_gain = estimator is C45Classifier and weights[1] == 1
     assert model.predict(X4) == pytest.approx(Y4 * (not is_below_c45s_least_gain))
@@ -252,6 +256,27 @@ def test_the_scale_of_weights_moves_no_quantile(weight):
 def test_refusals(estimator, arguments, error, message):
     with pytest.raises(error, match=message):
         estimator().fit(*arguments)
+
+
+def test_chaids_defaults_part_iris():
+    X, y = load_iris(return_X_y=True)
+    model = CHAIDClassifier().fit(X, y)
+    assert model.score(X, y) > 0.9
+    assert model.tree_.n_node_samples.min() >= 7
+
+
+@pytest.mark.parametrize("estimator", [CHAIDClassifier, CHAIDRegressor])
+def test_chaids_leaves_hold_a_hundredth_of_a_large_table(estimator):
+    X = np.random.default_rng(0).normal(size=(30_000, 4))
+    tree = estimator().fit(X, X.sum(axis=1) > 0).tree_
+    assert 20 < tree.n_leaves <= 100
+    assert tree.n_node_samples.min() >= 300
+
+
+def test_chaid_reads_a_table_of_counts_as_its_rows():
+    X, y = pd.DataFrame({"c": [*"aabbcc"]}), [0, 1] * 3
+    model = CHAIDClassifier().fit(X, y, [900, 100, 500, 500, 0, 15])
+    assert model.tree_.targets.by_class[1:].tolist() == [[900, 100], [500, 515]]
 
 
 def test_chaid_names_a_column_of_too_many_levels(monkeypatch):

@@ -62,7 +62,7 @@ def check_c45(seed):
     return oracle.n_raised
 
 
-def check_chaid(seed, n_classes):
+def check_chaid(seed, n_classes, **fixed):
     weights = ("real", "real", None) if n_classes else WEIGHTS
     table = awkward(seed, 300, n_classes, most_levels=8, **draw(seed, weights=weights))
     options = draw(
@@ -76,6 +76,7 @@ def check_chaid(seed, n_classes):
         n_bins=(4, 10),
         max_depth=(2, 3),
     )
+    options |= fixed
     model = table.fit(CHAIDClassifier if n_classes else CHAIDRegressor, **options)
     root = PlainChaid(table, **options).root
     assert_same_stops(model, root, table)
@@ -95,6 +96,11 @@ def test_chaid(n_classes):
     assert sum(check_chaid(seed + 100 * n_classes, n_classes) for seed in range(16)) > 25
 
 
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+def test_strict_chaid(n_classes):
+    assert sum(check_chaid(seed, n_classes, bonferroni="strict") for seed in range(6)) > 6
+
+
 def check_many_levels(seed):
     """Rare levels often have equal shares of the classes, and those are pooled in one go."""
     table = awkward(seed, 300, n_classes=2 + seed % 2, weights="real" if seed % 4 else None)
@@ -102,7 +108,7 @@ def check_many_levels(seed):
     codes = np.floor(40 * rng.random(300) ** 2) + 3 * table.y
     codes[rng.random(300) < 0.1] = np.nan
     table = table._replace(X=codes[:, None], nominal=[0])
-    options = {"max_depth": 1, "bonferroni": seed % 3 > 0, "alpha_split": 1}
+    options = {"max_depth": 1, "bonferroni": seed % 3 > 0, "alpha_split": 1, "min_samples_leaf": 1}
     model = table.fit(CHAIDClassifier, **options)
     return assert_same_nodes(model.tree_, PlainChaid(table, **options).root)
 

@@ -9,8 +9,14 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from benchmarks.chaid import false_splits
 from gputree import CHAIDClassifier, CHAIDRegressor
-from gputree.algorithms.multiway.significance import chi_square_log_p, f_log_p, log_groupings
+from gputree.algorithms.multiway.significance import (
+    chi_square_log_p,
+    f_log_p,
+    log_group_counts,
+    log_groupings,
+)
 
 
 def log_of(fraction):
@@ -85,12 +91,18 @@ def test_multipliers_beyond_float64(c, r):
     assert multiplier(c, r, True) == pytest.approx(math.log(math.comb(c - 1, r - 1)))
 
 
+@pytest.mark.parametrize("n_levels", [2, 3, 10, 1000])
+def test_the_numbers_of_groups_share_out_alpha(n_levels):
+    multipliers = np.exp(log_group_counts(np.array(n_levels), np.arange(2, n_levels + 1)))
+    assert (1 / multipliers).sum() == pytest.approx(1)
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-9, 0), (1, 1e8)])
 def test_both_tests_equal_scipys(scale, offset):
     rng = np.random.default_rng(0)
     x = rng.integers(4, size=200)
     y = (x / 3 + rng.normal(size=200)) * scale + offset
-    unmerged = {"alpha_merge": 1, "max_depth": 1}
+    unmerged = {"alpha_merge": 1, "max_depth": 1, "bonferroni": True}
     found = CHAIDRegressor(**unmerged).fit(x[:, None], y).tree_.significance
     expected = stats.f_oneway(*(y[x == level] - offset for level in range(4)))
     assert (found.dof[0], found.within_dof[0]) == (3, 196)
@@ -141,9 +153,35 @@ def test_noise_seldom_splits(model, column):
     assert noise_splits(model, column, 100) <= stats.binom.ppf(0.99, 100, 0.05)
 
 
+@pytest.mark.parametrize(
+    ("column", "target"),
+    [
+        ("Rare categories", "A class of 3%"),
+        ("Rare ordered levels", "A class of 3%"),
+        ("Rare ordered levels", "Log-normal"),
+        ("3 ordered levels", "Normal"),
+    ],
+)
+def test_awkward_noise_splits_less_often_than_alpha(column, target):
+    assert false_splits(column, target, n_rows=400, trials=150) <= 0.05
+
+
+@pytest.mark.parametrize("estimator", [CHAIDClassifier, CHAIDRegressor])
+def test_many_columns_of_noise_with_uneven_weights_seldom_split(estimator):
+    rng, model = np.random.default_rng(0), estimator(max_depth=1)
+    tables = (
+        (rng.integers(2, size=(200, 30)), rng.integers(2, size=200), rng.lognormal(size=200))
+        for _ in range(60)
+    )
+    assert sum(model.fit(*table).get_depth() for table in tables) <= 3
+
+
 def test_a_limit_on_leaves_protects_rare_levels_with_a_rare_class():
     """Without it, one row of that class in a tiny level looks significant."""
-    rng, model = np.random.default_rng(0), CHAIDClassifier(min_samples_leaf=30, max_depth=1)
+    rng, model = (
+        np.random.default_rng(0),
+        CHAIDClassifier(min_samples_leaf=30, max_depth=1, bonferroni=True),
+    )
     tables = ((rng.geometric(0.6, (400, 1)), rng.random(400) < 0.03) for _ in range(200))
     assert sum(model.fit(X, y).get_depth() for X, y in tables) <= 10
 

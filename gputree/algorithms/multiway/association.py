@@ -30,6 +30,8 @@ class Association(Protocol):
     def sums(self, table: NodeTable, nodes: np.ndarray, tables: Tables) -> np.ndarray:
         """What the other methods read, as floats that add up when groups merge."""
 
+    def weight(self, sums: np.ndarray) -> np.ndarray: ...
+
     def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Rises with the p-value of two groups."""
 
@@ -37,6 +39,9 @@ class Association(Protocol):
 
     def test(self, sums: np.ndarray) -> Outcome:
         """Of all the groups that have weight, which are on the second axis."""
+
+    def cautious_log_p(self, sums: np.ndarray) -> np.ndarray:
+        """In place of `test`'s, which is too small where a few rows carry the difference."""
 
 
 class ChiSquare:
@@ -47,6 +52,9 @@ class ChiSquare:
 
     def sums(self, table: NodeTable, nodes: np.ndarray, tables: Tables) -> np.ndarray:
         return tables.weights(table, nodes)
+
+    def weight(self, sums: np.ndarray) -> np.ndarray:
+        return _total(sums)
 
     def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         weight, other, both = _total(first), _total(second), first + second
@@ -60,14 +68,31 @@ class ChiSquare:
         return -special.chdtri(1, alpha) if self._is_binary else np.log(alpha)
 
     def test(self, sums: np.ndarray) -> Outcome:
-        by_group, by_class = _total(sums), _total(sums, axis=1)[:, None]
-        expected = by_class / _total(by_group) * by_group
-        excess = sums - expected
-        statistic = _total(_total(excess / np.where(expected > 0, expected, 1) * excess))
-        dof = (np.count_nonzero(by_group, axis=0) - 1) * (
-            np.count_nonzero(by_class, axis=(0, 1)) - 1
-        )
+        expected, dof = _expected(sums)
+        statistic = _pearson(sums - expected, expected)
         return Outcome(statistic, dof, np.full(len(dof), np.nan), chi_square_log_p(statistic, dof))
+
+    def cautious_log_p(self, sums: np.ndarray) -> np.ndarray:
+        """By the lesser of Pearson's statistic and the likelihood ratio, with Yates's correction.
+
+        Where few rows are expected, the first overrates a surplus and the second a shortfall.
+        """
+        expected, dof = _expected(sums)
+        excess = sums - expected
+        excess -= np.clip(excess, -0.5, 0.5) * (dof == 1)
+        ratio = 2 * _total(_total(special.kl_div(np.maximum(expected + excess, 0), expected)))
+        return chi_square_log_p(np.clip(ratio, 0, _pearson(excess, expected)), dof)
+
+
+def _expected(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sums if groups and classes were unrelated, and the degrees of freedom."""
+    by_group, by_class = _total(sums), _total(sums, axis=1)[:, None]
+    n_groups, n_classes = np.count_nonzero(by_group, axis=0), np.count_nonzero(by_class, (0, 1))
+    return by_class / _total(by_group) * by_group, (n_groups - 1) * (n_classes - 1)
+
+
+def _pearson(excess: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return _total(_total(excess / np.where(expected > 0, expected, 1) * excess))
 
 
 class Variance:
@@ -82,6 +107,9 @@ class Variance:
         on_grid = [weight_of(table.criterion, tables.sums, shift), target, square, rounding]
         return np.ldexp(real(np.stack(on_grid)), -shift)
 
+    def weight(self, sums: np.ndarray) -> np.ndarray:
+        return sums[0]
+
     def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return self.test(np.stack([first, second], axis=1)).log_p
 
@@ -89,10 +117,24 @@ class Variance:
         return np.log(alpha)
 
     def test(self, sums: np.ndarray) -> Outcome:
+        return self._test(sums, is_cautious=False)
+
+    def cautious_log_p(self, sums: np.ndarray) -> np.ndarray:
+        """A group's mean is judged by its own variance where that exceeds the pooled one.
+
+        An outlier that moves a small group's mean then also widens its error.
+        """
+        return self._test(sums, is_cautious=True).log_p
+
+    def _test(self, sums: np.ndarray, is_cautious: bool) -> Outcome:
         (weight, target), (total, whole, squares, rounding) = sums[:2], _total(sums, axis=1)
         mean, n_groups = target / np.where(weight > 0, weight, 1), np.count_nonzero(weight, axis=0)
-        between = _total(weight * (mean - whole / total) ** 2)
         within = np.maximum(squares - _total(target * mean), rounding)
         dof, within_dof = n_groups - 1, total - n_groups
+        if is_cautious:
+            variance = (sums[2] - target * mean) / np.maximum(weight - 1, 1)
+            weight = weight / np.fmax(variance / within * within_dof, 1)
+            total, whole = _total(weight), _total(weight * mean)
+        between = _total(weight * (mean - whole / total) ** 2)
         statistic = np.minimum(between / np.maximum(dof, 1) / within * within_dof, 1e300)
         return Outcome(statistic, dof, within_dof, f_log_p(statistic, dof, within_dof))

@@ -8,7 +8,7 @@ import numpy as np
 from gputree.algorithms.multiway.association import Association, ChiSquare, Outcome, Variance
 from gputree.algorithms.multiway.merging import Merger, Pools
 from gputree.algorithms.multiway.policy import MultiwayPolicy, first_best
-from gputree.algorithms.multiway.significance import log_groupings
+from gputree.algorithms.multiway.significance import log_group_counts, log_groupings
 from gputree.algorithms.multiway.tables import MAX_DENSE_GROUPS, Splits, Tables, contingency_tables
 from gputree.backends.problem import Problem
 from gputree.backends.protocol import Level, Workspace
@@ -27,6 +27,9 @@ class ChaidRules:
     alpha_split: float
     bonferroni: bool
     exhaustive: bool
+    is_strict: bool = False  # p pays for more choices than Kass's, and allows for small groups
+    design_effect: float | None = None  # rows per effective row, unless weights are frequencies
+    min_leaf_weight: float | None = None  # in place of the problem's limit in rows
 
 
 class Grouping(NamedTuple):
@@ -53,9 +56,10 @@ class ChaidPolicy(MultiwayPolicy):
         return Significance(*np.concatenate(self._outcomes, axis=1))
 
     def choose(self, level: Level, table: NodeTable, nodes: np.ndarray) -> list[Splits]:
-        found = []
+        found, n_candidates = [], np.zeros(len(nodes))
         for tables in contingency_tables(self._workspace, level, table, nodes, self._n_levels):
             can_split = np.count_nonzero(tables.rows, axis=0) > 1
+            n_candidates += np.bincount(tables.slot, can_split, len(nodes))
             for is_ordinal in (False, True):
                 pairs = np.flatnonzero(can_split & (self._is_ordinal[tables.feature] == is_ordinal))
                 for some in slices(len(pairs), SUMS_AT_ONCE // len(tables.rows)):
@@ -64,6 +68,10 @@ class ChaidPolicy(MultiwayPolicy):
         outcomes = np.full((len(Outcome._fields), len(nodes), len(self._n_levels)), np.inf)
         for tables, _, outcome in found:
             outcomes[:, tables.slot, tables.feature] = outcome
+        # Paying for the choice of feature once keeps a table of noise to one leaf. Paying again
+        # in every node loses true splits, and lowered held-out scores.
+        if self._rules.is_strict and not level.depth:
+            outcomes[-1] += np.log(np.maximum(n_candidates, 1))[:, None]
         least = outcomes[-1].min(axis=1)
         best = first_best(-outcomes[-1], ROUNDING * (1 + np.abs(least)))
         tried = np.flatnonzero(least < np.inf)
@@ -78,15 +86,28 @@ class ChaidPolicy(MultiwayPolicy):
                 splits.append(tables.at(pairs).splits(table, nodes, leader[:, pairs]))
         return splits
 
+    def _test(self, sums: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The fields of an Outcome, before any multiplier."""
+        association, design_effect = self._association, self._rules.design_effect
+        outcome = np.stack(association.test(sums))
+        if self._rules.is_strict:
+            if design_effect is not None:  # a group of heavy rows is no surer than its rows allow
+                sums = sums * (np.fmin(rows / association.weight(sums), 1) / design_effect)
+            outcome[-1] = association.cautious_log_p(sums)
+        return outcome
+
     def _group(
         self, table: NodeTable, nodes: np.ndarray, tables: Tables, is_ordinal: bool
     ) -> Grouping:
-        rules, min_rows = self._rules, self._problem.limits.min_leaf_rows
+        rules = self._rules
+        min_rows: float = self._problem.limits.min_leaf_rows
         is_missing = (tables.group == self._n_levels.take(tables.feature)) & (tables.rows > 0)
         floats = is_missing.any(axis=0)
         floating = np.where(floats, is_missing.argmax(axis=0), -1) if is_ordinal else None
         sums = self._association.sums(table, nodes, tables)
         pools, rows = None, tables.rows
+        if rules.min_leaf_weight is not None:
+            rows, min_rows = self._association.weight(sums), rules.min_leaf_weight
         merges_equals = rules.alpha_merge < 1 and not (is_ordinal or rules.exhaustive)
         if merges_equals and table.criterion.n_classes and len(rows) > MAX_DENSE_GROUPS:
             pools = Pools.of(sums, rows)
@@ -101,11 +122,13 @@ class ChaidPolicy(MultiwayPolicy):
 
         def consider(pair: np.ndarray) -> None:
             pair = pair.compress(~has_small_group(pair) & (merger.n_groups.take(pair) > 1))
-            outcome = np.stack(self._association.test(merger.sums[:, pair].transpose(0, 2, 1)))
+            outcome = self._test(merger.sums[:, pair].transpose(0, 2, 1), merger.rows[pair].T)
             if rules.bonferroni and len(pair):
                 levels, groups = n_levels.take(pair), merger.n_groups.take(pair)
                 outcome[-1] += log_groupings(levels, groups, is_ordinal, floats.take(pair))
-                if rules.exhaustive:  # it also chooses among the numbers of groups
+                if rules.is_strict:
+                    outcome[-1] += log_group_counts(levels, groups)
+                elif rules.exhaustive:  # it also chooses among the numbers of groups
                     outcome[-1] += np.log(levels - 1)
             improves = outcome[-1] <= best.outcome[-1, pair]
             pair = pair.compress(improves)

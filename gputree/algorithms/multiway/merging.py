@@ -165,7 +165,7 @@ class Pools(NamedTuple):
         shape = (own.max() + 1, rows.shape[1])
         pools = cls(
             np.zeros((len(sums), *shape)),
-            rows=np.zeros(shape, np.intp),
+            rows=np.zeros(shape, rows.dtype),
             pool=np.zeros(rows.shape, np.intp),
             first=np.zeros(shape, np.intp),
         )

@@ -53,6 +53,14 @@ def log_groupings(
     return np.where(floats, with_floating, _log_choose(c - 1, r - 1))
 
 
+def log_group_counts(n_levels: np.ndarray, n_groups: np.ndarray) -> np.ndarray:
+    """The multiplier for choosing how many groups to make, which Kass's leaves out.
+
+    Two groups get a half of alpha, three a sixth, and so on; unmerged levels get what is left.
+    """
+    return np.log((n_groups - 1) * np.where(n_groups < n_levels, n_groups, 1))
+
+
 def _log_choose(n: np.ndarray, k: np.ndarray) -> np.ndarray:
     log_factorial = partial(special.gammaln(np.arange(n.max() + 2) + 1).take, mode="clip")
     within = log_factorial(n) - log_factorial(k) - log_factorial(n - k)

@@ -15,7 +15,7 @@ __device__ __forceinline__ int tried_feature(const Shape& shape, const SetSearch
 
 // For nodes too large for one block. A slot has the sums of every group of every feature.
 // A block takes one tile of rows and one feature.
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__(256, 4)
     sum_categories(const Cell* __restrict__ table, const Target* __restrict__ targets,
                    const Weight* __restrict__ weights, const int* __restrict__ rows,
                    const Node* nodes, const Tile* tiles, Shape shape, SetSearch search,

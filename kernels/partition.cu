@@ -101,7 +101,7 @@ __device__ __forceinline__ void move_codes(const Code* __restrict__ codes,
 // no result depends on. Also finds the lowest value on the right, and the children's `owners`.
 // Nodes of over `small_node_rows` are divided by their codes, which move too if `child_codes` is
 // set.
-extern "C" __global__ void __launch_bounds__(128, 8)
+extern "C" __global__ void __launch_bounds__(128, WIDE_CELLS ? 6 : 8)
     partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* nodes,
               int n_nodes, const int* owners, int n_owners, Shape shape,
               const Key* __restrict__ edges, const Code* __restrict__ codes, int codes_follow_rows,

@@ -1,7 +1,7 @@
 // Walk each row down binary trees. Tree t has the tests from first_tests[t] to first_tests[t + 1].
 #include "walk.cuh"
 
-extern "C" __global__ void __launch_bounds__(128)
+extern "C" __global__ void __launch_bounds__(128, 8)
     predict(const Cell* __restrict__ table, Shape shape, int stages_rows,
             const Route* __restrict__ routes, const i64* category_keys,
             const int* category_children, const int* __restrict__ first_tests, int n_trees,
@@ -16,7 +16,7 @@ extern "C" __global__ void __launch_bounds__(128)
 }
 
 // The mean over the trees, in their order, of the `width` values of each row's leaves.
-extern "C" __global__ void __launch_bounds__(128)
+extern "C" __global__ void __launch_bounds__(128, 8)
     average(const Cell* __restrict__ table, Shape shape, int stages_rows,
             const Route* __restrict__ routes, const i64* category_keys,
             const int* category_children, const int* __restrict__ first_tests, int n_trees,

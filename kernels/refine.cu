@@ -53,7 +53,7 @@ struct BeforePiece {
 };
 
 // A block is one warp, and takes one piece.
-extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 8 : 0)
+extern "C" __global__ void __launch_bounds__(32, CONSTRAINED || WIDE_CELLS ? 8 : 0)
     refine(const Target* __restrict__ targets, const Weight* __restrict__ weights,
            const Sum* __restrict__ histograms, const Piece* __restrict__ pieces,
            const Slot* __restrict__ slots, const Node* __restrict__ nodes,

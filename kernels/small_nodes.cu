@@ -45,7 +45,7 @@ __device__ __forceinline__ void stage_keys(const Cell* __restrict__ table, const
 }
 
 // A block is one warp, and takes one of `n_shares` shares of one node's drawn features.
-extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 8 : 0)
+extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 4 : 0)
     small_nodes(const Cell* __restrict__ table, const Target* __restrict__ targets,
                 const Weight* __restrict__ weights, const int* __restrict__ rows,
                 const Node* __restrict__ nodes, const Sum* __restrict__ node_sums,

@@ -41,7 +41,7 @@ def metered() -> Iterator[list[dict[str, Any]]]:
     """
     lines: list[dict[str, Any]] = []
     call, exchange, search = Team._call, Team.exchange, LiveBinSearch.__call__
-    open_level, trees = ShardedPolicy.open_level, ShardedPolicy.trees
+    open_level, make_tree = ShardedPolicy.open_level, ShardedPolicy.make_tree
 
     def begin(depth: int | str) -> None:
         names = "messages", "client_bytes", "peer_bytes", "live_cells", "cell_bytes_to_client"
@@ -77,7 +77,7 @@ def metered() -> Iterator[list[dict[str, Any]]]:
         patch.multiple(
             ShardedPolicy,
             open_level=lambda policy, level: begin(level.depth) or open_level(policy, level),
-            trees=lambda *arguments: begin("end") or trees(*arguments),
+            make_tree=lambda *arguments: begin("end") or make_tree(*arguments),
         ),
     ):
         yield lines

@@ -177,6 +177,12 @@ class BaseModel(BaseEstimator, ABC):
         if "schema_" not in vars(self):  # the full check would double the time for a single row
             check_is_fitted(self, "schema_")
 
+    @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """Which columns are unordered categories; as in scikit-learn, None if none is."""
+        self._check_fitted()
+        return self.schema_.n_levels > 0 if self.schema_.n_levels.any() else None
+
     def _encode(self, X: Any) -> Any:
         return inputs.encode_table(X, self.schema_, type(self).__name__, self.n_jobs, self._reads)
 

@@ -30,7 +30,9 @@ def test_scikit_learns_checks(estimator, check):
 
 @pytest.mark.parametrize(("ours", "theirs", "data"), PAIRS)
 def test_every_name_and_default_of_scikit_learn_is_here(ours, theirs, data):
-    assert theirs().get_params().items() <= ours().get_params().items()
+    # scikit-learn refuses a column of categories by default; here it just works.
+    expected = theirs().get_params() | {"categorical_features": "from_dtype"}
+    assert expected.items() <= ours().get_params().items()
     ours, theirs = ours(max_depth=1).fit(*data), theirs(max_depth=1).fit(*data)
     assert {name for name in dir(theirs) if name[0] != "_"} <= set(dir(ours))
     for name in (
@@ -41,6 +43,13 @@ def test_every_name_and_default_of_scikit_learn_is_here(ours, theirs, data):
         np.testing.assert_allclose(
             getattr(ours.tree_, name), getattr(theirs.tree_, name), rtol=1e-6
         )
+
+
+def test_is_categorical_marks_the_unordered_columns():
+    X, y = np.array([[0, 5], [1, 6], [2, 7]]), [0, 1, 0]
+    assert DecisionTreeClassifier().fit(X, y).is_categorical_ is None
+    marked = DecisionTreeClassifier(categorical_features=[1]).fit(X, y)
+    assert marked.is_categorical_.tolist() == [False, True]
 
 
 def test_scikit_learns_own_exporters_read_the_tree():

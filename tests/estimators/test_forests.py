@@ -83,7 +83,8 @@ def test_scikit_learns_checks(estimator, check):
 @pytest.mark.parametrize("estimator", FORESTS)
 def test_every_name_and_default_of_scikit_learn_is_here(estimator):
     theirs = getattr(sklearn.ensemble, estimator.__name__)
-    assert theirs().get_params().items() <= estimator().get_params().items()
+    expected = theirs().get_params() | {"categorical_features": "from_dtype"}
+    assert expected.items() <= estimator().get_params().items()
     ours, theirs = (
         each(25, bootstrap=True, oob_score=True, random_state=0).fit(*data_for(estimator))
         for each in (estimator, theirs)

@@ -12,19 +12,19 @@ import numpy as np
 from scipy import stats
 from sklearn import ensemble
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import gputree
 from benchmarks import UnavailableError, quality
+from benchmarks.accuracy_defaults import format_defaults, score_defaults
 from benchmarks.accuracy_peers import WekaM5P, YdfObliqueCart
 from benchmarks.cases import FORESTS
-from benchmarks.real_tables import REAL_TABLES, UNTUNED_TABLES, RealTable
+from benchmarks.real_tables import REAL_TABLES, UNTUNED_TABLES, RealTable, held_out_split
 from benchmarks.record import describe_environment, kept_entries, usable_cores, write_json
 from benchmarks.report import format_table
+from benchmarks.text_tables import TEXT_TABLES
 
-HELD_OUT_SHARE = 0.3
 TABLES = REAL_TABLES | UNTUNED_TABLES
 
 # Takes "Classifier" or "Regressor" and a seed. Gives an estimator, or None if it lacks that task.
@@ -98,13 +98,7 @@ class Scores:
 
 
 def held_out_score(model: Any, table: RealTable, seed: int) -> float:
-    X, X_test, y, y_test = train_test_split(
-        table.X,
-        table.y,
-        test_size=HELD_OUT_SHARE,
-        random_state=seed,
-        stratify=table.y if table.classes else None,
-    )
+    X, X_test, y, y_test = held_out_split(table, seed)
     return quality.score(model.fit(X, y).predict(X_test), y_test, table.classes)
 
 
@@ -165,6 +159,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         const=list(UNTUNED_TABLES),
         help="take the tables that played no part in choosing any constant",
     )
+    parser.add_argument(
+        "--defaults",
+        nargs="*",
+        choices=TEXT_TABLES,
+        help="instead, judge the default forest and pruned tree on these tables with text, or all",
+    )
     parser.add_argument("--seeds", type=int, default=5, help="default: %(default)s")
     parser.add_argument("--json", type=Path, metavar="FILE", help="update the results in here")
     options = parser.parse_args(arguments)
@@ -172,12 +172,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("--seeds must be 2 or more, to tell the noise")
 
     header, results = {"environment": describe_environment(usable_cores(), None)}, []
-    for scores in compare(options.comparisons, options.tables, options.seeds):
+    found: Iterator[Any] = compare(options.comparisons, options.tables, options.seeds)
+    if options.defaults is not None:
+        found = score_defaults(options.defaults or list(TEXT_TABLES), options.seeds, usable_cores())
+    for scores in found:
         results.append(scores)
         if options.json:
             kept = kept_entries(options.json, "cases", header, {each.case for each in results})
             write_json(options.json, header | {"cases": kept + results})
-    print(format_scores(results))
+    print((format_scores if options.defaults is None else format_defaults)(results))
     return 0
 
 

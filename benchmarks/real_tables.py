@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import datasets
+from sklearn.model_selection import train_test_split
 
 from benchmarks import require
 from benchmarks.datasets import Table
+
+HELD_OUT_SHARE = 0.3
 
 
 class RealTable(NamedTuple):
@@ -22,6 +25,14 @@ class RealTable(NamedTuple):
         rest, test = np.split(order, [len(order) - len(order) // 10])
         X, y, train = self.X, self.y, rest[:rows]
         return Table(X.take(train, axis=0), y[train], X.take(test, axis=0), y[test], self.classes)
+
+
+def held_out_split(table: RealTable, seed: int) -> list[Any]:
+    """X, held-out X, y and held-out y."""
+    stratify = table.y if table.classes else None
+    return train_test_split(
+        table.X, table.y, test_size=HELD_OUT_SHARE, random_state=seed, stratify=stratify
+    )
 
 
 def _table(X: Any, y: Any, is_classes: bool) -> RealTable:

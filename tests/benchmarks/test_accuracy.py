@@ -1,10 +1,13 @@
 import json
 from functools import partial
 
+import numpy as np
+import pandas as pd
 import pytest
 from sklearn import tree
 
-from benchmarks import accuracy
+from benchmarks import accuracy, accuracy_defaults
+from benchmarks.real_tables import RealTable
 
 
 def test_a_comparison_runs_where_it_has_the_task_and_joins_the_record(tmp_path, monkeypatch):
@@ -16,6 +19,19 @@ def test_a_comparison_runs_where_it_has_the_task_and_joins_the_record(tmp_path, 
     cases = json.loads(path.read_text())["cases"]
     assert [each["case"] for each in cases] == ["c45 on wine", "forest on wine"]
     assert all(min(each["own"] + each["peer"]) > 0.8 for each in cases)
+
+
+def test_the_defaults_are_scored_beside_their_variants(tmp_path, monkeypatch, capsys):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"word": rng.choice(list("abc"), 60), "size": rng.random(60)})
+    table = RealTable(X, (X["word"] == "b").to_numpy(int), 2)
+    monkeypatch.setitem(accuracy.TEXT_TABLES, "words", lambda: table)
+    monkeypatch.setattr(accuracy_defaults, "NOISE_LEVELS", (50,))
+    accuracy.main(["--defaults", "words", "--seeds=2", f"--json={tmp_path / 'scores.json'}"])
+    forest, tree = json.loads((tmp_path / "scores.json").read_text())["cases"]
+    assert tree["scores"] == {name: [1, 1] for name in ("default", "no penalty", "noise 50")}
+    assert forest["scores"]["scikit-learn"] == [1, 1]
+    assert "default tree on words" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("shift", "outcome"), [(0, "level"), (0.1, "better"), (-0.1, "WORSE")])

@@ -304,6 +304,13 @@ struct SideCounts {
     int missing_rows;
 };
 
+// Where a column of categories has its effects: one for each level, and one for a missing value.
+struct EffectColumn {
+    i64 first;
+    int feature;
+    int n_levels;
+};
+
 struct LeafModel {
     double intercept;
     double lower;

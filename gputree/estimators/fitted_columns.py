@@ -3,12 +3,10 @@
 import numpy as np
 
 from gputree.algorithms.fitted.row_order import sampled_rows, sorted_rows
-from gputree.algorithms.fitted.sampling import Fitting
+from gputree.algorithms.fitted.sampling import SAMPLE_ROWS, Fitting
 from gputree.backends.panels import LEAST_SPREAD, MAX_COLUMNS
 from gputree.estimators.base import TrainingData
 from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-
-SAMPLE_ROWS = 1 << 14
 
 
 def row_order(data: TrainingData) -> np.ndarray:

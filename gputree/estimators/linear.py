@@ -8,34 +8,31 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
-from gputree.algorithms.fitted import linear_models
-from gputree.algorithms.fitted.category_order import CategoryOrder
-from gputree.algorithms.fitted.linear_splits import LinearPolicy
-from gputree.algorithms.fitted.node_moments import node_moments
+from gputree.algorithms.fitted.category_effects import ColumnEffects, learn_effects
 from gputree.algorithms.fitted.row_order import sampled_rows
+from gputree.algorithms.fitted.sampling import CountedRows
+from gputree.backends import switch
 from gputree.backends.numpy.table import as_table
 from gputree.estimators.base import TrainingData
-from gputree.estimators.fitted_columns import SAMPLE_ROWS, plan_fitting, row_order
-from gputree.estimators.host_guided import grow_guided, unbinned_problem, weighty_rows
-from gputree.estimators.parameters import common_constraints, size_limits
+from gputree.estimators.fitted_columns import plan_fitting, row_order
+from gputree.estimators.host_guided import weighty_rows
+from gputree.estimators.linear_growth import fit_model_tree, numeric_columns
+from gputree.estimators.parameters import common_constraints
 from gputree.estimators.single_tree import DenseTree
 from gputree.estimators.tasks import Regressor
 from gputree.linear_tree import LinearTree
-from gputree.schema import NumberColumn
-from gputree.selfcheck import trials
 
-NEGLIGIBLE = 3e-4  # of the range of most targets: an error below this is as good as none
-MAX_SLOPE = 1e300
-SPREAD_ROWS = 2048
+PILOT_ROWS, PILOT_DEPTH = 8192, 5
 
 
 class LinearTreeRegressor(DenseTree, Regressor):
-    """A model tree: each leaf holds a sparse linear model of the numeric columns."""
+    """A model tree: each leaf adds up slopes of numeric columns and effects of categories."""
 
     tree_: LinearTree
     _tree_class: ClassVar = LinearTree
-    _parameter_constraints: ClassVar = common_constraints("max_depth") | {
+    _parameter_constraints: ClassVar = common_constraints("max_depth", "category_penalty") | {
         "pruning": ["boolean"],
+        "category_effects": ["boolean"],
         "min_samples_leaf": [Interval(Integral, 1, None, closed="left")],
     }
 
@@ -46,6 +43,8 @@ class LinearTreeRegressor(DenseTree, Regressor):
         max_depth: int | None = None,
         min_samples_leaf: int = 5,
         categorical_features: Any = "from_dtype",
+        category_effects: bool = True,
+        category_penalty: float = 1.0,
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -53,61 +52,36 @@ class LinearTreeRegressor(DenseTree, Regressor):
         self._set_parameters(locals())
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
-        data, schema = weighty_rows(data), data.schema
+        data = weighty_rows(data)
         as_table(data.table).check(tuning.NUMPY.block_cells)
-        rows = row_order(data)
-        order = CategoryOrder.learn(data.table, data.targets, data.weights, schema.n_levels, rows)
-        data = data._replace(table=order.ranked(data.table))
-        fitting = plan_fitting(data, np.arange(schema.n_features), rows)
-        columns, fill = fitting.plan.columns, fitting.plan.fill
-        is_regressor = np.array([isinstance(schema.columns[at], NumberColumn) for at in columns])
-        is_regressor &= _slopes_are_finite(data, columns, sampled_rows(rows, SPREAD_ROWS))
-        limits = size_limits(self.max_depth, 2, 1, len(data.table))
-        problem = unbinned_problem(
-            data, data.table, np.zeros_like(schema.n_levels), "squared_error", limits
-        )
-        negligible = _negligible_error(data, sampled_rows(rows, SAMPLE_ROWS))
-        make_policy = partial(
-            LinearPolicy,
-            fitting=fitting,
-            is_regressor=is_regressor,
-            min_leaf=self.min_samples_leaf,
-            negligible=negligible,
-            prunes=self.pruning,
-        )
-        policy = grow_guided(self, fitted, problem, make_policy, trials.linear)
-        tree = policy.tree()
+        rows = CountedRows.of(data.weights, row_order(data))
+        tree = fit_model_tree(self, fitted, data, rows, self._learn_effects(data, rows))
+        fitted["schema_"], fitted["tree_"] = data.schema.finish(tree)
+
+    def _learn_effects(self, data: TrainingData, rows: CountedRows) -> list[ColumnEffects]:
+        n_levels = data.schema.n_categories
+        if not (self.category_effects and n_levels.any()):
+            return []
+        numbers = plan_fitting(data, numeric_columns(data.schema), rows.order).plan
+        pilot = partial(self._pilot, data, sampled_rows(rows.order, PILOT_ROWS))
         with np.errstate(all="ignore"):  # a constant has no scale
-            moments = node_moments(tree, policy.leaves)
-            if self.pruning:
-                tree, moments = linear_models.pruned(tree, moments, is_regressor, negligible)
-            tree = linear_models.with_models(tree, moments, columns, fill, is_regressor)
-        fitted["schema_"], fitted["tree_"] = schema.finish(order.restored(tree))
+            return learn_effects(data.table, data.targets[:, 0], n_levels, rows, numbers, pilot)
+
+    def _pilot(
+        self, data: TrainingData, sample: np.ndarray, effects: list[ColumnEffects], noise: float
+    ) -> np.ndarray | None:
+        """A `Pilot`. It allows for `noise`, or it would split to mend the effects' own errors."""
+        weights = None if data.weights is None else data.weights[sample]
+        few = data._replace(table=data.table[sample], targets=data.targets[sample], weights=weights)
+        model = LinearTreeRegressor(max_depth=PILOT_DEPTH, backend="numpy", n_jobs=self.n_jobs)
+        rows = CountedRows.of(weights, np.arange(len(sample)))
+        tree = fit_model_tree(model, {"backend_": "numpy"}, few, rows, effects, noise)
+        if tree.n_leaves == 1:
+            return None
+        predicted = switch.create_backend("numpy", self.n_jobs).evaluate(tree, data.table)
+        return predicted - sum(each.of_rows(data.table) for each in effects)
 
     def predict(self, X: Any, check_input: bool = True) -> Any:
         """The value of the linear model in each row's leaf."""
         self._check_fitted()
         return self._ask(X, lambda backend, table, _: backend.evaluate(self.tree_, table), None)
-
-
-def _negligible_error(data: TrainingData, rows: np.ndarray) -> float:
-    """From quantiles, so that one huge target does not hide the pattern in the others."""
-    weights = None if data.weights is None else data.weights.ravel()[rows]
-    low, high = np.quantile(
-        data.targets[rows, 0], [0.0501, 0.9499], method="inverted_cdf", weights=weights
-    )
-    return NEGLIGIBLE * float(high - low)
-
-
-def _slopes_are_finite(data: TrainingData, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Whether float64 can hold a slope of each column. The others are only split on."""
-    values = np.sort(np.column_stack([data.table[rows][:, columns], data.targets[rows]]), axis=0)
-    last = np.maximum((values == values).sum(axis=0) - 1, 0)
-    # Of the middle values, since leaves away from an outlier can still use the column.
-    low, high = np.take_along_axis(values, np.stack([last // 20, last - last // 20]), axis=0) / 2
-    with np.errstate(all="ignore"):
-        spread = high - low
-        slope = spread[-1] / spread
-        is_extreme = (spread[-1] > 0) & ((slope > MAX_SLOPE) | (slope < 1 / MAX_SLOPE))
-        is_lost = (spread > 0) & is_extreme
-    return ~is_lost[:-1]

@@ -16,7 +16,7 @@ from gputree.backends.problem import Criterion, Features, Problem
 from gputree.estimators.base import TrainingData
 from gputree.estimators.cart import DecisionTreeClassifier, PrunedTree
 from gputree.estimators.fitted_columns import plan_fitting, row_order
-from gputree.estimators.parameters import common_constraints, size_limits
+from gputree.estimators.parameters import common_constraints, level_weight, size_limits
 from gputree.estimators.single_tree import DenseTree, TreeClassifier, TreeRegressor
 from gputree.oblique_tree import ObliqueTree
 from gputree.selfcheck import trials
@@ -27,7 +27,7 @@ class BaseOblique(DenseTree, PrunedTree):
     _trial: ClassVar = staticmethod(trials.oblique)
     _parameter_constraints: ClassVar = common_constraints(
         *("max_depth", "min_samples_split", "min_samples_leaf", "min_weight_fraction_leaf"),
-        *("ccp_alpha", "cv", "random_state"),
+        *("ccp_alpha", "cv", "random_state", "category_penalty"),
     ) | {"max_terms": [Interval(Integral, 1, MAX_COLUMNS, closed="both")]}
 
     def _problem(self, data: TrainingData) -> Problem:
@@ -37,7 +37,7 @@ class BaseOblique(DenseTree, PrunedTree):
             self.max_depth, self.min_samples_split, self.min_samples_leaf, data.table.shape[0]
         )
         limits = replace(limits, min_weight_fraction=self.min_weight_fraction_leaf)
-        features = Features.plain(data.schema.n_levels)
+        features = Features.plain(data.schema.n_levels, level_weight(self, data))
         return Problem(data.table, data.targets, data.weights, criterion, limits, features)
 
     def _policy(self, data: TrainingData) -> MakePolicy:
@@ -70,6 +70,7 @@ class ObliqueTreeClassifier(BaseOblique, TreeClassifier):
         cv: Any = DEFAULT_FOLDS,
         random_state: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.0,
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -97,6 +98,7 @@ class ObliqueTreeRegressor(BaseOblique, TreeRegressor):
         cv: Any = DEFAULT_FOLDS,
         random_state: Any = None,
         categorical_features: Any = "from_dtype",
+        category_penalty: float = 1.0,
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,

@@ -53,6 +53,7 @@ INSTANCE = "instance_of"  # marks a parameter that is an object of one of the fe
 # grown. A file or a pickle that lacks the parameter gets that value rather than the default.
 ADDED_PARAMETERS: dict[str, Any] = {
     "category_penalty": 0,
+    "category_effects": False,
 }
 
 

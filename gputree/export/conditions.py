@@ -57,14 +57,14 @@ class ColumnWords:
         return f"{'>' if above else '<='} {self.threshold(cut)}"
 
     def _set_of(self, codes: Collection[int], excludes: bool = False) -> str:
-        shown = [self._level(code) for code in list(codes)[: self.max_categories]]
+        shown = [self.level(code) for code in list(codes)[: self.max_categories]]
         if len(codes) == 1 and self.has_lone_categories:
             return f"is {'not ' * excludes}{shown[0]}"
         if len(shown) < len(codes):
             shown.append(f"... {len(codes) - len(shown):,} more")
         return f"{'not ' * excludes}in {{{', '.join(shown)}}}"
 
-    def _level(self, code: int) -> str:
+    def level(self, code: int) -> str:
         column = self.column
         assert isinstance(column, CategoryColumn)
         return wording.level(column.levels[code], column.level_kind, column.zone)
@@ -77,7 +77,7 @@ class ColumnWords:
     def _word_threshold(self, cut: Cut) -> str:
         column = self.column
         if isinstance(column, CategoryColumn):
-            return self._level(int(cut.threshold))
+            return self.level(int(cut.threshold))
         if not isinstance(column, RankedColumn):
             if self.exact_thresholds:
                 return wording.number(cut.threshold)

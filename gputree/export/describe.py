@@ -86,7 +86,9 @@ def _equations(model: Any) -> Iterator[str]:
         coefficients = tree.terms.coefficient[tree.is_oblique]
         where = f"{len(coefficients):,} of {count(tree.n_leaves - 1, 'test')}"
     elif isinstance(tree, LinearTree):
-        coefficients, where = tree.models.coefficient[tree.is_leaf], "every leaf"
+        scales = [scale for _, scale in tree.effect_terms.values()]
+        coefficients = np.column_stack([tree.models.coefficient, *scales])[tree.is_leaf]
+        where = "every leaf"
     else:
         return
     most = int(np.count_nonzero(coefficients, axis=1).max(initial=0))

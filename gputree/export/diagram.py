@@ -10,7 +10,7 @@ from gputree.export import wording
 from gputree.export.branches import shares_missing
 from gputree.export.colours import LINE, TRACK, NodeBars, node_bars, tint
 from gputree.export.conditions import OR_MISSING
-from gputree.export.equations import SUM_LEGEND, SumWords
+from gputree.export.equations import EFFECT_LEGEND, SUM_LEGEND, SumWords
 from gputree.export.folding import leaves_below, open_tests
 from gputree.export.reader import TreeReader, check_counts
 from gputree.linear_tree import LinearTree
@@ -82,6 +82,8 @@ def diagram(
         caption = SUM_LEGEND
     elif any(len(card.parts) > 1 for card in cards):
         caption = "In an equation, a missing value is taken as a mean; export_text lists them."
+        if reader.effects:
+            caption = EFFECT_LEGEND
     used = {colour for card in cards for colour, _ in card.bar}
     return Diagram(cards, legend(reader, writer.bars, used), caption)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from gputree.oblique_tree import ObliqueTree
 from gputree.schema import NumberColumn
 
 SUM_LEGEND = "A sum is missing if any of its columns is."
+EFFECT_LEGEND = "export_text lists each category's effect, and the means taken for missing numbers."
 _LEAST_DIGITS, _ALL_DIGITS = 3, 17
 _GAP_FOR_TERMS = 0.05  # of the gap at a cut: how far rounding may move a training row's sum
 _LEAF_DIGITS = 5  # within the range of a leaf's predictions
@@ -55,20 +57,23 @@ class LeafWords(NamedTuple):
     lower: str
     upper: str
     fills: dict[int, str]  # by feature, such as `age = 41.5`
+    categories: list[int]  # the features whose effects it adds
 
     @property
     def equation(self) -> str:
         return " ".join(self.parts)
 
     @property
+    def is_constant(self) -> bool:
+        return len(self.parts) == 1
+
+    @property
     def notes(self) -> list[str]:
         """What the equation leaves unsaid; nothing for a constant."""
-        if not self.fills:
+        if self.is_constant:
             return []
-        return [
-            f"kept within [{self.lower}, {self.upper}]",
-            f"if missing, {', '.join(self.fills.values())}",
-        ]
+        fills = [f"if missing, {', '.join(self.fills.values())}"] if self.fills else []
+        return [f"kept within [{self.lower}, {self.upper}]", *fills]
 
 
 def leaf_words(tree: LinearTree, node: int, names: Sequence[str], is_exact: bool) -> LeafWords:
@@ -91,7 +96,58 @@ def leaf_words(tree: LinearTree, node: int, names: Sequence[str], is_exact: bool
     stand_ins = {
         at: f"{names[at]} = {number(fill)}" for at, fill in zip(features, fills, strict=True)
     }
-    return LeafWords([number(intercept), *terms], number(lower), number(upper), stand_ins)
+    scales = {at: own.item(node) for at, (_, own) in tree.effect_terms.items() if own.item(node)}
+    for feature, scale in scales.items():
+        name, shown = _effect_name(names[feature]), _rounded(scale, digits)
+        terms.append(f"+ {name}" if shown == 1 else _term(shown, name))
+    return LeafWords(
+        [number(intercept), *terms], number(lower), number(upper), stand_ins, [*scales]
+    )
+
+
+class EffectWords:
+    """Words the effects of one column's categories."""
+
+    def __init__(self, column: ColumnWords, effects: np.ndarray) -> None:
+        self.name, self._column, self._effects = _effect_name(column.name), column, effects
+
+    def of_level(self, code: int) -> str:
+        """Such as `1.5 for 'Oslo'`. A negative code is unseen, and the last is a missing value."""
+        if code < 0:
+            return "0 for an unseen category"
+        digits = _ALL_DIGITS if self._column.exact_thresholds else _LEAF_DIGITS
+        value = wording.number(_rounded(self._effects.item(code), digits))
+        return f"{value} for {self._column.level(code) if code < self.n_levels else self._missing}"
+
+    @property
+    def n_levels(self) -> int:
+        return len(self._effects) - 1
+
+    @property
+    def _missing(self) -> str:
+        is_ordered = self._column.column.kind == "ordered"
+        return "a missing or unseen value" if is_ordered else "a missing value"
+
+    @cached_property
+    def table(self) -> str:
+        """The largest effects, from the highest to the lowest, and what other values get."""
+        effects = self._effects[:-1]
+        by_size = (-np.abs(effects)).argsort(stable=True)[: np.count_nonzero(effects)]
+        shown = by_size[: self._column.max_categories]
+        entries = list(map(self.of_level, shown[(-effects[shown]).argsort(stable=True)].tolist()))
+        if n_hidden := len(by_size) - len(shown):
+            entries.append(f"... {n_hidden:,} smaller")
+        if self._effects[-1]:
+            entries.append(self.of_level(self.n_levels))
+        return f"{', '.join(entries)}; otherwise 0"
+
+    @property
+    def definition(self) -> str:
+        return f"{self.name} = {self.table}"
+
+
+def _effect_name(name: str) -> str:
+    return f"effect({name})"
 
 
 def _rounded(value: float, digits: int) -> float:

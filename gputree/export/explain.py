@@ -12,7 +12,7 @@ from gputree.export.branches import Branch, branches, shares_missing
 from gputree.export.conditions import conjunction
 from gputree.export.equations import SumWords
 from gputree.export.reader import TreeReader
-from gputree.linear_tree import LinearTree
+from gputree.linear_tree import LinearTree, level_codes
 from gputree.oblique_tree import ObliqueTree
 from gputree.schema import EncodedTable, NumberColumn, RankedColumn
 
@@ -91,19 +91,34 @@ class Explainer:
         for rows in np.split(order, np.flatnonzero(np.diff(ends[order])) + 1):
             leaf, support = reader.linear_leaf(node := ends.item(rows[0])), reader.support(node)
             assert leaf is not None
-            if not leaf.fills:
+            if leaf.is_constant:
                 outcomes[rows] = reader.outcome(node)
                 continue
-            is_missing, equation = np.isnan(table[rows[:, None], list(leaf.fills)]), leaf.equation
-            for row, own in zip(rows.tolist(), is_missing.tolist(), strict=True):
+            is_missing, equation = (
+                np.isnan(table[rows[:, None], np.fromiter(leaf.fills, np.intp)]),
+                leaf.equation,
+            )
+            effects = self._effects_taken(table, rows, leaf.categories)
+            for row, own, where in zip(rows.tolist(), is_missing.tolist(), effects, strict=True):
                 bound = "lower" if is_lowest[row] else "upper" if is_highest[row] else ""
                 link = f", the {bound} bound of" if bound else " ="
                 fills = ", ".join(compress(leaf.fills.values(), own))
                 outcomes[row] = (
                     f"value: {reader.values([values.item(row)])}{link} {equation}"
-                    f"{fills and f', taking missing {fills}'} ({support})"
+                    f"{fills and f', taking missing {fills}'}{where} ({support})"
                 )
         return outcomes
+
+    def _effects_taken(self, table: Any, rows: np.ndarray, features: list[int]) -> np.ndarray:
+        """For each row, such as `, where effect(city) = 1.5 for 'Oslo'`."""
+        taken = np.full(len(rows), "", object)
+        for at, feature in enumerate(features):
+            words, link = self._reader.effects[feature], " and" if at else ", where"
+            codes = level_codes(table[rows, feature], words.n_levels)
+            met, of_row = np.unique(codes, return_inverse=True)
+            phrases = [f"{link} {words.name} = {words.of_level(code)}" for code in met.tolist()]
+            taken += np.array(phrases, object)[of_row]
+        return taken
 
     def _tested_values(self, table: Any, rows: np.ndarray, tests: np.ndarray) -> np.ndarray:
         tree, values = self._tree, table[rows, self._tree.feature[tests]].astype(np.float64)

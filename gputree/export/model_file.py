@@ -15,7 +15,7 @@ from gputree.export.archive import DOCUMENT, ModelFileError, read_archive, write
 from gputree.export.atomic import Readers
 from gputree.export.plain_data import from_json, to_json
 from gputree.export.validation import require, validate_schema, validate_tree
-from gputree.linear_tree import LinearModels, LinearTree
+from gputree.linear_tree import CategoryEffects, LinearModels, LinearTree
 from gputree.multiway_tree import MultiwayTree, Significance
 from gputree.node_targets import ClassWeights, TargetMoments
 from gputree.oblique_tree import ObliqueTree, Terms
@@ -43,6 +43,7 @@ _PARTS: dict[str, Any] = {
     "significance": Significance,
     "terms": Terms,
     "models": LinearModels,
+    "effects": CategoryEffects,
 }
 
 # What parsing and checking raise on entries that are absent, or of the wrong type or size.
@@ -145,6 +146,8 @@ def _record(kinds: dict[str, Any], value: Any) -> dict[str, Any]:
 def _tree_record(tree: Tree) -> dict[str, Any]:
     record = _record(_TREES, tree)
     del record["n_features"]  # the schema says
+    if record.get("effects", ...) is None:
+        del record["effects"]
     targets = _record(_TARGETS, tree.targets)
     if "n_classes" in targets:
         targets["n_classes"] = [int(count) for count in targets["n_classes"]]

@@ -11,7 +11,7 @@ import numpy as np
 from gputree.export import wording
 from gputree.export.branches import Branch, branches, shares_missing, sum_of
 from gputree.export.conditions import OR_MISSING, ColumnWords
-from gputree.export.equations import LeafWords, SumWords, leaf_words, sum_words
+from gputree.export.equations import EffectWords, LeafWords, SumWords, leaf_words, sum_words
 from gputree.export.fitted import column_names, single_tree, weighted_nodes
 from gputree.linear_tree import LinearTree
 from gputree.multiway_tree import MultiwayTree
@@ -54,6 +54,8 @@ class TreeReader:
         self._significance = multiway.significance if multiway else None
         self._decimals, self._is_exact = decimals, exact_thresholds
         self._sums: dict[int, SumWords] = {}
+        terms = self.tree.effect_terms if isinstance(self.tree, LinearTree) else {}
+        self.effects = {at: EffectWords(self.columns[at], own) for at, (own, _) in terms.items()}
 
     def tested(self, node: int) -> ColumnWords:
         """The column or the sum that a test compares."""
@@ -167,9 +169,12 @@ class TreeReader:
 
     def details(self, node: int) -> dict[str, str]:
         targets, leaf = self.tree.targets, self.linear_leaf(node)
-        bounds = {"kept within": f"[{leaf.lower}, {leaf.upper}]"} if leaf and leaf.fills else {}
+        of_equation = {}
+        if leaf and not leaf.is_constant:
+            of_equation["kept within"] = f"[{leaf.lower}, {leaf.upper}]"
+            of_equation |= {self.effects[at].name: self.effects[at].table for at in leaf.categories}
         return {
-            **bounds,
+            **of_equation,
             "rows": f"{self.tree.n_node_samples.item(node):,}",
             "weight": self.weight(node),
             "impurity": f"{targets.impurity.item(node):.4g} ({targets.criterion})",

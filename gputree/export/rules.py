@@ -27,6 +27,7 @@ def export_rules(
     `probability`; with several outputs the last two are numbered. If values can reach no leaf, as
     in ID3, C4.5 and CHAID, `otherwise` says what happens to those that leave the rule's path.
     A model tree adds `equation`, `lowest`, `highest` and `if_missing`; `prediction` is its mean.
+    Each `effect(name)` in its equations is listed in a column of that name.
     `.to_pandas()` makes it a data frame. The keywords are those of `export_text`, but by default
     nothing is rounded or shortened, so that the rules agree with `predict` on any row.
     """
@@ -78,7 +79,7 @@ def _rules(reader: TreeReader) -> Iterator[tuple[int, str, str]]:
 
 def _equations(reader: TreeReader, tree: LinearTree, nodes: np.ndarray) -> dict[str, Any]:
     leaves = list(filter(None, map(reader.linear_leaf, nodes.tolist())))
-    return {
+    columns = {
         "equation": pa.array([leaf.equation for leaf in leaves], pa.large_string()),
         "lowest": tree.models.lower[nodes],
         "highest": tree.models.upper[nodes],
@@ -86,6 +87,10 @@ def _equations(reader: TreeReader, tree: LinearTree, nodes: np.ndarray) -> dict[
             [", ".join(leaf.fills.values()) for leaf in leaves], pa.large_string()
         ),
     }
+    for words in reader.effects.values():  # the same in every row, so it is stored once
+        rows = np.zeros(len(nodes), np.int8)
+        columns[words.name] = pa.DictionaryArray.from_arrays(rows, [words.table])
+    return columns
 
 
 def _predictions(model: Any, nodes: np.ndarray, names: list[list[str]] | None) -> dict[str, Any]:

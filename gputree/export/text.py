@@ -51,6 +51,7 @@ class _Outline:
         self._reader, self._max_depth, self._spacing = reader, max_depth, spacing
         self._shows_weights = show_weights and reader.is_classifier
         self._legends: set[str] = set()
+        self._with_effects: set[int] = set()
 
     def lines(self) -> Iterator[str]:
         tree = self._reader.tree
@@ -69,6 +70,7 @@ class _Outline:
                 )
                 if (leaf := self._reader.linear_leaf(node)) and leaf.notes:
                     yield indent.replace("-", " ") + "; ".join(leaf.notes)
+                    self._with_effects.update(leaf.categories)
             elif depth == self._max_depth:
                 further = ", splits further" + (significance and f" [{significance}]")
                 yield indent + self._outcome(node) + further
@@ -87,6 +89,7 @@ class _Outline:
                     self._legends.add(SUM_LEGEND)
                 if shares_missing(tree):
                     self._legends.add(_SHARING_LEGEND)
+        yield from (self._reader.effects[at].definition for at in sorted(self._with_effects))
         every_legend = SUM_LEGEND, _MARK_LEGEND, _SHARING_LEGEND, _STOPPING_LEGEND
         yield from (legend for legend in every_legend if legend in self._legends)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gputree.export.withholding import columns_tested_by_value
-from gputree.linear_tree import LinearTree
+from gputree.linear_tree import CategoryEffects, LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.node_targets import ClassWeights, TargetMoments
 from gputree.oblique_tree import ObliqueTree
@@ -163,6 +163,22 @@ def _validate_models(tree: LinearTree, schema: Schema) -> None:
         )
         require(np.isfinite(values), "a linear model is not finite")
     require(tree.models.lower <= tree.models.upper, "a linear model's bounds are out of order")
+    if tree.effects is not None:
+        _validate_effects(tree.effects, tree.node_count, schema)
+
+
+def _validate_effects(effects: CategoryEffects, n_nodes: int, schema: Schema) -> None:
+    shape, n_levels = (max(np.size(effects.feature), 1),), schema.n_categories
+    _require_array(effects.feature, "effects", shape, np.int32)
+    require(np.isin(effects.feature, np.flatnonzero(n_levels)), "an effect names no category")
+    require(effects.feature[:-1] < effects.feature[1:], "the effects are out of order")
+    _require_array(effects.count, "count", shape, np.int32)
+    require(effects.count == n_levels[effects.feature] + 1, "a level has no effect, or has two")
+    _require_array(effects.effect, "effect", (int(effects.count.sum()),), np.float64)
+    _require_array(effects.scale, "scale", (n_nodes, *shape), np.float64)
+    _require_array(effects.explained, "explained", (n_nodes, *shape), np.float32)
+    for values in (effects.effect, effects.scale, effects.explained):
+        require(np.isfinite(values), "an effect is not finite")
 
 
 def _n_places(schema: Schema) -> np.ndarray:

@@ -29,7 +29,7 @@ def without_unread_values(schema: Schema, trees: list[Tree]) -> Schema:
 
 def columns_read(tree: Tree) -> np.ndarray:
     tested = columns_tested_by_value(tree)
-    return np.append(tested, tree.regressors) if isinstance(tree, LinearTree) else tested
+    return np.append(tested, tree.term_features) if isinstance(tree, LinearTree) else tested
 
 
 def columns_tested_by_value(tree: Tree) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gputree.algorithms.cart import CartPolicy, grows_alone
+from gputree.algorithms.fitted.linear_columns import ColumnRoles
 from gputree.algorithms.fitted.linear_splits import LinearPolicy
 from gputree.algorithms.fitted.oblique import ObliquePolicy
 from gputree.algorithms.fitted.sampling import Fitting
@@ -48,7 +49,7 @@ def oblique(backend: Backend, problem: Problem) -> Iterator[Any]:
 
 def linear(backend: Backend, problem: Problem) -> Iterator[Any]:
     problem, fitting = _shallow(problem), _fitting(problem)
-    settings = fitting, np.ones(len(fitting.plan.columns), bool), 5, 0.0, False
+    settings = fitting, ColumnRoles.of_numbers(len(fitting.plan.columns)), 5, 0.0, False
     with backend.encode(problem) as encoded:
         policy = _grown(encoded.workspace(), LinearPolicy, problem, *settings)
         yield policy.tree()

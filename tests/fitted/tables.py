@@ -48,6 +48,34 @@ def raw_frame():
     return X, y.to_numpy() + n * 17 % 13 / 13
 
 
+def shops():
+    """Each kind of category has an effect. linear-effects-v1.gputree holds it: never change it."""
+    n = np.arange(400)
+    area, code = n * 37 % 101 / 2, n * 3 % 13 % 5
+    city, size = np.where(n % 19, n % 7 % 4, -1), np.where(n % 23, n * 5 % 11 % 3, -1)
+    X = pd.DataFrame(
+        {
+            "city": np.array(["Oslo", "Åre", "O'H", "<b>", None])[city],
+            "area": area,
+            "size": pd.Categorical.from_codes(size, ["S", "M", "L"], ordered=True),
+            "code": pd.Categorical(code * 1.5),
+            "idle": np.where(n % 2, "odd", "even"),
+        }
+    )
+    y = np.abs(area - 25) + np.array([0, 5, -3, 2, 6])[city] * (1 + (area > 25))
+    return X, y + np.array([0, 4, 1, 3])[size] + code * 7 % 5 + n * 17 % 29 / 29
+
+
+def new_shops():
+    """With unseen and missing values in every column of categories."""
+    X, n = shops()[0][:60], np.arange(60)
+    X["city"] = X["city"].mask(n % 5 == 1, "Unseen")
+    X["area"] = X["area"].mask(n % 11 == 5)
+    X["size"] = X["size"].astype(object).mask(n % 7 == 2, "XL")
+    X["code"] = X["code"].astype(float).mask(n % 6 == 3, 99).mask(n % 9 == 4)
+    return X
+
+
 def fitted_on_frame(name, **parameters):
     (X, y), model = raw_frame(), ESTIMATORS[name](**{"max_depth": 5, **parameters})
     is_training = X.index % 5 > 0

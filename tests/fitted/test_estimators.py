@@ -58,7 +58,9 @@ def test_one_term_is_cart():
 def test_pruned_oblique_trees_are_smaller_and_better():
     X, y = slanted(3000)
     oblique, cart = (
-        each(ccp_alpha="1se", cv=3, random_state=0).fit(X[:1000], y[:1000] > 3)
+        each(ccp_alpha="1se", pruning_risk="error", cv=3, random_state=0).fit(
+            X[:1000], y[:1000] > 3
+        )
         for each in (ObliqueTreeClassifier, DecisionTreeClassifier)
     )
     assert oblique.get_n_leaves() < cart.get_n_leaves()
@@ -127,6 +129,26 @@ def test_a_table_too_wide_for_every_column_to_be_a_term(estimator):
 def test_a_table_with_no_numbers(estimator):
     X, y = np.array([["a"], ["b"], ["c"]] * 20, object), np.array([0, 1, 0] * 20)
     assert_allclose(estimator().fit(X, y).predict(X), y)
+
+
+@pytest.mark.parametrize("n_levels", [200, 5000])
+def test_a_many_levelled_column_of_noise_wins_no_split_unless_it_is_free(estimator, n_levels):
+    X, y = slanted(600, noise=4)
+    X[:, 4], y = np.random.default_rng(1).integers(n_levels, size=600), target_for(estimator(), y)
+    charged, free = (
+        estimator(max_depth=2, categorical_features=[4], **options).fit(X, y)
+        for options in ({}, {"category_penalty": 0})
+    )
+    assert free.tree_.feature[0] == 4
+    assert 4 not in charged.tree_.feature
+    assert charged.feature_importances_[4] == 0
+
+
+def test_many_levels_that_matter_still_win_a_split(estimator):
+    X, _ = slanted(1000)
+    X[:, 4] = np.random.default_rng(1).integers(60, size=1000)
+    y = target_for(estimator(), (X[:, 4] % 2) * (3 + X[:, 0]) + X[:, 1] / 4, 2)
+    assert estimator(max_depth=1, categorical_features=[4]).fit(X, y).tree_.feature[0] == 4
 
 
 def test_a_curve_is_followed_far_better_than_by_steps():

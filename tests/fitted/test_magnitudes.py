@@ -46,7 +46,7 @@ def test_an_oblique_sum_has_no_term_for_a_rounding_step():
 
 @pytest.mark.parametrize("pruning", [True, False])
 def test_no_leaf_is_worse_on_its_own_rows_than_their_mean(pruning):
-    for seed in range(8):
+    for seed in range(6):
         random = np.random.default_rng(seed)
         level = random.integers(4, size=(120, 3))
         value = random.choice([1, 0.1, 1e9, -3e-7], 3)

@@ -26,7 +26,7 @@ def test_a_shuffle_changes_nothing(name, kind):
     (X, y), random = slanted(17_000, gaps=0.03), np.random.default_rng(0)
     weights = random.uniform(0, 3, len(y)) * (np.arange(len(y)) % 9 > 0)
     if kind == "repeated rows":
-        X, y = np.sign(X), y.round()
+        X, y = X.round().clip(-1, 1), y.round()
     y, trees = target_for(ESTIMATORS[name](), y), []
     for rows in (np.arange(len(y)), random.permutation(len(y))):
         model = ESTIMATORS[name](max_depth=2, categorical_features=[5])

@@ -5,38 +5,52 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.algorithms.fitted.sampling import CountedRows
 from gputree.cells import float_type
+from gputree.linear_tree import level_codes
 from gputree.tree import CategoryRoutes, Tree
+
+PRIOR_ROWS = 5.0  # at the table's mean, added to each level for each unit of `category_penalty`
 
 
 class CategoryOrder(NamedTuple):
     ranks: dict[int, np.ndarray]  # by feature: each level's place, or NaN if no row has it
+    level_rows: dict[int, np.ndarray]  # by feature: the rows of each level that has any, ascending
 
     @classmethod
     def learn(
         cls,
         table: np.ndarray,
-        targets: np.ndarray,
-        weights: np.ndarray | None,
+        target: np.ndarray,
         n_levels: np.ndarray,
-        rows: np.ndarray,
+        rows: CountedRows,
+        penalty: float,
     ) -> "CategoryOrder":
-        """The sums are taken in the order of `rows`."""
-        weight = np.ones(len(table)) if weights is None else weights.ravel()[rows] / weights.max()
-        ranks = {}
+        """The penalty draws rare levels in from the ends, where chance would put them."""
+        found, prior = cls({}, {}), min(penalty * PRIOR_ROWS, rows.weight.sum())
+        weighted = rows.weight * target[rows.order]
         for feature in np.flatnonzero(n_levels).tolist():
-            codes, size = _codes(table[rows, feature], n_levels[feature]), n_levels[feature] + 1
-            total = np.bincount(codes, weight, size)[:-1]
-            mean = np.bincount(codes, weight * targets[rows, 0], size)[:-1] / np.maximum(
-                total, 1e-300
+            codes = level_codes(table[rows.order, feature], n_levels[feature])
+            count, total = (
+                np.bincount(codes, each, n_levels[feature] + 1)[:-1]
+                for each in (rows.weight, weighted)
             )
-            ranks[feature] = np.where(total > 0, mean.argsort(stable=True).argsort(), np.nan)
-        return cls(ranks)
+            total += prior / rows.weight.sum() * weighted.sum()
+            place = (total / np.maximum(count + prior, 1e-300)).argsort(stable=True).argsort()
+            found.ranks[feature] = np.where(count > 0, place, np.nan)
+            found.level_rows[feature] = np.sort(count[count > 0])
+        return found
+
+    def level_rows_among(self, features: np.ndarray) -> dict[int, np.ndarray]:
+        """`level_rows`, by place among these."""
+        listed = enumerate(features.tolist())
+        return {at: self.level_rows[each] for at, each in listed if each in self.ranks}
 
     def ranked(self, table: np.ndarray) -> np.ndarray:
         table = table.astype(float_type(table.dtype), copy=bool(self.ranks))
         for feature, ranks in self.ranks.items():
-            table[:, feature] = np.append(ranks, np.nan).take(_codes(table[:, feature], len(ranks)))
+            codes = level_codes(table[:, feature], len(ranks))
+            table[:, feature] = np.append(ranks, np.nan).take(codes)
         return table
 
     def restored[AnyTree: Tree](self, tree: AnyTree) -> AnyTree:
@@ -49,7 +63,3 @@ class CategoryOrder(NamedTuple):
             parts.append(CategoryRoutes(keys.ravel(), child.ravel().astype(np.int32)))
             low[tests] = high[tests] = 0
         return replace(tree, low=low, high=high, categories=CategoryRoutes.join(parts))
-
-
-def _codes(column: np.ndarray, n_levels: int) -> np.ndarray:
-    return np.fmin(column, n_levels, dtype=np.float64).astype(np.intp)

@@ -6,9 +6,10 @@ import numpy as np
 
 from gputree.algorithms.fitted.charges import best_fits
 from gputree.algorithms.fitted.least_squares import Scatter
+from gputree.algorithms.fitted.linear_columns import ColumnRoles
 from gputree.algorithms.fitted.sampling import Fitting
-from gputree.algorithms.fitted.screening import promise
-from gputree.backends.panels import CODE_STEPS, MAX_CODED_TOTAL, Panel, Windows
+from gputree.algorithms.fitted.screening import OWN_TREND, promise
+from gputree.backends.panels import CODE_STEPS, MAX_CODED_TOTAL, Panel, Windows, codes_of
 from gputree.backends.protocol import Workspace
 from gputree.ranges import first_maxima, slices
 
@@ -41,24 +42,30 @@ class CutSearch:
         workspace: Workspace,
         panel: Panel,
         fitting: Fitting,
-        is_regressor: np.ndarray,
+        roles: ColumnRoles,
         min_leaf: float,
+        chance_shares: np.ndarray,
     ) -> None:
+        """`chance_shares` has what `roles` charges each slot's node for each column."""
         self._workspace, self.panel, self._fitting = workspace, panel, fitting
-        self._is_regressor, self._min_leaf = is_regressor, min_leaf
+        self._roles, self._is_regressor, self._min_leaf = roles, roles.is_regressor, min_leaf
         self._rounding, slots = panel.rounding, np.arange(len(panel.n_rows))
+        self._zero = codes_of(np.zeros(1), panel.lowest, panel.scale)
         moments = workspace.moments(panel, slots, None)
         self.coded_weight, self.scatter = moments[:, 0, 0], self._scatter(moments, slots)
-        self.unsplit = best_fits(self.scatter, is_regressor)
+        self.unsplit = best_fits(self.scatter, roles.is_regressor)
+        self._chance = chance_shares
 
     def coarse_cuts(self, is_wanted: np.ndarray) -> Cuts:
         """For each of these slots that has one, the best of a few cuts along a few columns."""
         panel, plan = self.panel, self._fitting.plan
         is_tried = ((panel.scale[:, :-1] > 0) | panel.has_missing[:, :-1]) & is_wanted[:, None]
-        if len(plan.columns) > N_FINALISTS:
+        is_tried &= ~self._roles.is_effect
+        if self._roles.n_splittable > N_FINALISTS:
             score = promise(
                 self._workspace, panel, self.scatter, self.unsplit, plan.fill, self._is_regressor
             )
+            score -= OWN_TREND * self._chance * self.scatter.weight[:, None]
             order = np.where(is_tried, -score, np.inf).argsort(axis=1, kind="stable")
             np.put_along_axis(is_tried, order[:, N_FINALISTS:], False, axis=1)
         slot, column = np.nonzero(is_tried)
@@ -114,9 +121,11 @@ class CutSearch:
         pair, best = np.arange(len(total)), cost.reshape(len(total), 2 * n_groups).argmin(axis=1)
         group, side = np.divmod(best, 2)
         where = windows.slot, windows.feature, highest[pair, group]
-        return Cuts(cost[pair, group, side], *where, side > 0, known[pair, group])
+        column = self._fitting.plan.columns.searchsorted(windows.feature)
+        charge = self._chance[windows.slot, column] * self.unsplit.cost[windows.slot]
+        return Cuts(cost[pair, group, side] + charge, *where, side > 0, known[pair, group])
 
     def _scatter(self, moments: np.ndarray, slots: np.ndarray) -> Scatter:
         scatter = Scatter.of_moments(moments, self._fitting.row_weight, self._rounding[slots])
         scatter.products[:, -1, -1] += LEAST_VARIANCE * scatter.weight
-        return scatter
+        return self._roles.guarded(scatter, self._zero[slots])

@@ -4,6 +4,7 @@ import numpy as np
 
 from gputree.algorithms.fitted.charges import best_fits, split_charge
 from gputree.algorithms.fitted.least_squares import Scatter, solve
+from gputree.algorithms.fitted.linear_columns import ColumnRoles
 from gputree.algorithms.fitted.node_moments import NodeMoments, tests_upwards
 from gputree.linear_tree import LinearModels, LinearTree
 from gputree.tree import Tree
@@ -13,15 +14,17 @@ PRIOR_STRENGTH = 2.0
 
 
 def pruned(
-    tree: Tree, moments: NodeMoments, is_regressor: np.ndarray, negligible: float
+    tree: Tree, moments: NodeMoments, columns: np.ndarray, roles: ColumnRoles, negligible: float
 ) -> tuple[Tree, NodeMoments]:
     """A test stays if the leaves below it should err less than one model, after a charge for it."""
     scatter = moments.scatter
-    cost, keeps = best_fits(scatter, is_regressor).cost, np.zeros(tree.node_count, bool)
-    charge = np.exp(split_charge(scatter.weight, len(is_regressor)) / scatter.weight)
+    cost, keeps = best_fits(scatter, roles.is_regressor).cost, np.zeros(tree.node_count, bool)
+    charge = np.exp(split_charge(scatter.weight, roles.n_splittable) / scatter.weight)
+    tested = np.arange(tree.node_count), columns.searchsorted(tree.feature)  # any, for a leaf
+    by_chance = roles.chance_shares(scatter.weight, tree.impurity / tree.impurity[0])[tested] * cost
     least_saving = (negligible / 2 / moments.span[-1]) ** 2 * scatter.weight
     for tests, left, right in tests_upwards(tree):
-        below = (cost[left] + cost[right]) * charge[tests]
+        below = (cost[left] + cost[right] + by_chance[tests]) * charge[tests]
         keeps[tests] = below + least_saving[tests] < cost[tests]
         cost[tests] = np.where(keeps[tests], below, cost[tests])
     is_left = np.ones(tree.node_count, bool)
@@ -65,6 +68,12 @@ def _slopes(tree: Tree, scatter: Scatter, is_regressor: np.ndarray) -> np.ndarra
     return slopes
 
 
+def bounds(lowest: np.ndarray, highest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the predictions of nodes whose targets have these extremes."""
+    headroom = HEADROOM * (highest - lowest)
+    return lowest - headroom, highest + headroom
+
+
 def with_models(
     tree: Tree,
     moments: NodeMoments,
@@ -79,13 +88,12 @@ def with_models(
     coefficient = slopes * span[-1] / span[:-1]
     coefficient[~np.isfinite(coefficient)] = 0
     intercept = mean[:, -1] - (coefficient * mean[:, :-1]).sum(axis=1)
-    headroom, used = HEADROOM * (highest - lowest)[:, -1], np.flatnonzero(coefficient.any(axis=0))
+    used = np.flatnonzero(coefficient.any(axis=0))
     models = LinearModels(
         intercept,
         coefficient[:, used],
         np.where(has_missing[:, :-1], fill, mean[:, :-1])[:, used],
-        lowest[:, -1] - headroom,
-        highest[:, -1] + headroom,
+        *bounds(lowest[:, -1], highest[:, -1]),
         explained[:, used].astype(np.float32),
     )
     return LinearTree(

@@ -9,11 +9,12 @@ from gputree.algorithms.cart import CartPolicy
 from gputree.algorithms.fitted.charges import split_charge
 from gputree.algorithms.fitted.cut_search import LEAST_VARIANCE, N_GROUPS, Cuts, CutSearch
 from gputree.algorithms.fitted.least_squares import Scatter
+from gputree.algorithms.fitted.linear_columns import ColumnRoles
 from gputree.algorithms.fitted.node_moments import LeafMoments
 from gputree.algorithms.fitted.sampling import Fitting, sampled_panels, sampled_share
 from gputree.backends.candidates import Candidates, Proposals
 from gputree.backends.problem import Problem
-from gputree.backends.protocol import Level, Workspace
+from gputree.backends.protocol import Level, Workspace, node_targets
 from gputree.grower import NextLevel
 from gputree.tree import CategoryRoutes, Tree
 
@@ -32,14 +33,14 @@ class LinearPolicy(CartPolicy):
         workspace: Workspace,
         problem: Problem,
         fitting: Fitting,
-        is_regressor: np.ndarray,
+        roles: ColumnRoles,
         min_leaf: float,
         negligible: float,
         prunes: bool,
     ) -> None:
         super().__init__(workspace, problem)
         self.searches_thresholds = False
-        self._fitting, self._is_regressor, self._min_leaf = fitting, is_regressor, min_leaf
+        self._fitting, self._roles, self._min_leaf = fitting, roles, min_leaf
         self._negligible, self._patience = negligible, PATIENCE if prunes else np.inf
         self._failures, self._n_nodes = np.zeros(1, np.intp), 0
         self.leaves: list[LeafMoments] = []
@@ -47,10 +48,13 @@ class LinearPolicy(CartPolicy):
     def open_level(self, level: Level) -> None:
         self._table = self._workspace.describe(level)
         self._splits = np.zeros(len(self._table.count), bool)
+        self._n_rows = self._fitting.rows_of(self._table)
+        self._variance = node_targets(self._table.criterion, self._table.statistics).impurity
+        if not level.depth:
+            self._root_variance = self._variance[0]
 
     def propose(self, level: Level, draw: range) -> None:
-        table = self._table
-        nodes = np.flatnonzero(table.is_open & (self._fitting.rows_of(table) >= 2 * self._min_leaf))
+        nodes = np.flatnonzero(self._table.is_open & (self._n_rows >= 2 * self._min_leaf))
         found = [self._choose(level, *each) for each in self._searches(level, nodes)]
         if not sum(len(each.slot) for each in found):
             return
@@ -86,7 +90,9 @@ class LinearPolicy(CartPolicy):
         for own, panel in sampled_panels(
             workspace, level, self._table, nodes, fitting, MATRICES_PER_NODE, is_whole
         ):
-            yield own, CutSearch(workspace, panel, fitting, self._is_regressor, self._min_leaf)
+            variance_ratio = self._variance[own] / self._root_variance
+            chance = self._roles.chance_shares(self._n_rows[own], variance_ratio)
+            yield own, CutSearch(workspace, panel, fitting, self._roles, self._min_leaf, chance)
 
     def _choose(self, level: Level, nodes: np.ndarray, search: CutSearch) -> Cuts:
         """The splits to make, with nodes in place of slots."""
@@ -97,7 +103,7 @@ class LinearPolicy(CartPolicy):
         is_sampled = sampled_share(self._table.count[nodes]) < 1
         cuts = search.coarse_cuts(is_unexplained | is_sampled)
         node, is_sampled, before = nodes[cuts.slot], is_sampled[cuts.slot], unsplit.cost[cuts.slot]
-        charge = split_charge(n_rows, len(self._is_regressor))[cuts.slot]
+        charge = split_charge(n_rows, self._roles.n_splittable)[cuts.slot]
         enough = before * np.exp(-ENOUGH * charge / n_rows[cuts.slot])
 
         # Where a cut is only noise, refining it would shave a few rows off a large node.

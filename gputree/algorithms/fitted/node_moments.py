@@ -42,8 +42,11 @@ def tests_upwards(tree: Tree) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarr
         yield tests, tree.first_child[tests], tree.first_child[tests] + 1
 
 
-def node_moments(tree: Tree, leaves: list[LeafMoments]) -> NodeMoments:
-    """It empties `leaves`, so that they are not held twice."""
+def node_moments(tree: Tree, leaves: list[LeafMoments], target_noise: float) -> NodeMoments:
+    """It empties `leaves`, so that they are not held twice.
+
+    `target_noise` is the deviation of an error that no model is to get credit for removing.
+    """
     first = leaves[0]
     weight, mean, products, noise, lowest, highest, has_missing = arrays = [
         np.zeros((tree.node_count, *each.shape[1:]), each.dtype)
@@ -75,6 +78,6 @@ def node_moments(tree: Tree, leaves: list[LeafMoments]) -> NodeMoments:
         has_missing[tests] = has_missing[left] | has_missing[right]
     # Two leaves can each be constant, and differ only by rounding.
     noise = np.maximum(noise, weight[:, None] * (float_rounding(lowest, highest) / span) ** 2)
-    products[:, -1, -1] += noise[:, -1]
+    products[:, -1, -1] += noise[:, -1] + weight * (target_noise / 2 / span[-1]) ** 2
     scatter = Scatter(weight, mean, products, noise)
     return NodeMoments(scatter, lowest, highest, has_missing, origin, span)

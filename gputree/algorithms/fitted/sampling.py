@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.algorithms.fitted.row_order import row_hashes
+from gputree.algorithms.fitted.row_order import row_hashes, sampled_rows
 from gputree.backends.panels import MAX_CODED_TOTAL, MAX_CODED_WEIGHT, Panel, PanelPlan
 from gputree.backends.protocol import Level, Workspace
 from gputree.backends.scoring import NodeTable
@@ -15,6 +15,34 @@ MIN_SAMPLE, ROWS_PER_SAMPLED = 2048, 64  # a node gives that many rows, or one i
 MAX_REPEATS = 1024  # whole weights up to this count as repeated rows
 LEAST_HEAVIEST = 1e-300  # the scale that makes lighter weights whole would overflow
 BUDGET_PER_NUMBER = 128
+SAMPLE_ROWS = 1 << 14  # for summaries of the whole table
+
+
+def _most_coded_weight(n_rows: int) -> int:
+    return min(MAX_CODED_WEIGHT, MAX_CODED_TOTAL // n_rows)
+
+
+def _are_repeats(weights: np.ndarray) -> bool:
+    """Whether each of these positive weights counts as that many rows."""
+    is_small = weights.max() <= min(MAX_REPEATS, _most_coded_weight(len(weights)))
+    return bool(is_small and (weights == weights.round()).all())
+
+
+class CountedRows(NamedTuple):
+    """A table's rows of positive weight, in the order in which floats are added up."""
+
+    order: np.ndarray
+    weight: np.ndarray  # of each in that order, counted in rows
+    draw: np.ndarray | float  # the weight of one observation: 1 in a row that stands for several
+
+    @classmethod
+    def of(cls, weights: np.ndarray | None, order: np.ndarray) -> "CountedRows":
+        own = np.ones(len(order)) if weights is None else weights.ravel()[order]
+        if _are_repeats(own):
+            return cls(order, own, 1.0)
+        own = np.maximum(own / own.max(), 1 / MAX_CODED_WEIGHT)  # as a panel rounds the lightest
+        own /= own.mean()
+        return cls(order, own, own)
 
 
 class Fitting(NamedTuple):
@@ -28,17 +56,15 @@ class Fitting(NamedTuple):
         """`order` lists the rows of positive weight."""
         hashes = row_hashes(order, len(order if weights is None else weights))
         plan = PanelPlan(columns, fill, 1.0, hashes)
-        if weights is None:
+        if weights is None or _are_repeats(own := weights[order]):
             return cls(plan, 1.0)
-        most, heaviest = min(MAX_CODED_WEIGHT, MAX_CODED_TOTAL // len(order)), weights.max()
-        if heaviest <= min(MAX_REPEATS, most) and (weights == weights.round()).all():
-            return cls(plan, 1.0)
-        if heaviest < LEAST_HEAVIEST:
+        if own.max() < LEAST_HEAVIEST:
             raise ValueError(
                 f"Every sample_weight is below {LEAST_HEAVIEST:g}, too small to fit equations "
                 "with; multiply them all by one factor."
             )
-        return cls(plan._replace(weight_scale=float(most / heaviest)), float(weights[order].mean()))
+        scale = float(_most_coded_weight(len(order)) / own.max())
+        return cls(plan._replace(weight_scale=scale), float(own.mean()))
 
     @property
     def row_weight(self) -> float:
@@ -47,6 +73,12 @@ class Fitting(NamedTuple):
 
     def rows_of(self, table: NodeTable) -> np.ndarray:
         return np.ldexp(table.weight.astype(np.float64), -table.grid.weight_shift) / self.unit
+
+
+def middle_range(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The ends of the middle 90%, which one huge value does not move."""
+    some = sampled_rows(np.arange(len(values)), SAMPLE_ROWS)
+    return np.quantile(values[some], [0.0501, 0.9499], method="inverted_cdf", weights=weight[some])
 
 
 def sampled_share(count: np.ndarray) -> np.ndarray:

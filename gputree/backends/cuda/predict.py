@@ -29,7 +29,7 @@ from gputree.backends.cuda.table import (
     upload_terms,
 )
 from gputree.forest import Forest
-from gputree.linear_tree import LinearTree
+from gputree.linear_tree import CategoryEffects, LinearTree
 from gputree.multiway_tree import MultiwayTree
 from gputree.oblique_tree import ObliqueTree
 from gputree.ranges import offsets, slices
@@ -188,6 +188,21 @@ def leaves(tree: Tree, runtime: Runtime, table: DeviceTable) -> DeviceArray:
     return found
 
 
+def _upload_effects(runtime: Runtime, effects: CategoryEffects | None) -> tuple[Any, ...]:
+    if effects is None:
+        return None, 0, None, None
+    count = effects.count.astype(np.int64)
+    columns = runtime.struct(
+        "EffectColumn",
+        len(count),
+        first=offsets(count),
+        feature=effects.feature,
+        n_levels=count - 1,
+    )
+    scale = runtime.upload(np.ascontiguousarray(effects.scale))
+    return runtime.upload(columns), len(count), runtime.upload(effects.effect), scale
+
+
 def evaluate(tree: LinearTree, runtime: Runtime, table: DeviceTable) -> DeviceArray:
     if runtime.device not in tree.routes:
         models = tree.models
@@ -204,6 +219,7 @@ def evaluate(tree: LinearTree, runtime: Runtime, table: DeviceTable) -> DeviceAr
                 runtime.upload(np.ascontiguousarray(each))
                 for each in (models.coefficient, models.fill)
             ),
+            *_upload_effects(runtime, tree.effects),
         )
     found, values = leaves(tree, runtime, table), runtime.empty("double", table.n_rows)
     runtime.launch_threads(

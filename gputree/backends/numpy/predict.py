@@ -13,7 +13,7 @@ from gputree.backends.numpy.terms import add_terms
 from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
 from gputree.forest import Forest
-from gputree.linear_tree import LinearTree
+from gputree.linear_tree import LinearTree, effects_of
 from gputree.multiway_tree import MultiwayTree
 from gputree.oblique_tree import ObliqueTree
 from gputree.ranges import gather, slices
@@ -117,6 +117,8 @@ def evaluate(tree: LinearTree, table: np.ndarray, threads: Threads) -> np.ndarra
         with np.errstate(all="ignore"):  # the bounds hold far-off rows too
             for column, coefficient in zip(cells, models.coefficient.T, strict=True):
                 total += column * coefficient.take(leaf)
+            for feature, (effects, scale) in tree.effect_terms.items():
+                total += effects_of(block[:, feature], effects) * scale.take(leaf)
         return np.fmin(np.fmax(total, models.lower.take(leaf)), models.upper.take(leaf))
 
     return in_blocks(values, table, threads)

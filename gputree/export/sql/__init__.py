@@ -8,9 +8,11 @@ from gputree.export.branches import shares_missing
 from gputree.export.fitted import column_names, fitted_trees, is_forest
 from gputree.export.sql.cases import case_expression
 from gputree.export.sql.dialects import DIALECTS
+from gputree.export.sql.linear import model_tree_expression
 from gputree.export.sql.predicates import Predicates
 from gputree.export.sql.predictions import Predictions
 from gputree.export.sql.shared_missing import weighted_vote
+from gputree.linear_tree import LinearTree
 
 
 def export_sql(
@@ -43,8 +45,10 @@ def export_sql(
     names = column_names(model.schema_, feature_names)
     database = DIALECTS[dialect].for_tree_of(tree.node_count)
     predicates = Predicates(database, model.schema_.columns, names)
+    if isinstance(tree, LinearTree):
+        return model_tree_expression(tree, predicates)
     predictions = Predictions(predicates, model, int(output))
-    one_path = case_expression(tree, predicates, predictions)
+    one_path = case_expression(tree, predicates, predictions.at)
     if not shares_missing(tree) or tree.node_count == 1:
         return one_path
     return f"COALESCE(\n{one_path},\n{weighted_vote(tree, predicates, predictions)}\n)"

@@ -4,6 +4,7 @@ A test's largest branch goes on in the same CASE, after the WHENs of the others.
 one flat CASE, and nesting grows at most with the logarithm of the tree's size.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +12,6 @@ import numpy as np
 
 from gputree.export.branches import branches, shares_missing
 from gputree.export.sql.predicates import Predicates, missing_value
-from gputree.export.sql.predictions import Predictions
 from gputree.tree import Tree
 
 MAX_NESTING = 8  # before version 3.46, SQLite's parser has room for 15, less the query's own
@@ -25,10 +25,10 @@ class _Part(NamedTuple):
     nesting: int
 
 
-def case_expression(tree: Tree, predicates: Predicates, predictions: Predictions) -> str:
-    """NULL for a row that is shared among branches."""
+def case_expression(tree: Tree, predicates: Predicates, at_node: Callable[[int], str]) -> str:
+    """`at_node` gives the result at a node. It is NULL for a row that is shared among branches."""
     if tree.node_count == 1:
-        return predictions.at(0)
+        return at_node(0)
     sizes = _subtree_sizes(tree)
     lines, waiting = ["CASE"], [_Part(0, (), 1)]
     while waiting:
@@ -43,7 +43,7 @@ def case_expression(tree: Tree, predicates: Predicates, predictions: Predictions
             guards, nesting = (), nesting + 1
 
         ways = [
-            (predictions.at(node) if node == outcome or tree.is_leaf[node] else node, condition)
+            (at_node(node) if node == outcome or tree.is_leaf[node] else node, condition)
             for node, condition in branches(tree, outcome)
         ]
         if shares_missing(tree):

@@ -34,15 +34,15 @@ class Dialect(ABC):
         """A column in the form that compares rightly with `literal`."""
         return f"CAST({identifier} AS INTEGER)" if kind == "boolean" else identifier
 
-    def known_or(self, number: str, otherwise: float) -> str:
+    def known_or(self, number: str, otherwise: str) -> str:
         known = f"NULLIF({number}, {self.nan})" if self.nan else number
-        return f"COALESCE({known}, {self.real(otherwise)})"
+        return f"COALESCE({known}, {otherwise})"
 
-    def within(self, number: str, lower: float, upper: float) -> str:
+    def within(self, number: str, lower: str, upper: str) -> str:
         """What is not a number becomes `lower`."""
         least, greatest = self.least_and_greatest
-        raised = f"{greatest}({self.known_or(number, lower)}, {self.real(lower)})"
-        return f"{least}({raised}, {self.real(upper)})"
+        raised = f"{greatest}({self.known_or(number, lower)}, {lower})"
+        return f"{least}({raised}, {upper})"
 
     def literal(self, value: Any, kind: str, zone: str | None) -> str | None:
         """None if the database has no such value."""

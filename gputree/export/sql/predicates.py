@@ -29,6 +29,10 @@ class Predicates:
         """A column in float64, whichever type holds it."""
         return f"CAST({self._column(feature).value} AS {self.dialect.double})"
 
+    def look_up(self, feature: int, values: list[float]) -> str:
+        """The value of a row's level, or the last one if it is missing. An unseen level has 0."""
+        return self._column(feature).look_up(values)
+
     def weighted_sum(self, start: str, terms: Iterable[tuple[str, float]]) -> str:
         """From left to right, so that it rounds as `predict` does."""
         return start + "".join(f" + {value} * ({self.dialect.real(by)})" for value, by in terms)
@@ -68,6 +72,19 @@ class _TestedColumn:
             choices.append(f"{self.value} IS NULL")
             choices += [f"{self.value} = {self.nan}"] if self.nan else []
         return f"({' OR '.join(choices)})" if len(choices) > 1 else "".join(choices) or "FALSE"
+
+    def look_up(self, values: list[float]) -> str:
+        real, (*of_levels, if_missing) = self.dialect.real, values
+        otherwise = if_missing if self.column.kind == "ordered" else 0.0
+        whens = "".join(
+            f" WHEN {level} THEN {real(value)}"
+            for level, value in zip(self._levels, of_levels, strict=True)
+            if level and value != otherwise
+        )
+        known = f"CASE {self.value}{whens} ELSE {real(otherwise)} END" if whens else real(otherwise)
+        if if_missing == otherwise:
+            return known
+        return f"CASE WHEN {self.meets(missing_value(0))} THEN {real(if_missing)} ELSE {known} END"
 
     def _known(self, condition: Condition) -> str:
         if condition.categories is not None and not condition.excludes:

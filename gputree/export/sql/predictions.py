@@ -6,7 +6,6 @@ import numpy as np
 
 from gputree.export.fitted import class_labels
 from gputree.export.sql.predicates import Predicates
-from gputree.linear_tree import LinearTree
 from gputree.node_targets import ClassWeights
 
 
@@ -14,7 +13,6 @@ class Predictions:
     """For one output. `values` has each node's class probabilities, or its one number."""
 
     def __init__(self, predicates: Predicates, model: Any, output: int) -> None:
-        self._predicates, self._tree = predicates, model.tree_
         self._dialect, targets = predicates.dialect, model.tree_.targets
         self.labels: list[str] = []
         if not isinstance(targets, ClassWeights):
@@ -28,24 +26,7 @@ class Predictions:
     def at(self, node: int) -> str:
         if self.labels:
             return self.labels[self._best.item(node)]
-        if isinstance(self._tree, LinearTree):
-            return self._equation(self._tree, node)
         return self._dialect.real(self.values.item(node))
-
-    def _equation(self, tree: LinearTree, node: int) -> str:
-        dialect, predicates, models = self._dialect, self._predicates, tree.models
-        terms = [
-            (dialect.known_or(predicates.number(feature), fill), coefficient)
-            for feature, fill, coefficient in zip(
-                tree.regressors.tolist(),
-                models.fill[node].tolist(),
-                models.coefficient[node].tolist(),
-                strict=True,
-            )
-            if coefficient
-        ]
-        total = predicates.weighted_sum(dialect.real(models.intercept.item(node)), terms)
-        return dialect.within(total, models.lower.item(node), models.upper.item(node))
 
     def _label(self, label: Any, kind: str, zone: str | None) -> str:
         if kind == "boolean":

@@ -17,7 +17,7 @@ LAYERS = [
     ["forest", "grafting", "paths"],
     ["linear_tree", "multiway_tree", "oblique_tree"],
     ["tree"],
-    ["cells", "missing_words", "node_targets", "ranges", "tuning", "warning"],
+    ["cells", "chance", "missing_words", "node_targets", "ranges", "tuning", "warning"],
 ]
 HEIGHT = {name: -at for at, layer in enumerate(LAYERS) for name in layer}
 

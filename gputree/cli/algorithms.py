@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gputree.cli.errors import CommandError
-from gputree.cli.option_types import at_least, feature_count, probability_up_to, pruning
+from gputree.cli.option_types import (
+    at_least,
+    feature_count,
+    not_negative,
+    probability_up_to,
+    pruning,
+)
 
 CRITERION_TASKS = {
     "gini": "classification",
@@ -39,6 +45,12 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "dest": "criterion",
         "choices": list(CRITERION_TASKS),
         "help": "default: gini for classification (entropy for hoeffding), else squared_error",
+    },
+    "--category-penalty": {
+        "dest": "category_penalty",
+        "type": not_negative,
+        "metavar": "FACTOR",
+        "help": "charge on a split by many categories; 0 for none (default: 1)",
     },
     "--prune": {
         "dest": "ccp_alpha",
@@ -83,12 +95,13 @@ class Algorithm:
 
 
 _SIZE_LIMITS = ("--max-depth", "--min-samples-leaf", "--min-samples-split")
-_FOREST_OPTIONS = (*_SIZE_LIMITS, "--criterion", "--trees", "--max-features")
+_CART_OPTIONS = (*_SIZE_LIMITS, "--category-penalty")
+_FOREST_OPTIONS = (*_CART_OPTIONS, "--criterion", "--trees", "--max-features")
 ALGORITHMS = {
     "cart": Algorithm(
         "CART",
         {"classification": "DecisionTreeClassifier", "regression": "DecisionTreeRegressor"},
-        (*_SIZE_LIMITS, "--criterion", "--prune", "--folds"),
+        (*_CART_OPTIONS, "--criterion", "--prune", "--folds"),
         {"ccp_alpha": "1se"},
     ),
     "id3": Algorithm(
@@ -115,13 +128,13 @@ ALGORITHMS = {
     "oblique": Algorithm(
         "Oblique tree",
         {"classification": "ObliqueTreeClassifier", "regression": "ObliqueTreeRegressor"},
-        (*_SIZE_LIMITS, "--max-terms", "--prune", "--folds"),
+        (*_CART_OPTIONS, "--max-terms", "--prune", "--folds"),
         {"ccp_alpha": "1se"},
     ),
     "linear": Algorithm(
         "Model tree",
         {"regression": "LinearTreeRegressor"},
-        ("--max-depth", "--min-samples-leaf", "--unpruned"),
+        ("--max-depth", "--min-samples-leaf", "--unpruned", "--category-penalty"),
     ),
     "forest": Algorithm(
         "Random forest",
@@ -136,7 +149,7 @@ ALGORITHMS = {
     "incremental": Algorithm(
         "Incremental tree",
         {"classification": "IncrementalTreeClassifier", "regression": "IncrementalTreeRegressor"},
-        (*_SIZE_LIMITS, "--criterion", "--prune"),
+        (*_CART_OPTIONS, "--criterion", "--prune"),
     ),
     "hoeffding": Algorithm(
         "Hoeffding tree",

@@ -25,13 +25,19 @@ def probability_up_to(maximum: float) -> Callable[[str], float]:
     return parse
 
 
+def not_negative(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of 0 or more")
+
+
 def pruning(text: str) -> str | float:
     """The estimator's `ccp_alpha`."""
     if text in ("1se", "cv"):
         return text
-    with suppress(ValueError):
-        if 0 <= (alpha := 0.0 if text == "none" else float(text)) < math.inf:
-            return alpha
+    with suppress(argparse.ArgumentTypeError):
+        return 0.0 if text == "none" else not_negative(text)
     raise argparse.ArgumentTypeError(f"{text!r} is not 1se, cv, none or a number of 0 or more")
 
 

@@ -1,6 +1,7 @@
 """A set of categories is charged for what chance would gain from so many levels."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gputree
@@ -100,6 +101,17 @@ def test_a_cut_in_the_order_of_the_levels_is_free(kind):
     model = kind.model(max_depth=1, categorical_features=[0]).fit(X, y)
     np.testing.assert_array_equal(model.apply(X) == 2, X[:, 0] > 2500)
     assert not model.tree_.chance_gains().any()
+
+
+def test_the_order_in_which_a_dtype_lists_its_levels_does_not_matter():
+    X, y = table_with_noise(40, n_rows=300)
+    words = pd.Series(X[:, 0].astype(str), dtype="category")
+    backwards = words.cat.reorder_categories(words.cat.categories[::-1])
+    first, second = (
+        DecisionTreeClassifier(max_depth=4).fit(pd.DataFrame({"word": each}), y).tree_
+        for each in (words, backwards)
+    )
+    assert first == second
 
 
 def test_a_whole_tree_still_fits_its_rows():

@@ -12,6 +12,7 @@ from gputree import DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from gputree.backends import switch
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.source import Variant, signatures
+from tests.conftest import open_device
 from tests.executor import CpuDevice
 from tests.executor.runtime import KernelFault
 
@@ -47,6 +48,37 @@ def test_random_cuts_stay_within_the_budget(executor):
         assert model.set_params(backend="cuda").fit(on_device, y).tree_ == expected
     # Only the bins' edges and the cells' codes are larger.
     assert sorted(sizes)[-3] <= budget
+
+
+def test_a_fit_asks_the_device_to_release_its_memory(executor):
+    DecisionTreeClassifier(backend="cuda").fit(np.eye(4, dtype=np.float32), [0, 1, 0, 1])
+    assert executor.releases == 1
+
+
+@pytest.mark.gpu
+def test_a_fit_gives_the_cards_memory_back(monkeypatch):
+    device = open_device("gpu")
+    monkeypatch.setattr(device, "_kept_bytes", 0)
+    X = np.random.default_rng(0).random((200_000, 8), np.float32)
+    DecisionTreeClassifier(backend="cuda", max_depth=4).fit(X, X[:, 0] > X[:, 1])
+    assert device._pool.free_bytes() < X.nbytes // 4
+
+
+@pytest.mark.gpu
+def test_free_memory_is_what_another_allocator_will_give():
+    device, limit = open_device("gpu"), 64 << 20
+    import cupy
+
+    pool = cupy.cuda.MemoryPool()
+    pool.set_limit(size=limit)
+    with cupy.cuda.using_allocator(pool.malloc):
+        assert limit // 2 < device.free_bytes() <= limit
+
+
+def test_large_copies_arrive_whole(device):
+    runtime = Runtime(device, Variant(np.dtype(np.float32)))
+    sent = np.random.default_rng(0).integers(256, size=(9 << 20) + 3, dtype=np.uint8)
+    assert np.array_equal(runtime.download(runtime.upload(sent)), sent)
 
 
 def test_a_level_of_many_branches_is_fetched_once(executor):

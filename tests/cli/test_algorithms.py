@@ -11,6 +11,11 @@ from gputree.cli.algorithms import ALGORITHMS, OPTIONS
     ("options", "estimator", "parameters"),
     [
         ("cart --prune 0.01 --folds 3", "DecisionTreeClassifier", {"ccp_alpha": 0.01, "cv": 3}),
+        (
+            "cart --prune none --category-penalty 0",
+            "DecisionTreeClassifier",
+            {"category_penalty": 0},
+        ),
         ("id3 --bins 4 --max-depth 2", "ID3Classifier", {"n_bins": 4, "max_depth": 2}),
         ("c45", "C45Classifier", {}),
         (

@@ -71,6 +71,12 @@ def test_categories_dates_and_wide_integers(splitter):
     assert_same_model(Classifier(categorical_features=["key"], **options), table, labels)
 
 
+def test_sets_are_charged_alike_under_uneven_weights():
+    table, _, labels = frame()
+    model = Classifier(class_weight="balanced", max_depth=4)
+    assert assert_same_model(model, table, labels, WEIGHTS).tree_.level_weight > 1
+
+
 def test_pruning_by_cross_validation():
     model = Classifier(ccp_alpha="1se", cv=2, max_depth=4)
     assert assert_same_model(model, X, LABELS, WEIGHTS).ccp_alpha_ == model.ccp_alpha_ > 0

@@ -89,6 +89,17 @@ def test_categories_times_and_classes_come_and_go(seed):
     follow_changes(plain, X, y, None, seed, n_steps=15)
 
 
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_charged_levels_come_and_go(is_weighted):
+    rng = np.random.default_rng(0)
+    level = rng.integers(60, size=300)
+    X = pd.DataFrame({"word": [f"w{each}" for each in level], "size": rng.random(300)})
+    y = 4.0 * (level % 3 == 0) + X["size"].to_numpy() + rng.normal(size=300)
+    plain = gputree.DecisionTreeRegressor(max_depth=4)
+    follow_changes(plain, X, y, rng.uniform(1, 2, 300) if is_weighted else None, 0, 8)
+    assert plain.tree_.chance_gains().any()
+
+
 def test_one_row_is_searched_only_along_its_path(monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.integers(0, 2, (4000, 6)).astype(float)

@@ -14,6 +14,7 @@ import numpy as np
 
 import gputree
 from gputree.cli.errors import CommandError
+from gputree.cli.notes import drop_unusable_notes
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.reading.table_file import TableFile, open_table
@@ -31,6 +32,7 @@ def load_model(path: Path, tree: int | None = None) -> Any:
     """The whole model, or this tree of a forest."""
     require_file(path)
     model = gputree.load(path)
+    drop_unusable_notes(model, path)
     if tree is None:
         return model
     if not is_forest(model):

@@ -9,6 +9,7 @@ import numpy as np
 from gputree.backends.problem import MAX_CLASSES, too_many_classes
 from gputree.estimators import inputs
 from gputree.estimators.single_tree import DenseTree
+from gputree.export.validation import require
 from gputree.schema.exact import exact_union
 from gputree.schema.extending import accepting_anything
 from gputree.schema.values import ColumnError
@@ -75,6 +76,15 @@ def declared_classes(classes: Any) -> np.ndarray | None:
         return inputs.read_labels(listing, len(listing)).classes[0]
     except ValueError as error:
         raise ValueError(f"classes must hold labels that y could hold. {error}") from None
+
+
+def require_classes(labels: Any, name: str) -> None:
+    """For a model file: they are labels, sorted and all different, as `fit` leaves them."""
+    is_array = isinstance(labels, np.ndarray) and labels.ndim == 1 and len(labels) > 0
+    is_sorted = is_array and np.array_equal(
+        inputs.read_labels(labels, len(labels)).classes[0], labels
+    )
+    require(is_sorted, f"`{name}` does not list sorted labels")
 
 
 def _as_list(given: Any) -> Any:

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from gputree.estimators.batches import require_classes, united_classes
+from gputree.estimators.inputs import MAX_TARGET, MAX_WEIGHT
 from gputree.estimators.kept_rows import KeptRows, Rows
-from gputree.export.validation import require
+from gputree.export.validation import MAX_COUNT, require
 from gputree.schema import CategoryColumn, RankedColumn, Schema
 
 
@@ -34,16 +36,25 @@ def from_record(record: dict[str, Any], finished: Schema) -> KeptRows:
         "the kept rows have the wrong type",
     )
     require(
-        np.isfinite(rows.weights) & (rows.weights >= 0) & np.isfinite(rows.targets),
+        (rows.weights >= 0) & (rows.weights <= MAX_WEIGHT) & (abs(rows.targets) <= MAX_TARGET),
         "a kept row's target or weight is invalid",
     )
+    require(rows.weights.any(), "no kept row has any weight")
+    require(~np.isinf(rows.table), "a kept cell is infinite")
+    require(n_rows <= record["n_arrived"] <= MAX_COUNT, "`n_arrived` does not count the rows")
     if classes is not None:
+        require_classes(classes, "classes")
         require(np.isin(rows.targets, np.arange(len(classes))), "a kept row has no class")
+    if (declared := record["declared"]) is not None:
+        require_classes(declared, "declared")
+        require(classes is not None, "a regressor has `declared` classes")
+        united_classes(classes, declared)  # for its error, if they are of different kinds
     for at, column in enumerate(columns):
         if isinstance(column, RankedColumn):
             values = record["ranked"][at]
+            is_like_cuts = (values.dtype, values.ndim) == (column.cuts.dtype, 1)
             require(
-                values.dtype == column.cuts.dtype and (values[1:] > values[:-1]).all(),
+                is_like_cuts and (values[1:] > values[:-1]).all(),
                 "a column's values are out of order",
             )
             columns[at] = column.listing(values)

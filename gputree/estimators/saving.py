@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import gputree
+from gputree.estimators.fitted_validation import validate_fitted
 from gputree.export.archive import ModelFileError
 from gputree.export.atomic import OWNER_ONLY
 from gputree.export.model_file import (
@@ -25,7 +26,6 @@ from gputree.export.model_file import (
 from gputree.export.plain_data import UnsavableError, to_json
 from gputree.export.validation import require
 from gputree.export.withholding import without_unread_values
-from gputree.node_targets import ClassWeights
 
 __all__ = ["ModelFileError", "load", "save"]
 
@@ -108,12 +108,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         else:
             require(len(trees) == 1, "it does not hold exactly one tree")
             model.tree_ = trees[0]
-        for member in getattr(model, "estimators_", [model]):
-            _validate_fitted(member)
+        validate_fitted(model)
         if "progress" in estimator:
             model._resume(estimator["progress"])
-        for name in ("cv_results_", "notes_"):
-            require(isinstance(getattr(model, name, {}), dict), f"`{name}` is not a dictionary")
     return model
 
 
@@ -188,20 +185,3 @@ def _revived(value: Any) -> Any:
         return generator
     splitter = known({each: getattr(model_selection, each) for each in SPLITTERS}, name, "splitter")
     return splitter(**{key: _revived(argument) for key, argument in arguments.items()})
-
-
-def _validate_fitted(model: Any) -> None:
-    tree = model.tree_
-    is_classes = isinstance(tree.targets, ClassWeights)
-    is_own_kind = type(tree) is model._tree_class
-    require(
-        is_own_kind and is_classes == is_classifier(model), "the tree does not suit the estimator"
-    )
-    require(model.backend_ in ("numpy", "cuda"), "`backend_` is unknown")
-    require(model.n_outputs_ == tree.n_outputs, "`n_outputs_` does not match the tree")
-    if is_classes:
-        classes = [model.classes_] if tree.n_outputs == 1 else model.classes_
-        shapes = [labels.shape if isinstance(labels, np.ndarray) else None for labels in classes]
-        counted = np.array_equal(np.atleast_1d(model.n_classes_), tree.n_classes)
-        fit = counted and shapes == [(count,) for count in tree.n_classes]
-        require(fit, "the classes do not match the tree")

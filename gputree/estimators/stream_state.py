@@ -10,7 +10,8 @@ from gputree.algorithms.hoeffding.journal import Journal
 from gputree.algorithms.hoeffding.learner import NO_SLOT, Growth
 from gputree.algorithms.hoeffding.sprouting import class_weights
 from gputree.backends.tallies import N_EDGES, n_places
-from gputree.export.validation import require
+from gputree.estimators.batches import require_classes
+from gputree.export.validation import MAX_COUNT, require
 from gputree.schema import RankedColumn, Schema
 from gputree.schema.bounded import published
 from gputree.tree import Tree
@@ -61,6 +62,7 @@ class StreamState:
                 require(fits, "a column's origin is malformed")
                 columns[at] = column.listing(origin)
         schema = replace(finished, columns=tuple(columns))
+        require_classes(classes, "classes")
         require(classes.shape == class_weights(tree).shape[1:], "the classes do not match the tree")
         require(class_weights(tree).dtype == float, "the class weights have the wrong type")
         per_node = dict.fromkeys(("low", "high", "traffic"), np.zeros(tree.node_count))
@@ -83,7 +85,10 @@ class StreamState:
             and (tree.is_leaf | (slot == NO_SLOT)).all(),
             "a histogram belongs to no one leaf",
         )
-        require(type(n_unreviewed) is int and n_unreviewed >= 0, "`n_unreviewed` is not a count")
+        require(
+            type(n_unreviewed) is int and 0 <= n_unreviewed <= MAX_COUNT,
+            "`n_unreviewed` is not a count",
+        )
         is_weighted = bool(record["is_weighted"])
         growth = Growth(
             growing, slot, record["traffic"], histograms, n_levels, n_unreviewed, is_weighted
@@ -110,5 +115,7 @@ def _histograms(arrays: dict[str, Any], n_levels: np.ndarray, n_classes: int) ->
     require(are_open, "a histogram has an edge too many")
     for name in ("sums", "n_rows", "due", "heaviest", "squares"):
         require(arrays[name] >= 0, f"`{name}` is negative or not a number")
+    for name in ("sums", "n_rows", "due"):
+        require(arrays[name] <= MAX_COUNT, f"`{name}` is too large")
     require(found.is_counting | (found.n_rows < N_EDGES), "a leaf has sampled too many rows")
     return found

@@ -51,7 +51,8 @@ def for_float32(trees: list[Tree], table: Any | None) -> list[Tree]:
         meant[at] = _unrounded(nearest[at], known)
     for own in (cuts.high, cuts.low):
         meant = np.where(_rounded(own) == nearest, own, meant)
-    meant = np.where(cuts.are_lost(), nearest, meant)
+    is_lost = cuts.are_lost()
+    meant[is_lost] = _shortest_decimal(nearest[is_lost])
     lowered = np.minimum(cuts.threshold, np.nextafter(nearest.astype(np.float64), -np.inf))
     moved = np.where(meant <= cuts.threshold, np.maximum(cuts.threshold, nearest), lowered)
     ends = np.cumsum([np.count_nonzero(_is_cut(tree)) for tree in trees])
@@ -71,7 +72,11 @@ def _unrounded(rounded: np.ndarray, known: np.ndarray) -> np.ndarray:
         return rounded
     distinct, first = np.unique(_rounded(known), return_index=True)
     at = distinct.searchsorted(rounded).clip(max=len(distinct) - 1)
-    return np.where(distinct[at] == rounded, known[first[at]], rounded.astype(str).astype(float))
+    return np.where(distinct[at] == rounded, known[first[at]], _shortest_decimal(rounded))
+
+
+def _shortest_decimal(rounded: np.ndarray) -> np.ndarray:
+    return rounded.astype(str).astype(np.float64)
 
 
 def _with_thresholds(tree: Tree, thresholds: np.ndarray) -> Tree:

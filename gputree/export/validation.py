@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.export.withholding import columns_tested_by_value
 from gputree.linear_tree import CategoryEffects, LinearTree
-from gputree.multiway_tree import MultiwayTree
+from gputree.multiway_tree import MultiwayTree, Significance
 from gputree.node_targets import ClassWeights, TargetMoments
 from gputree.oblique_tree import ObliqueTree
 from gputree.schema import CategoryColumn, Column, NumberColumn, RankedColumn, Schema
@@ -18,6 +18,8 @@ _TIME_DTYPE_KINDS = {"date": "M", "datetime": "M", "duration": "m", "time": "m"}
 _LEVEL_DTYPE_KINDS = {"text": "O", "number": "iuf", "boolean": "b", **_TIME_DTYPE_KINDS}
 _CUT_DTYPE_KINDS = {"integer": "iu", **_TIME_DTYPE_KINDS}
 _INDEX_TYPES, _FLOAT_TYPES = (np.int32, np.int64), (np.float32, np.float64)
+# Above anything that fitting gives, yet with room to add up and to go on learning.
+MAX_COUNT, _MAX_AMOUNT, _MAX_SHARE_OF_ROOT = 2**62, 1e302, 2**10
 
 
 def require(holds: Any, problem: str) -> None:
@@ -82,6 +84,7 @@ def validate_tree(tree: Tree, schema: Schema) -> None:
     goes_to_child = (tree.missing_seen >= NONE_MISSING) & (tree.missing_seen < tree.n_children)
     require(goes_to_child, "missing values go to a child that does not exist")
     require(tree.n_node_samples > 0, "a node has no rows")
+    require(tree.n_node_samples <= MAX_COUNT, "a node has too many rows")
     _validate_targets(tree.targets, tree.node_count)
     _validate_categories(tree, schema)
 
@@ -121,8 +124,16 @@ def _validate_multiway(tree: MultiwayTree) -> None:
     lower = np.where(place == 1, tree.threshold[test], tree.upper_threshold[middle - 1])
     require(lower < tree.upper_threshold[middle], "a test's thresholds are out of order")
     if tree.significance is not None:
-        for name, values in tree.significance.__getstate__().items():
-            _require_array(values, name, shape, np.float64)
+        _validate_significance(tree.significance, shape)
+
+
+def _validate_significance(significance: Significance, shape: tuple[int, ...]) -> None:
+    for name, values in significance.__getstate__().items():
+        _require_array(values, name, shape, np.float64)
+    tried = significance.take(np.flatnonzero(~np.isnan(significance.log_p)))
+    require(tried.log_p <= 0, "a p-value is above 1")
+    require(np.isfinite(tried.dof) & (tried.dof >= 0), "degrees of freedom are not a count")
+    require(np.isnan(tried.within_dof) | np.isfinite(tried.statistic), "an F is not finite")
 
 
 def _require_numeric(feature: np.ndarray, schema: Schema) -> None:
@@ -138,7 +149,10 @@ def _validate_terms(tree: ObliqueTree, schema: Schema) -> None:
     _require_array(terms.share, "share", shape, np.float32)
     _require_array(terms.size, "size", shape, np.float64)
     require(np.isfinite(terms.size) & (terms.size >= 0), "a term's size is negative or not finite")
-    require(np.isfinite(terms.coefficient) & (terms.share >= 0), "a term is not finite")
+    require(np.isfinite(terms.coefficient), "a term is not finite")
+    require(
+        np.isfinite(terms.share) & (terms.share >= 0), "a term's share is negative or not finite"
+    )
     require((terms.feature >= 0) & (terms.feature < schema.n_features), "a term is out of range")
     is_term = terms.coefficient != 0
     is_spare = ~is_term & (terms.feature == terms.feature[:, :1])
@@ -231,8 +245,10 @@ def _validate_targets(targets: ClassWeights | TargetMoments, n_nodes: int) -> No
         _require_array(targets.weight, "weight", (n_nodes,), np.float64, np.int32)
         _require_array(targets.impurity, "impurity", (n_nodes,), np.float64)
         require(np.isfinite(targets.value), "a node's value is not finite")
-        require(~np.isnan(targets.impurity), "an impurity is not a number")
+        require(abs(targets.impurity) <= _MAX_AMOUNT, "an impurity is too large, or not a number")
     require(np.isfinite(targets.weight) & (targets.weight > 0), "a node's weight is not positive")
+    most = min(_MAX_AMOUNT, _MAX_SHARE_OF_ROOT * float(targets.weight[0]))
+    require(targets.weight.astype(np.float64) <= most, "a node's weight is too large")
 
 
 def _validate_categories(tree: Tree, schema: Schema) -> None:

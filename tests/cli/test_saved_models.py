@@ -222,3 +222,16 @@ def test_intervals_as_classes_are_read_and_written_as_text(cli, predict, write, 
     assert predict("a\n1\n4\n").report == 'prediction\n"(0, 2]"\n"(2, 4]"\n'
     assert "100.0%" in cli("evaluate", model, write('a,y\n1,"(0, 2]"\n'), "--target=y").report
     assert "(2, 4]" in cli("show", model).report
+
+
+@pytest.mark.parametrize(
+    "notes", [{"trial": 5}, {"spelling": {"missing": [None]}}, {"kinds": {"a": "colour"}}], ids=str
+)
+def test_a_note_that_train_did_not_write_is_left_out(cli, predict, model, notes):
+    fitted = gputree.DecisionTreeClassifier().fit(pd.DataFrame({"a": [1, 2]}), ["p", "q"])
+    fitted.notes_ = notes
+    fitted.save(model)
+    with pytest.warns(UserWarning, match="left out the note"):
+        assert cli("show", model).report
+    with pytest.warns(UserWarning, match="left out the note"):
+        assert predict("a\n2\n").report == "prediction\nq\n"

@@ -109,6 +109,13 @@ def test_out_of_bag_rows_on_thresholds_keep_their_side(X, y, dtype, n_trees):
         assert np.array_equal(converted.predict_proba(X), model.predict_proba(X))
 
 
+def test_a_streams_thresholds_keep_short_decimals_on_their_side():
+    X = np.random.default_rng(0).integers(1, 99, (3000, 1)) / 10
+    model = gputree.HoeffdingTreeClassifier(tie_threshold=1).fit(X, X[:, 0] // 1)
+    assert model.get_n_leaves() > 3
+    assert np.array_equal(to_sklearn(model, allow_rounding=True).apply(X), model.apply(X))
+
+
 @pytest.mark.parametrize("container", [np.asarray, csr_array, pd.DataFrame])
 def test_given_rows_keep_their_side_whatever_their_digits(container):
     X, y = load_diabetes(return_X_y=True)

@@ -226,7 +226,7 @@ def test_not_in_is_where_unseen_categories_go():
 
 
 def test_long_sets_are_shortened():
-    x = np.arange(100)
+    x = np.arange(100).repeat(20)  # a level of one row would be put down to chance
     assert "in {0, 3, ... 32 more}" in conditions(x, x % 3 == 0, ["x"], max_categories=2)
     assert conditions(x, x % 3 == 0, ["x"], max_categories=None)[0].count(",") == 33
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from gputree.export.validation import require
+from gputree.export.validation import MAX_AMOUNT, require
 from gputree.node_targets import ClassWeights
 
 _CV_COLUMNS = {"ccp_alpha", "n_leaves", "train_risk", "cv_error", "cv_standard_error"}
@@ -37,6 +37,7 @@ def _validate_cv_results(results: Any) -> None:
     for column in results.values():
         is_array = isinstance(column, np.ndarray) and column.shape == shape
         require(is_array and column.dtype.kind in "if", problem)
+        require(abs(column[np.isfinite(column)]) <= MAX_AMOUNT, "a loss is too large")
 
 
 def _validate_against_tree(model: Any) -> None:

@@ -19,7 +19,7 @@ _LEVEL_DTYPE_KINDS = {"text": "O", "number": "iuf", "boolean": "b", **_TIME_DTYP
 _CUT_DTYPE_KINDS = {"integer": "iu", **_TIME_DTYPE_KINDS}
 _INDEX_TYPES, _FLOAT_TYPES = (np.int32, np.int64), (np.float32, np.float64)
 # Above anything that fitting gives, yet with room to add up and to go on learning.
-MAX_COUNT, _MAX_AMOUNT, _MAX_SHARE_OF_ROOT = 2**62, 1e302, 2**10
+MAX_COUNT, MAX_AMOUNT, _MAX_SHARE_OF_ROOT = 2**62, 1e302, 2**10
 
 
 def require(holds: Any, problem: str) -> None:
@@ -245,9 +245,9 @@ def _validate_targets(targets: ClassWeights | TargetMoments, n_nodes: int) -> No
         _require_array(targets.weight, "weight", (n_nodes,), np.float64, np.int32)
         _require_array(targets.impurity, "impurity", (n_nodes,), np.float64)
         require(np.isfinite(targets.value), "a node's value is not finite")
-        require(abs(targets.impurity) <= _MAX_AMOUNT, "an impurity is too large, or not a number")
+        require(abs(targets.impurity) <= MAX_AMOUNT, "an impurity is too large, or not a number")
     require(np.isfinite(targets.weight) & (targets.weight > 0), "a node's weight is not positive")
-    most = min(_MAX_AMOUNT, _MAX_SHARE_OF_ROOT * float(targets.weight[0]))
+    most = min(MAX_AMOUNT, _MAX_SHARE_OF_ROOT * float(targets.weight[0]))
     require(targets.weight.astype(np.float64) <= most, "a node's weight is too large")
 
 

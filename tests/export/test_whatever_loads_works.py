@@ -8,6 +8,9 @@ from gputree.export.model_file import read_model_file, write_model_file
 from tests.estimators.test_released_models import RELEASED, released_table
 
 PROGRESS, FITTED = ("estimator", "progress"), ("estimator", "fitted")
+HUGE_LOSSES = dict.fromkeys(
+    ("ccp_alpha", "n_leaves", "train_risk", "cv_error", "cv_standard_error"), np.array([1e308])
+)
 
 
 def edited(name, place, edit, folder):
@@ -43,6 +46,7 @@ def filled(value):
         ("DecisionTreeRegressor", ("trees", 0, "targets", "weight"), filled(1e308)),
         ("DecisionTreeRegressor", (*FITTED, "ccp_alpha_"), str),
         ("DecisionTreeRegressor", (*FITTED, "cv_results_"), lambda _: {}),
+        ("DecisionTreeRegressor", (*FITTED, "cv_results_"), lambda _: HUGE_LOSSES),
         ("DecisionTreeRegressor", (*FITTED, "oob_score_"), lambda _: 0.5),
         ("ObliqueTreeRegressor", ("trees", 0, "terms", "share"), filled(np.inf)),
         ("IncrementalTreeClassifier", (*PROGRESS, "declared"), lambda _: 5),

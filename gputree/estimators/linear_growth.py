@@ -43,12 +43,13 @@ def fit_model_tree(
     # The effects are no more exact than slopes are, and no term should chase their rounding.
     noise += sum(float(np.ptp(each.effects / CODE_STEPS)) for each in effects)
     tree = _grow(model, fitted, data, rows, effects, noise)
-    if not effects:
+    if not effects and rows.are_repeats:
         return tree
     backend, target = switch.create_backend("numpy", model.n_jobs), data.targets[:, 0]
     with np.errstate(all="ignore"):  # a constant has no scale
         nodes = NodeRows(tree, backend.predict(tree, data.table, None), rows)
-        tree = with_effects(tree, effects, data.table, target, nodes)
+        if effects:
+            tree = with_effects(tree, effects, data.table, target, nodes)
         return no_worse_than_means(tree, backend.evaluate(tree, data.table), target, nodes)
 
 

@@ -44,6 +44,12 @@ def test_an_oblique_sum_has_no_term_for_a_rounding_step():
     assert 0 < np.abs(model.tree_.terms.coefficient).max() < 100
 
 
+def test_weights_too_light_to_code_do_not_move_a_leaf_off_its_mean():
+    y, weights = np.append(np.ones(999), 0), np.append(np.full(999, 1e-12), 1)
+    model = gputree.LinearTreeRegressor().fit(np.zeros((1000, 1)), y, weights)
+    assert model.predict([[0]]) == pytest.approx(999e-12, rel=1e-3)
+
+
 @pytest.mark.parametrize("pruning", [True, False])
 def test_no_leaf_is_worse_on_its_own_rows_than_their_mean(pruning):
     for seed in range(6):

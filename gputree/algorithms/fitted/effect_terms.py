@@ -65,29 +65,40 @@ def with_effects(
 def no_worse_than_means(
     tree: LinearTree, predicted: np.ndarray, target: np.ndarray, rows: NodeRows
 ) -> LinearTree:
-    """With a constant in each leaf whose rows the effects of the whole table do not suit."""
-    models, effects, mean = tree.models, tree.effects, tree.targets.value[:, 0]
-    assert effects is not None
+    """With a constant in each leaf whose equation errs more on its own rows.
+
+    It can where the effects of the whole table do not suit it, or where its weights were rounded.
+    """
+    models, mean = tree.models, tree.targets.value[:, 0]
     size = (models.upper - models.lower)[rows.leaf]  # keeps the squares finite
     own, of_mean = (
         rows.leaf_means(((each - target) / size) ** 2) for each in (predicted, mean[rows.leaf])
     )
     has_terms = (~tree.is_leaf | (own < of_mean))[:, None]
-    coefficient, scale = models.coefficient * has_terms + 0, effects.scale * has_terms + 0
-    numbers, categories = (each[tree.is_leaf].any(axis=0) for each in (coefficient, scale))
+    coefficient = models.coefficient * has_terms + 0
+    used = coefficient[tree.is_leaf].any(axis=0)
     models = replace(
         models,
         intercept=np.where(has_terms[:, 0], models.intercept, mean),
-        coefficient=coefficient[:, numbers],
-        fill=models.fill[:, numbers],
-        explained=(models.explained * has_terms)[:, numbers],
+        coefficient=coefficient[:, used],
+        fill=models.fill[:, used],
+        explained=(models.explained * has_terms)[:, used],
     )
-    effects = CategoryEffects(
-        effects.feature[categories],
-        effects.count[categories],
-        effects.effect[categories.repeat(effects.count)],
-        scale[:, categories],
-        (effects.explained * has_terms)[:, categories],
+    effects = tree.effects and _effects_in(tree.effects, has_terms, tree.is_leaf)
+    return replace(tree, regressors=tree.regressors[used], models=models, effects=effects)
+
+
+def _effects_in(
+    effects: CategoryEffects, has_terms: np.ndarray, is_leaf: np.ndarray
+) -> CategoryEffects | None:
+    """Only in the nodes that have terms, and without the columns that no leaf then reads."""
+    scale = effects.scale * has_terms + 0
+    if not (used := scale[is_leaf].any(axis=0)).any():
+        return None
+    return CategoryEffects(
+        effects.feature[used],
+        effects.count[used],
+        effects.effect[used.repeat(effects.count)],
+        scale[:, used],
+        (effects.explained * has_terms)[:, used],
     )
-    kept = effects if categories.any() else None
-    return replace(tree, regressors=tree.regressors[numbers], models=models, effects=kept)

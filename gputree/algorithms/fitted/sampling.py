@@ -14,6 +14,7 @@ from gputree.ranges import group_ranges
 MIN_SAMPLE, ROWS_PER_SAMPLED = 2048, 64  # a node gives that many rows, or one in so many
 MAX_REPEATS = 1024  # whole weights up to this count as repeated rows
 LEAST_HEAVIEST = 1e-300  # the scale that makes lighter weights whole would overflow
+LEAST_SHARE = 1e-100  # of the heaviest weight, so that a weight's square does not underflow
 BUDGET_PER_NUMBER = 128
 SAMPLE_ROWS = 1 << 14  # for summaries of the whole table
 
@@ -40,9 +41,14 @@ class CountedRows(NamedTuple):
         own = np.ones(len(order)) if weights is None else weights.ravel()[order]
         if _are_repeats(own):
             return cls(order, own, 1.0)
-        own = np.maximum(own / own.max(), 1 / MAX_CODED_WEIGHT)  # as a panel rounds the lightest
+        own = np.maximum(own / own.max(), LEAST_SHARE)
         own /= own.mean()
         return cls(order, own, own)
+
+    @property
+    def are_repeats(self) -> bool:
+        """Whether the weights are counts, which a panel holds without rounding."""
+        return isinstance(self.draw, float)
 
 
 class Fitting(NamedTuple):

@@ -18,7 +18,7 @@ def _table(source: str, target: str, left_out: str = "", as_text: str = "") -> R
     return RealTable(X.astype(dict.fromkeys(as_text.split(), str)).iloc[rows], y[rows], None)
 
 
-TEXT_TABLES: dict[str, Callable[[], RealTable]] = {
+TUNING_TABLES: dict[str, Callable[[], RealTable]] = {
     "mid-atlantic-wages": partial(_table, "ISLR Wage", "wage", "logwage"),
     "cps-wages": partial(_table, "AER CPS1985", "wage"),
     "teaching": partial(_table, "AER TeachingRatings", "eval", as_text="prof"),
@@ -33,10 +33,11 @@ TEXT_TABLES: dict[str, Callable[[], RealTable]] = {
     "young-men": partial(_table, "Ecdat Males", "wage", "nr"),
     "texas-houses": partial(_table, "ggplot2 txhousing", "median", "volume date", "month"),
     "car-seats": partial(_table, "ISLR Carseats", "Sales"),
+    "medicaid": partial(_table, "AER Medicaid1986", "visits"),
 }
 
 # No constant of the model trees was chosen with these in view.
-UNTUNED_TEXT_TABLES: dict[str, Callable[[], RealTable]] = {
+UNTUNED_TABLES: dict[str, Callable[[], RealTable]] = {
     "college": partial(_table, "AER CollegeDistance", "score"),
     "students": partial(_table, "MASS survey", "Height"),
     "births": partial(_table, "openintro ncbirths", "weight"),
@@ -47,6 +48,9 @@ UNTUNED_TEXT_TABLES: dict[str, Callable[[], RealTable]] = {
     "resumes": partial(_table, "AER ResumeNames", "experience"),
     "crime": partial(_table, "AER Guns", "violent", "murder robbery", "year"),
     "lectures": partial(_table, "lme4 InstEval", "y", "s d", "studage lectage service dept"),
-    "medicaid": partial(_table, "AER Medicaid1986", "visits"),
+    "auctions": partial(_table, "openintro mariokart", "total_pr", "id title"),
+    "children": partial(_table, "AER GSS7402", "kids", "agefirstbirth"),
+    "exams": partial(_table, "mlmRev Exam", "normexam", "student", "school"),
+    "crashes": partial(_table, "DAAG nassCDS", "injSeverity", "caseid dead weight"),
     "bank-staff": partial(_table, "AER BankWages", "education"),
 }

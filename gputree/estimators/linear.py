@@ -32,6 +32,7 @@ class LinearTreeRegressor(DenseTree, Regressor):
     _tree_class: ClassVar = LinearTree
     _parameter_constraints: ClassVar = common_constraints("max_depth", "category_penalty") | {
         "pruning": ["boolean"],
+        "discount_outliers": ["boolean"],
         "category_effects": ["boolean"],
         "min_samples_leaf": [Interval(Integral, 1, None, closed="left")],
     }
@@ -42,6 +43,7 @@ class LinearTreeRegressor(DenseTree, Regressor):
         pruning: bool = True,
         max_depth: int | None = None,
         min_samples_leaf: int = 5,
+        discount_outliers: bool = True,
         categorical_features: Any = "from_dtype",
         category_effects: bool = True,
         category_penalty: float = 1.0,

@@ -14,6 +14,7 @@ from gputree.algorithms.fitted.linear_columns import ColumnRoles
 from gputree.algorithms.fitted.linear_splits import LinearPolicy
 from gputree.algorithms.fitted.node_moments import node_moments
 from gputree.algorithms.fitted.node_rows import NodeRows
+from gputree.algorithms.fitted.outliers import with_outliers_discounted
 from gputree.algorithms.fitted.row_order import sampled_rows
 from gputree.algorithms.fitted.sampling import CountedRows, middle_range
 from gputree.backends import switch
@@ -93,6 +94,10 @@ def _grow(
         moments = node_moments(tree, policy.leaves, noise)
         guarded = roles.guarded(moments.scatter, -moments.origin / moments.span)
         moments = moments._replace(scatter=guarded)
+        if model.discount_outliers:
+            credulous = linear_models.pruned(tree, moments, columns, roles, negligible)
+            unexplained = linear_models.unexplained_share(*credulous, is_regressor)
+            moments = with_outliers_discounted(moments, unexplained)
         if model.pruning:
             tree, moments = linear_models.pruned(tree, moments, columns, roles, negligible)
         tree = linear_models.with_models(tree, moments, columns, fill, is_regressor)

@@ -54,6 +54,7 @@ INSTANCE = "instance_of"  # marks a parameter that is an object of one of the fe
 ADDED_PARAMETERS: dict[str, Any] = {
     "category_penalty": 0,
     "category_effects": False,
+    "discount_outliers": False,
 }
 
 

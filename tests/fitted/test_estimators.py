@@ -186,6 +186,22 @@ def test_a_linear_target_takes_one_leaf(n_rows, noise):
     assert_allclose(tree.models.coefficient[0], [2, -1], atol=1e-4 + 0.3 * noise)
 
 
+def test_one_far_out_target_earns_no_steep_equation():
+    X, y = slanted(1000, seed=13)[0], np.append(20, np.random.default_rng(22).normal(size=499))
+    discounted, chased = (
+        rmse(LinearTreeRegressor(discount_outliers=each).fit(X[:500], y), X[500:], 0)
+        for each in (True, False)
+    )
+    assert discounted < 0.2 < 0.6 < chased
+
+
+def test_a_far_out_target_on_the_line_costs_no_term():
+    X = slanted(200)[0]
+    X[0, 0] = 300
+    tree = LinearTreeRegressor().fit(X, X[:, 0] + X[:, 1]).tree_
+    assert (tree.n_leaves, list(tree.regressors)) == (1, [0, 1])
+
+
 def test_many_noisy_columns_are_not_fitted():
     X, y = make_friedman1(4000, 30, noise=3, random_state=0)
     model = LinearTreeRegressor().fit(X[:2000], y[:2000])

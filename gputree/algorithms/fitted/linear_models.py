@@ -33,6 +33,12 @@ def pruned(
     return tree.pruned(keeps), moments.at(np.flatnonzero(is_left))
 
 
+def unexplained_share(tree: Tree, moments: NodeMoments, is_regressor: np.ndarray) -> float:
+    """The error to expect of the leaves' models, as a share of the variance of the targets."""
+    leaves = best_fits(moments.scatter.at(tree.is_leaf), is_regressor)
+    return float(np.fmin(leaves.cost.sum() / moments.scatter.squares[0, -1], 1))
+
+
 def _errors(scatter: Scatter, slopes: np.ndarray) -> np.ndarray:
     normal = np.column_stack([slopes, -np.ones(len(slopes))])
     return np.maximum(np.einsum("na,nab,nb->n", normal, scatter.products, normal), 0)

@@ -8,7 +8,13 @@ import gputree
 
 @pytest.mark.parametrize(
     ("values", "targets"),
-    [([1 + 2**-52, 1 + 2**-51], [0, 1]), ([0, 1e-300], [0, 1e100]), ([0, 1e300], [0, 1e-100])],
+    [
+        ([1 + 2**-52, 1 + 2**-51], [0, 1]),
+        ([0, 1e-300], [0, 1e100]),
+        ([0, 1e300], [0, 1e-100]),
+        ([0, 1e-310], [0, 1]),
+        ([0, 5e-324], [0, 1]),
+    ],
 )
 def test_a_column_whose_slope_would_be_lost_is_split_on(values, targets):
     X, y = np.tile(values, 30)[:, None], np.tile(targets, 30)

@@ -59,8 +59,8 @@ class CutSearch:
     def coarse_cuts(self, is_wanted: np.ndarray) -> Cuts:
         """For each of these slots that has one, the best of a few cuts along a few columns."""
         panel, plan = self.panel, self._fitting.plan
-        is_tried = ((panel.scale[:, :-1] > 0) | panel.has_missing[:, :-1]) & is_wanted[:, None]
-        is_tried &= ~self._roles.is_effect
+        varies = (panel.lowest < panel.highest) | panel.has_missing
+        is_tried = varies[:, :-1] & ~self._roles.is_effect & is_wanted[:, None]
         if self._roles.n_splittable > N_FINALISTS:
             score = promise(
                 self._workspace, panel, self.scatter, self.unsplit, plan.fill, self._is_regressor

@@ -64,6 +64,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--max-levels": _count("max_levels", 0, "most whole numbers to take as codes (default: 256)"),
     "--confidence": _probability("confidence", 0.5, "lower prunes more (default: 0.25)"),
     "--unpruned": _switch("pruning", False, "do not prune"),
+    "--no-category-effects": _switch("category_effects", False, "only split on categories"),
+    "--chase-outliers": _switch("discount_outliers", False, "credit fitting a far-out target"),
     "--no-subtree-raising": _switch("subtree_raising", False, "prune only by making leaves"),
     "--alpha-split": _probability("alpha_split", 1, "largest p that splits (default: 0.05)"),
     "--alpha-merge": _probability("alpha_merge", 1, "categories merge above it (default: 0.05)"),
@@ -134,7 +136,14 @@ ALGORITHMS = {
     "linear": Algorithm(
         "Model tree",
         {"regression": "LinearTreeRegressor"},
-        ("--max-depth", "--min-samples-leaf", "--unpruned", "--category-penalty"),
+        (
+            "--max-depth",
+            "--min-samples-leaf",
+            "--unpruned",
+            "--category-penalty",
+            "--no-category-effects",
+            "--chase-outliers",
+        ),
     ),
     "forest": Algorithm(
         "Random forest",

@@ -34,6 +34,8 @@ TUNING_TABLES: dict[str, Callable[[], RealTable]] = {
     "texas-houses": partial(_table, "ggplot2 txhousing", "median", "volume date", "month"),
     "car-seats": partial(_table, "ISLR Carseats", "Sales"),
     "medicaid": partial(_table, "AER Medicaid1986", "visits"),
+    "acs-income": partial(_table, "openintro acs12", "income"),
+    "gss-income": partial(_table, "stevedata gss_wages", "realrinc", "occ10"),
 }
 
 # No constant of the model trees was chosen with these in view.
@@ -41,10 +43,8 @@ UNTUNED_TABLES: dict[str, Callable[[], RealTable]] = {
     "college": partial(_table, "AER CollegeDistance", "score"),
     "students": partial(_table, "MASS survey", "Height"),
     "births": partial(_table, "openintro ncbirths", "weight"),
-    "acs-income": partial(_table, "openintro acs12", "income"),
     "cakes": partial(_table, "lme4 cake", "angle", "temp", "replicate temperature"),
     "psid-wages": partial(_table, "AER PSID7682", "wage", "id", "year"),
-    "gss-income": partial(_table, "stevedata gss_wages", "realrinc", "occ10"),
     "resumes": partial(_table, "AER ResumeNames", "experience"),
     "crime": partial(_table, "AER Guns", "violent", "murder robbery", "year"),
     "lectures": partial(_table, "lme4 InstEval", "y", "s d", "studage lectage service dept"),

@@ -75,6 +75,15 @@ def test_a_column_of_noise_is_not_used(n_levels, law):
     assert 2 not in {*model.tree_.term_features, *model.tree_.feature}
 
 
+@pytest.mark.parametrize("n_levels", [50, 500])
+def test_far_out_targets_do_not_make_noise_look_useful(n_levels):
+    for seed in range(8):
+        X, random = additive(700, [], seed=seed)[0], np.random.default_rng([seed, n_levels])
+        y = np.exp(0.6 * X["x"]) * random.lognormal(size=700)
+        X["noise"] = random.integers(n_levels, size=700).astype(str)
+        assert LinearTreeRegressor().fit(X, y).feature_importances_[1] < 0.02
+
+
 def test_rare_levels_are_shrunk_as_far_as_their_noise_calls_for():
     (X, y), fresh = additive(1500, [500], noise=1.5), additive(1500, [500], seed=1)
     # At three rows a level, plain means would err by about 1, as would no effects at all.

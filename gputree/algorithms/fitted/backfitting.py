@@ -34,13 +34,18 @@ class Factor:
         """The degrees of freedom that its effects take up, as a weight."""
         return float((self.trust * self._draw).sum() * (1 - 1 / len(self.trust)))
 
-    def refit(self, residual: np.ndarray, weight: np.ndarray, spare: float) -> None:
-        """Update the effects, and the residuals in place. `spare` is the weight left unfitted."""
+    def refit(
+        self, residual: np.ndarray, weight: np.ndarray, spare: float, kurtosis: float
+    ) -> None:
+        """Update the effects, and the residuals in place.
+
+        `spare` is the weight left unfitted, and `kurtosis` the residuals' beyond a normal law's.
+        """
         weighted = weight * residual
         sums = np.bincount(self.codes, weighted, len(self.effects))[self._present]
         within = np.einsum("n,n", weighted, residual) - (sums * sums / self._weight).sum()
         mean = sums / self._weight + self.effects[self._present]
-        self.trust = self._trust(mean, within, spare - self._draw.sum())
+        self.trust = self._trust(mean, within, spare - self._draw.sum(), kurtosis)
         if not (self.trust.any() or self.effects.any()):
             return
         centre = np.average(mean, weights=self.trust) if self.trust.any() else 0.0
@@ -48,7 +53,9 @@ class Factor:
         self.effects[self._present] = self.trust * (mean - centre)
         residual -= (self.effects - before + centre).take(self.codes)
 
-    def _trust(self, mean: np.ndarray, within: float, within_weight: float) -> np.ndarray:
+    def _trust(
+        self, mean: np.ndarray, within: float, within_weight: float, kurtosis: float
+    ) -> np.ndarray:
         """`within` is the squared error around the levels' means, in that much spare weight."""
         count, n_rows, dof = self._count, self._count.sum(), len(mean) - 1
         within_dof = within_weight * n_rows / self._weight.sum()
@@ -57,7 +64,11 @@ class Factor:
         variance = max(within / within_weight, LEAST_VARIANCE)
         f_ratio = (count * (mean - np.average(mean, weights=count)) ** 2).sum() / dof / variance
         doubt = min(LEAST_DOUBT + DOUBT_PER_LOG_LEVEL * np.log(dof), MOST_DOUBT)
-        deviation = np.sqrt(2 / within_dof + 2 / dof)  # of the ratio's logarithm, by chance
+        # How the ratio's logarithm varies by chance. With long tails, it matters much whether the
+        # far-out rows fall in rare levels.
+        unevenness = max((1 / count).sum() - len(count) ** 2 / n_rows, 0)
+        of_tails = kurtosis * unevenness * (n_rows / dof / within_dof) ** 2
+        deviation = np.sqrt(2 / within_dof + 2 / dof + of_tails)
         excess = f_ratio - np.exp(doubt * deviation)
         level_size = max((n_rows - (count * count).sum() / n_rows) / dof, 1e-9)
         signal = count * max(excess, 0) / level_size
@@ -90,9 +101,12 @@ def backfit(
 
         spare = total - draw * (spreads / (spreads + ridge)).sum()
         spare -= sum(factor.fitted_weight for factor in factors)
+        squares = residual**2
+        second, fourth = (np.average(each, weights=weight) for each in (squares, squares**2))
+        kurtosis = max(fourth / max(second, LEAST_VARIANCE) ** 2 - 3, 0)
         for factor in factors:
             spare += factor.fitted_weight
-            factor.refit(residual, weight, spare)
+            factor.refit(residual, weight, spare, kurtosis)
             spare -= factor.fitted_weight
         if np.average((residual - before) ** 2, weights=weight) < SETTLED * variance:
             break

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.algorithms.fitted.sampling import CountedRows
+from gputree.algorithms.fitted.sampling import CountedRows, middle_range
 from gputree.cells import float_type
 from gputree.linear_tree import level_codes
 from gputree.tree import CategoryRoutes, Tree
@@ -26,9 +26,13 @@ class CategoryOrder(NamedTuple):
         rows: CountedRows,
         penalty: float,
     ) -> "CategoryOrder":
-        """The penalty draws rare levels in from the ends, where chance would put them."""
+        """With a penalty, neither few rows nor a few far-out targets put a level at an end."""
         found, prior = cls({}, {}), min(penalty * PRIOR_ROWS, rows.weight.sum())
-        weighted = rows.weight * target[rows.order]
+        if not n_levels.any():
+            return found
+        target = target[rows.order]
+        low, high = middle_range(target, rows.weight)
+        weighted = rows.weight * (target.clip(low, high) if penalty and low < high else target)
         for feature in np.flatnonzero(n_levels).tolist():
             codes = level_codes(table[rows.order, feature], n_levels[feature])
             count, total = (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.algorithms.fitted.least_squares import Scatter
-from gputree.chance import charged_share
+from gputree.chance import FREE_LEVELS, charged_share
 
 MOST_DEVIATIONS = 4  # from the mean of some effects to 0, if they are to be scaled
 
@@ -46,6 +46,8 @@ class ColumnRoles(NamedTuple):
             return shares
         influence = n_rows * np.fmax(variance_ratio, 1)
         for column, rows in self.level_rows.items():
-            filled = np.interp(influence, np.append(0, rows.cumsum()), np.arange(len(rows) + 1))
+            # The free levels are the column's, and a node has only its share of them.
+            levels = np.linspace(min(FREE_LEVELS, len(rows)), len(rows), len(rows) + 1)
+            filled = np.interp(influence, np.append(0, rows.cumsum()), levels)
             shares[:, column] = charged_share(self.level_weight, np.minimum(filled, n_rows), n_rows)
         return shares

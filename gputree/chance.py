@@ -7,6 +7,7 @@ Twin: `charge` in kernels/category_sets.cuh.
 import numpy as np
 
 FREE_LEVELS = 6  # the best threshold of a number gains about as much by chance as these do
+FREE_CUT_PARTS = 8  # see `fewest_on_a_side`
 
 
 def are_frequencies(weights: np.ndarray) -> bool:
@@ -30,6 +31,14 @@ def charged_share(level_weight: float, n_levels: np.ndarray, weight: np.ndarray)
     """
     spare = np.maximum(weight / level_weight - n_levels, 1)
     return np.maximum(n_levels - FREE_LEVELS, 0) / spare
+
+
+def fewest_on_a_side(n_levels: np.ndarray) -> np.ndarray:
+    """A cut in the levels' own order is free if it leaves this many on each side.
+
+    Every test lists its levels, so peeling off a few at a time would take quadratic memory.
+    """
+    return np.maximum(n_levels // FREE_CUT_PARTS, 1)
 
 
 def class_impurity(criterion: str, shares: np.ndarray) -> np.ndarray | float:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gputree.chance import charged_share, class_impurity
+from gputree.chance import charged_share, class_impurity, fewest_on_a_side
 from gputree.node_targets import Arrays, ClassWeights, TargetMoments, derived
 
 LEAF = -2  # `feature` and `threshold` of a leaf, as in scikit-learn
@@ -200,8 +200,11 @@ class Tree(Arrays):
         # A cut in the levels' own order, with missing values last, never turns back to the left.
         following = np.append(child[1:], 0)
         following[first + n_levels - 1] = self.missing_seen[tests] != 0
-        is_charged = np.isin(tests, node[child > following])
-        n_levels = (n_levels + (self.missing_seen[tests] != NONE_MISSING)) * is_charged
+        turns_back = np.isin(tests, node[child > following])
+        n_right = np.add.reduceat(child, first) + (self.missing_seen[tests] == 1)
+        n_levels += self.missing_seen[tests] != NONE_MISSING
+        is_lopsided = np.minimum(n_right, n_levels - n_right) < fewest_on_a_side(n_levels)
+        n_levels *= turns_back | is_lopsided
         own = targets.take(tests)
         impurity: np.ndarray | float = own.impurity
         if isinstance(own, ClassWeights):

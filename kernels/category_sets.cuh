@@ -74,7 +74,8 @@ struct CategorySets {
         if (!owed) return;
         if (score >= 0) score = fmax(score - owed, 0.0);
         sort_by_group();
-        try_cuts(0, count - 1);
+        const int fewest = max(count / FREE_CUT_PARTS, 1);
+        try_cuts(fewest - 1, count - fewest);
     }
 
     __device__ void choose_at_random(int feature) {

@@ -13,7 +13,7 @@ from gputree.backends.numpy.sorting import sort_in_segments
 from gputree.backends.problem import MAX_EXHAUSTIVE_LEVELS, MAX_ORDERINGS, Features
 from gputree.backends.protocol import Groups
 from gputree.backends.scoring import SCORE_STEPS, NodeTable, Scorer, real, rows_of
-from gputree.chance import FREE_LEVELS, charged_share, class_impurity
+from gputree.chance import FREE_LEVELS, charged_share, class_impurity, fewest_on_a_side
 from gputree.ranges import first_maxima, offsets, places, running_sums, slices
 from gputree.tree import CategoryRoutes
 
@@ -39,7 +39,7 @@ def propose_subsets(
         bits = random_bits(table.path[node], feature)
         rank = uniform(random_bits(bits.repeat(count), groups.group))
         cut = (uniform(bits) * (count - 1)).astype(np.intp)
-        subsets = _along(scorer, count, sums, rank, cut)
+        subsets = _along(scorer, count, sums, _order_by(rank, count), (cut, cut + 1))
     else:
         subsets = _best_sets(scorer, count, sums)
     charge = _charges(table, node, count, features.level_weight)
@@ -94,7 +94,9 @@ def _cut_in_order(
     pairs, members = np.flatnonzero(is_tried), np.flatnonzero(is_tried.repeat(count))
     if not len(pairs):
         return pairs
-    found = _along(scorer.take(pairs), count[pairs], sums.take(members, axis=1))
+    own, fewest = count[pairs], fewest_on_a_side(count[pairs])
+    own_sums, in_order = sums.take(members, axis=1), np.arange(len(members))
+    found = _along(scorer.take(pairs), own, own_sums, in_order, (fewest - 1, own - fewest))
     return _take_better(subsets, found, to_beat[pairs], pairs, members, count)
 
 
@@ -153,23 +155,28 @@ def _by_share(scorer: Scorer, count: np.ndarray, sums: np.ndarray, term: np.ndar
     pair = np.arange(len(count)).repeat(count)
     terms, weight, _ = scorer.take(pair).sides(sums)
     own = terms[0] if len(terms) == 1 else terms[term.take(pair), np.arange(len(pair))]
-    return _along(scorer, count, sums, real(own) / real(weight) + 0)
+    return _along(scorer, count, sums, _order_by(real(own) / real(weight) + 0, count))
+
+
+def _order_by(rank: np.ndarray, count: np.ndarray) -> np.ndarray:
+    return sort_in_segments(rank[None], count, stable=True)[0][0]
 
 
 def _along(
     scorer: Scorer,
     count: np.ndarray,
     sums: np.ndarray,
-    rank: np.ndarray | None = None,
-    cut: np.ndarray | None = None,
+    order: np.ndarray,
+    cuts: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Subsets:
-    """The best cut in the order of `rank`, or else of the groups; or the one after `cut`."""
-    order = np.arange(sums.shape[1])
-    if rank is not None:
-        order = sort_in_segments(rank[None], count, stable=True)[0][0]
+    """The best cut in this order of the groups; if given, after a place in the range `cuts`."""
     at_groups = scorer.take(np.arange(len(count)).repeat(count))
     score = at_groups.admitted_score(running_sums(sums.take(order, axis=1), count), 0)
-    best = first_maxima(score, count) if cut is None else offsets(count) + cut
+    if cuts is not None:
+        first, end = (each.repeat(count) for each in cuts)
+        place = places(count)
+        score = np.where((first <= place) & (place < end), score, -1.0)
+    best = first_maxima(score, count)
     goes_right = np.empty(len(order), bool)
     goes_right[order] = np.arange(len(order)) > best.repeat(count)
     return Subsets(score.take(best), goes_right)

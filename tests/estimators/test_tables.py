@@ -91,8 +91,16 @@ def test_unordered_categories_split_by_subset_and_ordered_ones_by_order(fit):
 def test_a_hundred_thousand_levels():
     codes = np.arange(100_000)
     X, y = pl.DataFrame({"x": codes.astype(str)}), codes % 3 == 0
-    model = DecisionTreeClassifier(backend="numpy").fit(X, y)
+    model = DecisionTreeClassifier(backend="numpy", category_penalty=0).fit(X, y)
     assert model.get_n_leaves() == 2
+    assert_array_equal(model.predict(X), y)
+
+
+def test_free_cuts_of_many_levels_make_no_chain(backend):
+    codes = np.arange(3000)
+    X, y = codes[:, None].astype(np.float32), codes % 2
+    model = DecisionTreeClassifier(backend=backend, categorical_features=[0]).fit(X, y)
+    assert len(model.tree_.categories.keys) < 25 * len(codes)
     assert_array_equal(model.predict(X), y)
 
 

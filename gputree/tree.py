@@ -198,7 +198,7 @@ class Tree(Arrays):
         node, child = self.categories.node, self.categories.child
         tests, first, n_levels = np.unique(node, return_index=True, return_counts=True)
         # A cut in the levels' own order, with missing values last, never turns back to the left.
-        following = np.append(child[1:], 0)
+        following = np.roll(child, -1)
         following[first + n_levels - 1] = self.missing_seen[tests] != 0
         turns_back = np.isin(tests, node[child > following])
         n_right = np.add.reduceat(child, first) + (self.missing_seen[tests] == 1)

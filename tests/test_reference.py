@@ -50,6 +50,7 @@ def model_of(case, backend):
     if case["task"] == "classification":
         model = DecisionTreeClassifier(pruning_risk="error")
     return model.set_params(
+        category_penalty=0,
         criterion=recorded["criterion"].replace(" ", "_"),
         max_depth=recorded["max_depth"],
         min_samples_split=recorded["min_samples_split"],

@@ -189,4 +189,6 @@ def _joined_table(holding: Holding, schema: Schema, dtype: np.dtype, n_rows: int
 
 
 def _recoded(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return np.append(places, np.nan).take(np.fmin(codes, float(len(places))).astype(np.intp))
+    return np.append(places, np.float64("nan")).take(
+        np.fmin(codes, float(len(places))).astype(np.intp)
+    )

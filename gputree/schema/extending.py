@@ -30,7 +30,7 @@ class Recoding(NamedTuple):
     def apply(self, table: np.ndarray) -> None:
         for at, places in self.places.items():
             codes = np.fmin(table[:, at], len(places)).astype(np.intp)
-            table[:, at] = np.append(places, np.nan).take(codes)
+            table[:, at] = np.append(places, np.float64("nan")).take(codes)
 
 
 def extended(

@@ -114,6 +114,13 @@ def test_the_order_in_which_a_dtype_lists_its_levels_does_not_matter():
     assert first == second
 
 
+def test_a_lopsided_cut_in_that_order_is_charged():
+    X, _ = table_with_noise(40, n_rows=400)
+    for last_on_the_left, is_charged in ((3, True), (4, False), (34, False), (35, True)):
+        model = DecisionTreeClassifier(categorical_features=[0]).fit(X, X[:, 0] > last_on_the_left)
+        assert (model.get_n_leaves(), model.tree_.chance_gains().any()) == (2, is_charged)
+
+
 def test_a_whole_tree_still_fits_its_rows():
     X, y = table_with_noise(5000, n_rows=200)
     X[:, 0] = np.arange(200)

@@ -157,12 +157,12 @@ def test_resuming_gives_the_same_tree(tmp_path):
     table, labels = fixture_table()
     model = IncrementalTreeClassifier().fit(table[:150], labels[:150])
     model.save(tmp_path / "model", resumable=True)
-    expected = DecisionTreeClassifier().fit(table[10:], labels[10:])
-    for resumed in (
-        gputree.load(tmp_path / "model"),
-        gputree.load(FIXTURE),
-        pickle.loads(pickle.dumps(model)),
+    for resumed, penalty in (
+        (gputree.load(tmp_path / "model"), 1),
+        (gputree.load(FIXTURE), 0),
+        (pickle.loads(pickle.dumps(model)), 1),
     ):
+        expected = DecisionTreeClassifier(category_penalty=penalty).fit(table[10:], labels[10:])
         resumed.partial_fit(table[150:], labels[150:]).remove(range(10))
         assert (resumed.tree_, resumed.schema_) == (expected.tree_, expected.schema_)
         assert gputree.export_text(resumed) == gputree.export_text(expected)

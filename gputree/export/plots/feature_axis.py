@@ -132,7 +132,7 @@ def _by_level(title: str, column: Column, encoded: np.ndarray) -> FeatureAxis:
     return FeatureAxis(
         title,
         np.arange(len(codes) + 2) - 0.5,
-        np.append(codes, np.nan),
+        np.append(codes, np.float64("nan")),
         cells + _jitter(title, len(cells)),
         {at: short_label(code_as_text(column, codes[at])) for at in labelled},
     )

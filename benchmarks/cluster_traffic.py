@@ -9,7 +9,7 @@ from unittest.mock import patch
 import cloudpickle
 
 from gputree import tuning
-from gputree.backends.numpy.refine import BUDGET_PER_LIVE_CELL
+from gputree.backends.numpy.cart.refine import BUDGET_PER_LIVE_CELL
 from gputree.distributed.live_bins import LiveBinSearch
 from gputree.distributed.subtrees import ShardedPolicy
 from gputree.distributed.team import Team

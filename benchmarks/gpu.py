@@ -40,7 +40,7 @@ class CupyGpu:
             raise UnavailableError(problem)
         import cupy
 
-        from gputree.backends.cuda.cupy_device import current_device
+        from gputree.backends.cuda.hardware.cupy_device import current_device
 
         self._cupy = cupy
         self.device = current_device()

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gputree.moved_names import serve_old_pickles
+
 if TYPE_CHECKING:
     from gputree.backends.switch import BackendUnavailableError
     from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -58,6 +60,7 @@ _MODULES = {
 }
 _HOMES = {name: f"gputree.{module}" for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)
+serve_old_pickles()
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,5 @@
 // Every feature's own best cut by entropy, and its count of cuts, from sorting whole nodes.
-// A block takes one feature of one node. Twin: gputree/backends/numpy/best_cuts.py.
+// A block takes one feature of one node. Twin: gputree/backends/numpy/multiway/best_cuts.py.
 #include "sorted_line.cuh"
 
 // One node's cells of one feature, in order, with the missing ones last.

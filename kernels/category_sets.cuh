@@ -1,5 +1,5 @@
 // A block parts one node's groups of one unordered feature into two sets. Every thread must call.
-// Twin: gputree/algorithms/categories.py.
+// Twin: gputree/algorithms/cart/categories.py.
 #pragma once
 #include "block.cuh"
 #include "draws.cuh"
@@ -86,7 +86,7 @@ struct CategorySets {
     }
 
   private:
-    // In scores, what sets of this many groups would gain by chance. Twin: gputree/chance.py.
+    // In scores, what sets of this many groups would gain by chance. Twin: gputree/tree/chance.py.
     __device__ double charge(const SetSearch& search) const {
         if (!search.level_weight) return 0;
         const double weight = node.weight;

@@ -81,7 +81,7 @@ __device__ __forceinline__ int role_of(const Shape& shape, int feature) {
     return shape.roles ? ((const signed char*)shape.roles)[feature] : 0;
 }
 
-// Twin: CategoryRoutes.children in gputree/tree.py.
+// Twin: CategoryRoutes.children in gputree/tree/base.py.
 __device__ __forceinline__ int category_child(const i64* keys, const int* children, i64 n_keys,
                                               int node, Key key, int unseen_child) {
     const i64 at = find(keys, n_keys, ((i64)node << 32) + (i64)value_of(key));

@@ -1,4 +1,4 @@
-// Randomness as a function of a node's path. Twin: gputree/backends/draws.py.
+// Randomness as a function of a node's path. Twin: gputree/engine/draws.py.
 #pragma once
 #include "common.cuh"
 

@@ -1,4 +1,4 @@
-// Gains and scores. gputree/backends/scoring.py does the same operations in the same order.
+// Gains and scores. gputree/engine/scoring.py does the same operations in the same order.
 #pragma once
 #include "sums.cuh"
 

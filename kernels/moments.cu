@@ -1,9 +1,9 @@
 // Sums of products of a panel's codes, and the groups that they are summed in.
-// Twin: gputree/backends/numpy/moments.py.
+// Twin: gputree/backends/numpy/linear/moments.py.
 #include "sorted_line.cuh"
 
 // A block adds one tile of `index`, or else of the panel itself, to the matrix of the tile's slot.
-// With `labels`, each slot is a pair of Margins, in gputree/backends/panels.py.
+// With `labels`, each slot is a pair of Margins, in gputree/engine/protocols/linear.py.
 extern "C" __global__ void __launch_bounds__(256)
     moments(const short* __restrict__ codes, const int* __restrict__ weights, int width,
             const int* __restrict__ index, const Tile* tiles, const i64* labels, const i64* normals,
@@ -103,8 +103,8 @@ extern "C" __global__ void __launch_bounds__(1024)
                       groups);
 }
 
-// A block adds one tile of the panel to its slot's Bands, in gputree/backends/panels.py.
-// Twin: gputree/backends/numpy/residuals.py.
+// A block adds one tile of the panel to its slot's Bands, in gputree/engine/protocols/linear.py.
+// Twin: gputree/backends/numpy/linear/residuals.py.
 extern "C" __global__ void __launch_bounds__(256)
     residual_sums(const short* __restrict__ codes, const int* __restrict__ weights, int width,
                   const Tile* tiles, const i64* normals, const short* lows, const short* highs,

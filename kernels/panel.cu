@@ -1,5 +1,5 @@
 // Make a panel: sample some nodes' rows, measure their columns, and code them in 16 bits.
-// A block takes a tile, and its lanes take columns. Twin: gputree/backends/numpy/panel.py.
+// A block takes a tile, and its lanes take columns. Twin: gputree/backends/numpy/linear/quantized_rows.py.
 #include "common.cuh"
 
 // Counts each slot's chosen rows; given `first_places`, also lists them, in no fixed order.

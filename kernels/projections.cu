@@ -1,5 +1,5 @@
 // Sums of terms for each row, and the sides of a cut that the host has chosen. A block takes a
-// tile. Twin: gputree/backends/numpy/projections.py.
+// tile. Twin: gputree/backends/numpy/linear/projections.py.
 #include "block.cuh"
 #include "terms.cuh"
 

@@ -1,5 +1,5 @@
 // One random cut of each drawn feature, as in extremely randomised trees. A block takes one feature
-// of one node. Twin: gputree/backends/numpy/random_cuts.py.
+// of one node. Twin: gputree/backends/numpy/cart/random_cuts.py.
 #include "block.cuh"
 #include "candidate.cuh"
 #include "draws.cuh"

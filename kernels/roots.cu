@@ -2,7 +2,7 @@
 #include "draws.cuh"
 #include "nodes.cuh"
 
-// Twin: Sampling in gputree/backends/draws.py. A thread takes one draw of one tree.
+// Twin: Sampling in gputree/engine/draws.py. A thread takes one draw of one tree.
 extern "C" __global__ void __launch_bounds__(256)
     bootstrap(const u64* seeds, int blocks_per_tree, int n_rows, int n_draws, const double* chances,
               int* counts) {

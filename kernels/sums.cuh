@@ -1,4 +1,4 @@
-// Rows as fixed-point sums. The channels are those of Criterion in gputree/backends/problem.py.
+// Rows as fixed-point sums. The channels are those of Criterion in gputree/engine/problem.py.
 #pragma once
 #include "common.cuh"
 

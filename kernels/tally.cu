@@ -1,4 +1,4 @@
-// Count rows into the histograms of a stream's leaves; gputree/backends/tallies.py has the layout.
+// Count rows into the histograms of a stream's leaves; gputree/engine/protocols/hoeffding.py has the layout.
 #include "common.cuh"
 
 // A thread takes one cell. Neighbours take different features, so their atomics seldom meet.

@@ -53,7 +53,7 @@ struct Node {
     i64 first_weight;  // where its tree's weights begin
     i64 weight;
     i64 spread_fractions;
-    i64 min_weight;  // Bounds in gputree/backends/scoring.py
+    i64 min_weight;  // Bounds in gputree/engine/scoring.py
     double lower;
     double upper;
     i64 best_edge;  // the bits of a score, which order as the score does
@@ -186,7 +186,7 @@ struct NewNode {
     int parent;
 };
 
-// A split of Descent, in gputree/backends/branching.py.
+// A split of Descent, in gputree/engine/protocols/multiway.py.
 struct Split {
     Real pivot;
     int feature;
@@ -259,7 +259,7 @@ struct Visit {
     int children_done;
 };
 
-// For oblique splits and linear leaves; gputree/backends/panels.py explains panels.
+// For oblique splits and linear leaves; gputree/engine/protocols/linear.py explains panels.
 
 struct PanelColumn {
     double fill;

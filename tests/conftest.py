@@ -24,7 +24,7 @@ def open_device(kind):
         return CpuDevice()
     if problem := gpu_problem():
         pytest.skip(problem)
-    from gputree.backends.cuda.cupy_device import current_device
+    from gputree.backends.cuda.hardware.cupy_device import current_device
 
     return current_device()
 

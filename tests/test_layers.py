@@ -8,18 +8,24 @@ LAYERS = [
     ["__init__", "__main__"],
     ["cli"],
     ["estimators"],
+    ["training"],
     ["distributed"],
     ["export", "selfcheck"],
+    ["storage"],
     ["algorithms"],
-    ["grower"],
     ["backends"],
+    ["engine"],
     ["schema"],
-    ["forest", "grafting", "paths"],
-    ["linear_tree", "multiway_tree", "oblique_tree"],
     ["tree"],
-    ["cells", "chance", "missing_words", "node_targets", "ranges", "tuning", "warning"],
+    ["cells", "missing_words", "moved_names", "ranges", "tuning", "warning"],
 ]
 HEIGHT = {name: -at for at, layer in enumerate(LAYERS) for name in layer}
+
+
+def test_every_folder_is_small_and_says_what_belongs_there():
+    for folder in {path.parent for path in PACKAGE.rglob("*.py")}:
+        assert len(list(folder.glob("*.py"))) <= 20, folder
+        assert ast.get_docstring(ast.parse((folder / "__init__.py").read_text("utf-8"))), folder
 
 
 def imported(path):

@@ -98,7 +98,8 @@ def outcome(case):
 @pytest.mark.parametrize("case", CASES)
 def test_a_seeded_fit_grows_what_it_did(case):
     expected = json.loads(RECORD.read_text())[case]
-    assert outcome(case) == pytest.approx(expected, rel=1e-6)
+    is_digest = isinstance(expected, str)
+    assert outcome(case) == (expected if is_digest else pytest.approx(expected, rel=1e-6))
 
 
 def test_every_estimator_is_pinned():

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.candidates import Candidates
 from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.shard import CudaShard
 from gputree.backends.numpy.encode import choose_bins
@@ -14,9 +13,10 @@ from gputree.backends.numpy.grid import choose_grid
 from gputree.backends.numpy.shard import NumpyShard
 from gputree.backends.numpy.table import Table
 from gputree.backends.numpy.threads import Threads
-from gputree.backends.problem import Criterion, Features, Limits, Problem
-from gputree.backends.protocol import Roots
-from gputree.backends.shards import Shard
+from gputree.engine.candidates import Candidates
+from gputree.engine.problem import Criterion, Features, Limits, Problem
+from gputree.engine.protocols.core import Roots
+from gputree.engine.protocols.shards import Shard
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 

@@ -8,11 +8,11 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-from gputree.backends.cuda import advice, cards
 from gputree.backends.cuda.backend import CudaBackend
 from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.backends.cuda.hardware import advice, cards
 from gputree.backends.numpy.backend import NumpyBackend
-from gputree.backends.protocol import Backend
+from gputree.engine.protocols.core import Backend
 from gputree.schema import is_on_device
 
 BACKENDS = ("auto", "cuda", "numpy")
@@ -40,7 +40,7 @@ def gpu_problem() -> str | None:
     if _chosen_device.get() is not None:
         return None
     try:
-        from gputree.backends.cuda import diagnosis
+        from gputree.backends.cuda.hardware import diagnosis
     except Exception as error:  # beside another CUDA version's cuda-python, it is a TypeError
         return advice.explain_error("CuPy cannot be imported", error)
     return diagnosis.problem()
@@ -50,7 +50,7 @@ def gpu_identity() -> str | None:
     """The usable GPU with its driver and compiler; None for a device given by `use_device`."""
     if _chosen_device.get() is not None:
         return None
-    from gputree.backends.cuda import diagnosis
+    from gputree.backends.cuda.hardware import diagnosis
 
     return diagnosis.identity()
 
@@ -99,7 +99,7 @@ def cuda_backend() -> CudaBackend:
         raise BackendUnavailableError(f"The data is on a GPU that cannot be used: {problem}")
     device = _chosen_device.get()
     if device is None:
-        from gputree.backends.cuda.cupy_device import current_device
+        from gputree.backends.cuda.hardware.cupy_device import current_device
 
         device = current_device()
     return CudaBackend(device)

@@ -1,1 +1,1 @@
-"""The `gputree` command. A command's module is imported only when it runs, so --help is quick."""
+"""The `gputree` command: its options, and what its commands share."""

@@ -39,7 +39,7 @@ def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: No
     """Run one command line and return its exit status."""
     options = build_parser().parse_args(arguments)
     try:
-        command = importlib.import_module(f"gputree.cli.{options.command}")
+        command = importlib.import_module(f"gputree.cli.commands.{options.command}")
         once_imported()
         # Commands count a file's unseen values themselves, rather than warn of each batch's.
         warnings.filterwarnings("ignore", "Column .* of X .* not seen in training")

@@ -9,8 +9,8 @@ from stat import S_ISREG
 from gputree.cli.arguments import STANDARD_STREAM
 from gputree.cli.errors import CommandError
 from gputree.cli.scratch import scratch_folder
-from gputree.export import atomic
-from gputree.export.model_file import is_resumable
+from gputree.storage import atomic
+from gputree.storage.model_file import is_resumable
 
 
 def check_output(output: Path, *inputs: Path) -> None:

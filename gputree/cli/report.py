@@ -7,8 +7,8 @@ from typing import Any
 import gputree
 from gputree.cli.algorithms import ALGORITHMS
 from gputree.cli.arguments import MAX_LEAVES_SHOWN_WHOLE, SHOWN_DEPTH
-from gputree.cli.dataset import Dataset
 from gputree.cli.reading.column import Spelling
+from gputree.cli.reading.dataset import Dataset
 from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.saved_model import can_update, holds_rows, notes_of
 from gputree.cli.wording import list_names

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from gputree.cli.algorithms import check_target
-from gputree.cli.dataset import Dataset, chosen_kinds, find_columns, type_features
-from gputree.cli.new_rows import RowReader, Rows, reader_for, with_plain_dates
+from gputree.cli.reading.dataset import Dataset, chosen_kinds, find_columns, type_features
+from gputree.cli.reading.new_rows import RowReader, Rows, reader_for, with_plain_dates
 from gputree.cli.reading.sampling import sample_columns
 from gputree.cli.reading.table_file import TableFile
+from gputree.cli.reading.target import make_target
 from gputree.cli.saved_model import feature_columns
-from gputree.cli.target import make_target
 from gputree.cli.wording import list_names
 from gputree.export.fitted import root_value, training_rows
 from gputree.export.wording import count

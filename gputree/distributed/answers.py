@@ -8,15 +8,15 @@ import numpy as np
 
 from gputree import tuning
 from gputree.backends import switch
-from gputree.backends.candidates import Candidates
 from gputree.backends.cuda.shard import CudaShard
 from gputree.backends.numpy.encode import Bins
 from gputree.backends.numpy.shard import NumpyShard
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import Groups, Roots
-from gputree.backends.scoring import Grid
 from gputree.distributed.member import Holding
 from gputree.distributed.weights import OwnDraws
+from gputree.engine.candidates import Candidates
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Groups, Roots
+from gputree.engine.scoring import Grid
 from gputree.tree import CategoryRoutes
 
 # The nodes that a worker has rows of, by their place in the question, and a line for each.

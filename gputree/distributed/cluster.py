@@ -65,7 +65,7 @@ def local_processes() -> Iterator[Client]:
 def _visible_gpus() -> list[str]:
     if switch.gpu_problem():
         return []
-    from gputree.backends.cuda.diagnosis import describe_devices
+    from gputree.backends.cuda.hardware.diagnosis import describe_devices
 
     count, listed = len(describe_devices()), os.environ.get("CUDA_VISIBLE_DEVICES")
     return listed.split(",")[:count] if listed else list(map(str, range(count)))

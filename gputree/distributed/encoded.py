@@ -9,18 +9,18 @@ import numpy as np
 
 from gputree import tuning
 from gputree.backends import switch
-from gputree.backends.draws import Sampling
 from gputree.backends.numpy.encode import SAMPLE_ROWS, Bins, choose_bins
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.table import Table
 from gputree.backends.numpy.threads import Threads
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import N_BINS, Roots
 from gputree.distributed import answers
 from gputree.distributed.member import Holding
 from gputree.distributed.table import ShardedTable
 from gputree.distributed.weights import OwnDraws
 from gputree.distributed.workspace import ShardedWorkspace
+from gputree.engine.draws import Sampling
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import N_BINS, Roots
 from gputree.tree import Tree
 
 

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.backends.candidates import Candidates
-from gputree.backends.numpy.refine import BUDGET_PER_LIVE_CELL, Insides, search_insides
+from gputree.backends.numpy.cart.refine import BUDGET_PER_LIVE_CELL, Insides, search_insides
 from gputree.backends.numpy.shard import level_of
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.table import Table
-from gputree.backends.scoring import NodeTable
 from gputree.distributed import answers
 from gputree.distributed.member import Holding
 from gputree.distributed.rows import Rows, by_group
 from gputree.distributed.team import Team
+from gputree.engine.candidates import Candidates
+from gputree.engine.scoring import NodeTable
 from gputree.ranges import group_ranges, offsets, slices
 
 SMALL_NODES_PER_SEARCHER = 32  # fewer cells are sorted sooner than they are sent on

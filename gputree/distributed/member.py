@@ -10,9 +10,9 @@ import numpy as np
 
 from gputree import tuning
 from gputree.backends.numpy.threads import Threads
-from gputree.backends.shards import Shard
 from gputree.distributed.allocator import reuse_memory
 from gputree.distributed.rows import Piece, Rows
+from gputree.engine.protocols.shards import Shard
 
 POLL_SECONDS = 0.5
 PARCEL_SECONDS = 900  # a worker waits without end for a peer that it cannot connect to

@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from gputree.algorithms.cart import CartPolicy
-from gputree.algorithms.constraints import Constraints
+from gputree.algorithms.cart.constraints import Constraints
+from gputree.algorithms.cart.policy import CartPolicy
 from gputree.backends import switch
 from gputree.backends.cuda.shard import CudaSubtrees
 from gputree.backends.numpy.shard import NumpySubtrees
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import Grown, Level
-from gputree.backends.shards import Stems
 from gputree.distributed.member import Holding
 from gputree.distributed.rows import Rows, by_group
 from gputree.distributed.workspace import ShardedWorkspace
-from gputree.grafting import grafted
-from gputree.grower import grow
-from gputree.node_targets import derived
+from gputree.engine.grower import grow
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Grown, Level
+from gputree.engine.protocols.shards import Stems
 from gputree.ranges import group_ranges, slices
 from gputree.tree import Tree
+from gputree.tree.grafting import grafted
+from gputree.tree.targets import derived
 
 MAX_DOUBLINGS = 6
 BUDGET_PER_ROW_BYTE = 2  # rows are held as parcels, joined, and sorted into their stems

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.draws import DRAWS_AT_ONCE, Sampling
 from gputree.distributed.member import Holding
+from gputree.engine.draws import DRAWS_AT_ONCE, Sampling
 from gputree.ranges import offsets, slices
 
 

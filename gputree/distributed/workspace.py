@@ -5,25 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.candidates import Candidates
-from gputree.backends.draws import drawn_features
-from gputree.backends.numpy.histogram import Histograms, subtract_siblings
-from gputree.backends.numpy.partition import Partition
-from gputree.backends.numpy.refine import refine
-from gputree.backends.numpy.scan import LiveBins
+from gputree.backends.numpy.cart.histogram import Histograms, subtract_siblings
+from gputree.backends.numpy.cart.partition import Partition
+from gputree.backends.numpy.cart.refine import refine
+from gputree.backends.numpy.cart.scan import LiveBins
 from gputree.backends.numpy.shard import NOTHING
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import Measurer, NewNodes, Ranges
 from gputree.backends.numpy.workspace import NumpyWorkspace
-from gputree.backends.pivots import drawn_pivots
-from gputree.backends.problem import UNORDERED
-from gputree.backends.protocol import N_BINS, Batch, Groups, Roots
-from gputree.backends.scoring import Grid, Scorer
-from gputree.backends.shards import RootWeight
 from gputree.distributed import answers
 from gputree.distributed.answers import Answer
 from gputree.distributed.live_bins import SMALL_NODES_PER_SEARCHER, LiveBinSearch
 from gputree.distributed.table import ShardedTable
+from gputree.engine.candidates import Candidates
+from gputree.engine.draws import drawn_features
+from gputree.engine.pivots import drawn_pivots
+from gputree.engine.problem import UNORDERED
+from gputree.engine.protocols.core import N_BINS, Batch, Groups, Roots
+from gputree.engine.protocols.shards import RootWeight
+from gputree.engine.scoring import Grid, Scorer
 from gputree.ranges import slices
 from gputree.tree import CategoryRoutes
 

@@ -5,9 +5,8 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -15,79 +14,22 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
-from gputree.algorithms.cart import CartPolicy
-from gputree.algorithms.trainer import MakePolicy, Trainer
 from gputree.backends import switch
 from gputree.backends.cuda.device import DeviceArray
-from gputree.backends.problem import Problem, label_type
-from gputree.backends.protocol import Backend, Encoded
 from gputree.cells import UnusableValueError
 from gputree.distributed import is_dask, refusal
-from gputree.estimators import inputs
+from gputree.engine.protocols.core import Backend
 from gputree.estimators.saving import implied_parameters, save
-from gputree.export.withholding import columns_read
 from gputree.schema import Schema
-from gputree.selfcheck.check import checked_backend
-from gputree.selfcheck.trials import Trial
-from gputree.tree import Tree
+from gputree.storage.withholding import columns_read
+from gputree.training import inputs
+from gputree.training.data import TrainingData
 
 MIN_GPU_DENSITY = 0.02  # the GPU reads every cell of a sparse table, NumPy only the stored ones
 UNROUTED = {"check_input": metadata_routing.UNUSED}
 
 # Takes a backend, a table, and what to look its results up in, if anything.
 Question = Callable[[Backend, Any, np.ndarray | None], Any]
-
-
-class TrainingData(NamedTuple):
-    """Checked, and as a `Problem` holds it."""
-
-    backend: str
-    schema: Schema
-    table: Any
-    targets: Any
-    weights: Any | None
-    classes_per_output: tuple[int, ...]
-    source: Any  # X as it was given
-    sample_weight: Any = None  # likewise
-
-    def on_host(self) -> Self:
-        table, targets, weights = map(inputs.on_host, (self.table, self.targets, self.weights))
-        return self._replace(table=table, targets=targets, weights=weights)
-
-    def put_in(self, problem: Problem) -> Problem:
-        """The same problem, with these rows."""
-        weights = None if problem.weights is None else self.weights
-        return replace(problem, table=self.table, targets=self.targets, weights=weights)
-
-    # A table that lies on several workers does these its own way.
-
-    def checked(self, requested: str, problem: Problem, trial: Trial) -> "TrainingData":
-        """This data, or the same for NumPy if the GPU fails its self-check."""
-        if checked_backend(self.backend, requested, problem, trial) == self.backend:
-            return self
-        return self.on_host()._replace(backend="numpy")
-
-    def encode(self, problem: Problem, n_jobs: int | None) -> AbstractContextManager[Encoded]:
-        return switch.create_backend(self.backend, n_jobs).encode(problem)
-
-    def trainer(
-        self, problem: Problem, encoded: Any, follow_tree: Any, make_policy: MakePolicy = CartPolicy
-    ) -> Trainer:
-        return Trainer(problem, encoded, self.to_host, follow_tree, make_policy)
-
-    def to_host(self, column: Any) -> np.ndarray:
-        """The targets or the weights."""
-        return inputs.on_host(column)
-
-    def finish(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
-        return self.schema.finish_all(trees)
-
-    def share_out(self, grow: "GrowTrees", seeds: list[int]) -> list[Tree]:
-        return grow(self, seeds, None)
-
-
-# Grows a tree for each seed. On a worker, it is also given that worker's number of threads.
-GrowTrees = Callable[[TrainingData, list[int], int | None], list[Tree]]
 
 
 class BaseModel(BaseEstimator, ABC):
@@ -143,7 +85,7 @@ class BaseModel(BaseEstimator, ABC):
         if is_dask(X):
             if not self._fits_on_shards:
                 raise refusal(type(self).__name__)
-            from gputree.estimators.sharded import read_shards
+            from gputree.training.sharded import read_shards
 
             return read_shards(self, X, y, sample_weight, fitted)
         schema, table = self._learn_table(X)
@@ -258,17 +200,6 @@ class BaseModel(BaseEstimator, ABC):
     def _progress_record(self) -> dict[str, Any]:
         """Plain data, from which `_resume` lets the loaded model go on learning."""
         raise ValueError(f"{type(self).__name__} has no partial_fit, so it cannot be resumable.")
-
-
-def without_rows(problem: Problem) -> Problem:
-    """Small enough to send to a worker. Its empty arrays are of the types of the dense rows."""
-    n_classes, n_outputs = problem.criterion.n_classes, problem.criterion.n_outputs
-    return replace(
-        problem,
-        table=np.empty((0, problem.table.shape[1]), problem.table.dtype),
-        targets=np.empty((0, n_outputs), label_type(n_classes) if n_classes else np.float64),
-        weights=None if problem.weights is None else np.empty((0, 1)),
-    )
 
 
 def _is_read(fitted: dict[str, Any], column: int) -> bool:

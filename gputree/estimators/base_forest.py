@@ -15,22 +15,23 @@ from sklearn.base import MultiOutputMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt
 
-from gputree.algorithms.forest import batches, grow_forest
+from gputree.algorithms.cart.forest import batches, grow_forest
 from gputree.backends import switch
-from gputree.backends.draws import Sampling
-from gputree.backends.problem import Problem
 from gputree.cells import MAX_ROWS
 from gputree.distributed import is_dask
-from gputree.estimators import bagging, inputs, parameters
-from gputree.estimators.base import BaseModel, Question, TrainingData, without_rows
+from gputree.engine.draws import Sampling
+from gputree.engine.problem import Problem
+from gputree.estimators.base import BaseModel, Question
 from gputree.estimators.cart import BaseDecisionTree
-from gputree.estimators.forest_validation import validate_forest
-from gputree.estimators.progress import progress_bar
-from gputree.forest import Forest
-from gputree.paths import paths_to
 from gputree.schema.merging import merged, recoded
 from gputree.selfcheck import trials
+from gputree.storage.forest_validation import validate_forest
+from gputree.training import bagging, inputs, parameters
+from gputree.training.data import TrainingData, without_rows
+from gputree.training.progress import progress_bar
 from gputree.tree import Tree
+from gputree.tree.forest import Forest
+from gputree.tree.paths import paths_to
 
 _INHERITED = ("backend_", "n_features_in_", "feature_names_in_", "n_outputs_", "schema_")
 _INHERITED_BY_CLASSIFIERS = ("classes_", "n_classes_")

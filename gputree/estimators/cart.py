@@ -7,17 +7,17 @@ from sklearn.base import MultiOutputMixin, clone
 from sklearn.utils import Bunch, Tags
 from sklearn.utils._param_validation import StrOptions
 
-from gputree.algorithms.cart import CartPolicy
-from gputree.algorithms.cross_validation import DEFAULT_FOLDS, expected_folds, grow_pruned
-from gputree.algorithms.pruning import pruning_path
-from gputree.algorithms.trainer import MakePolicy
-from gputree.backends.problem import Problem
-from gputree.estimators import parameters
-from gputree.estimators.base import TrainingData
-from gputree.estimators.parameters import CONSTRAINTS
-from gputree.estimators.progress import progress_bar
+from gputree.algorithms.cart.cross_validation import DEFAULT_FOLDS, expected_folds, grow_pruned
+from gputree.algorithms.cart.policy import CartPolicy
+from gputree.algorithms.cart.pruning import pruning_path
+from gputree.engine.problem import Problem
+from gputree.engine.trainer import MakePolicy
 from gputree.estimators.single_tree import SingleTree, TreeClassifier, TreeRegressor
 from gputree.selfcheck import trials
+from gputree.training import parameters
+from gputree.training.data import TrainingData
+from gputree.training.parameters import CONSTRAINTS
+from gputree.training.progress import progress_bar
 
 
 class CostComplexityTree(SingleTree):

@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
-from gputree.backends.problem import Limits
-from gputree.estimators.base import TrainingData
-from gputree.estimators.host_guided import grow_guided, unbinned_problem
+from gputree.engine.problem import Limits
 from gputree.estimators.multiway import BaseMultiway, are_frequencies, weighted_as_rows
-from gputree.estimators.parameters import CONSTRAINTS, N_BINS, common_constraints, size_limits
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
 from gputree.selfcheck import trials
+from gputree.training.data import TrainingData
+from gputree.training.host_guided import grow_guided, unbinned_problem
+from gputree.training.parameters import CONSTRAINTS, N_BINS, common_constraints, size_limits
 
 MAX_MERGED_LEVELS = 20_000  # merging compares every two levels
 MAX_SEGMENTS = 100

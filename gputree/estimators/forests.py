@@ -10,12 +10,12 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
 from gputree.distributed import is_dask
-from gputree.estimators import bagging, inputs
-from gputree.estimators.base import TrainingData
 from gputree.estimators.base_forest import BaseForest, forest_constraints
 from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.estimators.tasks import Classifier, Regressor
 from gputree.ranges import offsets
+from gputree.training import bagging, inputs
+from gputree.training.data import TrainingData
 
 
 class ForestClassifier(Classifier, BaseForest):

@@ -18,13 +18,10 @@ from gputree.algorithms.hoeffding.learner import Growth, Learner
 from gputree.algorithms.hoeffding.splits import MAX_GRACE_PERIODS, Rules
 from gputree.backends import switch
 from gputree.backends.numpy.table import as_table
-from gputree.estimators import inputs
-from gputree.estimators.base import TrainingData, named_errors
-from gputree.estimators.batches import BatchTree, declared_classes, places_among, united_classes
+from gputree.estimators.base import named_errors
+from gputree.estimators.base_batch import BatchTree
 from gputree.estimators.cart import DecisionTreeClassifier
-from gputree.estimators.parameters import common_constraints
 from gputree.estimators.single_tree import TreeClassifier
-from gputree.estimators.stream_state import StreamState
 from gputree.ranges import slices
 from gputree.schema import Schema
 from gputree.schema.bounded import admitted, emptied, published, schema_bytes, value_bytes
@@ -32,6 +29,11 @@ from gputree.schema.exact import narrowest_float
 from gputree.schema.extending import extended
 from gputree.selfcheck import trials
 from gputree.selfcheck.check import checked_backend
+from gputree.training import inputs
+from gputree.training.batches import declared_classes, places_among, united_classes
+from gputree.training.data import TrainingData
+from gputree.training.parameters import common_constraints
+from gputree.training.stream_state import StreamState
 
 BLOCK_CELLS = 1 << 20  # of a batch, learned at once; this bounds a call's working memory
 

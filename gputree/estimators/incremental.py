@@ -10,27 +10,23 @@ from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
 from gputree.backends.numpy.table import as_table
-from gputree.estimators import inputs
-from gputree.estimators.base import TrainingData, named_errors
-from gputree.estimators.batches import (
-    BatchTree,
-    declared_classes,
-    places_among,
-    read_ids,
-    united_classes,
-)
+from gputree.estimators.base import named_errors
+from gputree.estimators.base_batch import BatchTree
 from gputree.estimators.cart import (
     CostComplexityTree,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
 )
-from gputree.estimators.incremental_search import Progress, searched
-from gputree.estimators.kept_rows import KeptRows, Rows
-from gputree.estimators.kept_rows_record import from_record, to_record
-from gputree.estimators.parameters import common_constraints
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
-from gputree.export.validation import require
 from gputree.schema.extending import extended
+from gputree.storage.validation import require
+from gputree.training import inputs
+from gputree.training.batches import declared_classes, places_among, read_ids, united_classes
+from gputree.training.data import TrainingData
+from gputree.training.incremental_search import Progress, searched
+from gputree.training.kept_rows import KeptRows, Rows
+from gputree.training.kept_rows_record import from_record, to_record
+from gputree.training.parameters import common_constraints
 
 
 class BaseIncremental(BatchTree, CostComplexityTree):

@@ -8,19 +8,19 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
-from gputree.algorithms.fitted.category_effects import ColumnEffects, learn_effects
-from gputree.algorithms.fitted.row_order import sampled_rows
-from gputree.algorithms.fitted.sampling import CountedRows
+from gputree.algorithms.linear.category_effects import ColumnEffects, learn_effects
+from gputree.algorithms.linear.row_order import sampled_rows
+from gputree.algorithms.linear.sampling import CountedRows
 from gputree.backends import switch
 from gputree.backends.numpy.table import as_table
-from gputree.estimators.base import TrainingData
-from gputree.estimators.fitted_columns import plan_fitting, row_order
-from gputree.estimators.host_guided import weighty_rows
+from gputree.estimators.combined_columns import plan_fitting, row_order
 from gputree.estimators.linear_growth import fit_model_tree, numeric_columns
-from gputree.estimators.parameters import common_constraints
 from gputree.estimators.single_tree import DenseTree
 from gputree.estimators.tasks import Regressor
-from gputree.linear_tree import LinearTree
+from gputree.training.data import TrainingData
+from gputree.training.host_guided import weighty_rows
+from gputree.training.parameters import common_constraints
+from gputree.tree.linear import LinearTree
 
 PILOT_ROWS, PILOT_DEPTH = 8192, 5
 

@@ -6,26 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from gputree.algorithms.fitted import linear_models
-from gputree.algorithms.fitted.category_effects import ColumnEffects
-from gputree.algorithms.fitted.category_order import CategoryOrder
-from gputree.algorithms.fitted.effect_terms import no_worse_than_means, with_effects
-from gputree.algorithms.fitted.linear_columns import ColumnRoles
-from gputree.algorithms.fitted.linear_splits import LinearPolicy
-from gputree.algorithms.fitted.node_moments import node_moments
-from gputree.algorithms.fitted.node_rows import NodeRows
-from gputree.algorithms.fitted.outliers import with_outliers_discounted
-from gputree.algorithms.fitted.row_order import sampled_rows
-from gputree.algorithms.fitted.sampling import CountedRows, middle_range
+from gputree.algorithms.linear import linear_models
+from gputree.algorithms.linear.category_effects import ColumnEffects
+from gputree.algorithms.linear.category_order import CategoryOrder
+from gputree.algorithms.linear.effect_terms import no_worse_than_means, with_effects
+from gputree.algorithms.linear.linear_columns import ColumnRoles
+from gputree.algorithms.linear.linear_splits import LinearPolicy
+from gputree.algorithms.linear.node_moments import node_moments
+from gputree.algorithms.linear.node_rows import NodeRows
+from gputree.algorithms.linear.outliers import with_outliers_discounted
+from gputree.algorithms.linear.row_order import sampled_rows
+from gputree.algorithms.linear.sampling import CountedRows, middle_range
 from gputree.backends import switch
-from gputree.backends.panels import CODE_STEPS
-from gputree.estimators.base import TrainingData
-from gputree.estimators.fitted_columns import plan_fitting
-from gputree.estimators.host_guided import grow_guided, unbinned_problem
-from gputree.estimators.parameters import level_weight, size_limits
-from gputree.linear_tree import LinearTree
+from gputree.engine.protocols.linear import CODE_STEPS
+from gputree.estimators.combined_columns import plan_fitting
 from gputree.schema import NumberColumn, Schema
 from gputree.selfcheck import trials
+from gputree.training.data import TrainingData
+from gputree.training.host_guided import grow_guided, unbinned_problem
+from gputree.training.parameters import level_weight, size_limits
+from gputree.tree.linear import LinearTree
 
 NEGLIGIBLE = 3e-4  # of the range of most targets: an error below this is as good as none
 MAX_SLOPE = 1e300

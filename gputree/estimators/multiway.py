@@ -6,11 +6,11 @@ import numpy as np
 
 from gputree.algorithms.multiway.coding import Coding, code_table
 from gputree.backends.numpy.threads import threads
-from gputree.chance import are_frequencies
-from gputree.estimators.base import TrainingData
-from gputree.estimators.host_guided import weighty_rows
 from gputree.estimators.single_tree import DenseTree
-from gputree.multiway_tree import MultiwayTree
+from gputree.training.data import TrainingData
+from gputree.training.host_guided import weighty_rows
+from gputree.tree.chance import are_frequencies
+from gputree.tree.multiway import MultiwayTree
 
 
 def weighted_as_rows(data: TrainingData) -> TrainingData:

@@ -8,18 +8,18 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from gputree.algorithms.cross_validation import DEFAULT_FOLDS
-from gputree.algorithms.fitted.oblique import ObliquePolicy
-from gputree.algorithms.trainer import MakePolicy
-from gputree.backends.panels import MAX_COLUMNS
-from gputree.backends.problem import Criterion, Features, Problem
-from gputree.estimators.base import TrainingData
+from gputree.algorithms.cart.cross_validation import DEFAULT_FOLDS
+from gputree.algorithms.linear.oblique import ObliquePolicy
+from gputree.engine.problem import Criterion, Features, Problem
+from gputree.engine.protocols.linear import MAX_COLUMNS
+from gputree.engine.trainer import MakePolicy
 from gputree.estimators.cart import DecisionTreeClassifier, PrunedTree
-from gputree.estimators.fitted_columns import plan_fitting, row_order
-from gputree.estimators.parameters import common_constraints, level_weight, size_limits
+from gputree.estimators.combined_columns import plan_fitting, row_order
 from gputree.estimators.single_tree import DenseTree, TreeClassifier, TreeRegressor
-from gputree.oblique_tree import ObliqueTree
 from gputree.selfcheck import trials
+from gputree.training.data import TrainingData
+from gputree.training.parameters import common_constraints, level_weight, size_limits
+from gputree.tree.oblique import ObliqueTree
 
 
 class BaseOblique(DenseTree, PrunedTree):

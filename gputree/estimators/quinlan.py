@@ -14,21 +14,21 @@ from gputree.algorithms.multiway.c45_pruning import Pruner, collapse
 from gputree.algorithms.multiway.editable import EditableTree
 from gputree.algorithms.multiway.id3 import Id3Policy
 from gputree.algorithms.multiway.policy import BUDGET_PER_SHARED_ROW
-from gputree.backends.branching import with_ties_made_equal
 from gputree.backends.numpy.table import as_table
-from gputree.backends.problem import Problem
-from gputree.estimators import inputs
-from gputree.estimators.base import TrainingData
-from gputree.estimators.host_guided import grow_guided, unbinned_problem, weighty_rows
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.multiway import with_ties_made_equal
 from gputree.estimators.multiway import BaseMultiway, weighted_as_rows
-from gputree.estimators.parameters import N_BINS, common_constraints, size_limits
 from gputree.estimators.single_tree import TreeClassifier
-from gputree.multiway_tree import MultiwayTree
-from gputree.node_targets import ClassWeights
 from gputree.schema import RankedColumn
 from gputree.schema.codes import codes_as_categories
 from gputree.schema.exact import ticks
 from gputree.selfcheck import trials
+from gputree.training import inputs
+from gputree.training.data import TrainingData
+from gputree.training.host_guided import grow_guided, unbinned_problem, weighty_rows
+from gputree.training.parameters import N_BINS, common_constraints, size_limits
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.targets import ClassWeights
 
 
 class QuinlanTree(BaseMultiway, TreeClassifier):

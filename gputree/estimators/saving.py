@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import gputree
-from gputree.estimators.fitted_validation import validate_fitted
-from gputree.export.archive import ModelFileError
-from gputree.export.atomic import OWNER_ONLY
-from gputree.export.model_file import (
+from gputree.storage.archive import ModelFileError
+from gputree.storage.atomic import OWNER_ONLY
+from gputree.storage.fitted_validation import validate_fitted
+from gputree.storage.model_file import (
     Contents,
     is_resumable,
     known,
@@ -23,9 +23,9 @@ from gputree.export.model_file import (
     reading,
     write_model_file,
 )
-from gputree.export.plain_data import UnsavableError, to_json
-from gputree.export.validation import require
-from gputree.export.withholding import without_unread_values
+from gputree.storage.plain_data import UnsavableError, to_json
+from gputree.storage.validation import require
+from gputree.storage.withholding import without_unread_values
 
 __all__ = ["ModelFileError", "load", "save"]
 

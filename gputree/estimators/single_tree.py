@@ -8,13 +8,13 @@ from scipy.sparse import csr_matrix, issparse
 from sklearn.exceptions import DataConversionWarning
 
 from gputree.distributed import is_dask, refusal
-from gputree.estimators import inputs
 from gputree.estimators.base import UNROUTED, BaseModel
 from gputree.estimators.tasks import Classifier, Regressor
-from gputree.node_targets import ClassWeights
-from gputree.paths import paths_to
 from gputree.schema import Schema
+from gputree.training import inputs
 from gputree.tree import Tree
+from gputree.tree.paths import paths_to
+from gputree.tree.targets import ClassWeights
 
 
 class SingleTree(BaseModel):

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
-from gputree.estimators import inputs
 from gputree.estimators.base import BaseModel
+from gputree.training import inputs
 from gputree.warning import warn
 
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.multiway_tree import MultiwayTree
-from gputree.oblique_tree import ObliqueTree
 from gputree.tree import NO_CHILD, Tree
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.oblique import ObliqueTree
 
 Sum = tuple[tuple[int, float], ...]  # each term's feature and coefficient
 

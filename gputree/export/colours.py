@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.node_targets import ClassWeights
 from gputree.tree import Tree
+from gputree.tree.targets import ClassWeights
 
 INK, FAINT_INK, LINE, TRACK = "#1f2933", "#5c6773", "#b4bdc7", "#e3e7ec"
 CLASS_COLOURS = (

@@ -11,9 +11,9 @@ from sklearn.base import is_classifier
 from gputree.export.fitted import fitted_trees, had_weights, is_forest, root_value, training_rows
 from gputree.export.reader import TreeReader, listed, shown_classes, shown_features
 from gputree.export.wording import count
-from gputree.linear_tree import LinearTree
-from gputree.node_targets import ClassWeights
-from gputree.oblique_tree import ObliqueTree
+from gputree.tree.linear import LinearTree
+from gputree.tree.oblique import ObliqueTree
+from gputree.tree.targets import ClassWeights
 
 MAX_LISTED = 20
 _LABEL_WIDTH, _LINE_WIDTH = 13, 100

@@ -13,7 +13,7 @@ from gputree.export.conditions import OR_MISSING
 from gputree.export.equations import EFFECT_LEGEND, SUM_LEGEND, SumWords
 from gputree.export.folding import leaves_below, open_tests
 from gputree.export.reader import TreeReader, check_counts
-from gputree.linear_tree import LinearTree
+from gputree.tree.linear import LinearTree
 
 MAX_LEGEND_ENTRIES = 20
 LABEL_WIDTH, TERM_WIDTH = 28, 44

@@ -11,9 +11,9 @@ import numpy as np
 from gputree.export import wording
 from gputree.export.branches import Cut, Sum
 from gputree.export.conditions import ColumnWords
-from gputree.linear_tree import LinearTree
-from gputree.oblique_tree import ObliqueTree
 from gputree.schema import NumberColumn
+from gputree.tree.linear import LinearTree
+from gputree.tree.oblique import ObliqueTree
 
 SUM_LEGEND = "A sum is missing if any of its columns is."
 EFFECT_LEGEND = "export_text lists each category's effect, and the means taken for missing numbers."

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.numpy.terms import add_terms
+from gputree.backends.numpy.linear.terms import add_terms
 from gputree.backends.switch import on_host
 from gputree.export.branches import Branch, branches, shares_missing
 from gputree.export.conditions import conjunction
 from gputree.export.equations import SumWords
 from gputree.export.reader import TreeReader
-from gputree.linear_tree import LinearTree, level_codes
-from gputree.oblique_tree import ObliqueTree
 from gputree.schema import EncodedTable, NumberColumn, RankedColumn
+from gputree.tree.linear import LinearTree, level_codes
+from gputree.tree.oblique import ObliqueTree
 
 
 def explain(

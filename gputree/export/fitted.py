@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gputree.node_targets import ClassWeights
 from gputree.schema import Schema
 from gputree.schema.numpy_values import read_array
 from gputree.schema.values import ColumnError, Values
 from gputree.tree import Tree
+from gputree.tree.targets import ClassWeights
 
 
 def is_forest(model: Any) -> bool:

@@ -13,11 +13,11 @@ from gputree.export.branches import Branch, branches, shares_missing, sum_of
 from gputree.export.conditions import OR_MISSING, ColumnWords
 from gputree.export.equations import EffectWords, LeafWords, SumWords, leaf_words, sum_words
 from gputree.export.fitted import column_names, single_tree, weighted_nodes
-from gputree.linear_tree import LinearTree
-from gputree.multiway_tree import MultiwayTree
-from gputree.node_targets import ClassWeights
-from gputree.oblique_tree import ObliqueTree
 from gputree.tree import NO_CHILD, NONE_MISSING, Tree
+from gputree.tree.linear import LinearTree
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.oblique import ObliqueTree
+from gputree.tree.targets import ClassWeights
 
 # Beyond this ratio of the squares between groups to those within, the latter are mostly rounding,
 # so F and p are only bounds.

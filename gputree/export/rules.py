@@ -9,8 +9,8 @@ import pyarrow as pa
 from gputree.export.branches import Condition, branches, shares_missing, sum_of
 from gputree.export.conditions import conjunction
 from gputree.export.reader import TreeReader
-from gputree.linear_tree import LinearTree
-from gputree.node_targets import ClassWeights
+from gputree.tree.linear import LinearTree
+from gputree.tree.targets import ClassWeights
 
 
 def export_rules(

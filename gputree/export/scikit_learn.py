@@ -13,12 +13,12 @@ from sklearn.tree import _tree
 from gputree.backends import switch
 from gputree.export.fitted import column_names, fitted_trees, is_forest
 from gputree.export.float32_thresholds import Cuts, for_float32
-from gputree.forest import Forest
-from gputree.linear_tree import LinearTree
-from gputree.multiway_tree import MultiwayTree
-from gputree.oblique_tree import ObliqueTree
 from gputree.schema import NumberColumn, Schema
 from gputree.tree import Tree, thresholds_as
+from gputree.tree.forest import Forest
+from gputree.tree.linear import LinearTree
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.oblique import ObliqueTree
 
 MAX_PROBE_ROWS, MAX_PROBE_CELLS = 512, 1 << 20
 _FLOAT32 = np.dtype(np.float32)

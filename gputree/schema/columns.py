@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from gputree.cells import MAX_EXACT_INTEGER, UNSEEN_CATEGORY
-from gputree.node_targets import Arrays
 from gputree.schema.exact import (
     MAX_EXACT_FLOAT32,
     as_objects,
@@ -19,6 +18,7 @@ from gputree.schema.exact import (
 )
 from gputree.schema.lookalikes import plain_form
 from gputree.schema.values import ColumnError, Values, describe
+from gputree.tree.targets import Arrays
 
 MAX_LEVELS = MAX_EXACT_FLOAT32
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from gputree.cells import MAX_ROWS
-from gputree.node_targets import Arrays
 from gputree.schema.columns import (
     CategoryColumn,
     Column,
@@ -24,6 +23,7 @@ from gputree.schema.sources import FrameSource, Source, open_source, position_la
 from gputree.schema.unseen import describe_unseen
 from gputree.schema.values import ColumnError, Values
 from gputree.tree import Tree
+from gputree.tree.targets import Arrays
 from gputree.warning import warn
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))

@@ -8,8 +8,8 @@ import numpy as np
 from gputree import __version__, tuning
 from gputree.backends import switch
 from gputree.backends.cuda.source import kernels_digest
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import Backend
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Backend
 from gputree.selfcheck.records import Record
 from gputree.selfcheck.sample import Kind, sample_like
 from gputree.selfcheck.trials import Trial

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from gputree.backends.cuda.encode import variant_of
 from gputree.backends.cuda.source import Variant
-from gputree.backends.problem import Criterion, Features, Limits, Problem
+from gputree.engine.problem import Criterion, Features, Limits, Problem
 
 N_ROWS, N_FEATURES, MAX_DEPTH = 3000, 6, 7
 LEVELS = (0, 0, 0, 0, 5, 100)  # of each column, in a problem that has unordered ones

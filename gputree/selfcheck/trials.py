@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from gputree.algorithms.cart import CartPolicy, grows_alone
-from gputree.algorithms.fitted.linear_columns import ColumnRoles
-from gputree.algorithms.fitted.linear_splits import LinearPolicy
-from gputree.algorithms.fitted.oblique import ObliquePolicy
-from gputree.algorithms.fitted.sampling import Fitting
+from gputree.algorithms.cart.policy import CartPolicy, grows_alone
+from gputree.algorithms.linear.linear_columns import ColumnRoles
+from gputree.algorithms.linear.linear_splits import LinearPolicy
+from gputree.algorithms.linear.oblique import ObliquePolicy
+from gputree.algorithms.linear.sampling import Fitting
 from gputree.algorithms.multiway.c45 import C45Policy
 from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
 from gputree.algorithms.multiway.policy import MultiwayPolicy
-from gputree.backends.draws import Sampling
 from gputree.backends.numpy.backend import NumpyBackend
-from gputree.backends.problem import Criterion, Features, Limits, Problem
-from gputree.backends.protocol import Backend, Roots, Workspace
-from gputree.backends.tallies import LEAF_BINS, N_EDGES, Tally, n_places
-from gputree.grower import Policy, grow
+from gputree.engine.draws import Sampling
+from gputree.engine.grower import Policy, grow
+from gputree.engine.problem import Criterion, Features, Limits, Problem
+from gputree.engine.protocols.core import Backend, Roots, Workspace
+from gputree.engine.protocols.hoeffding import LEAF_BINS, N_EDGES, Tally, n_places
 from gputree.tree import Tree
 
 Trial = Callable[[Backend, Problem], Iterator[Any]]

@@ -11,9 +11,9 @@ from gputree import tuning
 from gputree.backends.cuda.backend import CudaBackend
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.numpy.workspace import NumpyWorkspace
-from gputree.backends.problem import Criterion, Features, Limits, Problem
-from gputree.backends.protocol import MISSING_BIN, Roots
-from gputree.grower import plan_batch
+from gputree.engine.grower import plan_batch
+from gputree.engine.problem import Criterion, Features, Limits, Problem
+from gputree.engine.protocols.core import MISSING_BIN, Roots
 from gputree.tree import CategoryRoutes
 from tests.tables import KINDS, random_problem
 
@@ -48,7 +48,9 @@ def children(workspace, level):
 
 @pytest.fixture(params=KINDS, ids=str)
 def twins(request, device, monkeypatch):
-    monkeypatch.setattr("gputree.backends.cuda.finer.MAX_CHANNELS", 0)  # keep to the same bins
+    monkeypatch.setattr(
+        "gputree.backends.cuda.cart.second_histogram.MAX_CHANNELS", 0
+    )  # keep to the same bins
     problem = as_problem(request.param, N_ROWS)
     with (
         tuning.override(max_bins=24, small_node_rows=256),

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-import gputree.backends.cuda
+import gputree.backends.cuda.hardware
 from gputree import BackendUnavailableError, DecisionTreeClassifier
 from gputree.backends.switch import AUTO_MIN_CELLS, resolve_backend
 
@@ -12,8 +12,8 @@ X, Y = [[0.0], [1.0]], [0, 1]
 @pytest.fixture
 def no_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    monkeypatch.delitem(sys.modules, "gputree.backends.cuda.diagnosis", raising=False)
-    monkeypatch.delattr(gputree.backends.cuda, "diagnosis", raising=False)
+    monkeypatch.delitem(sys.modules, "gputree.backends.cuda.hardware.diagnosis", raising=False)
+    monkeypatch.delattr(gputree.backends.cuda.hardware, "diagnosis", raising=False)
 
 
 def test_auto_takes_the_gpu_only_for_a_big_job(device):

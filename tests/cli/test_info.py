@@ -6,7 +6,7 @@ import pytest
 
 import gputree
 from gputree.backends import switch
-from gputree.backends.cuda import cards
+from gputree.backends.cuda.hardware import cards
 
 
 def pretend_gpu(monkeypatch, max_depth_on_gpu=None):
@@ -14,7 +14,7 @@ def pretend_gpu(monkeypatch, max_depth_on_gpu=None):
     monkeypatch.setattr(switch, "gpu_problem", lambda: None)
     monkeypatch.setitem(
         sys.modules,
-        "gputree.backends.cuda.diagnosis",
+        "gputree.backends.cuda.hardware.diagnosis",
         SimpleNamespace(
             describe_devices=lambda: ["Pretend card"], describe_software=lambda: "NVRTC"
         ),

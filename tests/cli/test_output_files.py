@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from gputree.export.atomic import Readers
+from gputree.storage.atomic import Readers
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="POSIX permissions")
 TABLE = "a,y\n1,p\n2,p\n3,q\n4,q\n"

@@ -118,7 +118,7 @@ def test_ctrl_c_during_predict_leaves_the_old_output_and_nothing_else(start, tra
 IN_WORKERS = (
     "import gputree.tuning as t, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
     "sizes = t.override(process_cells=1, forest_rows=1, block_cells=64); sizes.__enter__(); "
-    "from gputree.algorithms.trainer import _Job; _Job.report_done = lambda job: print('grown')"
+    "from gputree.engine.trainer import _Job; _Job.report_done = lambda job: print('grown')"
 )
 
 

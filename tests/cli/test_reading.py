@@ -12,9 +12,9 @@ import pytest
 import xlsxwriter
 
 from gputree.cli.arguments import build_parser
-from gputree.cli.dataset import load_dataset
 from gputree.cli.reading import csv_file
 from gputree.cli.reading.column import Spelling
+from gputree.cli.reading.dataset import load_dataset
 from gputree.cli.reading.table_file import open_table
 
 CLEAN = "a,b,y\n1.5,10,no\n2.5,20,yes\n-3,30,no\n"

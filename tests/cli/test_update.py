@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gputree
-from gputree.cli import update as update_command
+from gputree.cli.commands import update as update_command
 from gputree.cli.model_lock import locked
 
 INCREMENTAL = "--algorithm", "incremental", "--id", "id"

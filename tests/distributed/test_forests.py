@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gputree import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
-from gputree.estimators import sharded
+from gputree.training import sharded
 from tests.distributed.tables import assert_same_model, frame, numbers, split
 
 X, TARGET, LABELS, WEIGHTS = numbers()

@@ -14,8 +14,8 @@ from gputree import DecisionTreeRegressor as Regressor
 from gputree.backends import switch
 from gputree.backends.cuda import shard
 from gputree.distributed import subtrees
-from gputree.estimators import sharded
 from gputree.selfcheck import check
+from gputree.training import sharded
 from tests.distributed.tables import N_ROWS, SIZES, assert_same_model, frame, numbers, split
 
 pytestmark = pytest.mark.usefixtures("client")

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
-from gputree.algorithms.cart import CartPolicy
+from gputree.algorithms.cart.policy import CartPolicy
 
 WINE, DIABETES = load_wine(return_X_y=True), load_diabetes(return_X_y=True)
 X4, Y4 = np.arange(4.0)[:, None], np.array([0, 0, 1, 1])

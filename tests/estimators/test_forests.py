@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,14 +21,14 @@ from gputree import (
     RandomForestRegressor,
     tuning,
 )
-from gputree.algorithms.cart import CartPolicy
-from gputree.backends.draws import Sampling
+from gputree.algorithms.cart.policy import CartPolicy
+from gputree.engine.draws import Sampling
 from gputree.estimators.saving import ModelFileError
-from gputree.export.model_file import read_model_file, write_model_file
+from gputree.storage.model_file import read_model_file, write_model_file
+from tests import FIXTURES
 from tests.tables import TUNINGS, Kind, random_limits, random_problem
 
 FORESTS = [RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor]
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 WINE, DIABETES = load_wine(return_X_y=True), load_diabetes(return_X_y=True)
 KINDS = [
     Kind("gini", 2, False, "float32"),
@@ -141,7 +140,7 @@ def test_both_backends_give_one_forest(device, put, kind, seed):
         model.set_params(backend="cuda").fit(X, y, weights)
     assert trees_of(model) == trees_of(expected)
     for method in {"predict", "apply", "predict_proba"} & set(dir(model)):
-        found = gputree.estimators.inputs.on_host(getattr(model, method)(put(X)))
+        found = gputree.training.inputs.on_host(getattr(model, method)(put(X)))
         np.testing.assert_array_equal(found, getattr(expected, method)(X))
 
 

@@ -9,9 +9,9 @@ import pytest
 
 import gputree
 from gputree import LinearTreeRegressor, explain, export_rules, export_text
+from tests.algorithms.linear.tables import new_shops, shops
 from tests.export.databases import open_database
 from tests.export.test_onnx import assert_agrees
-from tests.fitted.tables import new_shops, shops
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,15 @@ from numpy.testing import assert_allclose
 
 import gputree
 from gputree import LinearTreeRegressor, ObliqueTreeClassifier, explain, export_rules, export_text
+from tests.algorithms.linear.tables import (
+    ESTIMATORS,
+    fitted_on_frame,
+    raw_frame,
+    slanted,
+    target_for,
+)
 from tests.export.databases import open_database
 from tests.export.test_onnx import assert_agrees
-from tests.fitted.tables import ESTIMATORS, fitted_on_frame, raw_frame, slanted, target_for
 
 NAMES = list("abcdef")
 on_frame = cache(fitted_on_frame)

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gputree.backends.numpy.backend import HEAD_LABELS
-from gputree.backends.problem import label_type
-from gputree.estimators.inputs import read_labels
+from gputree.engine.problem import label_type
+from gputree.training.inputs import read_labels
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", ">i4", "i8", "u8"])

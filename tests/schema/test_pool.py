@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gputree.backends.numpy.threads import threads
-from gputree.estimators import inputs
 from gputree.schema import ColumnError, Schema, exact, frame_values, pool, sources, values
+from gputree.training import inputs
 
 N_ROWS = 500
 CONTAINERS = {

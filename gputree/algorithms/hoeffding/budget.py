@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.tallies import LEAF_BINS, n_places
+from gputree.engine.protocols.hoeffding import LEAF_BINS, n_places
 from gputree.tree import Tree
 
 MIB = 1 << 20

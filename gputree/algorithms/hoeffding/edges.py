@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputree.backends.tallies import N_EDGES
+from gputree.engine.protocols.hoeffding import N_EDGES
 
 _POWERS = np.array([float(f"1e{power}") for power in range(-300, 301)])
 _ONE = len(_POWERS) // 2

@@ -11,8 +11,14 @@ import numpy as np
 
 from gputree.algorithms.hoeffding.edges import edges_between, moved, stretched
 from gputree.algorithms.hoeffding.journal import Journal
-from gputree.backends.protocol import Backend
-from gputree.backends.tallies import LEAF_BINS, N_EDGES, Tally, first_level_places, n_places
+from gputree.engine.protocols.core import Backend
+from gputree.engine.protocols.hoeffding import (
+    LEAF_BINS,
+    N_EDGES,
+    Tally,
+    first_level_places,
+    n_places,
+)
 from gputree.ranges import offsets, places
 
 # The heaviest sampled row counts about 2**WEIGHT_BITS. These three keep every sum within 62 bits.
@@ -34,7 +40,7 @@ class Histograms:
     """The arrays are written in place, and only through a journal. A free slot is all blank."""
 
     edges: np.ndarray  # (slots, features, LEAF_BINS); while sampling, each column's sorted values
-    sums: np.ndarray  # (slots, places, classes), as gputree/backends/tallies.py lays them out
+    sums: np.ndarray  # (slots, places, classes), as engine/protocols/hoeffding.py lays them out
     is_counting: np.ndarray
     n_rows: np.ndarray  # sampled so far, or counted so far
     due: np.ndarray  # the rows at which a counting leaf is next judged

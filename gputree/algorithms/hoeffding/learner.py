@@ -10,8 +10,8 @@ from gputree.algorithms.hoeffding.budget import Budget
 from gputree.algorithms.hoeffding.histograms import Histograms, Rows
 from gputree.algorithms.hoeffding.journal import Journal
 from gputree.algorithms.hoeffding.splits import Rules, Splits, judge
-from gputree.backends.protocol import Backend
-from gputree.backends.tallies import n_places
+from gputree.engine.protocols.core import Backend
+from gputree.engine.protocols.hoeffding import n_places
 from gputree.ranges import offsets, places, slices
 from gputree.tree import Tree
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from gputree.algorithms.hoeffding.edges import moved
 from gputree.algorithms.hoeffding.splits import Splits
-from gputree.node_targets import ClassWeights
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes, Tree
+from gputree.tree.targets import ClassWeights
 
 
 def lone_leaf(n_features: int, n_classes: int, criterion: str) -> Tree:

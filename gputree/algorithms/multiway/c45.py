@@ -8,12 +8,12 @@ import numpy as np
 from gputree.algorithms.multiway.information import entropy, information_gain
 from gputree.algorithms.multiway.policy import MultiwayPolicy, first_best
 from gputree.algorithms.multiway.tables import Splits, Tables, contingency_tables
-from gputree.backends.branching import BestCuts, CutRules
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import Level, Workspace
-from gputree.backends.scoring import NodeTable
-from gputree.multiway_tree import MultiwayTree
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Level, Workspace
+from gputree.engine.protocols.multiway import BestCuts, CutRules
+from gputree.engine.scoring import NodeTable
 from gputree.tree import LEAF, NO_CHILD, CategoryRoutes
+from gputree.tree.multiway import MultiwayTree
 
 TOLERANCE = 1e-6  # within which J48 takes weights, gains and ratios to be equal
 BELOW_AVERAGE = 1e-3  # a gain this far below the average still passes

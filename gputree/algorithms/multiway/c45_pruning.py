@@ -8,9 +8,9 @@ from scipy.special import ndtri
 
 from gputree.algorithms.multiway.c45 import TOLERANCE
 from gputree.algorithms.multiway.editable import EditableTree, Flow
-from gputree.multiway_tree import MultiwayTree
-from gputree.node_targets import ClassWeights
 from gputree.tree import LEAF
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.targets import ClassWeights
 
 LEAST_SAVING = 1e-3  # of training errors, for a subtree to stay
 SLACK = 0.1 + TOLERANCE  # of estimated errors, in favour of the smaller tree

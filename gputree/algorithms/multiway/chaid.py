@@ -10,12 +10,12 @@ from gputree.algorithms.multiway.merging import Merger, Pools
 from gputree.algorithms.multiway.policy import MultiwayPolicy, first_best
 from gputree.algorithms.multiway.significance import log_group_counts, log_groupings
 from gputree.algorithms.multiway.tables import MAX_DENSE_GROUPS, Splits, Tables, contingency_tables
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import Level, Workspace
-from gputree.backends.scoring import NodeTable
-from gputree.multiway_tree import Significance
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Level, Workspace
+from gputree.engine.scoring import NodeTable
 from gputree.ranges import slices
 from gputree.tree import LEAF
+from gputree.tree.multiway import Significance
 
 ROUNDING = 1e-10  # of a logarithm of p, relative to its size
 SUMS_AT_ONCE = 1 << 17

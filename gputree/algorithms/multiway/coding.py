@@ -8,8 +8,8 @@ import numpy as np
 from gputree.backends.numpy.table import check_block
 from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
-from gputree.multiway_tree import MultiwayTree
 from gputree.tree import CategoryRoutes
+from gputree.tree.multiway import MultiwayTree
 
 MAX_COMPARED_EDGES = 32  # up to here, a comparison for each edge beats a binary search
 ROUNDING = 1e-11  # of a running sum of weights, which would make their scale move a quantile

@@ -8,11 +8,11 @@ import numpy as np
 
 from gputree.algorithms.multiway.nodes import Nodes
 from gputree.backends.numpy.table import Table
-from gputree.backends.problem import Criterion
-from gputree.multiway_tree import MultiwayTree
-from gputree.node_targets import ClassWeights
+from gputree.engine.problem import Criterion
 from gputree.ranges import group_ranges, offsets, places
 from gputree.tree import LEAF, NO_CHILD, CategoryRoutes
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.targets import ClassWeights
 
 
 class Flow(NamedTuple):

@@ -5,8 +5,8 @@ import numpy as np
 from gputree.algorithms.multiway.information import entropy, information_gain
 from gputree.algorithms.multiway.policy import MultiwayPolicy, first_best
 from gputree.algorithms.multiway.tables import Splits, contingency_tables
-from gputree.backends.protocol import Level
-from gputree.backends.scoring import NodeTable
+from gputree.engine.protocols.core import Level
+from gputree.engine.scoring import NodeTable
 from gputree.tree import LEAF
 
 ROUNDING = 1e-12  # of a gain, per row; with weights, as a share of the node's entropy

@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gputree.backends.problem import Criterion
-from gputree.backends.protocol import node_targets
-from gputree.multiway_tree import MultiwayTree
+from gputree.engine.problem import Criterion
+from gputree.engine.protocols.core import node_targets
 from gputree.ranges import offsets, places
 from gputree.tree import LEAF, NO_CHILD, NONE_MISSING, CategoryRoutes
+from gputree.tree.multiway import MultiwayTree
 
 
 class Nodes(NamedTuple):

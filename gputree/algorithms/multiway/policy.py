@@ -7,11 +7,11 @@ import numpy as np
 
 from gputree.algorithms.multiway.nodes import Nodes
 from gputree.algorithms.multiway.tables import Splits, table_sizes
-from gputree.backends.branching import Descent
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import Level, Workspace
-from gputree.backends.scoring import NodeTable, real
-from gputree.grower import NextLevel
+from gputree.engine.grower import NextLevel
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Level, Workspace
+from gputree.engine.protocols.multiway import Descent
+from gputree.engine.scoring import NodeTable, real
 from gputree.ranges import group_ranges, offsets
 from gputree.tree import LEAF, NO_CHILD, CategoryRoutes
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gputree.backends.protocol import Level, Workspace
-from gputree.backends.scoring import NodeTable, real, rows_of, weight_of
+from gputree.engine.protocols.core import Level, Workspace
+from gputree.engine.scoring import NodeTable, real, rows_of, weight_of
 from gputree.ranges import offsets, places
 from gputree.tree import NO_CHILD, CategoryRoutes
 

@@ -11,20 +11,20 @@ import numpy as np
 from gputree.backends.cuda import columns, predict
 from gputree.backends.cuda.device import Device, DeviceArray
 from gputree.backends.cuda.encode import encode
+from gputree.backends.cuda.hoeffding.stream_histogram import tally
 from gputree.backends.cuda.levels import bootstrap
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.source import Variant
 from gputree.backends.cuda.state import Training
-from gputree.backends.cuda.tally import tally
 from gputree.backends.cuda.workspace import CudaWorkspace
-from gputree.backends.draws import Sampling
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import Binned, Column, Roots
-from gputree.backends.tallies import Additions, Tally
-from gputree.forest import Forest
-from gputree.linear_tree import LinearTree
-from gputree.multiway_tree import MultiwayTree
+from gputree.engine.draws import Sampling
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Binned, Column, Roots
+from gputree.engine.protocols.hoeffding import Additions, Tally
 from gputree.tree import Tree
+from gputree.tree.forest import Forest
+from gputree.tree.linear import LinearTree
+from gputree.tree.multiway import MultiwayTree
 from gputree.tuning import Tuning
 
 

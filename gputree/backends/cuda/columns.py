@@ -6,8 +6,8 @@ from gputree.backends.cuda.device import Device, DeviceArray
 from gputree.backends.cuda.keys import values_of
 from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import Variant
-from gputree.backends.problem import MAX_CLASSES, label_type, too_many_classes
-from gputree.backends.protocol import Column
+from gputree.engine.problem import MAX_CLASSES, label_type, too_many_classes
+from gputree.engine.protocols.core import Column
 
 SET_SLOTS = 8 * MAX_CLASSES  # room for every thread to add a label before it sees the limit
 MAX_BLOCKS = 1024

@@ -17,8 +17,8 @@ from gputree.backends.cuda.table import (
     refuse_unusable,
     upload_table,
 )
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import N_BINS
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import N_BINS
 
 ROW_BYTES = 32  # two row lists, and the cells of one feature if all of it is live
 FOREST_ROW_BYTES = 64  # for each tree: its weight, two row lists, and its part of the nodes

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from gputree.backends.candidates import Proposals
+from gputree.backends.cuda.cart.histogram import make_tiles
 from gputree.backends.cuda.device import DeviceArray
-from gputree.backends.cuda.histogram import make_tiles
 from gputree.backends.cuda.keys import keys_of
 from gputree.backends.cuda.state import Candidates, Level, Training
-from gputree.backends.protocol import Groups
-from gputree.backends.scoring import Bounds, Grid, NodeTable, rows_of
+from gputree.engine.candidates import Proposals
+from gputree.engine.protocols.core import Groups
+from gputree.engine.scoring import Bounds, Grid, NodeTable, rows_of
 from gputree.ranges import offsets
 
 TILE_ROWS = 2048

@@ -10,8 +10,8 @@ from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import SPAN_ROWS, signatures
 from gputree.backends.cuda.state import Level, Nodes, Training
 from gputree.backends.cuda.table import DeviceRoutes
-from gputree.backends.draws import Sampling
-from gputree.backends.protocol import LARGE_NODE, Roots
+from gputree.engine.draws import Sampling
+from gputree.engine.protocols.core import LARGE_NODE, Roots
 from gputree.ranges import offsets
 
 NO_NODES = np.empty(0, LARGE_NODE)

@@ -28,12 +28,12 @@ from gputree.backends.cuda.table import (
     upload_table,
     upload_terms,
 )
-from gputree.forest import Forest
-from gputree.linear_tree import CategoryEffects, LinearTree
-from gputree.multiway_tree import MultiwayTree
-from gputree.oblique_tree import ObliqueTree
 from gputree.ranges import offsets, slices
 from gputree.tree import Tree, thresholds_as
+from gputree.tree.forest import Forest
+from gputree.tree.linear import CategoryEffects, LinearTree
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.oblique import ObliqueTree
 
 PIECE_BYTES = 256 << 20  # of a host table and its results, on the device at once
 MAX_VISITS = 1 << 22  # on the stacks of all the threads that blend

@@ -5,20 +5,20 @@ from typing import Protocol
 
 import numpy as np
 
-from gputree.backends.candidates import Candidates
 from gputree.backends.cuda import groups, levels
+from gputree.backends.cuda.cart.histogram import histogram, make_tiles
 from gputree.backends.cuda.device import Device, DeviceArray
 from gputree.backends.cuda.encode import encode
-from gputree.backends.cuda.histogram import histogram, make_tiles
 from gputree.backends.cuda.keys import keys_of, values_of
-from gputree.backends.cuda.panel import sampled_rows
+from gputree.backends.cuda.linear.quantized_rows import sampled_rows
 from gputree.backends.cuda.state import Level, Nodes, Training
 from gputree.backends.cuda.table import upload_categories
 from gputree.backends.cuda.workspace import CudaWorkspace
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import LARGE_NODE, MISSING_BIN, N_BINS, Batch, Groups, Roots
-from gputree.backends.scoring import Grid
-from gputree.backends.shards import Stems
+from gputree.engine.candidates import Candidates
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import LARGE_NODE, MISSING_BIN, N_BINS, Batch, Groups, Roots
+from gputree.engine.protocols.shards import Stems
+from gputree.engine.scoring import Grid
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 

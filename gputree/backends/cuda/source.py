@@ -9,9 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree import chance, tree
-from gputree.backends import branching, panels, problem, protocol, scoring, tallies
+from gputree import tree
 from gputree.cells import float_type
+from gputree.engine import problem, scoring
+from gputree.engine.protocols import core as protocol
+from gputree.engine.protocols import hoeffding as tallies
+from gputree.engine.protocols import linear as panels
+from gputree.engine.protocols import multiway as branching
+from gputree.tree import chance
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 KERNEL_DIR = (

@@ -8,7 +8,7 @@ import numpy as np
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.table import DeviceTable
-from gputree.backends.problem import Criterion, Features, Limits
+from gputree.engine.problem import Criterion, Features, Limits
 from gputree.tuning import Tuning
 
 

@@ -8,21 +8,27 @@ from typing import Any, Self
 
 import numpy as np
 
-from gputree.backends.branching import BestCuts, CutRules, Descent
-from gputree.backends.candidates import Proposals
-from gputree.backends.cuda import groups, levels, records, search
-from gputree.backends.cuda import projections as projecting
-from gputree.backends.cuda.best_cuts import best_cuts
-from gputree.backends.cuda.category_sets import SetSearch
-from gputree.backends.cuda.descend import descend
+from gputree.backends.cuda import groups, levels
+from gputree.backends.cuda.cart import records, search
+from gputree.backends.cuda.cart.category_sets import SetSearch
+from gputree.backends.cuda.cart.histogram import Histograms, histogram
+from gputree.backends.cuda.cart.second_histogram import refine_in_stages
 from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.encode import histogram_bytes
-from gputree.backends.cuda.finer import refine_in_stages
-from gputree.backends.cuda.histogram import Histograms, histogram
-from gputree.backends.cuda.panel import make_panel, moments, moments_along, residual_sums
+from gputree.backends.cuda.linear import projections as projecting
+from gputree.backends.cuda.linear.quantized_rows import (
+    make_panel,
+    moments,
+    moments_along,
+    residual_sums,
+)
+from gputree.backends.cuda.multiway.best_cuts import best_cuts
+from gputree.backends.cuda.multiway.descend import descend
 from gputree.backends.cuda.state import Candidates, Level, Training
 from gputree.backends.cuda.table import DeviceRoutes
-from gputree.backends.panels import (
+from gputree.engine.candidates import Proposals
+from gputree.engine.protocols.core import ALL_LEVELS, Batch, Changes, Groups, Grown, Roots
+from gputree.engine.protocols.linear import (
     Bands,
     Margins,
     Panel,
@@ -31,8 +37,8 @@ from gputree.backends.panels import (
     Windows,
     stand_in_projections,
 )
-from gputree.backends.protocol import ALL_LEVELS, Batch, Changes, Groups, Grown, Roots
-from gputree.backends.scoring import Bounds, NodeTable
+from gputree.engine.protocols.multiway import BestCuts, CutRules, Descent
+from gputree.engine.scoring import Bounds, NodeTable
 from gputree.tree import CategoryRoutes
 
 

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.draws import Sampling
+from gputree.backends.numpy.cart.segments import counts_many_classes
 from gputree.backends.numpy.encode import Bins, encode, with_rows
+from gputree.backends.numpy.hoeffding.stream_histogram import tally
 from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.processes import map_in_processes, may_start_processes
-from gputree.backends.numpy.segments import counts_many_classes
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.table import as_table
-from gputree.backends.numpy.tally import tally
 from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
-from gputree.backends.problem import Problem, label_type
-from gputree.backends.protocol import Binned, Column, Job, Roots
-from gputree.backends.tallies import Additions, Tally
-from gputree.forest import Forest
-from gputree.linear_tree import LinearTree
-from gputree.multiway_tree import MultiwayTree
+from gputree.engine.draws import Sampling
+from gputree.engine.problem import Problem, label_type
+from gputree.engine.protocols.core import Binned, Column, Job, Roots
+from gputree.engine.protocols.hoeffding import Additions, Tally
 from gputree.tree import Tree
+from gputree.tree.forest import Forest
+from gputree.tree.linear import LinearTree
+from gputree.tree.multiway import MultiwayTree
 from gputree.tuning import Tuning
 
 ONE_THREAD = Threads()

@@ -8,7 +8,7 @@ import numpy as np
 from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.table import Table, check_block
 from gputree.backends.numpy.threads import Threads
-from gputree.backends.protocol import N_BINS
+from gputree.engine.protocols.core import N_BINS
 from gputree.ranges import gather, slices, spread
 from gputree.tuning import Tuning
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.numpy.state import Training
-from gputree.backends.problem import Criterion
-from gputree.backends.scoring import (
+from gputree.engine.problem import Criterion
+from gputree.engine.scoring import (
     MAX_SHIFT,
     REGRID_BITS,
     SUM_BITS,

@@ -7,8 +7,8 @@ import numpy as np
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level
-from gputree.backends.protocol import Groups
-from gputree.backends.scoring import rows_of
+from gputree.engine.protocols.core import Groups
+from gputree.engine.scoring import rows_of
 from gputree.ranges import offsets, spread
 
 DENSE_KEYS_PER_ROW = 2  # with more possible keys than this, sorting beats a table of them all

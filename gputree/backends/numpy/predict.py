@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.backends.numpy.category_lookup import CategoryLookup
+from gputree.backends.numpy.cart.category_lookup import CategoryLookup
+from gputree.backends.numpy.linear.terms import add_terms
 from gputree.backends.numpy.predict_multiway import Walker
 from gputree.backends.numpy.table import SparseTable, check_block
-from gputree.backends.numpy.terms import add_terms
 from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
-from gputree.forest import Forest
-from gputree.linear_tree import LinearTree, effects_of
-from gputree.multiway_tree import MultiwayTree
-from gputree.oblique_tree import ObliqueTree
 from gputree.ranges import gather, slices
 from gputree.tree import Tree, thresholds_as
+from gputree.tree.forest import Forest
+from gputree.tree.linear import LinearTree, effects_of
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.oblique import ObliqueTree
 
 BLOCK_ROWS = 1 << 15
 MAX_BLOCK_CELLS = 1 << 22

@@ -7,10 +7,10 @@ import numpy as np
 
 from gputree.backends.numpy.predict import Block, routes_of, walk
 from gputree.backends.numpy.threads import Threads
-from gputree.forest import Forest
-from gputree.node_targets import ClassWeights
 from gputree.ranges import slices
 from gputree.tree import Tree
+from gputree.tree.forest import Forest
+from gputree.tree.targets import ClassWeights
 
 MAX_BLOCK_VALUES = 1 << 20
 WALKS_AT_ONCE = 1 << 17  # with shorter NumPy calls, threads spend their time passing the GIL

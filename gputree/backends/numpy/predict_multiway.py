@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.branching import BLEND_STEPS, with_ties_made_equal
-from gputree.backends.numpy.category_lookup import CategoryLookup
+from gputree.backends.numpy.cart.category_lookup import CategoryLookup
 from gputree.backends.numpy.table import Table, check_block
 from gputree.cells import float_type
-from gputree.multiway_tree import MultiwayTree
+from gputree.engine.protocols.multiway import BLEND_STEPS, with_ties_made_equal
 from gputree.ranges import gather, group_ranges, places
 from gputree.tree import NO_CHILD, thresholds_as
+from gputree.tree.multiway import MultiwayTree
 
 SHARES_AT_ONCE = 1 << 17
 

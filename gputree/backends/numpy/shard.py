@@ -4,24 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from gputree.backends.candidates import Candidates
-from gputree.backends.draws import child_paths
 from gputree.backends.numpy import groups
+from gputree.backends.numpy.cart.histogram import histogram
+from gputree.backends.numpy.cart.partition import partition
+from gputree.backends.numpy.cart.refine import Insides, collect
 from gputree.backends.numpy.encode import Bins, encode
 from gputree.backends.numpy.grid import row_values
-from gputree.backends.numpy.histogram import histogram
-from gputree.backends.numpy.partition import partition
 from gputree.backends.numpy.pieces import Piece, cut_ranges
-from gputree.backends.numpy.refine import Insides, collect
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import Measurer, NewNodes, Ranges, root_nodes
 from gputree.backends.numpy.table import as_table
 from gputree.backends.numpy.threads import Threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
-from gputree.backends.problem import Problem
-from gputree.backends.protocol import LARGE_NODE, Batch, Groups, Roots
-from gputree.backends.scoring import Grid, NodeTable
-from gputree.backends.shards import Stems
+from gputree.engine.candidates import Candidates
+from gputree.engine.draws import child_paths
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import LARGE_NODE, Batch, Groups, Roots
+from gputree.engine.protocols.shards import Stems
+from gputree.engine.scoring import Grid, NodeTable
 from gputree.ranges import offsets, spread
 from gputree.tree import CategoryRoutes
 from gputree.tuning import Tuning

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gputree.backends.candidates import Candidates
 from gputree.backends.numpy.encode import Bins
 from gputree.backends.numpy.table import CategoryColumns, Table
 from gputree.backends.numpy.threads import Threads
-from gputree.backends.problem import Criterion, Features, Limits, Problem
-from gputree.backends.scoring import NodeTable
+from gputree.engine.candidates import Candidates
+from gputree.engine.problem import Criterion, Features, Limits, Problem
+from gputree.engine.scoring import NodeTable
 from gputree.tuning import Tuning
 
 

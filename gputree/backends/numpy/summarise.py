@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends import scoring
 from gputree.backends.numpy.grid import choose_grid, row_values, row_weights
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.problem import Criterion
-from gputree.backends.protocol import LARGE_NODE, Roots
-from gputree.backends.scoring import Grid, NodeTable, add_in_order, portable_log, real
+from gputree.engine import scoring
+from gputree.engine.problem import Criterion
+from gputree.engine.protocols.core import LARGE_NODE, Roots
+from gputree.engine.scoring import Grid, NodeTable, add_in_order, portable_log, real
 from gputree.ranges import offsets, spread
 from gputree.tree import LEAF
 

@@ -7,30 +7,31 @@ from typing import Any, Self
 
 import numpy as np
 
-from gputree.backends.branching import BestCuts, CutRules, Descent
-from gputree.backends.candidates import Candidates, Proposals
-from gputree.backends.draws import child_paths
-from gputree.backends.numpy import groups, medians
-from gputree.backends.numpy import projections as projecting
-from gputree.backends.numpy.best_cuts import best_cuts
-from gputree.backends.numpy.descend import descend
-from gputree.backends.numpy.finer import refine_in_stages
-from gputree.backends.numpy.grown import each_tree, join_levels
-from gputree.backends.numpy.histogram import Histograms, histogram
-from gputree.backends.numpy.moments import moments, moments_along
-from gputree.backends.numpy.panel import make_panel
-from gputree.backends.numpy.partition import Partition, partition
-from gputree.backends.numpy.random_cuts import random_cuts
-from gputree.backends.numpy.recall import Recall
-from gputree.backends.numpy.refine import search_own_rows
-from gputree.backends.numpy.residuals import residual_sums
-from gputree.backends.numpy.scan import LiveBins, scan
-from gputree.backends.numpy.small_nodes import small_nodes
-from gputree.backends.numpy.sparse_nodes import sparse_nodes
+from gputree.backends.numpy import groups
+from gputree.backends.numpy.cart import medians
+from gputree.backends.numpy.cart.grown import each_tree, join_levels
+from gputree.backends.numpy.cart.histogram import Histograms, histogram
+from gputree.backends.numpy.cart.partition import Partition, partition
+from gputree.backends.numpy.cart.random_cuts import random_cuts
+from gputree.backends.numpy.cart.refine import search_own_rows
+from gputree.backends.numpy.cart.scan import LiveBins, scan
+from gputree.backends.numpy.cart.second_histogram import refine_in_stages
+from gputree.backends.numpy.cart.small_nodes import small_nodes
+from gputree.backends.numpy.cart.sparse_nodes import sparse_nodes
+from gputree.backends.numpy.incremental.cache import Recall
+from gputree.backends.numpy.linear import projections as projecting
+from gputree.backends.numpy.linear.moments import moments, moments_along
+from gputree.backends.numpy.linear.quantized_rows import make_panel
+from gputree.backends.numpy.linear.residuals import residual_sums
+from gputree.backends.numpy.multiway.best_cuts import best_cuts
+from gputree.backends.numpy.multiway.descend import descend
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import Measurer, NewNodes, root_nodes, summarise
 from gputree.backends.numpy.table import SparseTable, Table
-from gputree.backends.panels import (
+from gputree.engine.candidates import Candidates, Proposals
+from gputree.engine.draws import child_paths
+from gputree.engine.protocols.core import ALL_LEVELS, N_BINS, Batch, Changes, Groups, Grown, Roots
+from gputree.engine.protocols.linear import (
     Bands,
     Margins,
     Panel,
@@ -39,8 +40,8 @@ from gputree.backends.panels import (
     Windows,
     stand_in_projections,
 )
-from gputree.backends.protocol import ALL_LEVELS, N_BINS, Batch, Changes, Groups, Grown, Roots
-from gputree.backends.scoring import Bounds, NodeTable
+from gputree.engine.protocols.multiway import BestCuts, CutRules, Descent
+from gputree.engine.scoring import Bounds, NodeTable
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from gputree.export.html.notebook import size_in_words
 from gputree.export.html.page_data import page_data
 from gputree.export.reader import TreeReader, check_counts
-from gputree.linear_tree import LinearTree
+from gputree.tree.linear import LinearTree
 
 
 def export_html(

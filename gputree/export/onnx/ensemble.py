@@ -3,9 +3,9 @@
 import numpy as np
 
 from gputree.export.onnx.graph import ML_DOMAIN, Graph, tensor
-from gputree.multiway_tree import MultiwayTree
-from gputree.oblique_tree import ObliqueTree
 from gputree.tree import Tree
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.oblique import ObliqueTree
 
 MAX_DEPTH = 256  # onnxruntime loads a TreeEnsemble by recursion, on whatever stack it is given
 _AT_MOST = 0  # the mode BRANCH_LEQ

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputree.export.onnx.graph import Graph
-from gputree.linear_tree import LinearTree
+from gputree.tree.linear import LinearTree
 
 
 def linear_values(graph: Graph, tree: LinearTree, table: str, leaf: str) -> str:

@@ -8,7 +8,7 @@ import onnx
 from onnx import helper
 
 from gputree import __version__
-from gputree.backends.branching import TIED_SHARE
+from gputree.engine.protocols.multiway import TIED_SHARE
 from gputree.export.branches import shares_missing
 from gputree.export.fitted import class_labels, column_names, fitted_trees
 from gputree.export.onnx.ensemble import ensemble_values, suits_ensemble
@@ -16,11 +16,11 @@ from gputree.export.onnx.graph import OPSETS, Graph
 from gputree.export.onnx.inputs import ROWS, encoded_table
 from gputree.export.onnx.linear import linear_values
 from gputree.export.onnx.walk import walked_values
-from gputree.export.withholding import without_unread_values
-from gputree.linear_tree import LinearTree
-from gputree.node_targets import ClassWeights
 from gputree.schema.exact import ticks
+from gputree.storage.withholding import without_unread_values
 from gputree.tree import Tree
+from gputree.tree.linear import LinearTree
+from gputree.tree.targets import ClassWeights
 
 
 def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelProto:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.export.branches import Branch, branches, shares_missing
-from gputree.multiway_tree import MultiwayTree
 from gputree.tree import Tree
+from gputree.tree.multiway import MultiwayTree
 
 NO_STEP = 0  # the root's test is step 0, and nothing leads back to it
 

@@ -7,8 +7,8 @@ import numpy as np
 from gputree.export.branches import shares_missing
 from gputree.export.onnx.graph import Graph
 from gputree.export.onnx.steps import NO_STEP, Step, Steps, steps_of
-from gputree.oblique_tree import ObliqueTree
 from gputree.tree import CategoryRoutes, Tree
+from gputree.tree.oblique import ObliqueTree
 
 
 class _Walkers(NamedTuple):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from sklearn.base import is_classifier
 
-from gputree.algorithms.pruning import pruning_steps
+from gputree.algorithms.cart.pruning import pruning_steps
 from gputree.export.colours import CLASS_COLOURS, FAINT_INK
 from gputree.export.fitted import single_tree
 from gputree.export.plots.canvas import chart_axes

@@ -12,7 +12,7 @@ from gputree.export.sql.linear import model_tree_expression
 from gputree.export.sql.predicates import Predicates
 from gputree.export.sql.predictions import Predictions
 from gputree.export.sql.shared_missing import weighted_vote
-from gputree.linear_tree import LinearTree
+from gputree.tree.linear import LinearTree
 
 
 def export_sql(

@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.export.sql.cases import case_expression
 from gputree.export.sql.predicates import Predicates
-from gputree.linear_tree import LinearTree
+from gputree.tree.linear import LinearTree
 
 
 def model_tree_expression(tree: LinearTree, predicates: Predicates) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree.export.fitted import class_labels
 from gputree.export.sql.predicates import Predicates
-from gputree.node_targets import ClassWeights
+from gputree.tree.targets import ClassWeights
 
 
 class Predictions:

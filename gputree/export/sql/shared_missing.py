@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.branching import TIED_SHARE
+from gputree.engine.protocols.multiway import TIED_SHARE
 from gputree.export.branches import branches
 from gputree.export.sql.predicates import Predicates, missing_value
 from gputree.export.sql.predictions import Predictions
-from gputree.multiway_tree import MultiwayTree
 from gputree.tree import Tree
+from gputree.tree.multiway import MultiwayTree
 
 FAN_OUT = 16  # of the CASEs that find a node's test by its number
 MAX_VALUES = 8192  # SQLite misjudges a list of 2**15 rows or more, and scans it for every node

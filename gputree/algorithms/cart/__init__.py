@@ -1,0 +1,1 @@
+"""CART: its policy, sets of categories, pruning, and forests of such trees."""

@@ -1,0 +1,70 @@
+"""Growing a forest: batches of trees that share their levels."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gputree.algorithms.cart.policy import grows_alone
+from gputree.algorithms.cart.pruning import prune
+from gputree.engine.draws import Sampling
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Roots
+from gputree.engine.trainer import Trainer
+from gputree.ranges import slices
+from gputree.tree import Tree
+from gputree.tree.targets import TargetMoments
+
+MAX_SUMS_TOGETHER = 16  # per row of `Tuning.forest_rows`: a level's nodes grow with the classes
+
+
+def batches(problem: Problem, forest_rows: int, n_trees: int) -> list[slice]:
+    rows = problem.table.shape[0] * -(-problem.criterion.n_channels // MAX_SUMS_TOGETHER)
+    most = 1 if grows_alone(problem) else max(forest_rows // rows, 1)
+    # An even number of equal batches keeps two threads busy to the end.
+    n_batches = -(-n_trees // most)
+    return slices(n_trees, -(-n_trees // (n_batches + n_batches % 2 * (n_batches > 1))))
+
+
+def grow_forest(
+    trainer: Trainer,
+    seeds: np.ndarray,
+    parts: list[slice],
+    sampling: Sampling | None,
+    ccp_alpha: float,
+) -> list[Tree]:
+    """Unless the problem's weights are whole, each sample is weighted to balance its classes."""
+
+    def grow(trainer: Trainer, part: slice) -> list[Tree]:
+        weights = None
+        if sampling and trainer.problem.criterion.whole_weights:
+            weights = trainer.encoded.bootstrap(sampling, seeds[part])
+        elif sampling:
+            weights = np.stack(list(_balanced(sampling, seeds[part], trainer.host_targets())))
+        trees = trainer.grow_together(Roots(seeds[part], weights))
+        return [_compact(prune(tree, ccp_alpha, "impurity")) for tree in trees]
+
+    return [tree for trees in trainer.map(grow, parts, parts[0].stop) for tree in trees]
+
+
+def _balanced(sampling: Sampling, seeds: np.ndarray, labels: np.ndarray) -> Iterator[np.ndarray]:
+    for seed in seeds:
+        counts = sampling.counts(seed)
+        weights = counts.astype(np.float64)
+        for output in labels.T:
+            drawn = np.bincount(output, counts)
+            weights *= (sampling.n_draws / np.count_nonzero(drawn) / drawn.clip(1)).take(output)
+        yield weights
+
+
+def _compact(tree: Tree) -> Tree:
+    """The same numbers in fewer bytes, with nothing cached."""
+    targets = replace(tree.targets)
+    if isinstance(targets, TargetMoments):
+        whole = targets.weight.clip(max=2**31 - 1).astype(np.int32)
+        weight = whole if (whole == targets.weight).all() else targets.weight.copy()
+        targets = replace(
+            targets, weight=weight, value=targets.value.copy(), impurity=targets.impurity.copy()
+        )
+    feature = tree.feature.astype(np.min_scalar_type(-tree.n_features - 1))
+    return replace(tree, feature=feature, targets=targets)

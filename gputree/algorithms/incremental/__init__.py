@@ -1,0 +1,1 @@
+"""Growing a CART tree again after its rows have changed."""

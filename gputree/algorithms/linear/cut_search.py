@@ -1,0 +1,131 @@
+"""The cut along a column whose two sides linear models fit best, for the nodes of one panel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.algorithms.linear.charges import best_fits
+from gputree.algorithms.linear.least_squares import Scatter
+from gputree.algorithms.linear.linear_columns import ColumnRoles
+from gputree.algorithms.linear.sampling import Fitting
+from gputree.algorithms.linear.screening import OWN_TREND, promise
+from gputree.engine.protocols.core import Workspace
+from gputree.engine.protocols.linear import CODE_STEPS, MAX_CODED_TOTAL, Panel, Windows, codes_of
+from gputree.ranges import first_maxima, slices
+
+N_FINALISTS, N_GROUPS = 4, 8
+LEAST_VARIANCE = (CODE_STEPS * 2.0**-14) ** 2  # of a target's codes: less could be their rounding
+NUMBERS_AT_ONCE = 1 << 19
+
+
+class Cuts(NamedTuple):
+    """The best so far of some pairs of a node and a column."""
+
+    cost: np.ndarray  # infinite for none
+    slot: np.ndarray
+    feature: np.ndarray
+    pivot: np.ndarray
+    missing_right: np.ndarray
+    position: np.ndarray  # the known weight on the left
+
+    def at(self, index: np.ndarray) -> "Cuts":
+        return Cuts(*(each[index] for each in self))
+
+    def put(self, index: np.ndarray, others: "Cuts") -> None:
+        for own, values in zip(self, others, strict=True):
+            own[index] = values
+
+
+class CutSearch:
+    def __init__(
+        self,
+        workspace: Workspace,
+        panel: Panel,
+        fitting: Fitting,
+        roles: ColumnRoles,
+        min_leaf: float,
+        chance_shares: np.ndarray,
+    ) -> None:
+        """`chance_shares` has what `roles` charges each slot's node for each column."""
+        self._workspace, self.panel, self._fitting = workspace, panel, fitting
+        self._roles, self._is_regressor, self._min_leaf = roles, roles.is_regressor, min_leaf
+        self._rounding, slots = panel.rounding, np.arange(len(panel.n_rows))
+        self._zero = codes_of(np.zeros(1), panel.lowest, panel.scale)
+        moments = workspace.moments(panel, slots, None)
+        self.coded_weight, self.scatter = moments[:, 0, 0], self._scatter(moments, slots)
+        self.unsplit = best_fits(self.scatter, roles.is_regressor)
+        self._chance = chance_shares
+
+    def coarse_cuts(self, is_wanted: np.ndarray) -> Cuts:
+        """For each of these slots that has one, the best of a few cuts along a few columns."""
+        panel, plan = self.panel, self._fitting.plan
+        varies = (panel.lowest < panel.highest) | panel.has_missing
+        is_tried = varies[:, :-1] & ~self._roles.is_effect & is_wanted[:, None]
+        if self._roles.n_splittable > N_FINALISTS:
+            score = promise(
+                self._workspace, panel, self.scatter, self.unsplit, plan.fill, self._is_regressor
+            )
+            score -= OWN_TREND * self._chance * self.scatter.weight[:, None]
+            order = np.where(is_tried, -score, np.inf).argsort(axis=1, kind="stable")
+            np.put_along_axis(is_tried, order[:, N_FINALISTS:], False, axis=1)
+        slot, column = np.nonzero(is_tried)
+        everywhere = np.zeros_like(slot), np.full(len(slot), MAX_CODED_TOTAL)
+        cuts = self._cuts(Windows(slot, plan.columns[column], *everywhere), N_GROUPS)
+        cuts = cuts.at(np.flatnonzero(cuts.cost < np.inf))
+        if not len(cuts.slot):
+            return cuts
+        return cuts.at(first_maxima(-cuts.cost, np.unique(cuts.slot, return_counts=True)[1]))
+
+    def refine(self, cuts: Cuts, is_wanted: np.ndarray, n_groups: int) -> None:
+        """Look ever closer around these cuts, down to single rows."""
+        reach = self.coded_weight[cuts.slot] / N_GROUPS * is_wanted
+        while len(open_ := np.flatnonzero(reach > self._fitting.row_weight / 2)):
+            own, half = cuts.at(open_), np.ceil(reach[open_]).astype(np.int64)
+            near = np.maximum(own.position - half, 0), own.position + half
+            found = self._cuts(Windows(own.slot, own.feature, *near), n_groups)
+            better = np.flatnonzero(found.cost < own.cost)
+            cuts.put(open_[better], found.at(better))
+            reach *= 2 / n_groups
+
+    def _cuts(self, windows: Windows, n_groups: int) -> Cuts:
+        size = (n_groups + 1) * (len(self._is_regressor) + 2) ** 2
+        parts = [
+            self._best_edges(Windows(*(each[some] for each in windows)), n_groups)
+            for some in slices(len(windows.slot), NUMBERS_AT_ONCE // size) or [slice(0)]
+        ]
+        return Cuts(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _best_edges(self, windows: Windows, n_groups: int) -> Cuts:
+        moments, highest = self._workspace.moments_along(self.panel, windows, n_groups)
+        is_filled = moments[:, :-1, 0, 0] > 0
+        for at in range(1, n_groups):
+            moments[:, at] += moments[:, at - 1]
+        known, missing = moments[:, :-1, 0, 0], moments[:, -1, 0, 0]
+        total = known[:, -1] + missing
+        least = self._min_leaf * self._fitting.row_weight * (1 - 1e-9)
+        cost = np.full((len(total), n_groups, 2), np.inf)
+        for missing_right in (0, 1):
+            left = known + (0 if missing_right else missing[:, None])
+            counts = is_filled & (left >= least) & (total[:, None] - left >= least)
+            pair, group = np.nonzero(counts & ((missing > 0) | bool(missing_right))[:, None])
+            if not len(pair):
+                continue
+            sides = moments[pair, np.stack([group, np.full_like(group, n_groups - 1)])]
+            sides[1] -= sides[0]
+            if missing.any():
+                sides[missing_right] += moments[pair, -1]
+            slots = np.tile(windows.slot[pair], 2)
+            scatter = self._scatter(sides.reshape(-1, *sides.shape[2:]), slots)
+            fits = best_fits(scatter, self._is_regressor)
+            cost[pair, group, missing_right] = fits.cost.reshape(2, -1).sum(axis=0)
+        pair, best = np.arange(len(total)), cost.reshape(len(total), 2 * n_groups).argmin(axis=1)
+        group, side = np.divmod(best, 2)
+        where = windows.slot, windows.feature, highest[pair, group]
+        column = self._fitting.plan.columns.searchsorted(windows.feature)
+        charge = self._chance[windows.slot, column] * self.unsplit.cost[windows.slot]
+        return Cuts(cost[pair, group, side] + charge, *where, side > 0, known[pair, group])
+
+    def _scatter(self, moments: np.ndarray, slots: np.ndarray) -> Scatter:
+        scatter = Scatter.of_moments(moments, self._fitting.row_weight, self._rounding[slots])
+        scatter.products[:, -1, -1] += LEAST_VARIANCE * scatter.weight
+        return self._roles.guarded(scatter, self._zero[slots])

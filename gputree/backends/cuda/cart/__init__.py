@@ -1,0 +1,1 @@
+"""Launching the search for binary splits, and recording its trees."""

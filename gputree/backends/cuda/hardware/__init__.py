@@ -1,0 +1,1 @@
+"""Real GPUs: finding them, saying what is wrong with them, and reaching them through CuPy."""

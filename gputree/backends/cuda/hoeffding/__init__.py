@@ -1,0 +1,1 @@
+"""Launching the kernel for Hoeffding trees."""

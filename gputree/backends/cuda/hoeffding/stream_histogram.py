@@ -1,0 +1,31 @@
+"""Launching kernels/tally.cu."""
+
+import numpy as np
+
+from gputree.backends.cuda.device import Device
+from gputree.backends.cuda.runtime import Runtime
+from gputree.backends.cuda.source import Variant
+from gputree.backends.cuda.table import upload_table
+from gputree.engine.protocols.hoeffding import Additions, Tally, first_level_places, n_places
+
+
+def tally(device: Device, rows: Tally) -> Additions:
+    """Only the histograms that these rows reach are on the device."""
+    runtime = Runtime(device, Variant(rows.table.dtype))
+    reached, slot = np.unique(rows.slot, return_inverse=True)
+    size = n_places(rows.n_levels) * rows.n_classes
+    first_level = np.where(rows.n_levels > 0, first_level_places(rows.n_levels), -1)
+    table, sums = (
+        upload_table(runtime, rows.table, {}),
+        runtime.filled(0, "i64", len(reached), size),
+    )
+    runtime.launch_threads(
+        "tally",
+        rows.table.size,
+        *(table.cells, table.shape, runtime.upload(rows.edges[reached])),
+        *(runtime.upload(each.astype(np.int32)) for each in (first_level, slot, rows.label)),
+        *(runtime.upload(rows.amount), rows.n_classes, size, sums),
+    )
+    found = runtime.download(sums)
+    histogram, cell = found.nonzero()
+    return Additions(reached[histogram] * size + cell, found[histogram, cell])

@@ -1,0 +1,1 @@
+"""Launching the kernels for oblique splits and linear leaves."""

@@ -1,0 +1,1 @@
+"""Launching the kernels for trees of many branches."""

@@ -1,0 +1,1 @@
+"""NumPy's search for binary splits, from histograms to partitioned rows."""

@@ -1,0 +1,1 @@
+"""NumPy's primitive for Hoeffding trees."""

@@ -1,0 +1,1 @@
+"""Reusing an earlier fit's work on large nodes, for incremental trees."""

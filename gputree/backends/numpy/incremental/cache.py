@@ -1,0 +1,200 @@
+"""Work on large nodes that starts from an earlier tree's, and reads only the changed rows.
+
+A node lists its rows in ascending order, so the added ones come last.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gputree.backends.numpy.cart.histogram import Histograms, histogram
+from gputree.backends.numpy.cart.partition import Partition, partition
+from gputree.backends.numpy.cart.refine import Insides, search_own_rows
+from gputree.backends.numpy.incremental.cached_bounds import (
+    NOTHING_KNOWN,
+    Remainders,
+    aged,
+    could_win,
+    refreshed,
+)
+from gputree.backends.numpy.incremental.cached_rows import (
+    ChangedChild,
+    Child,
+    Division,
+    RecallingMeasurer,
+    changed_division,
+)
+from gputree.backends.numpy.state import Level, Training
+from gputree.engine.candidates import Candidates
+from gputree.engine.protocols.core import Batch, Changes
+from gputree.ranges import offsets
+from gputree.tree import CategoryRoutes
+
+ROWS_PER_CHANNEL = 2  # times `small_node_rows`: a smaller node is soon counted again
+ROW_TYPE = np.dtype(np.int32)
+
+
+@dataclass
+class Memo:
+    histogram: np.ndarray
+    division: Division | None = None
+    remainders: Remainders = NOTHING_KNOWN
+
+    @property
+    def nbytes(self) -> int:
+        children = self.division.children if self.division else []
+        return self.histogram.nbytes + sum(child.rows.nbytes for child in children)
+
+
+class Recall:
+    def __init__(self, budget: int) -> None:
+        self.changes: dict[int, Changes] = {}
+        self.kept: dict[int, Memo] = {}
+        self._room = budget
+
+    def histogram(
+        self,
+        training: Training,
+        level: Level,
+        batch: Batch,
+        parents: Histograms | None,
+        draw: range,
+    ) -> Histograms:
+        nodes, count = batch.nodes["node"].tolist(), batch.nodes["count"]
+        known = {
+            slot: changes
+            for slot, node in enumerate(nodes)
+            if (changes := self.changes.get(node))
+            and changes.n_added + len(changes.removed) < count[slot] / 2
+        }
+        found = histogram(training, level, _adding_only(batch, known), parents, draw)
+        losing = [slot for slot, changes in known.items() if len(changes.removed)]
+        if losing:
+            n_removed = np.array([len(known[slot].removed) for slot in losing])
+            removed = replace(level, rows=np.concatenate([known[slot].removed for slot in losing]))
+            own = replace(
+                Batch.built_whole(batch.nodes[losing]),
+                build_start=offsets(n_removed),
+                build_count=n_removed,
+            )
+            found.sums[losing] -= histogram(training, removed, own, None, draw).sums
+        for slot, changes in known.items():
+            found.sums[slot] += changes.memo.histogram
+
+        least = ROWS_PER_CHANNEL * training.tuning.small_node_rows * training.criterion.n_channels
+        for slot in np.flatnonzero(count >= least).tolist():
+            self._room -= found.sums[slot].nbytes + ROW_TYPE.itemsize * count.item(slot)
+            if self._room >= 0:
+                self.kept[nodes[slot]] = Memo(found.sums[slot].copy())
+        return found
+
+    def search(self, training: Training, level: Level, insides: Insides) -> list[Candidates]:
+        if training.criterion.name == "poisson":  # which admits cuts by their sums
+            return search_own_rows(training, level, insides)
+        nodes, is_live = (
+            np.intersect1d(insides.node, list(self.kept)).tolist(),
+            np.ones(len(insides.node), bool),
+        )
+        for node in nodes:
+            if changes := self.changes.get(node):
+                own, added = np.flatnonzero(insides.node == node), _added(level, node, changes)
+                known = aged(changes.memo.remainders, level, node, added, changes.removed)
+                self.kept[node].remainders, is_live[own] = (
+                    known,
+                    could_win(known, level, insides.at(own)),
+                )
+        insides = insides.at(np.flatnonzero(is_live))
+        found = search_own_rows(training, level, insides)
+        cuts = Candidates.join(found) if found else None
+        for node in nodes:
+            memo, bins = self.kept[node], insides.at(np.flatnonzero(insides.node == node))
+            if cuts and len(bins.node):
+                memo.remainders = refreshed(
+                    memo.remainders, level, bins, cuts.at(np.flatnonzero(cuts.node == node))
+                )
+        return found
+
+    def partition(
+        self, training: Training, level: Level, splits: Candidates, routes: CategoryRoutes
+    ) -> tuple[Partition, RecallingMeasurer]:
+        is_ordered = training.features.n_levels[splits.feature] == 0
+        kept = np.flatnonzero(np.isin(splits.node, list(self.kept)) & is_ordered).tolist()
+        known: dict[int, Division] = {}
+        changed: dict[int, ChangedChild] = {}
+        for at in kept:
+            if found := self._divided_as_before(training, level, splits.at(np.array([at]))):
+                known[at], (changed[2 * at], changed[2 * at + 1]) = found
+        children, noted = _with_others(training, level, splits, routes, known), {}
+        for at in kept:
+            if at not in known:
+                bounds = zip(
+                    children.start[2 * at :][:2], children.n_rows[2 * at :][:2], strict=True
+                )
+                own = [
+                    Child(children.rows[start:][:size].astype(ROW_TYPE)) for start, size in bounds
+                ]
+                split = [each.item(at) for each in splits[2:]]
+                known[at] = Division(split, children.high[at], children.has_missing[at], own)
+            self.kept[splits.node.item(at)].division = known[at]
+            noted[2 * at], noted[2 * at + 1] = known[at].children
+        return children, RecallingMeasurer(training, changed, noted)
+
+    def _divided_as_before(
+        self, training: Training, level: Level, split: Candidates
+    ) -> tuple[Division, list[ChangedChild]] | None:
+        node = split.node.item()
+        changes = self.changes.get(node)
+        division = changes.memo.division if changes else None
+        if not (changes and division and division.split == [each.item() for each in split[2:]]):
+            return None
+        return changed_division(
+            training, division, split, _added(level, node, changes), changes.removed
+        )
+
+
+def _added(level: Level, node: int, changes: Changes) -> np.ndarray:
+    end = level.start[node] + level.nodes.count[node]
+    return level.rows[end - changes.n_added : end]
+
+
+def _with_others(
+    training: Training,
+    level: Level,
+    splits: Candidates,
+    routes: CategoryRoutes,
+    known: dict[int, Division],
+) -> Partition:
+    """Divide the nodes whose children are not known, and list all the children."""
+    if not known:
+        return partition(training, level, splits, routes)
+    start, n_rows = np.empty((2, len(splits.node), 2), np.intp)
+    high, has_missing = np.empty(len(start), training.table.dtype), np.empty(len(start), bool)
+    own, parts = list(known), [child.rows for each in known.values() for child in each.children]
+    sizes = np.array([len(rows) for rows in parts])
+    start[own], n_rows[own] = offsets(sizes).reshape(-1, 2), sizes.reshape(-1, 2)
+    high[own], has_missing[own] = zip(*(each[1:3] for each in known.values()), strict=True)
+    if len(others := np.delete(np.arange(len(start)), own)):
+        rest = partition(training, level, splits.at(others), routes)
+        start[others], n_rows[others] = (
+            rest.start.reshape(-1, 2) + sizes.sum(),
+            rest.n_rows.reshape(-1, 2),
+        )
+        high[others], has_missing[others] = rest.high, rest.has_missing
+        parts.append(rest.rows)
+    return Partition(
+        np.concatenate(parts, dtype=np.intp), start.ravel(), n_rows.ravel(), high, has_missing
+    )
+
+
+def _adding_only(batch: Batch, known: dict[int, Changes]) -> Batch:
+    is_known, n_rows = np.zeros(len(batch.nodes), bool), batch.nodes["count"].copy()
+    is_known[list(known)], n_rows[list(known)] = True, [each.n_added for each in known.values()]
+    is_built = is_known | is_known[batch.sibling_slot]
+    return replace(
+        batch,
+        build_start=np.where(
+            is_built, batch.nodes["start"] + batch.nodes["count"] - n_rows, batch.build_start
+        ),
+        build_count=np.where(is_built, n_rows, batch.build_count),
+        parent_slot=np.where(is_built, -1, batch.parent_slot),
+    )

@@ -1,0 +1,86 @@
+"""Ruling out live bins by what an earlier search found inside them.
+
+Take a cut's *remainder* to be the weight x impurity of its two sides. A row that joins a side
+never lowers that, and one that leaves lowers it by a bounded amount. So a bin whose least remainder
+was far above the best still cannot win.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.backends.numpy.cart.refine import Insides
+from gputree.backends.numpy.grid import row_values
+from gputree.backends.numpy.state import Level
+from gputree.engine.candidates import Candidates
+from gputree.engine.scoring import SCORE_STEPS, Scorer
+
+
+class Remainders(NamedTuple):
+    least: dict[int, float]  # by `bin_keys`, of any threshold in that bin
+    best: float  # the remainder of one admissible cut is no more than this
+    spare_rows: int  # that cut stays admissible while no more than these leave
+
+
+NOTHING_KNOWN = Remainders({}, np.inf, 0)
+
+
+def bin_keys(
+    level: Level, feature: np.ndarray, bins: np.ndarray, missing_right: np.ndarray
+) -> np.ndarray:
+    return (feature * level.training.bins.n_bins + bins) * 2 + missing_right
+
+
+def aged(
+    known: Remainders, level: Level, node: int, added: np.ndarray, removed: np.ndarray
+) -> Remainders:
+    """What still holds after these changes, with room for rounding."""
+    criterion, own = level.training.criterion, np.array([node])
+
+    def weights_of(rows: np.ndarray) -> np.ndarray:
+        values = row_values(level.training, level.nodes.grid, rows, own, np.array([len(rows)]))
+        return np.broadcast_to(values.weight, rows.shape)
+
+    joined, left = weights_of(added), weights_of(removed)
+
+    def most_added(weights: np.ndarray) -> float:
+        if criterion.is_logarithmic:
+            return float(weights @ (1 + np.log((level.nodes.weight[node] + left.sum()) / weights)))
+        # On its grid, a target lies between -1 and 1.
+        return float(weights.sum()) * (
+            1 if criterion.is_binary else 2 if criterion.n_classes else 4
+        )
+
+    rounding = 4 * Scorer(level.nodes, own).slack.item()
+    drop, rise = most_added(left) + rounding, most_added(joined) + rounding
+    least = {key: each - drop for key, each in known.least.items()}
+    best = known.best + rise if len(removed) <= known.spare_rows else np.inf
+    return Remainders(least, best, 0)
+
+
+def could_win(known: Remainders, level: Level, bins: Insides) -> list[bool]:
+    keys = bin_keys(level, bins.feature, bins.bin, bins.missing_right).tolist()
+    return [known.least.get(key, -np.inf) <= known.best for key in keys]
+
+
+def refreshed(known: Remainders, level: Level, bins: Insides, cuts: Candidates) -> Remainders:
+    """With the searched bins of one node, and their best cuts."""
+    training, table, scorer = level.training, level.nodes, Scorer(level.nodes, bins.node)
+    left, left_weight, rows_before = scorer.sides(bins.before)
+    keys = bin_keys(level, bins.feature, bins.bin, bins.missing_right)
+    cut_keys = bin_keys(
+        level, cuts.feature, training.bins.bin_of(cuts.feature, cuts.low), cuts.missing_right
+    )
+    order, score = keys.argsort(), np.full(len(keys), -1.0)
+    np.maximum.at(score, order[keys.searchsorted(cut_keys, sorter=order)], cuts.score)
+
+    # Only a bin whose every cut is admissible has had them all tried.
+    rows_after = table.count[bins.node] - rows_before - bins.n_rows
+    spare = np.minimum(rows_before, rows_after) - training.limits.min_leaf_rows
+    whole = np.flatnonzero((spare >= 0) & (score >= 0))
+    if not len(whole):
+        return Remainders(known.least, np.inf, 0)
+    best, scale = whole[score[whole].argmax()], table.score_scale[bins.node[0]]
+    least = (SCORE_STEPS - np.maximum(score, scorer.score(left, left_weight))) / scale
+    found = dict(zip(keys[whole].tolist(), least[whole].tolist(), strict=True))
+    return Remainders(known.least | found, (SCORE_STEPS - score[best]) / scale, int(spare[best]))

@@ -1,0 +1,1 @@
+"""NumPy's primitives for oblique splits and linear leaves."""

@@ -1,0 +1,125 @@
+"""Sums of products of a panel's codes. In short blocks, float64 matrix products are exact."""
+
+import numpy as np
+
+from gputree.backends.numpy.linear.quantized_rows import PanelRows
+from gputree.backends.numpy.sorting import sort_in_segments
+from gputree.backends.numpy.state import Training
+from gputree.engine.protocols.linear import MAX_CODED_WEIGHT, Margins, Panel, Windows
+from gputree.ranges import counts_within, group_ranges, offsets, places, slices
+
+EXACT_WEIGHT = 1 << 23  # of a block: times a product of two codes, it is below 2^53
+LONGEST_BLOCK = 320  # BLAS takes over half as long again, per row, on blocks of 1,024
+BLOCK_CODES = 1 << 15
+
+
+def moments(
+    training: Training, panel: Panel, slot: np.ndarray, margins: Margins | None
+) -> np.ndarray:
+    data: PanelRows = panel.data
+    start, count = offsets(panel.n_rows).take(slot), panel.n_rows.take(slot)
+    found = np.zeros((len(slot), *data.codes.shape[1:] * 2), np.int64)
+
+    def add(pairs: slice) -> None:
+        own = count[pairs]
+        index, label = start[pairs].repeat(own) + places(own), None
+        if margins is not None:
+            label = margins.label[pairs].astype(np.int16)
+            side = np.where(data.codes[:, -1].take(index) == label.repeat(own), 1, -1)
+            reach, normal = np.zeros(len(index), np.int64), margins.normal[pairs]
+            for column in np.flatnonzero(normal.any(axis=0)).tolist():
+                codes = data.codes.take(index * data.codes.shape[1] + column)
+                reach += normal[:, column].repeat(own) * codes
+            kept = np.flatnonzero(reach * side < margins.reach[pairs].repeat(own))
+            index, own = index.take(kept), counts_within(kept, own)
+        _add_products(data, index, own, label, found[pairs])
+
+    training.threads.map(add, group_ranges(count, training.tuning.block_cells // 8))
+    return found
+
+
+def moments_along(
+    training: Training, panel: Panel, windows: Windows, n_groups: int
+) -> tuple[np.ndarray, np.ndarray]:
+    data: PanelRows = panel.data
+    start, count = offsets(panel.n_rows).take(windows.slot), panel.n_rows.take(windows.slot)
+    found = np.zeros((len(count), n_groups + 1, *data.codes.shape[1:] * 2), np.int64)
+    highest = np.full((len(count), n_groups + 1), np.nan)
+
+    def add(pairs: slice) -> None:
+        own = count[pairs]
+        index, first = start[pairs].repeat(own) + places(own), offsets(own)
+        values = training.table.cells(data.rows.take(index), windows.feature[pairs].repeat(own))
+        values = np.fmin(values, np.inf) + 0
+        [order], [is_tied] = sort_in_segments(values[None], own)
+        index, values = index.take(order), values.take(order)
+
+        weight = (
+            np.ones(len(index), np.int64)
+            if data.weights is None
+            else data.weights.take(index).astype(np.int64)
+        )
+        through = np.append(0, (weight * (values < np.inf)).cumsum())
+        end = np.flatnonzero(~is_tied) + 1  # of each run of equal values
+        begin, n_runs = np.append(0, end[:-1]), counts_within(end - 1, own)
+        earlier = through.take(first)
+        low = windows.start[pairs]
+        width = np.maximum(
+            np.minimum(windows.end[pairs], through.take(first + own) - earlier) - low, 1
+        )
+        twice_middle = (
+            through.take(begin) + through.take(end) - (2 * (earlier + low)).repeat(n_runs)
+        )
+        group = (np.maximum(twice_middle, 0) * n_groups // (2 * width).repeat(n_runs)).clip(
+            max=n_groups - 1
+        )
+        group[values.take(begin) == np.inf] = n_groups
+        group += np.arange(0, len(own) * (n_groups + 1), n_groups + 1).repeat(n_runs)
+
+        size = np.bincount(group, end - begin, len(own) * (n_groups + 1)).astype(np.intp)
+        highest[pairs] = np.where(size, values.take(size.cumsum() - 1), np.nan).reshape(
+            len(own), -1
+        )
+        _add_products(data, index, size, None, found[pairs].reshape(-1, *found.shape[2:]))
+
+    training.threads.map(add, group_ranges(count, training.tuning.block_cells // 16))
+    return found, highest[:, :-1]
+
+
+def _add_products(
+    data: PanelRows,
+    index: np.ndarray,
+    count: np.ndarray,
+    label: np.ndarray | None,
+    sums: np.ndarray,
+) -> None:
+    """The panel's rows at `index` are in groups of `count`, each padded to whole blocks."""
+    longest = LONGEST_BLOCK if data.weights is None else EXACT_WEIGHT // MAX_CODED_WEIGHT
+    typical = len(index) // max(int(np.count_nonzero(count)), 1)
+    length = min(max(typical // 3 if typical > 96 else typical + typical // 4, 4), longest)
+    n_blocks = -(-count // length)
+    group = np.arange(len(count)).repeat(n_blocks)
+    padded = np.full((len(group), length), len(data.codes) - 1)
+    padded.ravel()[
+        np.arange(len(index)) + (offsets(n_blocks) * length - offsets(count)).repeat(count)
+    ] = index
+    for blocks in slices(len(group), 4 * BLOCK_CODES // (length + sums.shape[1]) // sums.shape[1]):
+        codes, own = data.codes.take(padded[blocks], axis=0).astype(np.float64), group[blocks]
+        if label is not None:
+            codes[..., -1] = (
+                np.where(codes[..., -1] == label.take(own)[:, None], 1, -1) * codes[..., 0]
+            )
+        weighted = (
+            codes if data.weights is None else codes * data.weights.take(padded[blocks])[..., None]
+        )
+        products = np.matmul(weighted.transpose(0, 2, 1), codes).astype(np.int64)
+        # Whole matrices add far faster by slices than by `reduceat`.
+        edges = np.concatenate([[0], (own[1:] != own[:-1]).nonzero()[0] + 1, [len(own)]])
+        starts, lengths = edges[:-1], edges[1:] - edges[:-1]
+        if len(starts) < lengths.max():
+            for start, size in zip(starts.tolist(), lengths.tolist(), strict=True):
+                sums[own[start]] += products[start : start + size].sum(axis=0)
+        else:
+            for step in range(lengths.max()):
+                at = starts.compress(lengths > step) + step
+                sums[own.take(at)] += products.take(at, axis=0)

@@ -1,0 +1,109 @@
+"""Sums of terms for each row, and the sides of a cut that the host has chosen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gputree.backends.numpy.encode import encode
+from gputree.backends.numpy.linear.terms import add_terms
+from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.state import Level, Training
+from gputree.backends.numpy.table import Table
+from gputree.engine.problem import Features
+from gputree.engine.protocols.linear import MAX_PROJECTION, Projections, demanded_score
+from gputree.ranges import offsets
+
+
+class WithProjections(Table):
+    """The projections follow the table's own columns."""
+
+    def __init__(self, table: Table, projected: Table) -> None:
+        self._table, self._projected, self.dtype = table, projected, table.dtype
+
+    def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+        features, n_own = np.broadcast_to(features, rows.shape), self._table.n_features
+        values, own = (
+            self._projected.cells(rows, np.maximum(features - n_own, 0)),
+            np.flatnonzero(features < n_own),
+        )
+        values[own] = self._table.cells(rows.take(own), features.take(own))
+        return values
+
+
+def project(level: Level, projections: Projections, projected: Table) -> tuple[Training, Level]:
+    """Fill in the nodes' rows. Return the training and the level that search them."""
+    training, node = level.training, projections.node
+
+    def fill(piece: Piece) -> None:
+        rows = piece.of(level.rows)
+        for direction in range(projected.n_features):
+            feature, coefficient, centre, scale = (each[:, direction] for each in projections[1:])
+            total = add_terms(
+                lambda features: training.table.cells(rows, features),
+                feature[piece.ranges].T,
+                coefficient[piece.ranges].T,
+                lambda values: values.repeat(piece.length),
+            )
+            total = np.rint((total - piece.spread(centre)) * piece.spread(scale))
+            projected.array[rows, direction] = total.clip(-MAX_PROJECTION, MAX_PROJECTION).astype(
+                np.float32
+            )
+
+    training.threads.map(
+        fill,
+        cut_ranges(level.start[node], level.nodes.count[node], training.tuning.block_cells // 8),
+    )
+    large = level.large[np.isin(level.large["node"], node)]
+    sizes = (
+        training.tuning
+        if len(large)
+        else replace(training.tuning, small_node_rows=projected.n_rows)
+    )
+    bins, features = (
+        encode(projected, sizes, training.threads),
+        Features.plain(np.zeros(projected.n_features, np.intp)),
+    )
+    own = replace(training, table=projected, bins=bins, features=features, finer_bins={})
+    return own, replace(level, small=np.intersect1d(level.small, node), large=large)
+
+
+def with_projections(training: Training, projected: Table) -> Training:
+    """For partitioning, by value."""
+    n_levels = np.pad(training.features.n_levels, (0, projected.n_features))
+    bins = replace(training.bins, by_feature=training.bins.by_feature[:0], has_missing=True)
+    features = replace(training.features, n_levels=n_levels)
+    return replace(
+        training, table=WithProjections(training.table, projected), bins=bins, features=features
+    )
+
+
+def demand(level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
+    for best in level.splits:
+        _, own, listed = np.intersect1d(best.node, node, assume_unique=True, return_indices=True)
+        best.score[own] = demanded_score(best.score[own], factor, extra[listed])
+
+
+def sides(
+    level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    training = level.training
+
+    def count(piece: Piece) -> tuple[np.ndarray, ...]:
+        values, starts = (
+            training.table.cells(piece.of(level.rows), piece.spread(feature)),
+            offsets(piece.length),
+        )
+        is_left = values <= piece.spread(pivot.astype(values.dtype))
+        low = np.maximum.reduceat(np.where(is_left, values, -np.inf), starts)
+        return low, *(
+            np.add.reduceat(each, starts, dtype=np.intp) for each in (is_left, np.isnan(values))
+        )
+
+    low, counts = np.full(len(node), -np.inf), np.zeros((2, len(node)), np.intp)
+    pieces = cut_ranges(
+        level.start[node], level.nodes.count[node], training.tuning.block_cells // 2
+    )
+    for piece, (own_low, *own) in zip(pieces, training.threads.map(count, pieces), strict=True):
+        low[piece.ranges] = np.maximum(low[piece.ranges], own_low)
+        counts[:, piece.ranges] += own
+    return low + 0, *counts

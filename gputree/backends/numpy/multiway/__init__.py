@@ -1,0 +1,1 @@
+"""NumPy's primitives for trees of many branches."""

@@ -1,0 +1,92 @@
+"""Randomness as a function of a node's path, never of the order of work. Twin: draws.cuh."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gputree.engine.problem import Features
+from gputree.ranges import slices
+
+DRAWS_AT_ONCE = 1 << 15
+MAX_DRAWN_TOGETHER = 32
+
+
+def mix(bits: np.ndarray) -> np.ndarray:
+    """The SplitMix64 step."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> 31
+
+
+def child_paths(path: np.ndarray) -> np.ndarray:
+    return mix(path[:, None] + np.arange(2, dtype=np.uint64)).ravel()
+
+
+def random_bits(path: np.ndarray, subject: np.ndarray) -> np.ndarray:
+    return mix(mix(~path) + subject.astype(np.uint64))
+
+
+def uniform(bits: np.ndarray) -> np.ndarray:
+    return (bits >> 11) * 2.0**-53
+
+
+class Sampling(NamedTuple):
+    """How each tree draws its rows, with replacement."""
+
+    n_rows: int
+    n_draws: int
+    chances: np.ndarray | None  # their running sum, which ends at 1; None if all are equal
+
+    def rows(self, seed: np.uint64, draws: slice = slice(None)) -> np.ndarray:
+        number = np.arange(*draws.indices(self.n_draws), dtype=np.uint64)
+        share = uniform(random_bits(mix(np.array([seed]) + 4), number))
+        if self.chances is None:
+            return (share * self.n_rows).astype(np.intp)
+        return self.chances.searchsorted(share, "right")
+
+    def counts(self, seed: np.uint64) -> np.ndarray:
+        counts = np.zeros(self.n_rows, np.int32)
+        for draws in slices(self.n_draws, DRAWS_AT_ONCE):
+            np.add.at(counts, self.rows(seed, draws), np.int32(1))
+        return counts
+
+
+def drawn_features(features: Features, path: np.ndarray, draw: range) -> np.ndarray:
+    """Shaped (draws, nodes): these places of each node's own shuffle of the features."""
+    n_features = len(features.n_levels)
+    if not features.are_drawn:
+        return np.arange(draw.start, draw.stop)[:, None].repeat(len(path), axis=1)
+    # A keyed permutation of the next power of two, repeated until it lands on a feature.
+    n_bits = (n_features - 1).bit_length()
+    word = np.min_scalar_type(2 * n_features)  # only the low bits of its products count
+    key = mix(path + 2) >> np.arange(0, 64, 16, dtype=np.uint64)[:, None]
+    factors, shifts = (key | 1).astype(word), (key >> 8).astype(word)
+
+    def permuted(value: np.ndarray, factors: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        for factor, shift in zip(factors, shifts, strict=True):
+            value = (value * factor + shift) & (1 << n_bits) - 1
+            value ^= value >> (n_bits + 1) // 2
+        return value
+
+    feature = permuted(np.arange(draw.start, draw.stop, dtype=word)[:, None], factors, shifts)
+    pending = np.flatnonzero(feature >= n_features)
+    while len(pending):
+        node = pending % len(path)
+        value = permuted(feature.take(pending), factors.take(node, 1), shifts.take(node, 1))
+        feature.ravel()[pending] = value
+        pending = pending.compress(value >= n_features)
+    # The turn makes every feature exactly as likely in every place.
+    feature += (mix(path + 3) % n_features).astype(word)
+    return np.minimum(feature, feature - word.type(n_features)).astype(np.intp)
+
+
+def drawn_in_groups(
+    features: Features, path: np.ndarray, draw: range
+) -> Callable[[slice], np.ndarray]:
+    """`drawn_features` for slices of the nodes. A call costs much, but a wide result is huge."""
+    if not features.are_drawn or len(draw) > MAX_DRAWN_TOGETHER:
+        return lambda nodes: drawn_features(features, path[nodes], draw)
+    drawn = drawn_features(features, path, draw)
+    return lambda nodes: drawn[:, nodes]

@@ -1,0 +1,1 @@
+"""What the engine and each family of algorithms ask of a backend."""

@@ -1,0 +1,88 @@
+"""Growing any number of trees from one encoding of the data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import Any, Protocol, cast
+
+import numpy as np
+
+from gputree.engine.grower import Policy, grow
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Encoded, Grown, Level, Roots, Workspace
+from gputree.ranges import offsets
+from gputree.tree import Tree
+
+
+class BinaryPolicy(Policy, Protocol):
+    def make_tree(self, nodes: Grown) -> Tree:
+        """From the nodes that the workspace recorded for one root."""
+
+
+MakePolicy = Callable[[Workspace, Problem], BinaryPolicy]
+
+
+@dataclass(frozen=True)
+class Trainer:
+    problem: Problem
+    encoded: Encoded
+    to_host: Callable[[Any], Any]
+    follow_tree: Callable[[], Callable[[Level], None]]  # gives each tree its progress callback
+    make_policy: MakePolicy
+
+    @property
+    def n_rows(self) -> int:
+        return self.problem.table.shape[0]
+
+    def grow(self, included: np.ndarray | None = None) -> Tree:
+        return self.grow_together(Roots.of(self.problem.features, included))[0]
+
+    def grow_together(self, roots: Roots) -> list[Tree]:
+        workspace = self.encoded.workspace(roots)
+        policy = self.make_policy(workspace, self.problem)
+        with np.errstate(all="ignore"):  # cuts that are ruled out may overflow or divide by zero
+            grow(workspace, policy, self.follow_tree())
+        return list(map(policy.make_tree, workspace.grown_trees()))
+
+    def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
+        return self.encoded.leaves(tree, rows)
+
+    def host_targets(self) -> np.ndarray:
+        """Shaped (rows, outputs); each output numbers its classes from 0."""
+        classes = np.array(self.problem.criterion.classes_per_output)
+        return self.to_host(self.problem.targets) - offsets(classes)
+
+    def host_weights(self) -> np.ndarray | None:
+        weights = self.problem.weights
+        return None if weights is None else self.to_host(weights).ravel()
+
+    def map[Item, Result](
+        self,
+        work: Callable[["Trainer", Item], Result],
+        items: Sequence[Item],
+        trees_per_item: int = 1,
+    ) -> list[Result]:
+        return self.encoded.map(_Job(self, work), items, trees_per_item)
+
+
+@dataclass(frozen=True)
+class _Job[Item, Result]:
+    trainer: Trainer
+    work: Callable[[Trainer, Item], Result]
+
+    def __call__(self, encoded: Any, item: Item) -> Result:
+        return self.work(replace(self.trainer, encoded=encoded), item)
+
+    def report_done(self) -> None:
+        self.trainer.follow_tree()(SimpleNamespace(depth=0, open_rows=0, large=None))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = self.trainer
+        silent = Trainer(
+            own.problem,
+            cast(Encoded, None),
+            np.asarray,
+            lambda: lambda level: None,
+            own.make_policy,
+        )
+        return _Job, (silent, self.work)

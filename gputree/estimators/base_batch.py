@@ -1,0 +1,27 @@
+"""What the estimators that learn batch by batch share."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from gputree.estimators.single_tree import DenseTree
+from gputree.schema.extending import accepting_anything
+from gputree.schema.values import ColumnError
+from gputree.training import inputs
+
+
+class BatchTree(DenseTree):
+    """A batch can be predicted before it is learned, even if it first fills a blank column."""
+
+    @abstractmethod
+    def _blank_test(self) -> Callable[[int], bool] | None:
+        """Whether a column has had no value so far; None if the model can only predict."""
+
+    def _encode(self, X: Any) -> Any:
+        try:
+            return super()._encode(X)
+        except ColumnError:
+            if (is_blank := self._blank_test()) is None:
+                raise
+        schema = accepting_anything(self.schema_, is_blank)
+        return inputs.encode_table(X, schema, type(self).__name__, is_read=self._reads)

@@ -1,0 +1,45 @@
+"""Where the classes that released versions' pickles name have moved to."""
+
+import sys
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+# For each module that is gone: its pickled classes, and their names within gputree today.
+MOVED = {
+    "linear_tree": {
+        "LinearModels": "tree.linear.LinearModels",
+        "LinearTree": "tree.linear.LinearTree",
+    },
+    "multiway_tree": {
+        "MultiwayTree": "tree.multiway.MultiwayTree",
+        "Significance": "tree.multiway.Significance",
+    },
+    "node_targets": {
+        "ClassWeights": "tree.targets.ClassWeights",
+        "TargetMoments": "tree.targets.TargetMoments",
+    },
+    "oblique_tree": {"ObliqueTree": "tree.oblique.ObliqueTree", "Terms": "tree.oblique.Terms"},
+    "estimators.incremental_search": {"Progress": "training.incremental_search.Progress"},
+    "estimators.kept_rows": {
+        "KeptRows": "training.kept_rows.KeptRows",
+        "Rows": "training.kept_rows.Rows",
+    },
+    "estimators.stream_state": {"StreamState": "training.stream_state.StreamState"},
+}
+
+
+def serve_old_pickles() -> None:
+    """`pickle` imports a class's module by name, so each old one gets a stand-in."""
+    for module, classes in MOVED.items():
+        stand_in = ModuleType(f"gputree.{module}")
+        vars(stand_in)["__getattr__"] = partial(_moved_class, classes)
+        sys.modules[stand_in.__name__] = stand_in
+
+
+def _moved_class(classes: dict[str, str], name: str) -> Any:
+    if name not in classes:
+        raise AttributeError(name)
+    module, _, new_name = classes[name].rpartition(".")
+    return getattr(import_module(f"gputree.{module}"), new_name)

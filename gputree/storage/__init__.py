@@ -1,0 +1,1 @@
+"""The model file: its archive, its records, and checking what was loaded."""

@@ -1,0 +1,82 @@
+"""Checked training data, and what a fit does with it wherever it lies."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from gputree.algorithms.cart.policy import CartPolicy
+from gputree.backends import switch
+from gputree.engine.problem import Problem, label_type
+from gputree.engine.protocols.core import Encoded
+from gputree.engine.trainer import MakePolicy, Trainer
+from gputree.schema import Schema
+from gputree.selfcheck.check import checked_backend
+from gputree.selfcheck.trials import Trial
+from gputree.training import inputs
+from gputree.tree import Tree
+
+
+class TrainingData(NamedTuple):
+    """Checked, and as a `Problem` holds it."""
+
+    backend: str
+    schema: Schema
+    table: Any
+    targets: Any
+    weights: Any | None
+    classes_per_output: tuple[int, ...]
+    source: Any  # X as it was given
+    sample_weight: Any = None  # likewise
+
+    def on_host(self) -> Self:
+        table, targets, weights = map(inputs.on_host, (self.table, self.targets, self.weights))
+        return self._replace(table=table, targets=targets, weights=weights)
+
+    def put_in(self, problem: Problem) -> Problem:
+        """The same problem, with these rows."""
+        weights = None if problem.weights is None else self.weights
+        return replace(problem, table=self.table, targets=self.targets, weights=weights)
+
+    # A table that lies on several workers does these its own way.
+
+    def checked(self, requested: str, problem: Problem, trial: Trial) -> "TrainingData":
+        """This data, or the same for NumPy if the GPU fails its self-check."""
+        if checked_backend(self.backend, requested, problem, trial) == self.backend:
+            return self
+        return self.on_host()._replace(backend="numpy")
+
+    def encode(self, problem: Problem, n_jobs: int | None) -> AbstractContextManager[Encoded]:
+        return switch.create_backend(self.backend, n_jobs).encode(problem)
+
+    def trainer(
+        self, problem: Problem, encoded: Any, follow_tree: Any, make_policy: MakePolicy = CartPolicy
+    ) -> Trainer:
+        return Trainer(problem, encoded, self.to_host, follow_tree, make_policy)
+
+    def to_host(self, column: Any) -> np.ndarray:
+        """The targets or the weights."""
+        return inputs.on_host(column)
+
+    def finish(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
+        return self.schema.finish_all(trees)
+
+    def share_out(self, grow: "GrowTrees", seeds: list[int]) -> list[Tree]:
+        return grow(self, seeds, None)
+
+
+# Grows a tree for each seed. On a worker, it is also given that worker's number of threads.
+GrowTrees = Callable[[TrainingData, list[int], int | None], list[Tree]]
+
+
+def without_rows(problem: Problem) -> Problem:
+    """Small enough to send to a worker. Its empty arrays are of the types of the dense rows."""
+    n_classes, n_outputs = problem.criterion.n_classes, problem.criterion.n_outputs
+    return replace(
+        problem,
+        table=np.empty((0, problem.table.shape[1]), problem.table.dtype),
+        targets=np.empty((0, n_outputs), label_type(n_classes) if n_classes else np.float64),
+        weights=None if problem.weights is None else np.empty((0, 1)),
+    )

@@ -1,0 +1,54 @@
+"""Growing a tree whose every split is chosen on the host, from sums that a backend supplies."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gputree.backends import switch
+from gputree.engine.grower import Policy, grow
+from gputree.engine.problem import Criterion, Features, Limits, Problem
+from gputree.engine.protocols.core import Workspace
+from gputree.selfcheck.check import checked_backend
+from gputree.selfcheck.trials import Trial
+from gputree.training.data import TrainingData
+from gputree.training.progress import progress_bar
+
+
+def grow_guided[AnyPolicy: Policy](
+    model: Any,
+    fitted: dict[str, Any],
+    problem: Problem,
+    make_policy: Callable[[Workspace, Problem], AnyPolicy],
+    trial: Trial,
+) -> AnyPolicy:
+    """On the backend that `fitted` names, which changes if the GPU fails the trial."""
+    backend = checked_backend(fitted["backend_"], model.backend, problem, trial)
+    fitted["backend_"] = backend
+    with (
+        progress_bar(bool(model.verbose), 1, problem.limits.max_depth) as follow_tree,
+        switch.create_backend(backend, model.n_jobs).encode(problem) as encoded,
+        np.errstate(all="ignore"),  # splits that are ruled out may divide by zero
+    ):
+        workspace = encoded.workspace()
+        policy = make_policy(workspace, problem)
+        grow(workspace, policy, follow_tree())
+    return policy
+
+
+def weighty_rows(data: TrainingData) -> TrainingData:
+    """On the host, and without the rows of zero weight, which must not place any cut."""
+    data = data.on_host()
+    table, targets, weights = data.table, data.targets, data.weights
+    if weights is not None and not weights.all():
+        rows = np.flatnonzero(weights)
+        table, targets, weights = table[rows], targets[rows], weights[rows]
+    return data._replace(table=table, targets=targets, weights=weights)
+
+
+def unbinned_problem(
+    data: TrainingData, table: np.ndarray, n_levels: np.ndarray, impurity: str, limits: Limits
+) -> Problem:
+    criterion = Criterion(impurity, data.classes_per_output, data.weights is not None)
+    features = Features.plain(n_levels)
+    return Problem(table, data.targets, data.weights, criterion, limits, features, has_bins=False)

@@ -1,0 +1,125 @@
+"""From the rows that an incremental tree keeps to its tree, reusing the last search."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gputree import tuning
+from gputree.algorithms.cart.pruning import prune
+from gputree.algorithms.incremental.policy import Remembered, Removal, RevisitingPolicy
+from gputree.backends import switch
+from gputree.cells import MAX_ROWS
+from gputree.engine.grower import grow
+from gputree.engine.problem import Criterion, Features, Problem
+from gputree.engine.protocols.core import Binned, Roots
+from gputree.schema.extending import trimmed
+from gputree.schema.merging import recoded
+from gputree.selfcheck import trials
+from gputree.selfcheck.check import checked_backend
+from gputree.training import inputs
+from gputree.training.batches import places_among, united_classes
+from gputree.training.kept_rows import KeptRows
+from gputree.training.parameters import size_limits
+from gputree.training.progress import progress_bar
+from gputree.tree import Tree
+from gputree.tree.chance import row_weight
+from gputree.tree.targets import ClassWeights
+
+
+class LastSearch(NamedTuple):
+    settings: tuple[Any, ...]
+    remembered: Remembered
+    bins: Any
+
+
+@dataclass(frozen=True)
+class Progress:
+    rows: KeptRows
+    declared: np.ndarray | None
+    search: LastSearch | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Bins are chosen from rows that may since have been removed."""
+        return Progress, (self.rows, self.declared)
+
+
+def searched(model: Any, progress: Progress, before: Progress | None) -> dict[str, Any]:
+    """The fitted attributes. `before` had the same slots, if given."""
+    rows, problem = progress.rows, _problem_of(model, progress.rows)
+    name = checked_backend(
+        model._choose_backend(problem.table), model.backend, problem, trials.cart
+    )
+    sizes = tuning.current(tuning.NUMPY)
+    settings = name, problem.criterion, problem.limits, problem.features.level_weight, sizes
+    last = (
+        before.search if before and before.search and before.search.settings == settings else None
+    )
+    removed, binned = np.empty(0, np.intp), None
+    if before and last:
+        removed = np.flatnonzero(before.rows.is_current & ~rows.is_current)
+        removed = removed[rows.slots.weights[removed, 0] > 0]
+        binned = Binned(last.bins, slice(before.rows.n_used, rows.n_used))
+    with (
+        progress_bar(bool(model.verbose), 1, problem.limits.max_depth) as follow_tree,
+        switch.create_backend(name, model.n_jobs).encode(problem, binned) as encoded,
+        np.errstate(all="ignore"),  # cuts that are ruled out may overflow or divide by zero
+    ):
+        leaves = encoded.leaves(last.remembered.tree, removed) if last and len(removed) else removed
+        workspace = encoded.workspace(Roots.of(problem.features, rows.is_current))
+        policy = RevisitingPolicy(
+            workspace, problem, last and last.remembered, Removal(removed, leaves)
+        )
+        grow(workspace, policy, follow_tree())
+        search = LastSearch(settings, policy.remembered(), encoded.bins)
+    fitted = _published(model, progress, search.remembered.tree)
+    return fitted | {"backend_": name, "_progress_": replace(progress, search=search)}
+
+
+def _problem_of(model: Any, rows: KeptRows) -> Problem:
+    table, targets, weights, _ = rows.slots
+    is_weighted = bool(((weights[:, 0] != 1) & rows.is_current).any())
+    if is_weighted and not weights[rows.is_current].any():
+        raise ValueError("This would leave only rows of zero weight.")
+    if model.criterion == "poisson":
+        inputs.read_targets(targets[rows.is_current], rows.n_rows, "poisson")
+    n_classes = 0 if rows.classes is None else len(rows.classes)
+    criterion = Criterion(model.criterion.replace("log_loss", "entropy"), (n_classes,), is_weighted)
+    sizes = model.min_samples_split, model.min_samples_leaf
+    # Whole-number limits must not seem to change with the number of rows.
+    n_rows = MAX_ROWS - 1 if all(isinstance(each, Integral) for each in sizes) else rows.n_rows
+    limits, n_levels = size_limits(model.max_depth, *sizes, n_rows), rows.schema.n_levels
+    level_weight = 0.0
+    if n_levels.any():
+        current = weights[rows.is_current] if is_weighted else None
+        level_weight = float(model.category_penalty * row_weight(current))
+    features = Features.plain(n_levels, level_weight)
+    return Problem(table, targets, weights if is_weighted else None, criterion, limits, features)
+
+
+def _published(model: Any, progress: Progress, whole: Tree) -> dict[str, Any]:
+    rows = progress.rows
+    schema, tree = rows.schema.finish(prune(whole, model.ccp_alpha, model.pruning_risk))
+    present = trimmed(schema, rows.slots.table, rows.is_current, times_too=False).schema
+    tree, fitted = recoded(tree, schema, present), {"ccp_alpha_": float(model.ccp_alpha)}
+    if rows.classes is None:
+        return fitted | {"schema_": present, "tree_": tree}
+    classes = (
+        rows.classes
+        if progress.declared is None
+        else united_classes(rows.classes, progress.declared)
+    )
+    if classes is not rows.classes:
+        assert isinstance(tree.targets, ClassWeights)
+        by_class = np.zeros((tree.node_count, len(classes)), tree.targets.by_class.dtype)
+        by_class[:, places_among(classes, rows.classes)] = tree.targets.by_class
+        tree = replace(
+            tree, targets=replace(tree.targets, by_class=by_class, n_classes=(len(classes),))
+        )
+    return fitted | {
+        "schema_": present,
+        "tree_": tree,
+        "classes_": classes.copy(),
+        "n_classes_": len(classes),
+    }

@@ -1,0 +1,38 @@
+"""The progress bar of `verbose`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from gputree.engine.protocols.core import Level
+
+OnLevel = Callable[[Level], None]
+
+
+@contextmanager
+def progress_bar(show: bool, n_trees: int, max_depth: int) -> Iterator[Callable[[], OnLevel]]:
+    """Yields a function that starts following one more tree."""
+    if not show:
+        yield lambda: lambda level: None
+        return
+
+    from tqdm.auto import tqdm
+
+    done: dict[object, float] = {}
+    with tqdm(total=1.0, bar_format="Growing {percentage:3.0f}%|{bar}| {elapsed}{postfix}") as bar:
+
+        def follow_tree() -> OnLevel:
+            tree, root_rows = object(), 0
+
+            def on_level(level: Level) -> None:
+                nonlocal root_rows
+                root_rows = root_rows or level.open_rows or 1
+                # Growth ends when the depth or the rows run out, whichever is nearer.
+                done[tree] = max(level.depth / max_depth, 1 - level.open_rows / root_rows)
+                bar.set_postfix_str(f"depth {level.depth}", refresh=False)
+                bar.n = sum(done.copy().values()) / max(n_trees, len(done))
+                bar.update(0)
+
+            return on_level
+
+        yield follow_tree
+        bar.n = 1.0

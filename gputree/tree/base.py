@@ -1,0 +1,280 @@
+"""The fitted tree: flat arrays with one entry per node, numbered level by level."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from gputree.tree.chance import charged_share, class_impurity, fewest_on_a_side
+from gputree.tree.targets import Arrays, ClassWeights, TargetMoments, derived
+
+LEAF = -2  # `feature` and `threshold` of a leaf, as in scikit-learn
+NO_CHILD = -1
+NONE_MISSING = -1  # `missing_seen` of a test that met no missing value in training
+
+
+def thresholds_as(thresholds: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+    """Thresholds that route values of this float type exactly as the float64 ones do."""
+    with np.errstate(over="ignore", under="ignore"):
+        rounded = thresholds.astype(dtype)
+        return np.where(rounded > thresholds, np.nextafter(rounded, -np.inf), rounded)
+
+
+@dataclass(eq=False, repr=False)
+class CategoryRoutes(Arrays):
+    """The child for each category that a test on an unordered column met in training."""
+
+    keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # sorted
+    child: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
+
+    @staticmethod
+    def key_of(node: np.ndarray, category: np.ndarray) -> np.ndarray:
+        return (node.astype(np.int64) << 32) + category.astype(np.int64)
+
+    @property
+    def node(self) -> np.ndarray:
+        return self.keys >> 32
+
+    @property
+    def category(self) -> np.ndarray:
+        return self.keys & 0xFFFFFFFF
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        keys = np.concatenate([part.keys for part in parts])
+        order = keys.argsort(kind="stable")
+        return cls(keys.take(order), np.concatenate([part.child for part in parts]).take(order))
+
+    def renumbered(self, new_node: np.ndarray) -> "CategoryRoutes":
+        """Give each node its new number, dropping it if that is negative."""
+        node = new_node.take(self.node)
+        kept = np.flatnonzero(node >= 0)
+        return CategoryRoutes(self.key_of(node[kept], self.category[kept]), self.child[kept])
+
+    def children(self, node: np.ndarray, category: np.ndarray, default: Any) -> np.ndarray:
+        wanted = self.key_of(node, category)
+        at = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
+        return np.where(self.keys.take(at) == wanted, self.child.take(at), default)
+
+
+@dataclass(eq=False, repr=False)
+class Tree(Arrays):
+    """A node's children are consecutive. A value up to `threshold` takes the first.
+
+    `low` and `high` lie on either side of the cut, with no training value of the node between
+    them. `high` is infinite where the test only asks whether the value is missing. Both are 0 in
+    leaves, and in tests that `categories` decides.
+    """
+
+    n_features: int
+    n_children: np.ndarray
+    feature: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    missing_seen: np.ndarray  # the child that missing training values took
+    n_node_samples: np.ndarray
+    targets: ClassWeights | TargetMoments
+    categories: CategoryRoutes = field(default_factory=CategoryRoutes)
+    cuts_at_low: bool = False  # `low` is itself the threshold, rather than the middle
+    level_weight: float = 0.0  # what each level of a set was charged: see gputree/tree/chance.py
+
+    @property
+    def node_count(self) -> int:
+        return len(self.feature)
+
+    @derived
+    def is_leaf(self) -> np.ndarray:
+        return self.n_children == 0
+
+    @property
+    def n_leaves(self) -> int:
+        return int(np.count_nonzero(self.is_leaf))
+
+    @derived
+    def first_child(self) -> np.ndarray:
+        """For a leaf, where its children would have been."""
+        return np.cumsum(self.n_children, dtype=np.intp) - self.n_children + 1
+
+    @derived
+    def parent(self) -> np.ndarray:
+        """The root's is NO_CHILD."""
+        return np.append(NO_CHILD, np.arange(self.node_count).repeat(self.n_children))
+
+    @cached_property
+    def level_starts(self) -> list[int]:
+        """The first node of each depth, and then `node_count`."""
+        starts = [0]
+        while starts[-1] < self.node_count:
+            starts.append(int(self.first_child[starts[-1]]))
+        return starts
+
+    @cached_property
+    def max_depth(self) -> int:
+        return len(self.level_starts) - 2
+
+    @derived
+    def is_categorical(self) -> np.ndarray:
+        found = np.zeros(self.node_count, bool)
+        found[self.categories.node] = True
+        return found
+
+    @derived
+    def threshold(self) -> np.ndarray:
+        threshold = np.where(self.is_leaf, LEAF, self.threshold_between(self.low, self.high))
+        threshold[self.categories.node] = np.nan
+        return threshold
+
+    def threshold_between(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        low, high = low.astype(np.float64), high.astype(np.float64)
+        middle = low / 2 + high / 2
+        # Between neighbouring floats the middle can round up to `high`.
+        separates = (low <= middle) & (middle < high) & (not self.cuts_at_low) | np.isinf(high)
+        return np.where(separates, middle, low)
+
+    def cuts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The feature, `low` and `high` of every threshold; the feature is negative for none."""
+        return self.feature, self.low, self.high
+
+    def with_cuts(self, low: np.ndarray, high: np.ndarray) -> Self:
+        return replace(self, low=low, high=high)
+
+    def _heavier_child(self, tests: np.ndarray) -> np.ndarray:
+        left = self.first_child[tests]
+        return self.targets.weight[left] <= self.targets.weight[left + 1]
+
+    @derived
+    def missing_child(self) -> np.ndarray:
+        """The child that a missing value takes: as in training, or else the heavier one."""
+        child = self.missing_seen.astype(np.int8)
+        unseen = np.flatnonzero((child == NONE_MISSING) & ~self.is_leaf)
+        child[unseen] = self._heavier_child(unseen)
+        return child
+
+    @derived
+    def unseen_child(self) -> np.ndarray:
+        """Where a category that a test never met goes: the heavier child that has categories."""
+        child = np.zeros(self.node_count, np.int8)
+        tests = np.unique(self.categories.node[self.categories.child > 0])
+        child[tests] = self._heavier_child(tests)
+        return child
+
+    @cached_property
+    def routes(self) -> dict[Any, Any]:
+        """Where backends keep this tree in the form they predict with."""
+        return {}
+
+    def pruned(self, keeps_test: np.ndarray) -> Self:
+        """The tree with every node that does not keep its test turned into a leaf."""
+        is_test, is_kept = keeps_test & ~self.is_leaf, np.ones(self.node_count, bool)
+        for start, end in zip(self.level_starts[1:-1], self.level_starts[2:], strict=True):
+            is_kept[start:end] = is_test[self.parent[start:end]]
+            is_test[start:end] &= is_kept[start:end]
+        nodes = np.flatnonzero(is_kept)
+
+        def of_tests(values: np.ndarray, in_leaves: int) -> np.ndarray:
+            return np.where(is_test[nodes], values[nodes], values.dtype.type(in_leaves))
+
+        return replace(
+            self._of_nodes(nodes),
+            n_children=of_tests(self.n_children, 0),
+            feature=of_tests(self.feature, LEAF),
+            low=of_tests(self.low, 0),
+            high=of_tests(self.high, 0),
+            missing_seen=of_tests(self.missing_seen, NONE_MISSING),
+            categories=self.categories.renumbered(np.where(is_test, is_kept.cumsum() - 1, -1)),
+        )
+
+    def _of_nodes(self, nodes: np.ndarray) -> Self:
+        """With what tests and leaves alike hold cut down to these nodes."""
+        targets = self.targets.take(nodes)
+        return replace(self, n_node_samples=self.n_node_samples[nodes], targets=targets)
+
+    def chance_gains(self) -> np.ndarray:
+        """What each test was charged for its categories, per unit of the root's weight."""
+        gains, targets = np.zeros(self.node_count), self.targets
+        if not self.level_weight:
+            return gains
+        node, child = self.categories.node, self.categories.child
+        tests, first, n_levels = np.unique(node, return_index=True, return_counts=True)
+        # A cut in the levels' own order, with missing values last, never turns back to the left.
+        following = np.roll(child, -1)
+        following[first + n_levels - 1] = self.missing_seen[tests] != 0
+        turns_back = np.isin(tests, node[child > following])
+        n_right = np.add.reduceat(child, first) + (self.missing_seen[tests] == 1)
+        n_levels += self.missing_seen[tests] != NONE_MISSING
+        is_lopsided = np.minimum(n_right, n_levels - n_right) < fewest_on_a_side(n_levels)
+        n_levels *= turns_back | is_lopsided
+        own = targets.take(tests)
+        impurity: np.ndarray | float = own.impurity
+        if isinstance(own, ClassWeights):
+            impurity = class_impurity(own.criterion, own.by_class / own.weight[:, None])
+            if own.criterion == "gini":  # several outputs may average to less
+                impurity = np.minimum(impurity, own.impurity)
+        share = charged_share(self.level_weight, n_levels, own.weight)
+        gains[tests] = share * impurity * (own.weight / targets.weight[0])
+        return gains
+
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        """Each feature's drop in impurity beyond chance, by default as a share of the tree's."""
+        risk = self.targets.weight / self.targets.weight[0] * self.targets.impurity
+        tests = np.flatnonzero(~self.is_leaf)
+        if not len(tests):
+            return np.zeros(self.n_features)
+        drop = risk[tests] - np.add.reduceat(risk, self.first_child[tests])
+        totals = self._by_feature(tests, np.maximum(drop - self.chance_gains()[tests], 0))
+        return totals / totals.sum() if normalize and totals.any() else totals
+
+    def _by_feature(self, tests: np.ndarray, amount: np.ndarray) -> np.ndarray:
+        return np.bincount(self.feature[tests], amount, minlength=self.n_features)
+
+    # The rest of scikit-learn's documented `tree_` attributes.
+
+    @derived
+    def children_left(self) -> np.ndarray:
+        return np.where(self.is_leaf, NO_CHILD, self.first_child)
+
+    @derived
+    def children_right(self) -> np.ndarray:
+        return np.where(self.is_leaf, NO_CHILD, self.first_child + self.n_children - 1)
+
+    @derived
+    def missing_go_to_left(self) -> np.ndarray:
+        return (self.missing_child == 0).view(np.uint8)
+
+    @property
+    def impurity(self) -> np.ndarray:
+        return self.targets.impurity
+
+    @property
+    def weighted_n_node_samples(self) -> np.ndarray:
+        return self.targets.weight
+
+    @property
+    def n_classes(self) -> np.ndarray:
+        if isinstance(self.targets, ClassWeights):
+            return np.array(self.targets.n_classes)
+        return np.ones(self.targets.value.shape[1], np.intp)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.n_classes)
+
+    @property
+    def max_n_classes(self) -> int:
+        return int(self.n_classes.max())
+
+    @property
+    def capacity(self) -> int:
+        return self.node_count
+
+    @derived
+    def value(self) -> np.ndarray:
+        """Shaped (nodes, outputs, most classes of any output)."""
+        value = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
+        value[:, np.arange(self.max_n_classes) < self.n_classes[:, None]] = self.targets.value
+        return value
+
+    def compute_node_depths(self) -> np.ndarray:
+        """The root has depth 1."""
+        return np.arange(1, self.max_depth + 2).repeat(np.diff(self.level_starts))

@@ -1,0 +1,34 @@
+"""Binary trees that predict together. Their nodes are numbered one tree after another."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gputree.ranges import offsets
+from gputree.tree.base import CategoryRoutes, Tree
+from gputree.tree.targets import TargetMoments
+
+
+class Forest:
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        self.trees, self.roots = trees, offsets(np.array([tree.node_count for tree in trees]))
+        self.routes: dict[Any, Any] = {}  # as in `Tree`
+        targets = trees[0].targets
+        is_regression = isinstance(targets, TargetMoments)
+        self.width = int(trees[0].n_classes.sum())  # of a leaf's values
+        self.is_scalar = is_regression and self.width == 1
+
+    def each_tree(self) -> Iterator[tuple[Tree, int]]:
+        """With its root. They are copies, so that no derived arrays stay with the model."""
+        for tree, root in zip(self.trees, self.roots.tolist(), strict=True):
+            yield replace(tree, targets=replace(tree.targets)), root
+
+    def categories(self) -> CategoryRoutes:
+        keys = [tree.categories.keys + (root << 32) for tree, root in self.each_tree()]
+        children = [tree.categories.child for tree in self.trees]
+        return CategoryRoutes(np.concatenate(keys), np.concatenate(children))
+
+    def values(self) -> np.ndarray:
+        return np.concatenate([tree.targets.value for tree, _ in self.each_tree()])

@@ -1,0 +1,83 @@
+"""A fitted tree whose tests may have many branches: ID3, C4.5 and CHAID."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from gputree.tree.base import NO_CHILD, Tree
+from gputree.tree.targets import PerNode, derived
+
+
+@dataclass(eq=False, repr=False)
+class Significance(PerNode):
+    """Each node's best split by CHAID's test, taken or not; NaN where none was tried."""
+
+    statistic: np.ndarray  # chi-square for classes, F for a number
+    dof: np.ndarray
+    within_dof: np.ndarray  # F's second degrees of freedom; NaN for chi-square
+    log_p: np.ndarray  # natural logarithm of the adjusted p, which itself may underflow
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            np.array_equal(values, getattr(other, name), equal_nan=True)
+            for name, values in self.__getstate__().items()
+        )
+
+    @derived
+    def p(self) -> np.ndarray:
+        return np.exp(self.log_p)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class MultiwayTree(Tree):
+    """A value that no branch takes stops at the test, and gets that node's own prediction.
+
+    A test by thresholds has its first in `low` and `high`. A value above it takes the second
+    child, and moves on to the next for as long as it is above that child's `upper_threshold`.
+    """
+
+    upper_low: np.ndarray  # infinite where a node is not a middle interval of its parent
+    upper_high: np.ndarray
+    shares_missing: bool = False  # a missing value goes down every branch, by `share`
+    significance: Significance | None = field(default=None)
+
+    @derived
+    def upper_threshold(self) -> np.ndarray:
+        return self.threshold_between(self.upper_low, self.upper_high)
+
+    @derived
+    def missing_child(self) -> np.ndarray:
+        """NO_CHILD where a missing value stops, or is shared."""
+        return self.missing_seen.copy()
+
+    @derived
+    def unseen_child(self) -> np.ndarray:
+        return np.full(self.node_count, NO_CHILD, np.int8)
+
+    @derived
+    def share(self) -> np.ndarray:
+        """Each node's part of its own and its siblings' weight."""
+        weight, parent = self.targets.weight[1:], self.parent[1:]
+        return np.append(1.0, weight / np.bincount(parent, weight).take(parent))
+
+    def cuts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        feature, low, high = super().cuts()
+        upper_feature = np.where(np.isfinite(self.upper_low), self.feature[self.parent], -1)
+        return (
+            np.append(feature, upper_feature),
+            np.append(low, self.upper_low),
+            np.append(high, self.upper_high),
+        )
+
+    def with_cuts(self, low: np.ndarray, high: np.ndarray) -> Self:
+        (low, upper_low), (high, upper_high) = np.split(low, 2), np.split(high, 2)
+        return replace(self, low=low, high=high, upper_low=upper_low, upper_high=upper_high)
+
+    def _of_nodes(self, nodes: np.ndarray) -> Self:
+        return replace(
+            super()._of_nodes(nodes),
+            upper_low=self.upper_low[nodes],
+            upper_high=self.upper_high[nodes],
+            significance=self.significance and self.significance.take(nodes),
+        )

@@ -1,0 +1,50 @@
+"""A fitted tree whose tests may compare a weighted sum of columns with their threshold."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gputree.tree.base import Tree
+from gputree.tree.targets import PerNode, derived
+
+
+@dataclass(eq=False, repr=False)
+class Terms(PerNode):
+    """Shaped (nodes, most terms). Spare terms come last, and repeat the first feature times 0."""
+
+    feature: np.ndarray
+    coefficient: np.ndarray
+    share: np.ndarray  # of the sum's spread among the node's training rows
+    size: np.ndarray  # the column's largest magnitude among the rows that the sum was fitted to
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ObliqueTree(Tree):
+    """A sum is added up in order, in float64, and is missing if any of its columns is.
+
+    Its first term has the coefficient 1, and is the node's `feature`.
+    """
+
+    terms: Terms
+
+    @derived
+    def is_oblique(self) -> np.ndarray:
+        return (self.terms.coefficient[:, 0] != 0) & ~self.is_leaf
+
+    def pruned(self, keeps_test: np.ndarray) -> Self:
+        """New leaves lose their terms, whose `size` is a value of a column no longer read."""
+        tree = super().pruned(keeps_test)
+        for values in tree.terms.__getstate__().values():
+            values[tree.is_leaf] = 0
+        return tree
+
+    def _of_nodes(self, nodes: np.ndarray) -> Self:
+        return replace(super()._of_nodes(nodes), terms=self.terms.take(nodes))
+
+    def _by_feature(self, tests: np.ndarray, amount: np.ndarray) -> np.ndarray:
+        is_oblique = self.is_oblique[tests]
+        terms = self.terms.take(tests[is_oblique])
+        parts = (terms.share * amount[is_oblique, None]).ravel()
+        plain = super()._by_feature(tests[~is_oblique], amount[~is_oblique])
+        return plain + np.bincount(terms.feature.ravel(), parts, self.n_features)

@@ -44,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(256)
 }
 
 // A thread takes whole rows, depth first. It has a visit in `stacks` for each level of the tree.
-extern "C" __global__ void __launch_bounds__(128)
+extern "C" __global__ void __launch_bounds__(128, 1)
     blend(const Cell* __restrict__ table, Shape shape, const Fork* __restrict__ forks,
           const i64* category_keys, const int* category_children, i64 n_category_keys,
           const i64* __restrict__ stops, const double* __restrict__ values, int n_classes,

@@ -41,14 +41,14 @@ def test_crowded_bins_and_many_tiles(device, kind):
 
 
 @pytest.mark.parametrize("sizes", TUNINGS)
-@pytest.mark.parametrize(("n_classes", "depth"), [(6, 7), (40, 7), (400, 3)])
+@pytest.mark.parametrize("n_classes", [6, 40, 400])
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
-def test_many_classes_are_counted_as_a_few_are(criterion, n_classes, depth, sizes, monkeypatch):
+def test_many_classes_are_counted_as_a_few_are(criterion, n_classes, sizes, monkeypatch):
     kind = Kind(criterion, n_classes, False, "float32")
     problem = random_problem(kind, n_classes + 1, n_rows=500, n_features=3)
-    model = fit(kind, problem, sizes, backend="numpy", max_depth=depth)
+    model = fit(kind, problem, sizes, backend="numpy", max_depth=7)
     monkeypatch.setattr("gputree.backends.numpy.cart.segments.MANY_CLASSES", 10**6)
-    assert model.tree_ == fit(kind, problem, {}, backend="numpy", max_depth=depth).tree_
+    assert model.tree_ == fit(kind, problem, {}, backend="numpy", max_depth=7).tree_
 
 
 @pytest.mark.parametrize("kind", [KINDS[0], KINDS[1], KINDS[5]], ids=str)

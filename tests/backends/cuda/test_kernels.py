@@ -30,8 +30,8 @@ BUILDS = [
     ("forest", "sm_86"),
     ("two-classes", "sm_120"),
 ]
-# Launch bounds are tuned on sm_90. Elsewhere, some versions of NVRTC spill a few registers.
-UNTUNED_SPILL_BYTES = 16
+# Launch bounds are tuned on these. Elsewhere, some versions of NVRTC spill a few registers.
+TUNED, UNTUNED_SPILL_BYTES = ("sm_80", "sm_90"), 16
 FILES = sorted(path.name for path in KERNEL_DIR.glob("*.cu"))
 
 
@@ -55,7 +55,7 @@ def test_nvrtc_compiles_within_the_limits_of_every_card(nvrtc, file):
         assert kernels.keys() == {name for name, each in signatures().items() if each.file == file}
         # Unless the source asks which card it is for, one build speaks for all of them.
         cards = [architecture] if "__CUDA_ARCH__" in source else CARDS
-        found = faults(kernels, cards, 0 if architecture == "sm_90" else UNTUNED_SPILL_BYTES)
+        found = faults(kernels, cards, 0 if architecture in TUNED else UNTUNED_SPILL_BYTES)
         return [f"{variant} for {architecture}: {each}" for each in found]
 
     with ThreadPoolExecutor(cpu_count()) as pool:

@@ -1,4 +1,4 @@
-"""Files and pickles that version 0.2.0 made of every estimator. Never regenerate them."""
+"""Files and pickles that versions 0.2.0 and 0.3.0 made of every estimator. Never regenerate them."""
 
 import json
 import pickle
@@ -16,9 +16,12 @@ from gputree.estimators import saving
 from gputree.storage.model_file import read_model_file, write_model_file
 from tests.storage.test_saving import FIXTURES, X20, Y20, fixture_table
 
-with zipfile.ZipFile(FIXTURES / "every-estimator-v1.zip") as archive:
-    RELEASED = {name: archive.read(name) for name in archive.namelist()}
-EXPECTED = json.loads(RELEASED.pop("expected.json"))
+RELEASED, EXPECTED = {}, {}
+for version in ("v1", "0.3.0"):
+    with zipfile.ZipFile(FIXTURES / f"every-estimator-{version}.zip") as archive:
+        RELEASED |= {f"{version}-{name}": archive.read(name) for name in archive.namelist()}
+    expected = json.loads(RELEASED.pop(f"{version}-expected.json"))
+    EXPECTED |= {f"{version}-{name}": each for name, each in expected.items()}
 
 
 def released_table(model):
@@ -39,7 +42,7 @@ def opened(name, folder):
 
 @pytest.mark.parametrize("name", RELEASED)
 def test_they_predict_and_go_on_learning_as_they_did(name, tmp_path):
-    model, expected = opened(name, tmp_path), EXPECTED[name.partition(".")[0]]
+    model, expected = opened(name, tmp_path), EXPECTED[name.rpartition(".")[0]]
     X, y = released_table(model)
     assert model.predict(X).tolist() == expected["predictions"]
     assert_allclose(model.feature_importances_, expected["importances"], rtol=1e-12)
@@ -51,7 +54,9 @@ def test_they_predict_and_go_on_learning_as_they_did(name, tmp_path):
         assert model.predict(X).tolist() == expected["after_more_rows"]
 
 
-@pytest.mark.parametrize("name", [name for name in RELEASED if name.endswith(".gputree")])
+@pytest.mark.parametrize(
+    "name", [name for name in RELEASED if name.endswith(".gputree") and name.startswith("v1")]
+)
 def test_every_newer_parameter_is_declared(name, tmp_path):
     parameters = opened(name, tmp_path).get_params(deep=False)
     newer = parameters.keys() - read_model_file(tmp_path / name).estimator["parameters"].keys()

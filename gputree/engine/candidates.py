@@ -1,4 +1,4 @@
-"""Candidate splits on the host, and their one total order. Twin: candidate.cuh."""
+"""Candidate splits on the host, and their one total order. Twin: kernels/common/candidate.cuh."""
 
 from typing import NamedTuple, Self
 

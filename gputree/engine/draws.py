@@ -1,4 +1,7 @@
-"""Randomness as a function of a node's path, never of the order of work. Twin: draws.cuh."""
+"""Randomness as a function of a node's path, never of the order of work.
+
+Twin: kernels/common/draws.cuh.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Where a random cut falls. Twin: kernels/random_cuts.cu."""
+"""Where a random cut falls. Twin: kernels/cart/random_cuts.cu."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Gains and scores from integer sums. kernels/gain.cuh does the same operations in order.
+"""Gains and scores from integer sums. kernels/common/gain.cuh does the same operations in order.
 
 A gain is a sum of terms: one per class or output, or a single one for two classes. Arrays of
 sums have the terms or channels on their first axis. docs/architecture.md explains the grid.

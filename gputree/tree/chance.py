@@ -1,7 +1,7 @@
 """What a set of categories would gain from noise, which `category_penalty` charges it.
 
 The best split of K levels gains up to about K rows' worth of impurity by chance alone.
-Twin: `charge` in kernels/category_sets.cuh.
+Twin: `charge` in kernels/cart/category_sets.cuh.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Splitting an unordered column into two sets of categories, from the sums of each.
 
-Missing values count as one more category. Twin: kernels/category_sets.cuh.
+Missing values count as one more category. Twin: kernels/cart/category_sets.cuh.
 """
 
 from typing import NamedTuple

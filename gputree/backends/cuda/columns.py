@@ -1,4 +1,4 @@
-"""Launching kernels/columns.cu, for targets and weights that are already on the device."""
+"""Launching kernels/core/columns.cu, for targets and weights that are already on the device."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""What the host needs for its own decisions: the nodes, and kernels/groups.cu."""
+"""What the host needs for its own decisions: the nodes, and kernels/core/groups.cu."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

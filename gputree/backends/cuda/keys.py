@@ -1,4 +1,4 @@
-"""Keys on the host. Twin: key_of and value_of in kernels/common.cuh."""
+"""Keys on the host. Twin: key_of and value_of in kernels/common/basics.cuh."""
 
 import numpy as np
 

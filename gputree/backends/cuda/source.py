@@ -81,6 +81,7 @@ _C_TYPES = {
 }
 _C_NAMES = {np.dtype(code): name for name, code in _C_TYPES.items()}
 _KERNEL = re.compile(r"__global__ void __launch_bounds__\((\d+)[^)]*\)\s+(\w+)\(([^)]*)\)")
+_STRUCT = re.compile(r"struct (\w+) \{(.*?)\};", re.DOTALL)
 _PARAMETER = re.compile(r"(?:const )?([\w ]+?)(\*?)(?: __restrict__)? (\w+)")
 
 
@@ -98,7 +99,7 @@ class Signature(NamedTuple):
 
 @dataclass(frozen=True)
 class Variant:
-    """The types and switches that the kernels are compiled for; see kernels/types.cuh."""
+    """The types and switches that the kernels are compiled for; see kernels/common/types.cuh."""
 
     cell: np.dtype[Any]
     target: np.dtype[Any] = np.dtype(np.uint8)  # noqa: RUF009
@@ -131,7 +132,7 @@ class Variant:
         """The NumPy type for each C type that a kernel can take, structs included."""
         types = {name: np.dtype(code) for name, code in _C_TYPES.items()} | self._aliases
         types |= {"i64": np.dtype(np.int64), "u64": np.dtype(np.uint64)}
-        for name, body in re.findall(r"struct (\w+) \{(.*?)\};", _code("types.cuh"), re.DOTALL):
+        for name, body in _STRUCT.findall(_code("common/types.cuh")):
             fields = re.findall(r"(\w+) (\w+)(\[N_BINS / 32\])?;", body)
             types[name] = np.dtype(
                 [
@@ -150,6 +151,11 @@ class Variant:
         lines = [f"typedef {_C_NAMES[kind]} {name};" for name, kind in self._aliases.items()]
         lines += [f"#define {name} ({value})" for name, value in (_CONSTANTS | switches).items()]
         return "\n".join([*lines, body])
+
+
+def kernel_files(pattern: str = "*.cu") -> list[str]:
+    """Paths from the top of kernels/, which is also how an `#include` names a header."""
+    return sorted(path.relative_to(KERNEL_DIR).as_posix() for path in KERNEL_DIR.rglob(pattern))
 
 
 @cache
@@ -172,8 +178,7 @@ def _with_includes(file: str, included: set[str]) -> str:
 @cache
 def kernels_digest() -> str:
     """Changes with the kernels' code or constants, but not with comments or layout."""
-    files = sorted(path.name for path in KERNEL_DIR.glob("*.cu*"))
-    code = "".join("".join(map(_code, files)).split())
+    code = "".join("".join(map(_code, kernel_files("*.cu*"))).split())
     return hashlib.sha256(f"{_CONSTANTS}{code}".encode()).hexdigest()[:16]
 
 
@@ -181,10 +186,10 @@ def kernels_digest() -> str:
 def signatures() -> dict[str, Signature]:
     """Every kernel, by name."""
     found = {}
-    for path in sorted(KERNEL_DIR.glob("*.cu")):
-        for max_threads, name, declared in _KERNEL.findall(_code(path.name)):
+    for file in kernel_files():
+        for max_threads, name, declared in _KERNEL.findall(_code(file)):
             parameters = tuple(_parameter(" ".join(text.split())) for text in declared.split(","))
-            found[name] = Signature(path.name, int(max_threads), parameters)
+            found[name] = Signature(file, int(max_threads), parameters)
     return found
 
 

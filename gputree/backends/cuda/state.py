@@ -51,7 +51,7 @@ class Training:
 
 @dataclass
 class Nodes:
-    """A level's nodes and their rows; kernels/spans.cuh explains `owners`."""
+    """A level's nodes and their rows; kernels/core/spans.cuh explains `owners`."""
 
     records: DeviceArray
     rows: DeviceArray

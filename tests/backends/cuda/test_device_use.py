@@ -32,7 +32,7 @@ def test_a_shard_answers_as_numpys_does(device):
 def test_the_shard_check_runs_every_shard_kernel_and_copies_nothing_unwritten(executor):
     executor.checks_copies = True
     shards_agree(executor, 3000)
-    kernels = {name for name, each in signatures().items() if each.file == "shard.cu"}
+    kernels = {name for name, each in signatures().items() if each.file == "core/shard.cu"}
     assert kernels <= executor.launches.keys()
 
 

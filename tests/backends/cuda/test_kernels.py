@@ -7,7 +7,7 @@ import pytest
 from joblib import cpu_count
 
 from gputree.backends.cuda.runtime import Runtime
-from gputree.backends.cuda.source import KERNEL_DIR, Variant, signatures
+from gputree.backends.cuda.source import KERNEL_DIR, Variant, kernel_files, signatures
 from gputree.engine.protocols.core import LARGE_NODE
 from tests.backends.cuda.nvrtc import compile_kernels, faults
 from tests.conftest import require
@@ -32,7 +32,7 @@ BUILDS = [
 ]
 # Launch bounds are tuned on these. Elsewhere, some versions of NVRTC spill a few registers.
 TUNED, UNTUNED_SPILL_BYTES = ("sm_80", "sm_90"), 16
-FILES = sorted(path.name for path in KERNEL_DIR.glob("*.cu"))
+FILES = kernel_files()
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Launching kernels/category_sets.cu."""
+"""Launching kernels/cart/category_sets.cu."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

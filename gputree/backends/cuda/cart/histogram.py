@@ -1,4 +1,4 @@
-"""Launching kernels/histogram.cu."""
+"""Launching kernels/cart/histogram.cu."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Launching kernels/records.cu. Twin: gputree/backends/numpy/cart/grown.py."""
+"""Launching kernels/cart/records.cu. Twin: gputree/backends/numpy/cart/grown.py."""
 
 from itertools import pairwise
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Launching kernels/tally.cu."""
+"""Launching kernels/hoeffding/stream_histogram.cu."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Launching kernels/projections.cu."""
+"""Launching kernels/linear/projections.cu."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Launching kernels/panel.cu and kernels/moments.cu."""
+"""Launching kernels/linear/quantized_rows.cu and kernels/linear/moments.cu."""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""Launching kernels/best_cuts.cu."""
+"""Launching kernels/multiway/best_cuts.cu."""
 
 from itertools import product
 

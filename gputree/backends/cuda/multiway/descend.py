@@ -1,4 +1,4 @@
-"""Launching kernels/descend.cu."""
+"""Launching kernels/multiway/descend.cu."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Find each cell's place in its leaf's histogram. Twin: kernels/tally.cu."""
+"""Find each cell's place in its leaf's histogram. Twin: kernels/hoeffding/stream_histogram.cu."""
 
 import numpy as np
 

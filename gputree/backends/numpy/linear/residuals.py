@@ -1,4 +1,4 @@
-"""Sums of residuals times codes, in bands of each column. Twin: kernels/moments.cu."""
+"""Sums of residuals times codes, in bands of each column. Twin: kernels/linear/moments.cu."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Weighted sums of a row's cells. Twin: kernels/terms.cuh."""
+"""Weighted sums of a row's cells. Twin: kernels/common/terms.cuh."""
 
 from collections.abc import Callable
 

@@ -1,0 +1,134 @@
+// Gather the cells of the live bins of lines [first_line, end_line), bin by bin.
+#include "common/draws.cuh"
+#include "common/sums.cuh"
+
+// Live bins are often neighbours, and atomics on one cache line queue, so their cursors lie apart.
+__device__ __forceinline__ i64 cursor_of(i64 line, int bin) {
+    return line * N_BINS + bin * 33 % N_BINS;
+}
+
+// Give each live bin its room among the cells, and cut it into pieces. A warp takes one line.
+// A bin's cursor is where its next cell goes.
+extern "C" __global__ void __launch_bounds__(128)
+    list_pieces(const Sum* histograms, Shape shape, int first_line, int end_line, Line* lines,
+                LiveCounts* used, int* cursors, Piece* pieces, int* crowded) {
+    const i64 number = first_line + warp_id();
+    if (number >= end_line || !lines[number].n_cells) return;
+    Line& marks = lines[number];
+    int next_cell = 0, next_piece = 0;
+    if (lane_id() == 0) {
+        next_cell = atomicAdd(&used->n_cells, (u64)marks.n_cells);
+        marks.first_piece = next_piece = atomicAdd(&used->n_pieces, (u64)marks.n_pieces);
+    }
+    next_cell = __shfl_sync(ALL_LANES, next_cell, 0);
+    next_piece = __shfl_sync(ALL_LANES, next_piece, 0);
+
+    const Histogram line(histograms, shape, number);
+    for (int bin = lane_id(); bin < N_BINS; bin += 32) {
+        const unsigned live = marks.live[bin / 32];
+        if (!live) continue;
+        const int count = live >> lane_id() & 1 ? line.rows_in(shape, bin) : 0;
+        const int n_pieces = (count + WARP_CELLS - 1) / WARP_CELLS;
+        const int start = next_cell + sum_of_lanes_below(count);
+        const int first_piece = next_piece + sum_of_lanes_below(n_pieces);
+        if (count) cursors[cursor_of(number, bin)] = start;
+        if (n_pieces > 1) crowded[atomicAdd(&used->n_crowded, 1ull)] = first_piece;
+        for (int piece = 0; piece < n_pieces; ++piece) {
+            pieces[first_piece + piece] = {(int)number, bin, start, count, piece * WARP_CELLS};
+        }
+        next_cell = __shfl_sync(ALL_LANES, start + count, 31);
+        next_piece = __shfl_sync(ALL_LANES, first_piece + n_pieces, 31);
+    }
+}
+
+// A block takes one tile of rows and 32 features, and reads only the features with a live bin.
+// A thread first marks its rows' live cells and then moves them, so that the lanes of a warp wait
+// for memory together, whichever features they found.
+extern "C" __global__ void __launch_bounds__(128)
+    collect(const Cell* __restrict__ table, const Code* __restrict__ codes, int codes_follow_rows,
+            const int* __restrict__ rows, const Node* nodes, const Tile* tiles,
+            const Line* __restrict__ lines, Shape shape, int first_line, int end_line, int* cursors,
+            Key* __restrict__ cell_keys, int* __restrict__ cell_rows) {
+    constexpr int ROWS = 4;  // loads in flight per thread
+    constexpr int WORD_CODES = 4 / sizeof(Code), LIVE_WORDS = N_BINS / 32;
+    const int n_groups = (shape.n_places + 31) / 32;
+    const Tile tile = tiles[blockIdx.x / n_groups];
+    const int group_place = blockIdx.x % n_groups * 32;
+    const int group_line = tile.slot * shape.n_places + group_place,
+              own_line = group_line + lane_id();
+    const bool is_wanted = group_place + lane_id() < shape.n_places && own_line >= first_line &&
+                           own_line < end_line && lines[own_line].n_cells;
+    const unsigned wanted = __ballot_sync(ALL_LANES, is_wanted);
+    if (!wanted) return;
+    __shared__ int features[32];
+    __shared__ unsigned live[32 * LIVE_WORDS];
+    if (threadIdx.x < 32 && is_wanted)
+        features[lane_id()] = drawn_feature(shape, nodes[tile.node], group_place + lane_id());
+    for (int at = threadIdx.x; at < 32 * LIVE_WORDS; at += blockDim.x) {
+        const int member = at / LIVE_WORDS;
+        live[at] = wanted >> member & 1 ? lines[group_line + member].live[at % LIVE_WORDS] : 0;
+    }
+    __syncthreads();
+    auto mark = [&](int member, Code bin) {
+        return (live[member * LIVE_WORDS + bin / 32] >> bin % 32 & 1) << member;
+    };
+
+    for (int first = threadIdx.x; first < tile.count; first += ROWS * blockDim.x) {
+        int own_rows[ROWS];
+        const Code* own_codes[ROWS];
+        unsigned marks[ROWS] = {};
+#pragma unroll
+        for (int j = 0; j < ROWS; ++j) {
+            const int place = tile.start + min(first + j * (int)blockDim.x, tile.count - 1);
+            own_rows[j] = rows[place];
+            own_codes[j] =
+                codes + (i64)(codes_follow_rows ? place : own_rows[j]) * shape.code_stride;
+        }
+        for (unsigned left = wanted; left;) {
+            const int member = __ffs(left) - 1;
+            if (shape.features_are_drawn) {
+#pragma unroll
+                for (int j = 0; j < ROWS; ++j)
+                    marks[j] |= mark(member, own_codes[j][features[member]]);
+                left &= left - 1;
+                continue;
+            }
+            // Features in their own order are read a word at a time.
+            const int word_start = member - member % WORD_CODES;
+#pragma unroll
+            for (int j = 0; j < ROWS; ++j) {
+                const unsigned word = *(const unsigned*)(own_codes[j] + group_place + word_start);
+#pragma unroll
+                for (int f = 0; f < WORD_CODES; ++f)
+                    marks[j] |= mark(word_start + f, word >> 8 * sizeof(Code) * f);
+            }
+            left &= ~(((1u << WORD_CODES) - 1) << word_start);
+        }
+        unsigned any_marks = 0;
+#pragma unroll
+        for (int j = 0; j < ROWS; ++j) {
+            if (first + j * (int)blockDim.x >= tile.count) marks[j] = 0;
+            any_marks |= marks[j];
+        }
+        while (any_marks) {
+            Cell cells[ROWS];
+            int places[ROWS];
+#pragma unroll
+            for (int j = 0; j < ROWS; ++j) {
+                if (!marks[j]) continue;
+                const int member = __ffs(marks[j]) - 1, feature = features[member];
+                cells[j] = cell_at(table, shape, own_rows[j], feature);
+                places[j] =
+                    atomicAdd(cursors + cursor_of(group_line + member, own_codes[j][feature]), 1);
+            }
+            any_marks = 0;
+#pragma unroll
+            for (int j = 0; j < ROWS; ++j) {
+                if (!marks[j]) continue;
+                cell_keys[places[j]] = key_of((Real)cells[j]);
+                cell_rows[places[j]] = own_rows[j];
+                any_marks |= marks[j] &= marks[j] - 1;
+            }
+        }
+    }
+}

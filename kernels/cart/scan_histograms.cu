@@ -1,0 +1,181 @@
+// Score every bin edge, bound every bin's inside, and mark the bins that could hold the best cut.
+// A warp takes one line: one drawn feature of one slot.
+#include "common/candidate.cuh"
+#include "common/draws.cuh"
+#include "common/gain.cuh"
+
+struct BinGains {
+    double edge;       // at the bin's upper edge; with logarithms, rough
+    double bound;      // on every cut in the bin
+    bool is_admitted;  // at the edge
+};
+
+// For classes, a term is convex, so within a bin it peaks where all or none of its class has gone
+// left. A Poisson target lies between 0 and 1 on the grid, so it counts as a share of a class.
+__device__ __forceinline__ double corner_bound(Sides lower, Sides upper, Amount from, Amount to,
+                                               Amount total, double at_edge) {
+    // Fractions are compared crosswise: one division instead of four.
+    double top = at_edge, divisor = upper.divisor();
+    auto try_corner = [&](Sides sides, Amount left) {
+        const double term = sides.rough_term(left, total), own_divisor = sides.divisor();
+        if (term * divisor > top * own_divisor) {
+            top = term;
+            divisor = own_divisor;
+        }
+    };
+    try_corner(lower, from);
+    try_corner({lower.left_weight + (to - from), lower.weight}, to);
+    try_corner({upper.left_weight - (to - from), lower.weight}, from);
+    return LOGARITHMIC ? top * (1 + ROUGH_ERROR) : top / divisor;
+}
+
+// Cauchy-Schwarz: a cut can beat its bin's edges only by what the bin's own spread allows.
+__device__ __forceinline__ double spread_bound(Sides lower, Sides upper, double higher_edge,
+                                               double squares, double pooled) {
+    const double spread =
+        fmax(squares * (double)(upper.left_weight - lower.left_weight) - pooled, 0.0);
+    const double outer = (double)upper.left_weight * (double)(lower.weight - lower.left_weight);
+    const double inner = (double)lower.left_weight * (double)(upper.weight - upper.left_weight);
+    const double reach =
+        sqrt(higher_edge) + sqrt(spread * (double)upper.weight) / (sqrt(outer) + sqrt(inner));
+    return reach * reach;
+}
+
+__device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bool missing_left,
+                                              Sides lower, Sides upper, int rows, const Node& node,
+                                              int direction, const Sum* totals,
+                                              const Shape& shape) {
+    constexpr bool BY_CORNERS = CLASSES || POISSON;
+    double edge = 0, bound = 0, lower_edge = 0, pooled = 0;
+    bool is_admitted = true;
+    for (int channel = FIRST_TERM; channel < end_of_terms(shape); ++channel) {
+        if (CLASSES == 1 && !totals[channel]) continue;
+        const Amount total = totals[channel];
+        const Amount from = line.left_of_edge(channel, bin - 1, missing_left);
+        const Amount to = line.left_of_edge(channel, bin, missing_left);
+        const double at_edge = upper.rough_term(to, total);
+        edge += rescaled(at_edge, node.outputs, channel);
+        is_admitted &= upper.admit(to, total, node, direction);
+        if (BY_CORNERS) {
+            bound += rescaled(corner_bound(lower, upper, from, to, total, at_edge), node.outputs,
+                              channel);
+        } else {
+            lower_edge += rescaled(lower.term(from, total), node.outputs, channel);
+            pooled += rescaled((double)(to - from) * (double)(to - from), node.outputs, channel);
+        }
+    }
+    if (!LOGARITHMIC) edge /= upper.divisor();
+    if (!BY_CORNERS) {
+        // Each row's square was rounded down by less than 1.
+        const int channel = spread_channel(shape);
+        const double squares = line.through(channel, bin) - line.through(channel, bin - 1) + rows;
+        bound = spread_bound(lower, upper, fmax(edge, lower_edge / lower.divisor()),
+                             squares * (1 + 1e-14 * n_outputs(shape)), pooled);
+    }
+    return {edge, bound, is_admitted};
+}
+
+// bounds[line][bin] is a score that no cut inside the bin exceeds, or -1 if it has no such cut.
+// A bin of one value offers its edge as the line's candidate instead.
+extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
+    scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Slot* slots,
+         Node* nodes, const Sum* __restrict__ node_sums, Shape shape, int n_slots,
+         float* __restrict__ bounds, Line* lines, Candidate* candidates) {
+    const i64 number = warp_id();
+    if (number >= n_slots * shape.n_places) return;
+    const int at = slots[(int)number / shape.n_places].node;
+    const int feature = drawn_feature(shape, nodes[at], (int)number % shape.n_places);
+    const int role = role_of(shape, feature);
+    if (role == UNORDERED) return;
+    const Sum weight = nodes[at].weight;
+    const double score_scale = nodes[at].score_scale;
+    const int weight_shift = nodes[at].weight_shift,
+              max_rows = nodes[at].count - shape.min_leaf_rows;
+    const Sum* totals = node_sums + (i64)at * shape.n_channels;
+    const Histogram line(histograms, shape, number);
+    const int missing_rows = line.rows_in(shape, MISSING_BIN);
+    const Key* last_key = edges + (i64)feature * N_BINS;
+    const double slack = score_slack(shape, nodes[at]);
+
+    Candidate best = no_candidate();
+    double best_edge = 0;
+    float top_bound = -1;
+    for (int bin = lane_id(); bin < N_BINS; bin += 32) {
+        const int known_before = line.rows_through(shape, bin - 1);
+        const int known = line.rows_through(shape, bin);
+        const bool has_inside = bin == 0 || last_key[bin] - last_key[bin - 1] > 1;
+        float bound = -1;
+        for (int missing_left = 0; missing_left <= (missing_rows > 0); ++missing_left) {
+            const int from = known_before + missing_left * missing_rows,
+                      to = from + known - known_before;
+            if (bin == MISSING_BIN || from == to || to < shape.min_leaf_rows || from >= max_rows)
+                continue;
+            auto sides = [&](int edge, int rows) {
+                auto channel = [&](int c) { return line.left_of_edge(c, edge, missing_left); };
+                return Sides(weight_of(shape, weight_shift, rows, channel), weight);
+            };
+            const Sides lower = sides(bin - 1, from), upper = sides(bin, to);
+            const BinGains gains = bin_gains(line, bin, missing_left, lower, upper, to - from,
+                                             nodes[at], role, totals, shape);
+            if (has_inside)
+                bound = fmax(bound, __double2float_ru(gains.bound * score_scale + slack));
+            if (to > max_rows || !gains.is_admitted) continue;
+            double score = score_of(gains.edge, score_scale);
+            if (LOGARITHMIC) {
+                // A floor may be a little low. Only a candidate needs its exact score.
+                const bool may_win = !has_inside && score * (1 + ROUGH_ERROR) + slack >= best_edge;
+                best_edge = fmax(best_edge, score * (1 - ROUGH_ERROR) - slack);
+                if (!may_win) continue;
+                score = admitted_score(shape, nodes[at], totals, role, [&](int channel) {
+                    return line.left_of_edge(channel, bin, missing_left);
+                });
+            }
+            best_edge = fmax(best_edge, score);
+            if (!has_inside) {
+                keep_better(best, make_candidate(score, feature, known, missing_rows, missing_left,
+                                                 last_key[bin]));
+            }
+        }
+        bounds[number * N_BINS + bin] = bound;
+        top_bound = fmax(top_bound, bound);
+    }
+    best_edge = warp_max(best_edge);
+    top_bound = warp_max(top_bound);
+    if (holds_best(best)) {
+        candidates[number] = best;
+        lines[number].top_bound = top_bound;
+        atomicMax(&nodes[at].best_edge, __double_as_longlong(best_edge));
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(128)
+    mark_live(const Sum* histograms, const float* bounds, const Slot* slots, const Node* nodes,
+              Shape shape, int n_lines, Line* lines, LiveCounts* counts) {
+    const i64 number = warp_id();
+    if (number >= n_lines) return;
+    const double to_beat =
+        __longlong_as_double(nodes[slots[(int)number / shape.n_places].node].best_edge);
+    const Histogram line(histograms, shape, number);
+    int n_cells = 0, n_pieces = 0, n_crowded = 0;
+    if (lines[number].top_bound > 0 && lines[number].top_bound >= to_beat) {  // 0 if not scanned
+        for (int bin = lane_id(); bin < N_BINS; bin += 32) {
+            const bool is_live = bounds[number * N_BINS + bin] >= to_beat;
+            const unsigned live = __ballot_sync(ALL_LANES, is_live);
+            if (lane_id() == 0) lines[number].live[bin / 32] = live;
+            const int count = is_live ? line.rows_in(shape, bin) : 0;
+            n_cells += count;
+            n_pieces += (count + WARP_CELLS - 1) / WARP_CELLS;
+            n_crowded += count > WARP_CELLS;
+        }
+        n_cells = team_sum(n_cells);
+        n_pieces = team_sum(n_pieces);
+        n_crowded = team_sum(n_crowded);
+    }
+    if (lane_id() != 0) return;
+    lines[number].n_cells = n_cells;
+    lines[number].n_pieces = n_pieces;
+    lines[number].n_crowded = n_crowded;
+    if (n_cells) atomicAdd(&counts->n_cells, (u64)n_cells);
+    if (n_pieces) atomicAdd(&counts->n_pieces, (u64)n_pieces);
+    if (n_crowded) atomicAdd(&counts->n_crowded, (u64)n_crowded);
+}

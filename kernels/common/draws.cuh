@@ -1,0 +1,48 @@
+// Randomness as a function of a node's path. Twin: gputree/engine/draws.py.
+#pragma once
+#include "common/basics.cuh"
+
+__device__ __forceinline__ u64 mix(u64 bits) {
+    bits += 0x9e3779b97f4a7c15ull;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ull;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebull;
+    return bits ^ bits >> 31;
+}
+
+__device__ __forceinline__ u64 random_bits(u64 path, u64 subject) {
+    return mix(mix(~path) + subject);
+}
+
+__device__ __forceinline__ double uniform(u64 bits) { return (double)(bits >> 11) * 0x1p-53; }
+
+// One node's own shuffle of the features.
+struct Shuffle {
+    u64 key = 0;
+    unsigned turn = 0;
+
+    __device__ Shuffle(const Shape& shape, u64 path) {
+        if (!shape.features_are_drawn) return;
+        key = mix(path + 2);
+        turn = mix(path + 3) % shape.n_features;
+    }
+
+    __device__ int feature_at(const Shape& shape, int place) const {
+        if (!shape.features_are_drawn) return place;
+        const int n_bits = 32 - __clz(shape.n_features - 1);
+        unsigned value = place;
+        do {
+            for (int step = 0; step < 4; ++step) {
+                const u64 part = key >> 16 * step;
+                value =
+                    (value * (unsigned)(part | 1) + (unsigned)(part >> 8)) & ((1u << n_bits) - 1);
+                value ^= value >> (n_bits + 1) / 2;
+            }
+        } while (value >= (unsigned)shape.n_features);
+        return (value + turn) % shape.n_features;
+    }
+};
+
+// The feature at one place of the draw that is being searched.
+__device__ __forceinline__ int drawn_feature(const Shape& shape, const Node& node, int place) {
+    return Shuffle(shape, node.path).feature_at(shape, shape.first_place + place);
+}

@@ -14,10 +14,10 @@ from gputree.engine.problem import Criterion, Features, Problem
 from gputree.engine.protocols.linear import MAX_COLUMNS
 from gputree.engine.trainer import MakePolicy
 from gputree.estimators.cart import DecisionTreeClassifier, PrunedTree
-from gputree.estimators.combined_columns import plan_fitting, row_order
 from gputree.estimators.single_tree import DenseTree, TreeClassifier, TreeRegressor
 from gputree.selfcheck import trials
 from gputree.training.data import TrainingData
+from gputree.training.linear_terms import plan_fitting, row_order
 from gputree.training.parameters import common_constraints, level_weight, size_limits
 from gputree.tree.oblique import ObliqueTree
 

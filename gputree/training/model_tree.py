@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gputree.algorithms.linear import linear_models
-from gputree.algorithms.linear.category_effects import ColumnEffects
+from gputree.algorithms.linear.category_effects import ColumnEffects, learn_effects
 from gputree.algorithms.linear.category_order import CategoryOrder
 from gputree.algorithms.linear.effect_terms import no_worse_than_means, with_effects
 from gputree.algorithms.linear.linear_columns import ColumnRoles
@@ -19,21 +19,77 @@ from gputree.algorithms.linear.row_order import sampled_rows
 from gputree.algorithms.linear.sampling import CountedRows, middle_range
 from gputree.backends import switch
 from gputree.engine.protocols.linear import CODE_STEPS
-from gputree.estimators.combined_columns import plan_fitting
 from gputree.schema import NumberColumn, Schema
 from gputree.selfcheck import trials
 from gputree.training.data import TrainingData
 from gputree.training.host_guided import grow_guided, unbinned_problem
+from gputree.training.linear_terms import plan_fitting, row_order
 from gputree.training.parameters import level_weight, size_limits
 from gputree.tree.linear import LinearTree
 
 NEGLIGIBLE = 3e-4  # of the range of most targets: an error below this is as good as none
 MAX_SLOPE = 1e300
 SPREAD_ROWS = 2048
+PILOT_ROWS, PILOT_DEPTH = 8192, 5
+
+
+class ModelTreeSettings(NamedTuple):
+    """The parameters of `LinearTreeRegressor` that fitting reads. The defaults are the pilot's."""
+
+    pruning: bool = True
+    max_depth: int | None = PILOT_DEPTH
+    min_samples_leaf: int = 5
+    discount_outliers: bool = True
+    category_effects: bool = True
+    category_penalty: float = 1.0
+    backend: str = "numpy"
+    n_jobs: int | None = None
+    verbose: int = 0
 
 
 def fit_model_tree(
-    model: Any,
+    settings: ModelTreeSettings, fitted: dict[str, Any], data: TrainingData
+) -> LinearTree:
+    """Learn the categories' effects, and then a tree for what they leave unexplained.
+
+    `data` is on the host, and has no row of zero weight.
+    """
+    rows, n_levels = CountedRows.of(data.weights, row_order(data)), data.schema.n_categories
+    effects = []
+    if settings.category_effects and n_levels.any():
+        numbers = plan_fitting(data, _numeric_columns(data.schema), rows.order).plan
+        pilot = partial(_pilot, settings.n_jobs, data, sampled_rows(rows.order, PILOT_ROWS))
+        with np.errstate(all="ignore"):  # a constant has no scale
+            effects = learn_effects(data.table, data.targets[:, 0], n_levels, rows, numbers, pilot)
+    return _fit_with_effects(settings, fitted, data, rows, effects)
+
+
+def _pilot(
+    n_jobs: int | None,
+    data: TrainingData,
+    sample: np.ndarray,
+    effects: list[ColumnEffects],
+    noise: float,
+) -> np.ndarray | None:
+    """Return what a shallow tree, fitted to the sample, adds to these effects in every row.
+
+    The tree allows for `noise`, or it would split to mend the effects' own errors.
+    """
+    weights = None if data.weights is None else data.weights[sample]
+    few = data._replace(table=data.table[sample], targets=data.targets[sample], weights=weights)
+    settings, rows = (
+        ModelTreeSettings(n_jobs=n_jobs),
+        CountedRows.of(weights, np.arange(len(sample))),
+    )
+    tree = _fit_with_effects(settings, {"backend_": "numpy"}, few, rows, effects, noise)
+    if tree.n_leaves == 1:
+        return None
+    predicted = switch.create_backend("numpy", n_jobs).evaluate(tree, data.table)
+    return predicted - sum(each.of_rows(data.table) for each in effects)
+
+
+def _fit_with_effects(
+    settings: ModelTreeSettings,
     fitted: dict[str, Any],
     data: TrainingData,
     rows: CountedRows,
@@ -43,10 +99,10 @@ def fit_model_tree(
     """Splits and terms are judged as if the target had further errors of deviation `noise`."""
     # The effects are no more exact than slopes are, and no term should chase their rounding.
     noise += sum(float(np.ptp(each.effects / CODE_STEPS)) for each in effects)
-    tree = _grow(model, fitted, data, rows, effects, noise)
+    tree = _grow(settings, fitted, data, rows, effects, noise)
     if not effects and rows.are_repeats:
         return tree
-    backend, target = switch.create_backend("numpy", model.n_jobs), data.targets[:, 0]
+    backend, target = switch.create_backend("numpy", settings.n_jobs), data.targets[:, 0]
     with np.errstate(all="ignore"):  # a constant has no scale
         nodes = NodeRows(tree, backend.predict(tree, data.table, None), rows)
         if effects:
@@ -55,15 +111,18 @@ def fit_model_tree(
 
 
 def _grow(
-    model: Any,
+    settings: ModelTreeSettings,
     fitted: dict[str, Any],
     data: TrainingData,
     rows: CountedRows,
     effects: list[ColumnEffects],
     noise: float,
 ) -> LinearTree:
-    """On the target less the effects, with a further column for each that a leaf may scale."""
-    schema, target, penalty = data.schema, data.targets[:, 0], float(model.category_penalty)
+    """Grow and prune a tree for the target minus the effects, and fit its equations.
+
+    Each effect that a leaf may scale joins the table as one more column.
+    """
+    schema, target, penalty = data.schema, data.targets[:, 0], float(settings.category_penalty)
     negligible = NEGLIGIBLE * float(np.ptp(middle_range(target[rows.order], rows.weight)))
     order = CategoryOrder.learn(data.table, target, schema.n_levels, rows, penalty)
     data = _less_effects(data._replace(table=order.ranked(data.table)), effects, data.table)
@@ -72,11 +131,11 @@ def _grow(
     fitting = plan_fitting(data, np.arange(n_columns), rows.order)
     columns, fill = fitting.plan.columns, fitting.plan.fill
     is_effect = columns >= schema.n_features
-    is_regressor = np.isin(columns, numeric_columns(schema)) | is_effect
+    is_regressor = np.isin(columns, _numeric_columns(schema)) | is_effect
     is_regressor &= _slopes_are_finite(data, columns, sampled_rows(rows.order, SPREAD_ROWS))
-    charge, level_rows = level_weight(model, data), order.level_rows_among(columns)
+    charge, level_rows = level_weight(settings, data), order.level_rows_among(columns)
     roles = ColumnRoles(is_regressor, is_effect, level_rows, charge / fitting.unit)
-    limits = size_limits(model.max_depth, 2, 1, n_rows)
+    limits = size_limits(settings.max_depth, 2, 1, n_rows)
     problem = unbinned_problem(
         data, data.table, np.zeros(n_columns, np.intp), "squared_error", limits
     )
@@ -84,27 +143,27 @@ def _grow(
         LinearPolicy,
         fitting=fitting,
         roles=roles,
-        min_leaf=model.min_samples_leaf,
+        min_leaf=settings.min_samples_leaf,
         negligible=negligible,
-        prunes=model.pruning,
+        prunes=settings.pruning,
     )
-    policy = grow_guided(model, fitted, problem, make_policy, trials.linear)
+    policy = grow_guided(settings, fitted, problem, make_policy, trials.linear)
     tree = policy.tree()
     with np.errstate(all="ignore"):  # a constant has no scale
         moments = node_moments(tree, policy.leaves, noise)
         guarded = roles.guarded(moments.scatter, -moments.origin / moments.span)
         moments = moments._replace(scatter=guarded)
-        if model.discount_outliers:
+        if settings.discount_outliers:
             credulous = linear_models.pruned(tree, moments, columns, roles, negligible)
             unexplained = linear_models.unexplained_share(*credulous, is_regressor)
             moments = with_outliers_discounted(moments, unexplained)
-        if model.pruning:
+        if settings.pruning:
             tree, moments = linear_models.pruned(tree, moments, columns, roles, negligible)
         tree = linear_models.with_models(tree, moments, columns, fill, is_regressor)
     return replace(order.restored(tree), level_weight=charge)
 
 
-def numeric_columns(schema: Schema) -> np.ndarray:
+def _numeric_columns(schema: Schema) -> np.ndarray:
     return np.flatnonzero([isinstance(column, NumberColumn) for column in schema.columns])
 
 

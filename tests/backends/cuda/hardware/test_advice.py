@@ -150,7 +150,7 @@ def test_nothing_is_said_where_the_card_would_not_be_used(machine, with_cupy, mo
 
 
 def test_only_the_cuda13_extra_brings_cuda_13():
-    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((Path(__file__).parents[4] / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
     wanted = [each for name in extras.keys() - {"cuda13"} for each in extras[name]]
     compilers = [each.partition(">")[0] for each in wanted if "nvrtc" in each]

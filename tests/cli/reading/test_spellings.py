@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import gputree
-from tests.cli.test_reading import load, one_column
+from tests.cli.reading.test_files import load, one_column
 
 WHOLE = ("--prune", "none")
 ALGORITHMS = [

@@ -1,6 +1,7 @@
 """Where the classes that released versions' pickles name have moved to."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -24,10 +25,17 @@ MOVED = {
     "estimators.incremental_search": {"Progress": "training.incremental_search.Progress"},
     "estimators.kept_rows": {
         "KeptRows": "training.kept_rows.KeptRows",
-        "Rows": "training.kept_rows.Rows",
+        "Rows": "training.kept_rows.IdentifiedRows",
     },
     "estimators.stream_state": {"StreamState": "training.stream_state.StreamState"},
 }
+# The same for each module that stays. It sets its `__getattr__` to `renamed_in(__name__)`.
+RENAMED = {"training.kept_rows": {"Rows": "training.kept_rows.IdentifiedRows"}}
+
+
+def renamed_in(module: str) -> Callable[[str], Any]:
+    """Return a function that finds this module's classes by their old names."""
+    return partial(_moved_class, RENAMED[module.removeprefix("gputree.")])
 
 
 def serve_old_pickles() -> None:

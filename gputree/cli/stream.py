@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from gputree.cli.algorithms import check_target
 from gputree.cli.reading.dataset import Dataset, chosen_kinds, find_columns, type_features
-from gputree.cli.reading.new_rows import RowReader, Rows, reader_for, with_plain_dates
+from gputree.cli.reading.new_rows import LabelledRows, RowReader, reader_for, with_plain_dates
 from gputree.cli.reading.sampling import sample_columns
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.reading.target import make_target
@@ -68,7 +68,7 @@ def learn_stream(model: Any, reader: RowReader) -> list[str]:
     return list(_findings(model, total, sum(recent)))
 
 
-def _test(model: Any, rows: Rows) -> tuple[int, int, int]:
+def _test(model: Any, rows: LabelledRows) -> tuple[int, int, int]:
     """The rows, and how many the tree and the commonest class so far get right."""
     commonest = model.classes_[root_value(model).argmax()]
     return len(rows.y), np.sum(model.predict(rows.X) == rows.y), np.sum(rows.y == commonest)
@@ -102,15 +102,15 @@ def _accuracy(counts: np.ndarray) -> str:
     return f"accuracy {by_tree / n_rows:.1%} (baseline {by_baseline / n_rows:.1%}"
 
 
-def _blocks(batches: Iterable[Rows], n_learned: int) -> Iterator[list[Rows]]:
+def _blocks(batches: Iterable[LabelledRows], n_learned: int) -> Iterator[list[LabelledRows]]:
     """Their sizes depend only on the count of rows, so every file format gives one result."""
-    pieces: list[Rows] = []
+    pieces: list[LabelledRows] = []
     n_held = 0
     for X, y in batches:
         while len(y):
             size = min(max(n_learned // _BLOCK_SHARE, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
             end = min(size - n_held, len(y))
-            pieces.append(Rows(X[:end], y[:end]))
+            pieces.append(LabelledRows(X[:end], y[:end]))
             X, y, n_held = X[end:], y[end:], n_held + end
             if n_held == size:
                 yield _joined(pieces)
@@ -119,11 +119,11 @@ def _blocks(batches: Iterable[Rows], n_learned: int) -> Iterator[list[Rows]]:
         yield _joined(pieces)
 
 
-def _joined(pieces: list[Rows]) -> list[Rows]:
+def _joined(pieces: list[LabelledRows]) -> list[LabelledRows]:
     """As one, unless a column is huge integers in some pieces and floats in others."""
     groups = [list(own) for _, own in groupby(pieces, lambda piece: piece.X.schema)]
     return [
-        Rows(
+        LabelledRows(
             with_plain_dates(pa.concat_tables(piece.X for piece in own)),
             np.concatenate([piece.y for piece in own]),
         )

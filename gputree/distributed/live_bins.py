@@ -11,7 +11,7 @@ from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.table import Table
 from gputree.distributed import answers
 from gputree.distributed.member import Holding
-from gputree.distributed.rows import Rows, by_group
+from gputree.distributed.rows import ShardRows, by_group
 from gputree.distributed.team import Team
 from gputree.engine.candidates import Candidates
 from gputree.engine.scoring import NodeTable
@@ -21,7 +21,7 @@ SMALL_NODES_PER_SEARCHER = 32  # fewer cells are sorted sooner than they are sen
 
 
 class Cells(NamedTuple):
-    rows: Rows  # with only the value in its bin's feature
+    rows: ShardRows  # with only the value in its bin's feature
     n_rows: np.ndarray  # of each bin
 
 
@@ -73,7 +73,7 @@ def _pack(
     table, weights = holding.rows.table, holding.tree_weights
     values = Table(table).cells(rows, bins[1].repeat(n_rows))
     targets = holding.rows.targets.take(rows, axis=0)
-    cells = Rows(values, targets, None if weights is None else weights.take(rows))
+    cells = ShardRows(values, targets, None if weights is None else weights.take(rows))
     edges, parcels = np.append(0, n_rows.cumsum()), {}
     for rank, share in shares.items():
         start, stop, _ = share.indices(len(n_rows))
@@ -89,7 +89,7 @@ def _unpack(holding: Holding, parcels: dict[int, Cells], *question: Any) -> Cand
 def _search(
     training: Training, nodes: NodeTable, bins: Insides, source: np.ndarray, parcels: list[Cells]
 ) -> Candidates:
-    values, targets, weights = Rows.join([parcel.rows for parcel in parcels])
+    values, targets, weights = ShardRows.join([parcel.rows for parcel in parcels])
     training = replace(
         training,
         table=OneValueEach(values[:, None]),

@@ -11,7 +11,7 @@ import numpy as np
 from gputree import tuning
 from gputree.backends.numpy.threads import Threads
 from gputree.distributed.allocator import reuse_memory
-from gputree.distributed.rows import Piece, Rows
+from gputree.distributed.rows import Piece, ShardRows
 from gputree.engine.protocols.shards import Shard
 
 POLL_SECONDS = 0.5
@@ -34,7 +34,7 @@ class Holding:
     """What the functions that a `Team` sends find on their worker."""
 
     pieces: list[Piece]  # until they become `rows`
-    rows: Rows
+    rows: ShardRows
     row_numbers: list[range]  # in the whole table, of each piece
     shard: Shard
     tree_weights: np.ndarray | None

@@ -10,18 +10,18 @@ from gputree.ranges import offsets
 from gputree.schema import Schema
 
 
-class Rows(NamedTuple):
+class ShardRows(NamedTuple):
     """As a `Problem` holds them."""
 
     table: np.ndarray
     targets: np.ndarray
     weights: np.ndarray | None
 
-    def take(self, rows: np.ndarray | slice) -> "Rows":
-        return Rows(*(None if each is None else each[rows] for each in self))  # type: ignore[arg-type]
+    def take(self, rows: np.ndarray | slice) -> "ShardRows":
+        return ShardRows(*(None if each is None else each[rows] for each in self))  # type: ignore[arg-type]
 
     @classmethod
-    def join(cls, parts: list["Rows"]) -> "Rows":
+    def join(cls, parts: list["ShardRows"]) -> "ShardRows":
         columns = zip(*parts, strict=True)
         return cls(*(None if each[0] is None else np.concatenate(each) for each in columns))  # type: ignore[arg-type]
 
@@ -31,7 +31,7 @@ class Piece:
     """One partition, coded by a schema and classes of its own."""
 
     schema: Schema
-    rows: Rows
+    rows: ShardRows
     classes: list[np.ndarray] | None
 
     def __sizeof__(self) -> int:

@@ -11,7 +11,7 @@ from gputree.backends import switch
 from gputree.backends.cuda.shard import CudaSubtrees
 from gputree.backends.numpy.shard import NumpySubtrees
 from gputree.distributed.member import Holding
-from gputree.distributed.rows import Rows, by_group
+from gputree.distributed.rows import ShardRows, by_group
 from gputree.distributed.workspace import ShardedWorkspace
 from gputree.engine.grower import grow
 from gputree.engine.problem import Problem
@@ -140,7 +140,9 @@ def _set_aside(holding: Holding, node: np.ndarray, number: np.ndarray) -> None:
         holding.kept.setdefault("stems", {}).update(zip(number[own].tolist(), each, strict=True))
 
 
-def _pack(holding: Holding, wanted: dict[int, np.ndarray]) -> dict[int, tuple[Rows, np.ndarray]]:
+def _pack(
+    holding: Holding, wanted: dict[int, np.ndarray]
+) -> dict[int, tuple[ShardRows, np.ndarray]]:
     kept, none, parcels = holding.kept.get("stems", {}), np.empty(0, np.int32), {}
     source = holding.rows._replace(weights=holding.tree_weights)
     for rank, numbers in wanted.items():
@@ -150,10 +152,10 @@ def _pack(holding: Holding, wanted: dict[int, np.ndarray]) -> dict[int, tuple[Ro
 
 
 def _finish(
-    holding: Holding, parcels: dict[int, tuple[Rows, np.ndarray]], stems: Stems
+    holding: Holding, parcels: dict[int, tuple[ShardRows, np.ndarray]], stems: Stems
 ) -> list[tuple[np.ndarray, Grove]]:
     order = by_group([n_rows for _, n_rows in parcels.values()])
-    rows, groves = Rows.join([own for own, _ in parcels.values()]), []
+    rows, groves = ShardRows.join([own for own, _ in parcels.values()]), []
     parcels.clear()
     for levels_left in np.unique(stems.levels_left).tolist():
         are_alike = stems.levels_left == levels_left
@@ -163,7 +165,7 @@ def _finish(
     return groves
 
 
-def _grow(holding: Holding, rows: Rows, stems: Stems, max_depth: int) -> Grove:
+def _grow(holding: Holding, rows: ShardRows, stems: Stems, max_depth: int) -> Grove:
     whole: Problem = holding.kept["problem"]
     limits = replace(whole.limits, max_depth=max_depth)
     problem = replace(whole, table=rows.table, targets=rows.targets, weights=None, limits=limits)

@@ -14,7 +14,7 @@ from gputree.distributed.columns import Outline, distinct_values
 from gputree.distributed.member import Holding
 from gputree.distributed.partitions import MisalignedError, paired, require_table
 from gputree.distributed.ranks import Ranks
-from gputree.distributed.rows import Piece, Rows
+from gputree.distributed.rows import Piece, ShardRows
 from gputree.distributed.team import Team
 from gputree.ranges import offsets
 from gputree.schema import CategoryColumn, RankedColumn, Schema
@@ -154,13 +154,13 @@ def _assemble(
             targets = [new.take(own) for new, own in zip(class_numbers, targets, strict=True)]
         weights = _joined_weights([piece.rows for piece in pieces])
         table = _joined_table(holding, schema, dtype, sum(map(len, row_numbers)))
-        holding.rows = Rows(table, np.concatenate(targets), weights)
+        holding.rows = ShardRows(table, np.concatenate(targets), weights)
     for at in range(schema.n_features):
         holding.kept.pop(("ranks", at), None)
     return switch.cuda_backend().device.free_bytes() if backend == "cuda" else None
 
 
-def _joined_weights(parts: list[Rows]) -> np.ndarray | None:
+def _joined_weights(parts: list[ShardRows]) -> np.ndarray | None:
     if all(part.weights is None for part in parts):
         return None
     return np.concatenate(

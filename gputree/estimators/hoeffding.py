@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
 from gputree.algorithms.hoeffding.budget import MIB, Budget
-from gputree.algorithms.hoeffding.histograms import MAX_COUNTED_ROWS, Rows
+from gputree.algorithms.hoeffding.histograms import MAX_COUNTED_ROWS, StreamRows
 from gputree.algorithms.hoeffding.learner import Growth, Learner
 from gputree.algorithms.hoeffding.splits import MAX_GRACE_PERIODS, Rules
 from gputree.backends import switch
@@ -172,9 +172,9 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
                 cells, label = admission.recoded(table[block]), label_of.take(targets[block, 0])
                 is_blank[is_blank] = np.isnan(cells[:, is_blank]).all(axis=0)
                 if weights is None:
-                    learner.learn(Rows(cells, label, np.ones(len(label))))
+                    learner.learn(StreamRows(cells, label, np.ones(len(label))))
                 else:
-                    rows = Rows(cells, label, weights[block, 0])
+                    rows = StreamRows(cells, label, weights[block, 0])
                     learner.learn(rows.take(np.flatnonzero(rows.weight)))
         is_narrow = state.is_narrow and narrowest_float([table]) is np.float32
         shown_schema, tree = published(schema, learner.growth.tree, is_narrow)

@@ -24,7 +24,7 @@ from gputree.training import inputs
 from gputree.training.batches import declared_classes, places_among, read_ids, united_classes
 from gputree.training.data import TrainingData
 from gputree.training.incremental_search import Progress, searched
-from gputree.training.kept_rows import KeptRows, Rows
+from gputree.training.kept_rows import IdentifiedRows, KeptRows
 from gputree.training.kept_rows_record import from_record, to_record
 from gputree.training.parameters import common_constraints
 
@@ -99,7 +99,9 @@ class BaseIncremental(BatchTree, CostComplexityTree):
         if table.dtype.kind != "f":  # the backend, which checks floats, never sees these
             as_table(table).check(tuning.NUMPY.block_cells)
         ids = np.arange(len(table)) if ids is None else read_ids(ids, len(table))
-        rows = Rows(table, targets, np.ones((len(table), 1)) if weights is None else weights, ids)
+        rows = IdentifiedRows(
+            table, targets, np.ones((len(table), 1)) if weights is None else weights, ids
+        )
         kept = KeptRows.of(data.schema, fitted.get("classes_"), [rows], len(table))
         fitted |= searched(self, Progress(kept, declared_classes(classes)), None)
 
@@ -139,7 +141,7 @@ class BaseIncremental(BatchTree, CostComplexityTree):
         elif sample_weight is None:
             weights = kept.slots.weights[slots]
         rows = kept.without(slots).with_rows(
-            Rows(table, targets, weights, ids), recoding, classes, n_rows - len(slots)
+            IdentifiedRows(table, targets, weights, ids), recoding, classes, n_rows - len(slots)
         )
         return self._change(rows.tidied(), declared_classes(declared))
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from gputree.cells import MAX_ROWS, check_shape, float_type
 from gputree.engine.problem import label_type
+from gputree.moved_names import renamed_in
 from gputree.schema import RankedColumn, Schema
 from gputree.schema.exact import MAX_EXACT_FLOAT32
 from gputree.schema.extending import Recoding, trimmed
@@ -20,8 +21,10 @@ ROWS_PER_SPARE_SLOT, MIN_SPARE_SLOTS = 8, 64
 FEW_IDS = 32  # so few are compared one by one, sooner than a table of all ids is made
 SAMPLED_LABELS = 1 << 14
 
+__getattr__ = renamed_in(__name__)
 
-class Rows(NamedTuple):
+
+class IdentifiedRows(NamedTuple):
     table: np.ndarray
     targets: np.ndarray  # (rows, 1): numbers, or places in the classes
     weights: np.ndarray  # (rows, 1)
@@ -32,7 +35,7 @@ class Rows(NamedTuple):
 class KeptRows:
     schema: Schema  # before `finish`; it may list values that only removed rows had
     classes: np.ndarray | None
-    slots: Rows
+    slots: IdentifiedRows
     is_current: np.ndarray
     n_used: int
     n_arrived: int
@@ -44,7 +47,7 @@ class KeptRows:
         cls,
         schema: Schema,
         classes: np.ndarray | None,
-        parts: list[Rows],
+        parts: list[IdentifiedRows],
         n_arrived: int,
         kept: np.ndarray | None = None,
     ) -> Self:
@@ -55,7 +58,7 @@ class KeptRows:
         check_shape((n_rows, schema.n_features))
         size = min(n_rows + max(n_rows // ROWS_PER_SPARE_SLOT, MIN_SPARE_SLOTS), MAX_ROWS)
         tables, targets, weights, ids = zip(*parts, strict=True)
-        slots = Rows(
+        slots = IdentifiedRows(
             _padded(tables, kept, size, _cell_type(schema, *tables)),
             _padded(
                 targets, kept, size, np.float64 if classes is None else label_type(len(classes))
@@ -69,8 +72,8 @@ class KeptRows:
     def n_rows(self) -> int:
         return int(np.count_nonzero(self.is_current))
 
-    def current(self) -> Rows:
-        return Rows(*(each.compress(self.is_current, axis=0) for each in self.slots))
+    def current(self) -> IdentifiedRows:
+        return IdentifiedRows(*(each.compress(self.is_current, axis=0) for each in self.slots))
 
     def is_blank(self, column: int) -> bool:
         return bool(np.isnan(self.slots.table[self.is_current, column]).all())
@@ -110,7 +113,7 @@ class KeptRows:
         return replace(self, is_current=is_current)
 
     def with_rows(
-        self, added: Rows, recoding: Recoding, classes: np.ndarray | None, n_new: int
+        self, added: IdentifiedRows, recoding: Recoding, classes: np.ndarray | None, n_new: int
     ) -> Self:
         """`added` is coded by the wider schema and classes."""
         end, schema = self.n_used + len(added.ids), recoding.schema
@@ -130,7 +133,11 @@ class KeptRows:
         )
 
     def repacked(
-        self, recoding: Recoding, classes: np.ndarray | None, added: list[Rows], n_arrived: int
+        self,
+        recoding: Recoding,
+        classes: np.ndarray | None,
+        added: list[IdentifiedRows],
+        n_arrived: int,
     ) -> Self:
         rows, kept = self.slots, np.flatnonzero(self.is_current)
         if self.classes is not None and classes is not None and classes is not self.classes:
@@ -164,7 +171,7 @@ class KeptRows:
         schema, rows = self.cleaned()
         return self.of, (schema, self.classes, [rows], self.n_arrived)
 
-    def cleaned(self) -> tuple[Schema, Rows]:
+    def cleaned(self) -> tuple[Schema, IdentifiedRows]:
         """The current rows, and a schema with nothing that only removed rows had."""
         rows = self.current()
         recoding = trimmed(self.schema, rows.table, slice(None), times_too=True)

@@ -9,7 +9,7 @@ from gputree.schema import CategoryColumn, RankedColumn, Schema
 from gputree.storage.validation import MAX_COUNT, require
 from gputree.training.batches import require_classes, united_classes
 from gputree.training.inputs import MAX_TARGET, MAX_WEIGHT
-from gputree.training.kept_rows import KeptRows, Rows
+from gputree.training.kept_rows import IdentifiedRows, KeptRows
 
 
 def to_record(kept: KeptRows) -> dict[str, Any]:
@@ -27,7 +27,10 @@ def to_record(kept: KeptRows) -> dict[str, Any]:
 
 def from_record(record: dict[str, Any], finished: Schema) -> KeptRows:
     """Checks what kernels would index with."""
-    rows, classes = Rows(*(record[name] for name in Rows._fields)), record["classes"]
+    rows, classes = (
+        IdentifiedRows(*(record[name] for name in IdentifiedRows._fields)),
+        record["classes"],
+    )
     n_rows, columns = len(rows.ids), list(finished.columns)
     shapes = [(n_rows, len(columns)), (n_rows, 1), (n_rows, 1), (n_rows,)]
     require([each.shape for each in rows] == shapes, "the kept rows have the wrong shape")

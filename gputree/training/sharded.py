@@ -20,7 +20,7 @@ from gputree.distributed import weights as weighing
 from gputree.distributed.encoded import ShardedEncoded
 from gputree.distributed.member import Holding
 from gputree.distributed.partitions import MisalignedError
-from gputree.distributed.rows import Piece, Rows
+from gputree.distributed.rows import Piece, ShardRows
 from gputree.distributed.subtrees import ShardedPolicy
 from gputree.distributed.table import ShardedTable, in_order
 from gputree.distributed.team import team_of
@@ -98,13 +98,13 @@ def _check_gpu(holding: Holding, problem: Problem, trial: Trial) -> tuple[str, s
     return backend, None if backend == before else failure_of(problem, trial)
 
 
-def _send_rows(holding: Holding, n_receivers: int) -> dict[int, Rows]:
+def _send_rows(holding: Holding, n_receivers: int) -> dict[int, ShardRows]:
     return dict.fromkeys(range(n_receivers), holding.rows)
 
 
 def _grow_share(
     holding: Holding,
-    parcels: dict[int, Rows],
+    parcels: dict[int, ShardRows],
     row_numbers: list[list[range]],
     schema: Schema,
     classes: tuple[int, ...],
@@ -170,7 +170,7 @@ def _read_piece(
     else:
         targets = inputs.read_targets(y, n_rows, "squared_error")
     weights = inputs.read_weights(inputs.on_host(sample_weight), n_rows, may_all_be_zero=True)
-    return Piece(schema, Rows(table, targets, weights), classes)
+    return Piece(schema, ShardRows(table, targets, weights), classes)
 
 
 def _unite_classes(table: ShardedTable) -> tuple[list[np.ndarray], list[list[np.ndarray]]]:

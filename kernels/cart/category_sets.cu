@@ -29,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(256, 4)
     const int n_groups = first_groups[feature + 1] - first_groups[feature];
     const i64 first = tile.slot * first_groups[shape.n_features] + first_groups[feature];
     add_tile_to_places(sums + first * shape.n_channels, n_groups, rows + tile.start, tile.count,
-                       Rows(targets, weights, shape, node), [&](int row) {
+                       RowReader(targets, weights, shape, node), [&](int row) {
                            return category_group(key_at(table, shape, row, feature), n_groups);
                        });
 }
@@ -91,7 +91,7 @@ extern "C" __global__ void __launch_bounds__(512, 1)
                 places[place] = 0;
             __syncthreads();
             add_to_places<true>(own, rows + node.start, node.count,
-                                Rows(targets, weights, shape, node), [&](int row) {
+                                RowReader(targets, weights, shape, node), [&](int row) {
                                     const int group = category_group(
                                         key_at(table, shape, row, feature), n_groups);
                                     return places ? claim_group(places, n_places, group) : group;

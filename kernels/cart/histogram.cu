@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(384, 2)
         ((uint4*)shared)[at] = {0, 0, 0, 0};
     __syncthreads();
 
-    const Rows reader(targets, weights, shape, nodes[tile.node]);
+    const RowReader reader(targets, weights, shape, nodes[tile.node]);
     const int word = threadIdx.x % words, rows_at_once = blockDim.x / words;
     const int own_features = min(WORD_CODES, features - WORD_CODES * word),
               own_row = threadIdx.x / words;

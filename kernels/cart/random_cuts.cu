@@ -65,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(1024, 1)
         return block_sum(own);
     };
 
-    const Rows reader(targets, weights, shape, node);
+    const RowReader reader(targets, weights, shape, node);
     const int left_rows = left_sum([](int) { return 1; });
     if (min(left_rows, node.count - left_rows) < shape.min_leaf_rows) return;
     const Sides sides(WEIGHTED ? left_sum([&](int row) { return reader.value(row).weight; })

@@ -21,7 +21,7 @@ extern "C" __global__ void __launch_bounds__(768, 1)
     radix_sort(cell_keys + bin.bin_start, rows, count, spare_keys + bin.bin_start,
                spare_rows + bin.bin_start);
 
-    const Rows reader(targets, weights, shape, nodes[slots[bin.line / shape.n_places].node]);
+    const RowReader reader(targets, weights, shape, nodes[slots[bin.line / shape.n_places].node]);
     const int n_later = (count - 1) / WARP_CELLS;
     Sum* sums = earlier_sums + earlier_sums_at(bin, WARP_CELLS, shape);
     for (int piece = warp; piece < n_later; piece += blockDim.x / 32) {
@@ -65,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(32, CONSTRAINED || WIDE_CELLS ? 8 :
     const int at = slots[piece.line / shape.n_places].node, start = piece.bin_start + piece.offset;
     const int remaining = piece.bin_count - piece.offset, n_cells = min(remaining, WARP_CELLS);
     const Node& node = nodes[at];
-    const Rows reader(targets, weights, shape, node);
+    const RowReader reader(targets, weights, shape, node);
 
     SortCell cells[LANE_CELLS];
     FOR_EACH_CELL(j) {

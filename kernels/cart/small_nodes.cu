@@ -6,7 +6,7 @@
 struct MissingCells {
     const SortCell (&cells)[LANE_CELLS];
     const RowValue (&values)[LANE_CELLS];
-    const Rows& reader;
+    const RowReader& reader;
     int lanes;
 
     template <class AmountOf>
@@ -55,7 +55,7 @@ extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 4 : 0)
     __shared__ Key staged_keys[STAGED_ROUNDS * (WARP_CELLS + 32)];
     const int at = small[blockIdx.x / n_shares];
     const Node& node = nodes[at];
-    const Rows reader(targets, weights, shape, node);
+    const RowReader reader(targets, weights, shape, node);
     const Shuffle shuffle(shape, node.path);
     const int count = node.count, lanes = lanes_for(count), rank = threadIdx.x & (lanes - 1);
     for (int tag = lane_id(); tag < lanes * LANE_CELLS; tag += 32) {

@@ -17,7 +17,7 @@ __device__ __forceinline__ int claim_group(int* places, int n_places, int group)
 // The block adds each of these rows to the sums at `place_of(row)`.
 template <bool MAY_BE_SHARED, class PlaceOf>
 __device__ __forceinline__ void add_to_places(Sum* sums, const int* rows, int count,
-                                              const Rows& reader, PlaceOf place_of) {
+                                              const RowReader& reader, PlaceOf place_of) {
     const int n_channels = reader.shape.n_channels;
     for (int at = threadIdx.x; at < count; at += blockDim.x) {
         const RowValue value = reader.value(rows[at]);
@@ -33,7 +33,7 @@ __device__ __forceinline__ void add_to_places(Sum* sums, const int* rows, int co
 // The same for one of many tiles that add to sums in global memory.
 template <class PlaceOf>
 __device__ __forceinline__ void add_tile_to_places(Sum* sums, int n_places, const int* rows,
-                                                   int count, const Rows& reader,
+                                                   int count, const RowReader& reader,
                                                    PlaceOf place_of) {
     constexpr int SHARED_SUMS = 8192 / sizeof(Sum);
     __shared__ Sum shared[SHARED_SUMS];

@@ -40,15 +40,15 @@ struct RowValue {
 };
 
 // Reads rows onto one node's grid.
-struct Rows {
+struct RowReader {
     const Target* targets;
     const Weight* weights;
     const Shape& shape;
     u64 outputs;
     double weight_scale, centre = 0, scale = 0;
 
-    __device__ Rows(const Target* targets, const Weight* weights, const Shape& shape,
-                    const Node& node)
+    __device__ RowReader(const Target* targets, const Weight* weights, const Shape& shape,
+                         const Node& node)
         : targets(targets),
           weights(WEIGHTED ? weights + node.first_weight : weights),
           shape(shape),
@@ -151,7 +151,7 @@ __device__ __forceinline__ void add_shared(i64* sum, i64 amount) {
 
 // Add rows to `sums` in global memory. One warp. Returns the fractions that spreads left over.
 __device__ __forceinline__ i64 add_rows(Sum* sums, const int* numbers, int count,
-                                        const Rows& rows) {
+                                        const RowReader& rows) {
     const Shape& shape = rows.shape;
     auto add = [&](int channel, Sum amount) {
         amount = team_sum(amount);

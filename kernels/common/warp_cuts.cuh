@@ -79,7 +79,7 @@ template <class Before>
 __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells)[LANE_CELLS],
                                          const RowValue (&values)[LANE_CELLS], int lanes,
                                          const Run& run, const Before& before, const Node& node,
-                                         const Sum* totals, const Rows& reader) {
+                                         const Sum* totals, const RowReader& reader) {
     const Shape& shape = reader.shape;
     const int direction = CONSTRAINED ? role_of(shape, run.feature) : 0;
     const int rank = threadIdx.x & (lanes - 1), first = rank * LANE_CELLS;

@@ -19,5 +19,5 @@ extern "C" __global__ void __launch_bounds__(32)
     };
     add_tile_to_places(sums + (i64)pair.first_place * shape.n_channels, pair.n_places,
                        rows + tile.start, tile.count,
-                       Rows(targets, weights, shape, nodes[tile.node]), place_of);
+                       RowReader(targets, weights, shape, nodes[tile.node]), place_of);
 }

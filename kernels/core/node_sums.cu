@@ -88,7 +88,7 @@ extern "C" __global__ void __launch_bounds__(128)
     if (!span.count) return;
     Node& node = nodes[span.node];
     const i64 fractions = add_rows(node_sums + (i64)span.node * shape.n_channels, rows + span.start,
-                                   span.count, Rows(targets, weights, shape, node));
+                                   span.count, RowReader(targets, weights, shape, node));
     if (!CLASSES && lane_id() == 0) add_to(&node.spread_fractions, fractions);
 }
 

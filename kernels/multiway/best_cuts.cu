@@ -17,7 +17,7 @@ struct SortedCells {
         return block_sum(own);
     }
 
-    __device__ void find_best(const Rows& reader, const Sum* totals, const CutSearch& rules,
+    __device__ void find_best(const RowReader& reader, const Sum* totals, const CutSearch& rules,
                               BestCut& best) const {
         const int known = total(count, [&](int at) { return keys[at] != MISSING_KEY; });
         auto weight_at = [&](int at) { return reader.value(rows[at]).weight; };
@@ -81,7 +81,7 @@ __device__ __forceinline__ void search_pair(const Cell* table, const Target* tar
     // The sums come after the sort, which can borrow their room.
     sort_line<FITS_A_WARP>(count, cell_at, cells.keys, cells.rows, (Key*)cells.gains,
                            (int*)cells.left_weights);
-    cells.find_best(Rows(targets, weights, shape, node),
+    cells.find_best(RowReader(targets, weights, shape, node),
                     node_sums + (i64)search.node * shape.n_channels, search, found[blockIdx.x]);
 }
 

@@ -26,13 +26,13 @@ WEIGHT_BITS, MAX_WEIGHT_RATIO, MAX_COUNTED_ROWS = 23, 2.0**14, 1 << 24
 CROWDED_SHARE = 1 / 8  # of a leaf's weight, in one outer bin
 
 
-class Rows(NamedTuple):
+class StreamRows(NamedTuple):
     table: np.ndarray  # float64
     label: np.ndarray
     weight: np.ndarray  # positive
 
-    def take(self, index: np.ndarray) -> "Rows":
-        return Rows(*(each.take(index, axis=0) for each in self))
+    def take(self, index: np.ndarray) -> "StreamRows":
+        return StreamRows(*(each.take(index, axis=0) for each in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ class Histograms:
         journal: Journal,
         slot: np.ndarray,
         count: np.ndarray,
-        rows: Rows,
+        rows: StreamRows,
         n_levels: np.ndarray,
         grace_period: int,
     ) -> None:
@@ -138,7 +138,7 @@ class Histograms:
         journal: Journal,
         slot: np.ndarray,
         count: np.ndarray,
-        rows: Rows,
+        rows: StreamRows,
         n_levels: np.ndarray,
         backend: Backend,
     ) -> None:

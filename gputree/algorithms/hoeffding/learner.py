@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.algorithms.hoeffding import sprouting
 from gputree.algorithms.hoeffding.budget import Budget
-from gputree.algorithms.hoeffding.histograms import Histograms, Rows
+from gputree.algorithms.hoeffding.histograms import Histograms, StreamRows
 from gputree.algorithms.hoeffding.journal import Journal
 from gputree.algorithms.hoeffding.splits import Rules, Splits, judge
 from gputree.engine.protocols.core import Backend
@@ -74,20 +74,20 @@ class Learner:
             own.histograms = own.histograms.widened(own.n_levels, n_levels, *moves)
             own.tree, own.n_levels = sprouting.widened(own.tree, *moves), n_levels
 
-    def learn(self, rows: Rows) -> None:
+    def learn(self, rows: StreamRows) -> None:
         own, start = self.growth, 0
         own.is_weighted |= bool((rows.weight != 1).any())
         while start < len(rows.table):
             period = max(MIN_REVIEW_ROWS, REVIEW_ROWS_PER_SLOT * self.n_slots)
             end = min(start + max(period - own.n_unreviewed, 1), len(rows.table))
-            self._learn_in_rounds(Rows(*(each[start:end] for each in rows)))
+            self._learn_in_rounds(StreamRows(*(each[start:end] for each in rows)))
             own.tree, own.n_unreviewed = sprouting.summed(own.tree), own.n_unreviewed + end - start
             if own.n_unreviewed >= period:
                 self._review()
                 own.traffic, own.n_unreviewed = own.traffic * TRAFFIC_KEPT, 0
             start = end
 
-    def _learn_in_rounds(self, rows: Rows) -> None:
+    def _learn_in_rounds(self, rows: StreamRows) -> None:
         """In a round, each leaf takes its rows up to its next decision, as if one at a time."""
         own, waiting = self.growth, np.arange(len(rows.table))
         node = self.backend.predict(own.tree, rows.table, None)
@@ -99,7 +99,7 @@ class Learner:
             if own.tree.node_count > n_nodes and len(waiting):
                 node = self.backend.predict(own.tree, rows.table.take(waiting, axis=0), None)
 
-    def _round(self, node: np.ndarray, row: np.ndarray, rows: Rows) -> np.ndarray:
+    def _round(self, node: np.ndarray, row: np.ndarray, rows: StreamRows) -> np.ndarray:
         """Rows come sorted by leaf. Returns which of them were taken."""
         own, histograms, grace = self.growth, self.growth.histograms, self.rules.grace_period
         first = np.flatnonzero(np.diff(node, prepend=-1))
@@ -117,7 +117,7 @@ class Learner:
         first, taken = offsets(taken)[active], taken[active]
         is_counting = histograms.is_counting[slot]
 
-        def share_of(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, Rows, np.ndarray]:
+        def share_of(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, StreamRows, np.ndarray]:
             count = taken[chosen]
             theirs = row[first[chosen].repeat(count) + places(count)]
             return slot[chosen], count, rows.take(theirs), own.n_levels

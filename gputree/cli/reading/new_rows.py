@@ -32,7 +32,7 @@ from gputree.cli.saved_model import feature_columns, is_blank, notes_of
 _RETRAIN = " (if the column holds categories, train with it after --as-category)"
 
 
-class Rows(NamedTuple):
+class LabelledRows(NamedTuple):
     X: pa.Table
     y: np.ndarray
 
@@ -56,10 +56,10 @@ class RowReader:
         self._n_dropped, self._n_missing = 0, Counter[str]()
         self._words = MissingReport()
 
-    def batches(self) -> Iterator[Rows]:
+    def batches(self) -> Iterator[LabelledRows]:
         return (self.read(batch)[0] for batch in self.table.batches(self.positions))
 
-    def read(self, columns: dict[int, Column]) -> tuple[Rows, np.ndarray]:
+    def read(self, columns: dict[int, Column]) -> tuple[LabelledRows, np.ndarray]:
         """The rows that have a target, and which those are."""
         y = self._read_target(columns[self.target_at])
         X = pa.table(
@@ -69,7 +69,7 @@ class RowReader:
             self._words.add(columns[at], values)
         self._n_dropped += y.null_count
         has_target = y.is_valid().to_numpy()
-        rows = Rows(X.filter(has_target) if y.null_count else X, y.drop_null().to_numpy())
+        rows = LabelledRows(X.filter(has_target) if y.null_count else X, y.drop_null().to_numpy())
         self._n_missing.update({name: rows.X[name].null_count for name in self._features})
         return rows, has_target
 

@@ -12,12 +12,12 @@ from tests.algorithms.multiway.plain_tree import Node, bits, class_sums, gain_of
 EQUAL = 1e-6
 
 
-class Rows(NamedTuple):
+class WeightedRows(NamedTuple):
     index: np.ndarray
     weight: np.ndarray
 
     def where(self, is_kept):
-        return Rows(self.index[is_kept], self.weight[is_kept])
+        return WeightedRows(self.index[is_kept], self.weight[is_kept])
 
 
 class Candidate(NamedTuple):
@@ -44,7 +44,7 @@ class PlainC45:
         self.levels = {at: sorted(set(filter(np.isfinite, table.X[:, at]))) for at in nominal}
         many = {at for at in nominal if len(self.values[at]) >= 0.3 * weights.sum() - EQUAL}
         self.not_averaged = many if len(many) < self.X.shape[1] else set()
-        rows = Rows(np.arange(len(self.y)), weights)
+        rows = WeightedRows(np.arange(len(self.y)), weights)
         self.root = self.grow(rows, 0)
         self.collapse(self.root)
         if pruning:
@@ -107,7 +107,7 @@ class PlainC45:
         parts = [rows.where(branch == at) for at in range(len(node.child_of or "<>"))]
         known = sum(part.weight.sum() for part in parts)
         return [
-            Rows(
+            WeightedRows(
                 np.append(part.index, missing.index),
                 np.append(part.weight, missing.weight * part.weight.sum() / known),
             )

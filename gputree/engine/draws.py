@@ -13,13 +13,17 @@ from gputree.ranges import slices
 
 DRAWS_AT_ONCE = 1 << 15
 MAX_DRAWN_TOGETHER = 32
+MIX_STEP = 0x9E3779B97F4A7C15
+MIX_FIRST_FACTOR, MIX_SECOND_FACTOR = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+# Added to a node's path, to give each use its own random numbers. 0 and 1 lead to its children.
+FOR_SHUFFLE, FOR_TURN, FOR_BOOTSTRAP = 2, 3, 4
 
 
 def mix(bits: np.ndarray) -> np.ndarray:
     """The SplitMix64 step."""
-    bits = bits + np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
+    bits = bits + np.uint64(MIX_STEP)
+    bits = (bits ^ bits >> 30) * np.uint64(MIX_FIRST_FACTOR)
+    bits = (bits ^ bits >> 27) * np.uint64(MIX_SECOND_FACTOR)
     return bits ^ bits >> 31
 
 
@@ -44,7 +48,7 @@ class Sampling(NamedTuple):
 
     def rows(self, seed: np.uint64, draws: slice = slice(None)) -> np.ndarray:
         number = np.arange(*draws.indices(self.n_draws), dtype=np.uint64)
-        share = uniform(random_bits(mix(np.array([seed]) + 4), number))
+        share = uniform(random_bits(mix(np.array([seed]) + FOR_BOOTSTRAP), number))
         if self.chances is None:
             return (share * self.n_rows).astype(np.intp)
         return self.chances.searchsorted(share, "right")
@@ -64,7 +68,7 @@ def drawn_features(features: Features, path: np.ndarray, draw: range) -> np.ndar
     # A keyed permutation of the next power of two, repeated until it lands on a feature.
     n_bits = (n_features - 1).bit_length()
     word = np.min_scalar_type(2 * n_features)  # only the low bits of its products count
-    key = mix(path + 2) >> np.arange(0, 64, 16, dtype=np.uint64)[:, None]
+    key = mix(path + FOR_SHUFFLE) >> np.arange(0, 64, 16, dtype=np.uint64)[:, None]
     factors, shifts = (key | 1).astype(word), (key >> 8).astype(word)
 
     def permuted(value: np.ndarray, factors: np.ndarray, shifts: np.ndarray) -> np.ndarray:
@@ -81,7 +85,7 @@ def drawn_features(features: Features, path: np.ndarray, draw: range) -> np.ndar
         feature.ravel()[pending] = value
         pending = pending.compress(value >= n_features)
     # The turn makes every feature exactly as likely in every place.
-    feature += (mix(path + 3) % n_features).astype(word)
+    feature += (mix(path + FOR_TURN) % n_features).astype(word)
     return np.minimum(feature, feature - word.type(n_features)).astype(np.intp)
 
 

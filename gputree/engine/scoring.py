@@ -19,7 +19,16 @@ SUM_BITS = 62
 REGRID_BITS = 8  # a child leaves its parent's grid once its own would be this much finer
 MAX_SHIFT = 1000  # keeps a grid's scale a finite float64
 SCORE_STEPS = 2.0**40  # a gain is scored in these parts of its node's weight x impurity
+MIN_RISK = 2.0**-60  # a floor on that weight x impurity, so that a pure node has a finite scale
+# A node's sum of squares keeps its fractions in a second integer, in these steps. Otherwise one
+# outlier would make the grid so coarse that the other rows' squares round to nothing.
+FRACTION_STEPS = 2.0**30
+MIN_RISK_SHARE = 2.0**-52  # of that sum of squares; a risk below this is lost in its rounding
+ROUNDING_SHARE = 1e-14  # more than float64 rounding can change one output's term, relatively
+CENTRE_BITS = 4  # a grid's centre is rounded to this many bits of the range of its targets
 NO_GAIN = -1.0
+SQRT_HALF, LN_2 = 0.7071067811865476, 0.6931471805599453
+LOG_SERIES_DEGREE = 21  # the last power in the series of `portable_log`
 
 
 class Grid(NamedTuple):
@@ -69,14 +78,14 @@ class NodeTable:
 def portable_log(x: np.ndarray) -> np.ndarray:
     """A logarithm from + - * / alone, since libraries differ in the last bit."""
     fraction, exponent = np.frexp(x)
-    is_low = fraction < 0.7071067811865476
+    is_low = fraction < SQRT_HALF
     fraction = fraction + fraction * is_low
     ratio = (fraction - 1) / (fraction + 1)
     square = ratio * ratio
-    series = 1 / 21
-    for odd in range(19, 0, -2):
+    series = 1 / LOG_SERIES_DEGREE
+    for odd in range(LOG_SERIES_DEGREE - 2, 0, -2):
         series = series * square + 1 / odd
-    return (exponent - is_low) * 0.6931471805599453 + 2 * ratio * series
+    return (exponent - is_low) * LN_2 + 2 * ratio * series
 
 
 def terms_of(criterion: Criterion, sums: np.ndarray) -> np.ndarray:
@@ -146,7 +155,7 @@ class Scorer:
     @property
     def slack(self) -> np.ndarray:
         """A gain this far below another cannot reach its score, whatever the rounding."""
-        rounding = 1e-14 * self.criterion.n_outputs * self.weight
+        rounding = ROUNDING_SHARE * self.criterion.n_outputs * self.weight
         return 2 / self.table.score_scale.take(self.nodes) + rounding
 
     def sides(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -70,7 +70,7 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bo
         const int channel = spread_channel(shape);
         const double squares = line.through(channel, bin) - line.through(channel, bin - 1) + rows;
         bound = spread_bound(lower, upper, fmax(edge, lower_edge / lower.divisor()),
-                             squares * (1 + 1e-14 * n_outputs(shape)), pooled);
+                             squares * (1 + ROUNDING_SHARE * n_outputs(shape)), pooled);
     }
     return {edge, bound, is_admitted};
 }

@@ -3,9 +3,9 @@
 #include "common/basics.cuh"
 
 __device__ __forceinline__ u64 mix(u64 bits) {
-    bits += 0x9e3779b97f4a7c15ull;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ull;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebull;
+    bits += MIX_STEP;
+    bits = (bits ^ bits >> 30) * MIX_FIRST_FACTOR;
+    bits = (bits ^ bits >> 27) * MIX_SECOND_FACTOR;
     return bits ^ bits >> 31;
 }
 
@@ -22,8 +22,8 @@ struct Shuffle {
 
     __device__ Shuffle(const Shape& shape, u64 path) {
         if (!shape.features_are_drawn) return;
-        key = mix(path + 2);
-        turn = mix(path + 3) % shape.n_features;
+        key = mix(path + FOR_SHUFFLE);
+        turn = mix(path + FOR_TURN) % shape.n_features;
     }
 
     __device__ int feature_at(const Shape& shape, int place) const {

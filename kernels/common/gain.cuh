@@ -103,7 +103,7 @@ __device__ __forceinline__ double admitted_score(const Shape& shape, const Node&
 
 // In scores, more than float64 rounding can move a gain.
 __device__ __forceinline__ double score_slack(const Shape& shape, const Node& node) {
-    return 2 + 1e-14 * n_outputs(shape) * (double)node.weight * node.score_scale;
+    return 2 + ROUNDING_SHARE * n_outputs(shape) * (double)node.weight * node.score_scale;
 }
 
 // Weight x impurity, in the units of the gain.

@@ -5,7 +5,6 @@
 constexpr bool COUNTS_ONLY = CLASSES && !WEIGHTED;
 constexpr bool NEEDS_GRID = !CLASSES || (WEIGHTED && !WHOLE_WEIGHTS);
 constexpr bool POISSON = LOGARITHMIC && !CLASSES;
-constexpr double FRACTION_STEPS = 1073741824.0;
 
 __device__ __forceinline__ int n_outputs(const Shape& shape) {
     return MULTI_OUTPUT ? shape.n_outputs : 1;
@@ -17,15 +16,15 @@ __device__ __forceinline__ int weight_channel(const Shape& shape) { return n_out
 __device__ __noinline__ double portable_log(double x) {
     int exponent;
     double fraction = frexp(x, &exponent);
-    if (fraction < 0.7071067811865476) {
+    if (fraction < SQRT_HALF) {
         fraction *= 2;
         exponent -= 1;
     }
     const double ratio = (fraction - 1) / (fraction + 1), square = ratio * ratio;
-    double series = 1.0 / 21;
+    double series = 1.0 / LOG_SERIES_DEGREE;
 #pragma unroll
-    for (int odd = 19; odd > 0; odd -= 2) series = series * square + 1.0 / odd;
-    return exponent * 0.6931471805599453 + 2 * ratio * series;
+    for (int odd = LOG_SERIES_DEGREE - 2; odd > 0; odd -= 2) series = series * square + 1.0 / odd;
+    return exponent * LN_2 + 2 * ratio * series;
 }
 
 // Bring one output's term to the scale of the node's widest output.

@@ -48,7 +48,7 @@ extern "C" __global__ void __launch_bounds__(256)
     for (int at = 0; at < n_grids; ++at) {
         const double lowest = value_of(~outputs[at].inverted_lowest),
                      highest = value_of(outputs[at].highest);
-        const int step = exponent_of(highest - lowest) - 4;
+        const int step = exponent_of(highest - lowest) - CENTRE_BITS;
         const double middle = ldexp(rint(ldexp(lowest / 2 + highest / 2, -step)), step);
         const double centre = outputs[at].centre = POISSON             ? 0
                                                    : lowest == highest ? lowest
@@ -122,14 +122,14 @@ __device__ __forceinline__ bool describe(Node& node, const Sum* sums, const Shap
         }
         const double spreads =
             (double)sums[spread_channel(shape)] + (double)node.spread_fractions / FRACTION_STEPS;
-        risk = fmax(fabs(spreads - pooled), spreads * 0x1p-52);
+        risk = fmax(fabs(spreads - pooled), spreads * MIN_RISK_SHARE);
         const double impurity =
             ldexp(risk / (double)weight / n_outputs(shape), -TARGET_POWER * node.target_shift);
         statistics[0] = ldexp((double)weight, -node.weight_shift);
         statistics[1 + n_outputs(shape)] = n_pure == n_outputs(shape) ? 0 : impurity;
     }
     node.weight = weight;
-    node.score_scale = SCORE_STEPS / fmax(risk, 0x1p-60);
+    node.score_scale = SCORE_STEPS / fmax(risk, MIN_RISK);
     return n_pure == n_outputs(shape);
 }
 

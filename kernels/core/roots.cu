@@ -9,7 +9,7 @@ extern "C" __global__ void __launch_bounds__(256)
     const int tree = blockIdx.x / blocks_per_tree;
     const i64 draw = (i64)(blockIdx.x % blocks_per_tree) * blockDim.x + threadIdx.x;
     if (draw >= n_draws) return;
-    const double share = uniform(random_bits(mix(seeds[tree] + 4), draw));
+    const double share = uniform(random_bits(mix(seeds[tree] + FOR_BOOTSTRAP), draw));
     int row = chances ? 0 : (int)(share * n_rows);
     for (int end = chances ? n_rows - 1 : row; row < end;) {
         const int middle = row + (end - row) / 2;

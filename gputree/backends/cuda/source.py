@@ -11,7 +11,7 @@ import numpy as np
 
 from gputree import tree
 from gputree.cells import float_type
-from gputree.engine import problem, scoring
+from gputree.engine import draws, problem, scoring
 from gputree.engine.protocols import core as protocol
 from gputree.engine.protocols import hoeffding as tallies
 from gputree.engine.protocols import linear as panels
@@ -51,6 +51,20 @@ _CONSTANTS = {
     "REGRID_BITS": scoring.REGRID_BITS,
     "MAX_SHIFT": scoring.MAX_SHIFT,
     "SCORE_STEPS": scoring.SCORE_STEPS,
+    "MIN_RISK": scoring.MIN_RISK,
+    "FRACTION_STEPS": scoring.FRACTION_STEPS,
+    "MIN_RISK_SHARE": scoring.MIN_RISK_SHARE,
+    "ROUNDING_SHARE": scoring.ROUNDING_SHARE,
+    "CENTRE_BITS": scoring.CENTRE_BITS,
+    "SQRT_HALF": scoring.SQRT_HALF,
+    "LN_2": scoring.LN_2,
+    "LOG_SERIES_DEGREE": scoring.LOG_SERIES_DEGREE,
+    "MIX_STEP": draws.MIX_STEP,
+    "MIX_FIRST_FACTOR": draws.MIX_FIRST_FACTOR,
+    "MIX_SECOND_FACTOR": draws.MIX_SECOND_FACTOR,
+    "FOR_SHUFFLE": draws.FOR_SHUFFLE,
+    "FOR_TURN": draws.FOR_TURN,
+    "FOR_BOOTSTRAP": draws.FOR_BOOTSTRAP,
     "BLEND_STEPS": branching.BLEND_STEPS,
     "TIED_SHARE": branching.TIED_SHARE,
     "MAX_PANEL_COLUMNS": panels.MAX_COLUMNS,
@@ -149,8 +163,13 @@ class Variant:
         switches |= {"N_BINS": self.n_bins, "MISSING_BIN": self.n_bins - 1}
         body = _with_includes(file, set())
         lines = [f"typedef {_C_NAMES[kind]} {name};" for name, kind in self._aliases.items()]
-        lines += [f"#define {name} ({value})" for name, value in (_CONSTANTS | switches).items()]
+        lines += [_define(name, value) for name, value in (_CONSTANTS | switches).items()]
         return "\n".join([*lines, body])
+
+
+def _define(name: str, value: float) -> str:
+    is_64_bit_pattern = isinstance(value, int) and value >= 1 << 63
+    return f"#define {name} ({value}{'ull' * is_64_bit_pattern})"
 
 
 def kernel_files(pattern: str = "*.cu") -> list[str]:

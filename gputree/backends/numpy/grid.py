@@ -9,6 +9,7 @@ import numpy as np
 from gputree.backends.numpy.state import Training
 from gputree.engine.problem import Criterion
 from gputree.engine.scoring import (
+    CENTRE_BITS,
     MAX_SHIFT,
     REGRID_BITS,
     SUM_BITS,
@@ -126,7 +127,7 @@ def choose_grid(
         centre = np.zeros_like(lowest)
     else:
         # A centre of few bits leaves whole-number targets exact.
-        step = np.frexp(highest - lowest)[1] - 4
+        step = np.frexp(highest - lowest)[1] - CENTRE_BITS
         middle = np.ldexp(np.rint(np.ldexp(lowest / 2 + highest / 2, -step)), step)
         centre = np.where(lowest == highest, lowest, middle) + 0.0
     reach = np.maximum(np.maximum(highest - centre, centre - lowest), 2.0 ** -(MAX_SHIFT + 1))

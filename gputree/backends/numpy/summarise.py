@@ -14,9 +14,6 @@ from gputree.engine.scoring import Grid, NodeTable, add_in_order, portable_log, 
 from gputree.ranges import offsets, spread
 from gputree.tree import LEAF
 
-FRACTION_STEPS = 2.0**30  # the spread keeps a second word, or one outlier would blur it
-MIN_RISK = 2.0**-60
-
 
 class NewNodes(NamedTuple):
     rows: np.ndarray
@@ -157,7 +154,7 @@ def summarise(
 
 
 def score_scale(risk: np.ndarray) -> np.ndarray:
-    return scoring.SCORE_STEPS / np.maximum(risk, MIN_RISK)
+    return scoring.SCORE_STEPS / np.maximum(risk, scoring.MIN_RISK)
 
 
 def _extremes(
@@ -216,7 +213,7 @@ def _sums(
             sums[:, criterion.n_outputs] = total(whole)
             if criterion.weighted:
                 sums[:, -2] = total(values.weight)
-            return sums, total(np.rint((spreads - whole) * FRACTION_STEPS))
+            return sums, total(np.rint((spreads - whole) * scoring.FRACTION_STEPS))
         return sums, 0
 
     totals = np.zeros((len(count), width + 1), np.int64)
@@ -244,14 +241,14 @@ def _moments(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The risk on the grid, and weight, means and impurity in the user's units."""
     target = real(sums[: criterion.n_outputs])
-    spreads = sums[criterion.n_outputs] + fractions / FRACTION_STEPS
+    spreads = sums[criterion.n_outputs] + fractions / scoring.FRACTION_STEPS
     mean = target / weight
     pooled = target * (
         portable_log(weight / np.maximum(target, 1)) if criterion.is_logarithmic else mean
     )
     pooled = add_in_order(pooled * grid.factors(criterion) if len(pooled) > 1 else pooled)
     # Below this floor the difference is rounding error.
-    risk = np.maximum(np.abs(spreads - pooled), spreads * 2.0**-52)
+    risk = np.maximum(np.abs(spreads - pooled), spreads * scoring.MIN_RISK_SHARE)
     # Summed before dividing, so that whole-number targets get the correctly rounded mean.
     scale = np.ldexp(1.0, grid.target_shift)
     value = (grid.centre * scale * weight + target) / weight / scale

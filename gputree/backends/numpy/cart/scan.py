@@ -8,7 +8,7 @@ from gputree.backends.numpy.cart.histogram import Histograms
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.problem import UNORDERED, Criterion
 from gputree.engine.protocols.core import Batch
-from gputree.engine.scoring import Scorer, add_terms, real, rows_of
+from gputree.engine.scoring import ROUNDING_SHARE, Scorer, add_terms, real, rows_of
 from gputree.ranges import slices
 
 
@@ -138,7 +138,7 @@ def _spread_bound(
     up_to, beyond = real(left_weight), real(scorer.weight - left_weight)
     bin_weight = real(left_weight[:, 1:] - left_weight[:, :-1])
     # Each row's square was rounded down by less than 1.
-    squares = (in_bin[n_outputs] + in_bin[-1]) * (1 + 1e-14 * n_outputs)
+    squares = (in_bin[n_outputs] + in_bin[-1]) * (1 + ROUNDING_SHARE * n_outputs)
     spread = np.maximum(squares * bin_weight - pooled, 0)
     reach = np.sqrt(spread * scorer.weight) / (
         np.sqrt(up_to[:, 1:] * beyond[:, :-1]) + np.sqrt(up_to[:, :-1] * beyond[:, 1:])

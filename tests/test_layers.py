@@ -17,7 +17,7 @@ LAYERS = [
     ["engine"],
     ["schema"],
     ["tree"],
-    ["cells", "missing_words", "moved_names", "ranges", "tuning", "warning"],
+    ["arrays", "cells", "missing_words", "moved_names", "ranges", "threads", "tuning", "warning"],
 ]
 HEIGHT = {name: -at for at, layer in enumerate(LAYERS) for name in layer}
 

@@ -11,13 +11,13 @@ from gputree.backends.cuda.shard import CudaShard
 from gputree.backends.numpy.encode import choose_bins
 from gputree.backends.numpy.grid import choose_grid
 from gputree.backends.numpy.shard import NumpyShard
-from gputree.backends.numpy.table import Table
-from gputree.backends.numpy.threads import Threads
 from gputree.engine.candidates import Candidates
+from gputree.engine.host_table import Table
 from gputree.engine.problem import Criterion, Features, Limits, Problem
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.shards import Shard
 from gputree.ranges import offsets
+from gputree.threads import Threads
 from gputree.tree import CategoryRoutes
 
 N_LEVELS = np.array([0, 0, 0, 0, 5])

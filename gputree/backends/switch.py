@@ -8,11 +8,12 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.backend import CudaBackend
-from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.hardware import advice, cards
 from gputree.backends.numpy.backend import NumpyBackend
-from gputree.engine.protocols.core import Backend
+from gputree.engine.protocols.backend import Backend
 from gputree.schema import is_on_device
 
 BACKENDS = ("auto", "cuda", "numpy")

@@ -46,7 +46,8 @@ def keep_draws(holding: Holding, draws: OwnDraws) -> None:
 def start(holding: Holding, roots: Roots, is_drawn: bool) -> int:
     if is_drawn:
         roots = roots._replace(weights=holding.kept["draws"].counts(roots.seeds[0])[None])
-    holding.tree_weights = holding.rows.weights if roots.weights is None else roots.weights.T
+    own = roots.weights
+    holding.tree_weights = holding.rows.weights if own is None else np.asarray(own).T
     holding.shard.start(roots)
     return int(holding.shard.n_rows[0])
 

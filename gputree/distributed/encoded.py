@@ -11,16 +11,16 @@ from gputree import tuning
 from gputree.backends import switch
 from gputree.backends.numpy.encode import SAMPLE_ROWS, Bins, choose_bins
 from gputree.backends.numpy.state import Training
-from gputree.backends.numpy.table import Table
-from gputree.backends.numpy.threads import Threads
 from gputree.distributed import answers
 from gputree.distributed.member import Holding
 from gputree.distributed.table import ShardedTable
 from gputree.distributed.weights import OwnDraws
 from gputree.distributed.workspace import ShardedWorkspace
 from gputree.engine.draws import Sampling
+from gputree.engine.host_table import Table
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import N_BINS, Roots
+from gputree.threads import Threads
 from gputree.tree import Tree
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from gputree.backends.numpy.cart.refine import BUDGET_PER_LIVE_CELL, Insides, search_insides
 from gputree.backends.numpy.shard import level_of
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.table import Table
 from gputree.distributed import answers
 from gputree.distributed.member import Holding
 from gputree.distributed.rows import ShardRows, by_group
 from gputree.distributed.team import Team
 from gputree.engine.candidates import Candidates
+from gputree.engine.host_table import Table
 from gputree.engine.scoring import NodeTable
 from gputree.ranges import group_ranges, offsets, slices
 

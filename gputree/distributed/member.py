@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.numpy.threads import Threads
 from gputree.distributed.allocator import reuse_memory
 from gputree.distributed.rows import Piece, ShardRows
 from gputree.engine.protocols.shards import Shard
+from gputree.threads import Threads
 
 POLL_SECONDS = 0.5
 PARCEL_SECONDS = 900  # a worker waits without end for a peer that it cannot connect to

@@ -12,10 +12,10 @@ from gputree.backends.cuda.shard import CudaSubtrees
 from gputree.backends.numpy.shard import NumpySubtrees
 from gputree.distributed.member import Holding
 from gputree.distributed.rows import ShardRows, by_group
-from gputree.distributed.workspace import ShardedWorkspace
 from gputree.engine.grower import grow
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Grown, Level
+from gputree.engine.protocols.cart import Grown
+from gputree.engine.protocols.core import Level
 from gputree.engine.protocols.shards import Stems
 from gputree.ranges import group_ranges, slices
 from gputree.tree import Tree
@@ -56,7 +56,7 @@ class _StemConstraints(Constraints):
 class ShardedPolicy(CartPolicy):
     """CART, but nodes whose rows weigh less than the histograms to come are set aside."""
 
-    _workspace: ShardedWorkspace
+    _workspace: Any
     _constraints: _StemConstraints | None
 
     def __init__(self, workspace: Any, problem: Problem) -> None:
@@ -96,7 +96,10 @@ class ShardedPolicy(CartPolicy):
         root = workspace.root_weight
         self._stems.append(Stems(root, number, n_rows, left, nodes.path[node], allowed, grid))
         workspace.table.ask(_set_aside, node, number)
-        level.large = workspace.settle(level, node).large  # type: ignore[arg-type]
+        workspace.settle(level, node)
+
+    def propose(self, level: Level, draw: range) -> None:
+        super().propose(self._workspace.unresolved(level), draw)  # without those set aside
 
     def make_tree(self, nodes: Grown) -> Tree:
         parts = [super().make_tree(nodes)]

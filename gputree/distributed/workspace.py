@@ -21,9 +21,10 @@ from gputree.engine.candidates import Candidates
 from gputree.engine.draws import drawn_features
 from gputree.engine.pivots import drawn_pivots
 from gputree.engine.problem import UNORDERED
-from gputree.engine.protocols.core import N_BINS, Batch, Groups, Roots
+from gputree.engine.protocols.core import N_BINS, Groups, Roots
 from gputree.engine.protocols.shards import RootWeight
 from gputree.engine.scoring import Grid, Scorer
+from gputree.engine.thresholds import Batch
 from gputree.ranges import slices
 from gputree.tree import CategoryRoutes
 

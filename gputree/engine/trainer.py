@@ -9,7 +9,9 @@ import numpy as np
 
 from gputree.engine.grower import Policy, grow
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Encoded, Grown, Level, Roots, Workspace
+from gputree.engine.protocols.backend import Encoded
+from gputree.engine.protocols.cart import CartWorkspace, Grown
+from gputree.engine.protocols.core import Level, Roots
 from gputree.ranges import offsets
 from gputree.tree import Tree
 
@@ -19,7 +21,7 @@ class BinaryPolicy(Policy, Protocol):
         """From the nodes that the workspace recorded for one root."""
 
 
-MakePolicy = Callable[[Workspace, Problem], BinaryPolicy]
+MakePolicy = Callable[[CartWorkspace, Problem], BinaryPolicy]
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
+from gputree.arrays import DeviceArray
 from gputree.backends import switch
-from gputree.backends.cuda.device import DeviceArray
 from gputree.cells import UnusableValueError
 from gputree.distributed import is_dask, refusal
-from gputree.engine.protocols.core import Backend
+from gputree.engine.protocols.backend import Backend
 from gputree.estimators.saving import implied_parameters, save
 from gputree.schema import Schema
 from gputree.storage.withholding import columns_read

@@ -17,7 +17,7 @@ from gputree.algorithms.hoeffding.histograms import MAX_COUNTED_ROWS, StreamRows
 from gputree.algorithms.hoeffding.learner import Growth, Learner
 from gputree.algorithms.hoeffding.splits import MAX_GRACE_PERIODS, Rules
 from gputree.backends import switch
-from gputree.backends.numpy.table import as_table
+from gputree.engine.host_table import as_table
 from gputree.estimators.base import named_errors
 from gputree.estimators.base_batch import BatchTree
 from gputree.estimators.cart import DecisionTreeClassifier

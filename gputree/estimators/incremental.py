@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
-from gputree.backends.numpy.table import as_table
+from gputree.engine.host_table import as_table
 from gputree.estimators.base import named_errors
 from gputree.estimators.base_batch import BatchTree
 from gputree.estimators.cart import (

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
-from gputree.backends.numpy.table import as_table
+from gputree.engine.host_table import as_table
 from gputree.estimators.single_tree import DenseTree
 from gputree.estimators.tasks import Regressor
 from gputree.training.data import TrainingData

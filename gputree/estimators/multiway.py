@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from gputree.algorithms.multiway.coding import Coding, code_table
-from gputree.backends.numpy.threads import threads
 from gputree.estimators.single_tree import DenseTree
+from gputree.threads import threads
 from gputree.training.data import TrainingData
 from gputree.training.host_guided import weighty_rows
 from gputree.tree.chance import are_frequencies

@@ -14,7 +14,7 @@ from gputree.algorithms.multiway.c45_pruning import Pruner, collapse
 from gputree.algorithms.multiway.editable import EditableTree
 from gputree.algorithms.multiway.id3 import Id3Policy
 from gputree.algorithms.multiway.policy import BUDGET_PER_SHARED_ROW
-from gputree.backends.numpy.table import as_table
+from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.multiway import with_ties_made_equal
 from gputree.estimators.multiway import BaseMultiway, weighted_as_rows

@@ -9,7 +9,7 @@ from gputree import __version__, tuning
 from gputree.backends import switch
 from gputree.backends.cuda.source import kernels_digest
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Backend
+from gputree.engine.protocols.backend import Backend
 from gputree.selfcheck.records import Record
 from gputree.selfcheck.sample import Kind, sample_like
 from gputree.selfcheck.trials import Trial

@@ -21,7 +21,8 @@ from gputree.backends.numpy.backend import NumpyBackend
 from gputree.engine.draws import Sampling
 from gputree.engine.grower import Policy, grow
 from gputree.engine.problem import Criterion, Features, Limits, Problem
-from gputree.engine.protocols.core import Backend, Roots, Workspace
+from gputree.engine.protocols.backend import Backend
+from gputree.engine.protocols.core import Roots, Workspace
 from gputree.engine.protocols.hoeffding import LEAF_BINS, N_EDGES, Tally, n_places
 from gputree.tree import Tree
 

@@ -10,7 +10,7 @@ import numpy as np
 from gputree.algorithms.cart.policy import CartPolicy
 from gputree.backends import switch
 from gputree.engine.problem import Problem, label_type
-from gputree.engine.protocols.core import Encoded
+from gputree.engine.protocols.backend import Encoded
 from gputree.engine.trainer import MakePolicy, Trainer
 from gputree.schema import Schema
 from gputree.selfcheck.check import checked_backend

@@ -8,7 +8,7 @@ import numpy as np
 from gputree.backends import switch
 from gputree.engine.grower import Policy, grow
 from gputree.engine.problem import Criterion, Features, Limits, Problem
-from gputree.engine.protocols.core import Workspace
+from gputree.engine.protocols.backend import FullWorkspace
 from gputree.selfcheck.check import checked_backend
 from gputree.selfcheck.trials import Trial
 from gputree.training.data import TrainingData
@@ -19,7 +19,7 @@ def grow_guided[AnyPolicy: Policy](
     model: Any,
     fitted: dict[str, Any],
     problem: Problem,
-    make_policy: Callable[[Workspace, Problem], AnyPolicy],
+    make_policy: Callable[[FullWorkspace, Problem], AnyPolicy],
     trial: Trial,
 ) -> AnyPolicy:
     """On the backend that `fitted` names, which changes if the GPU fails the trial."""

@@ -13,7 +13,8 @@ from gputree.backends import switch
 from gputree.cells import MAX_ROWS
 from gputree.engine.grower import grow
 from gputree.engine.problem import Criterion, Features, Problem
-from gputree.engine.protocols.core import Binned, Roots
+from gputree.engine.protocols.backend import Binned
+from gputree.engine.protocols.core import Roots
 from gputree.schema.extending import trimmed
 from gputree.schema.merging import recoded
 from gputree.selfcheck import trials

@@ -10,18 +10,17 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
 
-from gputree.backends.cuda.columns import as_cells
-from gputree.backends.cuda.device import DeviceArray
+from gputree.arrays import DeviceArray, as_cells
 from gputree.backends.numpy.backend import NumpyBackend
-from gputree.backends.numpy.threads import threads
 from gputree.backends.switch import cuda_backend, on_host
 from gputree.cells import UnusableValueError, check_shape
 from gputree.distributed import is_dask
 from gputree.engine.problem import MAX_CLASSES, label_type, too_many_classes
-from gputree.engine.protocols.core import Backend, Column
+from gputree.engine.protocols.backend import Backend, Column
 from gputree.ranges import offsets
 from gputree.schema import Schema, is_on_device
 from gputree.schema.sources import holds_text
+from gputree.threads import threads
 
 # Beyond these, a variance or a total weight would overflow float64.
 MAX_TARGET = 1e150

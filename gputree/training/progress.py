@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from gputree.engine.grower import OnLevel
 from gputree.engine.protocols.core import Level
-
-OnLevel = Callable[[Level], None]
 
 
 @contextmanager

@@ -11,9 +11,9 @@ from gputree import tuning
 from gputree.backends.cuda.backend import CudaBackend
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.numpy.workspace import NumpyWorkspace
-from gputree.engine.grower import plan_batch
 from gputree.engine.problem import Criterion, Features, Limits, Problem
 from gputree.engine.protocols.core import MISSING_BIN, Roots
+from gputree.engine.thresholds import plan_batch
 from gputree.tree import CategoryRoutes
 from tests.tables import KINDS, random_problem
 

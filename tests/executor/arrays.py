@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gputree.backends.cuda.device import DeviceArray
+from gputree.arrays import DeviceArray
 
 DLPACK_CUDA = 2
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.cuda.device import DeviceArray, Launcher
+from gputree.arrays import DeviceArray
+from gputree.backends.cuda.device import Launcher
 
 from .arrays import FakeDeviceArray, extent, host_view
 from .build import missing_tool

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from gputree.backends.numpy.threads import threads
 from gputree.schema import ColumnError, Schema, exact, frame_values, pool, sources, values
+from gputree.threads import threads
 from gputree.training import inputs
 
 N_ROWS = 500

@@ -1,4 +1,4 @@
-"""Files and pickles that versions 0.2.0 and 0.3.0 made of every estimator. Never regenerate them."""
+"""Files and pickles that versions 0.2.0 and 0.3.0 made of each estimator. Never regenerate them."""
 
 import json
 import pickle

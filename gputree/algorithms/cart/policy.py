@@ -10,7 +10,8 @@ from gputree.algorithms.cart.constraints import Constraints
 from gputree.engine.draws import drawn_features
 from gputree.engine.grower import NextLevel
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Grown, Level, Workspace, node_targets
+from gputree.engine.protocols.cart import CartWorkspace, Grown, node_targets
+from gputree.engine.protocols.core import Level
 from gputree.engine.scoring import NodeTable
 from gputree.ranges import group_ranges, slices
 from gputree.tree import CategoryRoutes, Tree
@@ -21,10 +22,9 @@ GROUP_SUMS_AT_ONCE = 1 << 20
 class CartPolicy:
     """Only what a parameter asks for is done on the host; plain CART passes straight through."""
 
-    def __init__(self, workspace: Workspace, problem: Problem) -> None:
+    def __init__(self, workspace: CartWorkspace[Level], problem: Problem) -> None:
         self._workspace, self._problem = workspace, problem
         features, max_leaves = problem.features, problem.limits.max_leaves
-        self.searches_thresholds = not features.random_cuts
         self.draws, n_features = [range(features.n_drawn)], len(features.n_levels)
         while (end := self.draws[-1].stop) < n_features:
             self.draws.append(range(end, min(2 * end, n_features)))
@@ -41,6 +41,8 @@ class CartPolicy:
         features = self._problem.features
         if features.random_cuts:
             self._workspace.random_cuts(level, draw)
+        else:
+            self._workspace.search_thresholds(level, draw)
         if not features.has_unordered or self._workspace.search_sets(level, draw):
             return
         table = self._workspace.describe(level)

@@ -11,7 +11,7 @@ import numpy as np
 
 from gputree.algorithms.hoeffding.edges import edges_between, moved, stretched
 from gputree.algorithms.hoeffding.journal import Journal
-from gputree.engine.protocols.core import Backend
+from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.hoeffding import (
     LEAF_BINS,
     N_EDGES,

@@ -10,7 +10,7 @@ from gputree.algorithms.hoeffding.budget import Budget
 from gputree.algorithms.hoeffding.histograms import Histograms, StreamRows
 from gputree.algorithms.hoeffding.journal import Journal
 from gputree.algorithms.hoeffding.splits import Rules, Splits, judge
-from gputree.engine.protocols.core import Backend
+from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.hoeffding import n_places
 from gputree.ranges import offsets, places, slices
 from gputree.tree import Tree

@@ -13,7 +13,8 @@ from scipy.sparse import csc_matrix
 from gputree.algorithms.cart.policy import CartPolicy
 from gputree.engine.grower import NextLevel
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Changes, Level, Workspace
+from gputree.engine.protocols.core import Level
+from gputree.engine.protocols.incremental import Changes, IncrementalWorkspace
 from gputree.ranges import places
 from gputree.tree import NONE_MISSING, CategoryRoutes, Tree
 from gputree.tree.grafting import grafted
@@ -36,8 +37,14 @@ class Removal(NamedTuple):
 
 
 class RevisitingPolicy(CartPolicy):
+    _workspace: IncrementalWorkspace[Level]
+
     def __init__(
-        self, workspace: Workspace, problem: Problem, earlier: Remembered | None, removal: Removal
+        self,
+        workspace: IncrementalWorkspace[Level],
+        problem: Problem,
+        earlier: Remembered | None,
+        removal: Removal,
     ) -> None:
         super().__init__(workspace, problem)
         self._earlier, self._removed = earlier, removal.rows

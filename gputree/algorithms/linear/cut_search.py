@@ -9,8 +9,15 @@ from gputree.algorithms.linear.least_squares import Scatter
 from gputree.algorithms.linear.linear_columns import ColumnRoles
 from gputree.algorithms.linear.sampling import Fitting
 from gputree.algorithms.linear.screening import OWN_TREND, promise
-from gputree.engine.protocols.core import Workspace
-from gputree.engine.protocols.linear import CODE_STEPS, MAX_CODED_TOTAL, Panel, Windows, codes_of
+from gputree.engine.protocols.core import Level
+from gputree.engine.protocols.linear import (
+    CODE_STEPS,
+    MAX_CODED_TOTAL,
+    LinearWorkspace,
+    Panel,
+    Windows,
+    codes_of,
+)
 from gputree.ranges import first_maxima, slices
 
 N_FINALISTS, N_GROUPS = 4, 8
@@ -39,7 +46,7 @@ class Cuts(NamedTuple):
 class CutSearch:
     def __init__(
         self,
-        workspace: Workspace,
+        workspace: LinearWorkspace[Level],
         panel: Panel,
         fitting: Fitting,
         roles: ColumnRoles,

@@ -15,7 +15,9 @@ from gputree.algorithms.linear.sampling import Fitting, sampled_panels, sampled_
 from gputree.engine.candidates import Candidates, Proposals
 from gputree.engine.grower import NextLevel
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Level, Workspace, node_targets
+from gputree.engine.protocols.cart import node_targets
+from gputree.engine.protocols.core import Level
+from gputree.engine.protocols.linear import LinearWorkspace
 from gputree.tree import CategoryRoutes, Tree
 
 PATIENCE = 1  # splits in a row that may gain too little, in case those below them gain more
@@ -28,9 +30,11 @@ MATRICES_PER_NODE = 8
 class LinearPolicy(CartPolicy):
     """A node whose errors are about `negligible`, in the target's units, is a leaf."""
 
+    _workspace: LinearWorkspace[Level]
+
     def __init__(
         self,
-        workspace: Workspace,
+        workspace: LinearWorkspace[Level],
         problem: Problem,
         fitting: Fitting,
         roles: ColumnRoles,
@@ -39,7 +43,6 @@ class LinearPolicy(CartPolicy):
         prunes: bool,
     ) -> None:
         super().__init__(workspace, problem)
-        self.searches_thresholds = False
         self._fitting, self._roles, self._min_leaf = fitting, roles, min_leaf
         self._negligible, self._patience = negligible, PATIENCE if prunes else np.inf
         self._failures, self._n_nodes = np.zeros(1, np.intp), 0

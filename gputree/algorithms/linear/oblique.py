@@ -8,12 +8,13 @@ import numpy as np
 from gputree.algorithms.cart.policy import CartPolicy
 from gputree.algorithms.linear.least_squares import Fits, Scatter, select_terms, solve
 from gputree.algorithms.linear.sampling import Fitting, sampled_panels
-from gputree.engine.grower import search_thresholds
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Grown, Level, Workspace
+from gputree.engine.protocols.cart import Grown
+from gputree.engine.protocols.core import Level
 from gputree.engine.protocols.linear import (
     CODE_OFFSET,
     PROJECTION_STEPS,
+    LinearWorkspace,
     Margins,
     Panel,
     Projections,
@@ -41,8 +42,10 @@ class Directions(NamedTuple):
 
 
 class ObliquePolicy(CartPolicy):
+    _workspace: LinearWorkspace[Level]
+
     def __init__(
-        self, workspace: Workspace, problem: Problem, fitting: Fitting, max_terms: int
+        self, workspace: LinearWorkspace[Level], problem: Problem, fitting: Fitting, max_terms: int
     ) -> None:
         super().__init__(workspace, problem)
         self._fitting, self._max_terms = fitting, min(max_terms, len(fitting.plan.columns))
@@ -75,7 +78,8 @@ class ObliquePolicy(CartPolicy):
         size = np.concatenate([each.size for each in found])
         further_terms = np.count_nonzero(share, axis=2).max(axis=1) - 1
         self._workspace.demand(level, node, LEAD, TERM_CHARGE * further_terms / n_rows[node])
-        search_thresholds(*self._workspace.project(level, projections), range(self._n_directions))
+        combined, own_level = self._workspace.project(level, projections)
+        combined.search_thresholds(own_level, range(self._n_directions))
         self._tried.append(Directions(projections._replace(node=node + self._first), share, size))
 
     def _directions(self, table: NodeTable, nodes: np.ndarray, panel: Panel) -> Directions:

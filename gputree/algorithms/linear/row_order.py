@@ -5,9 +5,9 @@ Samples are drawn and floats are added in this order, so a shuffled table gives 
 
 import numpy as np
 
-from gputree.backends.numpy.sorting import sort_in_segments
 from gputree.cells import float_type
 from gputree.engine.draws import mix
+from gputree.engine.sorting import sort_in_segments
 
 
 def sorted_rows(table: np.ndarray, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

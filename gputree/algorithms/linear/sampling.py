@@ -6,8 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.algorithms.linear.row_order import row_hashes, sampled_rows
-from gputree.engine.protocols.core import Level, Workspace
-from gputree.engine.protocols.linear import MAX_CODED_TOTAL, MAX_CODED_WEIGHT, Panel, PanelPlan
+from gputree.engine.protocols.core import Level
+from gputree.engine.protocols.linear import (
+    MAX_CODED_TOTAL,
+    MAX_CODED_WEIGHT,
+    LinearWorkspace,
+    Panel,
+    PanelPlan,
+)
 from gputree.engine.scoring import NodeTable
 from gputree.ranges import group_ranges
 
@@ -92,7 +98,7 @@ def sampled_share(count: np.ndarray) -> np.ndarray:
 
 
 def sampled_panels(
-    workspace: Workspace,
+    workspace: LinearWorkspace[Level],
     level: Level,
     table: NodeTable,
     nodes: np.ndarray,

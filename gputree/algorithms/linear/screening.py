@@ -7,8 +7,15 @@ regressor within any band of any column. That costs far less than fitting the si
 import numpy as np
 
 from gputree.algorithms.linear.least_squares import Fits, Scatter, solve
-from gputree.engine.protocols.core import Workspace
-from gputree.engine.protocols.linear import CODE_OFFSET, RESIDUAL_SHIFT, Bands, Panel, codes_of
+from gputree.engine.protocols.core import Level
+from gputree.engine.protocols.linear import (
+    CODE_OFFSET,
+    RESIDUAL_SHIFT,
+    Bands,
+    LinearWorkspace,
+    Panel,
+    codes_of,
+)
 
 RESIDUAL_STEPS = 256  # per standard deviation
 BAND_EDGES = np.array([-0.8, 0, 0.8])  # in standard deviations from a column's mean
@@ -17,7 +24,7 @@ CHANCE = 2  # a squared score up to this is no evidence
 
 
 def promise(
-    workspace: Workspace,
+    workspace: LinearWorkspace[Level],
     panel: Panel,
     scatter: Scatter,
     fits: Fits,

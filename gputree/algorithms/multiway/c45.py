@@ -9,8 +9,8 @@ from gputree.algorithms.multiway.information import entropy, information_gain
 from gputree.algorithms.multiway.policy import MultiwayPolicy, first_best
 from gputree.algorithms.multiway.tables import Splits, Tables, contingency_tables
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Level, Workspace
-from gputree.engine.protocols.multiway import BestCuts, CutRules
+from gputree.engine.protocols.core import Level
+from gputree.engine.protocols.multiway import BestCuts, CutRules, MultiwayWorkspace
 from gputree.engine.scoring import NodeTable
 from gputree.tree import LEAF, NO_CHILD, CategoryRoutes
 from gputree.tree.multiway import MultiwayTree
@@ -33,7 +33,7 @@ class Merits(NamedTuple):
 class C45Policy(MultiwayPolicy):
     def __init__(
         self,
-        workspace: Workspace,
+        workspace: MultiwayWorkspace[Level],
         problem: Problem,
         shares_rows: bool,
         min_leaf_weight: float,

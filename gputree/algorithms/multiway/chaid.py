@@ -11,7 +11,8 @@ from gputree.algorithms.multiway.policy import MultiwayPolicy, first_best
 from gputree.algorithms.multiway.significance import log_group_counts, log_groupings
 from gputree.algorithms.multiway.tables import MAX_DENSE_GROUPS, Splits, Tables, contingency_tables
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Level, Workspace
+from gputree.engine.protocols.core import Level
+from gputree.engine.protocols.multiway import MultiwayWorkspace
 from gputree.engine.scoring import NodeTable
 from gputree.ranges import slices
 from gputree.tree import LEAF
@@ -40,7 +41,11 @@ class Grouping(NamedTuple):
 
 class ChaidPolicy(MultiwayPolicy):
     def __init__(
-        self, workspace: Workspace, problem: Problem, rules: ChaidRules, is_ordinal: np.ndarray
+        self,
+        workspace: MultiwayWorkspace[Level],
+        problem: Problem,
+        rules: ChaidRules,
+        is_ordinal: np.ndarray,
     ) -> None:
         super().__init__(workspace, problem)
         self._rules, self._is_ordinal, n_classes = rules, is_ordinal, problem.criterion.n_classes

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numpy.table import check_block
-from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
+from gputree.engine.host_table import check_block
+from gputree.threads import Threads
 from gputree.tree import CategoryRoutes
 from gputree.tree.multiway import MultiwayTree
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.algorithms.multiway.nodes import Nodes
-from gputree.backends.numpy.table import Table
+from gputree.engine.host_table import Table
 from gputree.engine.problem import Criterion
 from gputree.ranges import group_ranges, offsets, places
 from gputree.tree import LEAF, NO_CHILD, CategoryRoutes

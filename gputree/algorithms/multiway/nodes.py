@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from gputree.engine.problem import Criterion
-from gputree.engine.protocols.core import node_targets
+from gputree.engine.protocols.cart import node_targets
 from gputree.ranges import offsets, places
 from gputree.tree import LEAF, NO_CHILD, NONE_MISSING, CategoryRoutes
 from gputree.tree.multiway import MultiwayTree

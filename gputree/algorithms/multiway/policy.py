@@ -9,8 +9,8 @@ from gputree.algorithms.multiway.nodes import Nodes
 from gputree.algorithms.multiway.tables import Splits, table_sizes
 from gputree.engine.grower import NextLevel
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Level, Workspace
-from gputree.engine.protocols.multiway import Descent
+from gputree.engine.protocols.core import Level
+from gputree.engine.protocols.multiway import Descent, MultiwayWorkspace
 from gputree.engine.scoring import NodeTable, real
 from gputree.ranges import group_ranges, offsets
 from gputree.tree import LEAF, NO_CHILD, CategoryRoutes
@@ -20,9 +20,9 @@ BUDGET_PER_SUM = 128
 
 
 class MultiwayPolicy(ABC):
-    searches_thresholds = False
-
-    def __init__(self, workspace: Workspace, problem: Problem, shares_rows: bool = False) -> None:
+    def __init__(
+        self, workspace: MultiwayWorkspace[Level], problem: Problem, shares_rows: bool = False
+    ) -> None:
         self._workspace, self._problem, self._shares_rows = workspace, problem, shares_rows
         self._n_levels, self._n_nodes = problem.features.n_levels, 0
         self._parents = np.array([NO_CHILD])  # of the level that comes next

@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gputree.engine.protocols.core import Level, Workspace
+from gputree.engine.protocols.core import Level
+from gputree.engine.protocols.multiway import MultiwayWorkspace
 from gputree.engine.scoring import NodeTable, real, rows_of, weight_of
 from gputree.ranges import offsets, places
 from gputree.tree import NO_CHILD, CategoryRoutes
@@ -97,7 +98,11 @@ def table_sizes(n_levels: np.ndarray, count: np.ndarray) -> np.ndarray:
 
 
 def contingency_tables(
-    workspace: Workspace, level: Level, table: NodeTable, nodes: np.ndarray, n_levels: np.ndarray
+    workspace: MultiwayWorkspace[Level],
+    level: Level,
+    table: NodeTable,
+    nodes: np.ndarray,
+    n_levels: np.ndarray,
 ) -> Iterator[Tables]:
     """Of every unordered feature in each of these nodes."""
     size_class = np.where(n_levels < MAX_DENSE_GROUPS, n_levels // 12, -1)
@@ -114,7 +119,7 @@ def contingency_tables(
 
 
 def _sparse_tables(
-    workspace: Workspace,
+    workspace: MultiwayWorkspace[Level],
     level: Level,
     table: NodeTable,
     nodes: np.ndarray,

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda import columns, predict
-from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.encode import encode
 from gputree.backends.cuda.hoeffding.stream_histogram import tally
 from gputree.backends.cuda.levels import bootstrap
@@ -19,7 +20,8 @@ from gputree.backends.cuda.state import Training
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import Binned, Column, Roots
+from gputree.engine.protocols.backend import Binned, Column
+from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, Tally
 from gputree.tree import Tree
 from gputree.tree.forest import Forest

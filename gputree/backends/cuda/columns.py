@@ -2,22 +2,16 @@
 
 import numpy as np
 
-from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.arrays import DeviceArray, as_cells
+from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.keys import values_of
 from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import Variant
 from gputree.engine.problem import MAX_CLASSES, label_type, too_many_classes
-from gputree.engine.protocols.core import Column
+from gputree.engine.protocols.backend import Column
 
 SET_SLOTS = 8 * MAX_CLASSES  # room for every thread to add a label before it sees the limit
 MAX_BLOCKS = 1024
-
-
-def as_cells(array: DeviceArray) -> DeviceArray:
-    """Booleans are read as bytes."""
-    if array.dtype.kind != "b":
-        return array
-    return DeviceArray(array.address, array.shape, np.dtype(np.uint8), array.owner, array.strides)
 
 
 def _arguments(column: DeviceArray) -> tuple[DeviceArray, int, int]:

@@ -4,10 +4,11 @@ CuPy provides it on a GPU. The tests provide it on a CPU, to run the same kernel
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+
+from gputree.arrays import DeviceArray
 
 # No fused multiply-add: every float64 operation must round as NumPy's does.
 COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
@@ -15,21 +16,6 @@ COMPILE_OPTIONS = ("--std=c++17", "--fmad=false")
 # (blocks, threads per block, bytes of dynamic shared memory, arguments). Each argument is a
 # NumPy scalar or a one-element structured array, passed by value; addresses are uint64.
 Launcher = Callable[[int, int, int, tuple[Any, ...]], None]
-
-
-@dataclass(slots=True)
-class DeviceArray:
-    """Typed device memory, valid while `owner` is referenced."""
-
-    address: int
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    owner: object
-    strides: tuple[int, ...] | None = None  # in elements; None is C order
-
-    def view(self, dtype: np.dtype[Any], *shape: int, offset: int = 0) -> "DeviceArray":
-        """The same memory, from `offset` bytes in, as a C-ordered array of another type."""
-        return DeviceArray(self.address + offset, shape, dtype, self.owner)
 
 
 class Device(Protocol):

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.arrays import DeviceArray
+from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import WARP_CELLS, Variant
 from gputree.backends.cuda.state import Training

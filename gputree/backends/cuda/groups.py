@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.cart.histogram import make_tiles
-from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.keys import keys_of
 from gputree.backends.cuda.state import Candidates, Level, Training
 from gputree.engine.candidates import Proposals

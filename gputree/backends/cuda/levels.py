@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.cuda.device import DeviceArray
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import SPAN_ROWS, signatures
 from gputree.backends.cuda.state import Level, Nodes, Training

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.arrays import DeviceArray
+from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.keys import keys_of
 from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import (

@@ -12,7 +12,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gputree.backends.cuda.device import Device, DeviceArray, Launcher
+from gputree.arrays import DeviceArray
+from gputree.backends.cuda.device import Device, Launcher
 from gputree.backends.cuda.source import Parameter, Variant, signatures
 
 UPLOAD_BYTES = 32 << 20  # the most that is made contiguous on the host at once

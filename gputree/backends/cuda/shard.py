@@ -5,9 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda import groups, levels
 from gputree.backends.cuda.cart.histogram import histogram, make_tiles
-from gputree.backends.cuda.device import Device, DeviceArray
+from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.encode import encode
 from gputree.backends.cuda.keys import keys_of, values_of
 from gputree.backends.cuda.linear.quantized_rows import sampled_rows
@@ -16,9 +17,10 @@ from gputree.backends.cuda.table import upload_categories
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.engine.candidates import Candidates
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import LARGE_NODE, MISSING_BIN, N_BINS, Batch, Groups, Roots
+from gputree.engine.protocols.core import LARGE_NODE, MISSING_BIN, N_BINS, Groups, Roots
 from gputree.engine.protocols.shards import Stems
 from gputree.engine.scoring import Grid
+from gputree.engine.thresholds import Batch
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 

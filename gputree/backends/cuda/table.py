@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.backends.cuda.device import DeviceArray
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.runtime import Runtime
 from gputree.cells import UnusableValueError
 from gputree.tree import CategoryRoutes

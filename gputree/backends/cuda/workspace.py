@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda import groups, levels
 from gputree.backends.cuda.cart import records, search
 from gputree.backends.cuda.cart.category_sets import SetSearch
 from gputree.backends.cuda.cart.histogram import Histograms, histogram
 from gputree.backends.cuda.cart.second_histogram import refine_in_stages
-from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.encode import histogram_bytes
 from gputree.backends.cuda.linear import projections as projecting
 from gputree.backends.cuda.linear.quantized_rows import (
@@ -27,7 +27,9 @@ from gputree.backends.cuda.multiway.descend import descend
 from gputree.backends.cuda.state import Candidates, Level, Training
 from gputree.backends.cuda.table import DeviceRoutes
 from gputree.engine.candidates import Proposals
-from gputree.engine.protocols.core import ALL_LEVELS, Batch, Changes, Groups, Grown, Roots
+from gputree.engine.protocols.cart import ALL_LEVELS, Grown
+from gputree.engine.protocols.core import Groups, Roots
+from gputree.engine.protocols.incremental import Changes
 from gputree.engine.protocols.linear import (
     Bands,
     Margins,
@@ -39,10 +41,11 @@ from gputree.engine.protocols.linear import (
 )
 from gputree.engine.protocols.multiway import BestCuts, CutRules, Descent
 from gputree.engine.scoring import Bounds, NodeTable
+from gputree.engine.thresholds import Batch, ThresholdSearch
 from gputree.tree import CategoryRoutes
 
 
-class CudaWorkspace:
+class CudaWorkspace(ThresholdSearch[Level, Histograms, search.LiveBins, list[Candidates]]):
     def __init__(self, training: Training, roots: Roots) -> None:
         if roots.weights is not None:
             training = replace(training, weights=training.runtime.upload(roots.weights))
@@ -51,6 +54,7 @@ class CudaWorkspace:
         self._levels: list[records.RecordedLevel] = []
         self._projected: DeviceArray | None = None
         self._first_feature = 0
+        self.keeps_histograms = not training.features.are_drawn
 
     def root(self) -> Level:
         nodes = levels.root_nodes(self.training, self._roots)
@@ -173,6 +177,7 @@ class CudaWorkspace:
                 stand_in_projections(*shape, self.training.runtime.types["Real"])
             )
         side = copy(self)
+        side.keeps_histograms = False
         side.training, own = projecting.project(level, projections, self._projected)
         side._first_feature = len(self.training.features.n_levels)
         return side, own

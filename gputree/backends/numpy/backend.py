@@ -16,13 +16,14 @@ from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.processes import map_in_processes, may_start_processes
 from gputree.backends.numpy.state import Training
-from gputree.backends.numpy.table import as_table
-from gputree.backends.numpy.threads import Threads, threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.engine.draws import Sampling
+from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem, label_type
-from gputree.engine.protocols.core import Binned, Column, Job, Roots
+from gputree.engine.protocols.backend import Binned, Column, Job
+from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, Tally
+from gputree.threads import Threads, threads
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gputree.backends.numpy.pieces import Piece
-from gputree.backends.numpy.table import Table, check_block
-from gputree.backends.numpy.threads import Threads
+from gputree.engine.host_table import Table, check_block
 from gputree.engine.protocols.core import N_BINS
 from gputree.ranges import gather, slices, spread
+from gputree.threads import Threads
 from gputree.tuning import Tuning
 
 SAMPLE_ROWS = 512  # times the square root of the number of bins

@@ -9,10 +9,10 @@ import numpy as np
 from gputree.backends.numpy.cart.category_lookup import CategoryLookup
 from gputree.backends.numpy.linear.terms import add_terms
 from gputree.backends.numpy.predict_multiway import Walker
-from gputree.backends.numpy.table import SparseTable, check_block
-from gputree.backends.numpy.threads import Threads
 from gputree.cells import float_type
+from gputree.engine.host_table import SparseTable, check_block
 from gputree.ranges import gather, slices
+from gputree.threads import Threads
 from gputree.tree import Tree, thresholds_as
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree, effects_of

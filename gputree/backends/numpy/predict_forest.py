@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.numpy.predict import Block, routes_of, walk
-from gputree.backends.numpy.threads import Threads
 from gputree.ranges import slices
+from gputree.threads import Threads
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
 from gputree.tree.targets import ClassWeights

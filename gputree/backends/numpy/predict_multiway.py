@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.numpy.cart.category_lookup import CategoryLookup
-from gputree.backends.numpy.table import Table, check_block
 from gputree.cells import float_type
+from gputree.engine.host_table import Table, check_block
 from gputree.engine.protocols.multiway import BLEND_STEPS, with_ties_made_equal
 from gputree.ranges import gather, group_ranges, places
 from gputree.tree import NO_CHILD, thresholds_as

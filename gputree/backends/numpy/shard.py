@@ -13,16 +13,17 @@ from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import Measurer, NewNodes, Ranges, root_nodes
-from gputree.backends.numpy.table import as_table
-from gputree.backends.numpy.threads import Threads
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.engine.candidates import Candidates
 from gputree.engine.draws import child_paths
+from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import LARGE_NODE, Batch, Groups, Roots
+from gputree.engine.protocols.core import LARGE_NODE, Groups, Roots
 from gputree.engine.protocols.shards import Stems
 from gputree.engine.scoring import Grid, NodeTable
+from gputree.engine.thresholds import Batch
 from gputree.ranges import offsets, spread
+from gputree.threads import Threads
 from gputree.tree import CategoryRoutes
 from gputree.tuning import Tuning
 
@@ -45,7 +46,7 @@ class NumpyShard:
     def start(self, roots: Roots) -> None:
         self._training = self._whole
         if roots.weights is not None:
-            self._training = replace(self._whole, weights=roots.weights.ravel())
+            self._training = replace(self._whole, weights=np.asarray(roots.weights).ravel())
         root = root_nodes(self._training, roots)
         self._enter(root.rows, root.start, root.n_rows, root.path)
 

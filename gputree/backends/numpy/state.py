@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gputree.backends.numpy.columns import CategoryColumns
 from gputree.backends.numpy.encode import Bins
-from gputree.backends.numpy.table import CategoryColumns, Table
-from gputree.backends.numpy.threads import Threads
 from gputree.engine.candidates import Candidates
+from gputree.engine.host_table import Table
 from gputree.engine.problem import Criterion, Features, Limits, Problem
 from gputree.engine.scoring import NodeTable
+from gputree.threads import Threads
 from gputree.tuning import Tuning
 
 

@@ -27,10 +27,12 @@ from gputree.backends.numpy.multiway.best_cuts import best_cuts
 from gputree.backends.numpy.multiway.descend import descend
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import Measurer, NewNodes, root_nodes, summarise
-from gputree.backends.numpy.table import SparseTable, Table
 from gputree.engine.candidates import Candidates, Proposals
 from gputree.engine.draws import child_paths
-from gputree.engine.protocols.core import ALL_LEVELS, N_BINS, Batch, Changes, Groups, Grown, Roots
+from gputree.engine.host_table import SparseTable, Table
+from gputree.engine.protocols.cart import ALL_LEVELS, Grown
+from gputree.engine.protocols.core import N_BINS, Groups, Roots
+from gputree.engine.protocols.incremental import Changes
 from gputree.engine.protocols.linear import (
     Bands,
     Margins,
@@ -42,19 +44,21 @@ from gputree.engine.protocols.linear import (
 )
 from gputree.engine.protocols.multiway import BestCuts, CutRules, Descent
 from gputree.engine.scoring import Bounds, NodeTable
+from gputree.engine.thresholds import Batch, ThresholdSearch
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
 
 
-class NumpyWorkspace:
+class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
     def __init__(self, training: Training, roots: Roots) -> None:
         if roots.weights is not None:
-            training = replace(training, weights=roots.weights.ravel())
+            training = replace(training, weights=np.asarray(roots.weights).ravel())
         self.training, self.tuning, self._roots = training, training.tuning, roots
         self.histogram_bytes = training.criterion.n_channels * N_BINS * 8
         self._uses_medians = training.criterion.name == "absolute_error"
         self._levels: list[Grown] = []
         self._projected: Table | None = None
         self._first_feature = 0
+        self.keeps_histograms = not training.features.are_drawn
         self._recall: Recall | None = None
 
     def root(self) -> Level:
@@ -168,7 +172,13 @@ class NumpyWorkspace:
         return self._recall.kept
 
     def describe(self, level: Level) -> NodeTable:
-        return level.nodes
+        nodes = level.nodes
+        return replace(
+            nodes,
+            is_open=nodes.is_open.copy(),
+            feature=nodes.feature.copy(),
+            gain=nodes.gain.copy(),
+        )
 
     def constrain(self, level: Level, bounds: Bounds) -> None:
         level.nodes.bounds = bounds
@@ -228,6 +238,7 @@ class NumpyWorkspace:
             shape = self.training.table.n_rows, projections.centre.shape[1]
             self._projected = Table(stand_in_projections(*shape, self.training.table.dtype))
         side = copy(self)
+        side.keeps_histograms = False
         side.training, own = projecting.project(level, projections, self._projected)
         side._first_feature = len(self.training.features.n_levels)
         return side, own

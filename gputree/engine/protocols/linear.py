@@ -4,10 +4,12 @@ A panel holds some nodes' rows as 16-bit codes: a 1, the chosen columns, and the
 their products are integers, so their order cannot matter, and both backends fit the same models.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from gputree.engine.protocols.cart import CartWorkspace
+from gputree.engine.protocols.core import Level
 from gputree.engine.scoring import SCORE_STEPS
 
 MAX_COLUMNS = 64
@@ -130,3 +132,32 @@ def stand_in_projections(n_rows: int, n_directions: int, dtype: np.dtype[Any]) -
     """For the rows that are not projected: values that let bins be chosen from any sample."""
     pattern = np.random.default_rng(0).standard_normal(4093) * PROJECTION_STEPS
     return np.resize(pattern.astype(dtype), (n_rows, n_directions))
+
+
+class LinearWorkspace[AnyLevel: Level](CartWorkspace[AnyLevel], Protocol):
+    def panel(self, level: AnyLevel, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
+        """About this share of each node's rows."""
+
+    def moments(self, panel: Panel, slot: np.ndarray, margins: Margins | None) -> np.ndarray:
+        """A matrix of weighted sums of products of codes, for each of these slots."""
+
+    def moments_along(
+        self, panel: Panel, windows: Windows, n_groups: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`moments` of each pair's groups, and the highest value in each but the missing one."""
+
+    def residual_sums(self, panel: Panel, bands: Bands) -> np.ndarray:
+        """Shaped (slots, bands, columns, sums)."""
+
+    def sides(
+        self, level: AnyLevel, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Each node's highest value up to its pivot, its rows up to there, and its missing rows."""
+
+    def demand(self, level: AnyLevel, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
+        """Raise the score that later candidates must beat, as `demanded_score` does."""
+
+    def project(
+        self, level: AnyLevel, projections: Projections
+    ) -> tuple[CartWorkspace[AnyLevel], AnyLevel]:
+        """Where to search these sums. Their candidates join the level's, as further features."""

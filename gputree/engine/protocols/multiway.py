@@ -1,9 +1,10 @@
 """What the primitives for trees of many branches take and return."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gputree.engine.protocols.core import Level, Workspace
 from gputree.tree import CategoryRoutes
 
 # Blended probabilities are summed in these parts of 1, so that their order cannot matter.
@@ -68,3 +69,19 @@ def with_ties_made_equal(by_class: np.ndarray) -> np.ndarray:
     """So that the first of the heaviest classes wins, however their fractions were rounded."""
     heaviest = by_class.max(axis=1, keepdims=True)
     return np.where(by_class >= heaviest * (1 - TIED_SHARE), heaviest, by_class)
+
+
+class MultiwayWorkspace[AnyLevel: Level](Workspace[AnyLevel], Protocol):
+    """`tabulate` and `best_cuts` take each of the features in each of the nodes."""
+
+    def tabulate(
+        self, level: AnyLevel, node: np.ndarray, feature: np.ndarray, width: int
+    ) -> np.ndarray:
+        """`group_sums` for few levels, shaped (channels, width, nodes, features)."""
+
+    def best_cuts(
+        self, level: AnyLevel, node: np.ndarray, feature: np.ndarray, rules: CutRules
+    ) -> BestCuts: ...
+
+    def descend(self, level: AnyLevel, descent: Descent) -> AnyLevel:
+        """The next `Level`. This one is left as it was, so that other children can follow."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gputree import DecisionTreeClassifier, tuning
-from gputree.engine.protocols.core import Batch
+from gputree.engine.thresholds import Batch
 from tests.algorithms.cart.oracle import check_every_node
 from tests.tables import HOST_KINDS, KINDS, TUNINGS, Kind, random_limits, random_problem
 

@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gputree.backends import switch
-from gputree.engine.grower import search_thresholds
 from gputree.engine.problem import Criterion, Features, Problem
 from gputree.engine.protocols import linear as panels
 from gputree.engine.protocols.linear import Bands, Margins, PanelPlan, Projections, Windows
@@ -125,10 +124,11 @@ def test_sides(opened):
 def test_a_projection_is_cut_exactly_if_it_leads_by_what_is_demanded(opened, lead):
     for root in opened():
         workspace, level = root.workspace, root.level
-        search_thresholds(workspace, level, range(6))
+        workspace.search_thresholds(level, range(6))
         workspace.demand(level, ROOT, lead, np.zeros(1))
         terms, frame = (np.array([[[1, 0]]]), np.array([[[1, 0.5]]])), np.array([[[0.25]], [[2e5]]])
-        search_thresholds(*workspace.project(level, Projections(ROOT, *terms, *frame)), range(1))
+        combined, own_level = workspace.project(level, Projections(ROOT, *terms, *frame))
+        combined.search_thresholds(own_level, range(1))
         n_left = workspace.describe(workspace.partition(level, 0.0, CategoryRoutes())).count[0]
 
         x = np.rint((root.X[:, 1] + 0.5 * root.X[:, 0] - 0.25) * 2e5) if lead == 1 else root.X[:, 1]

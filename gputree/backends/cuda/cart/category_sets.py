@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.cart.histogram import make_tiles
-from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.state import Candidates, Level, Training
 from gputree.backends.cuda.table import DeviceRoutes
 from gputree.ranges import slices

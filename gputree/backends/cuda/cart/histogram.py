@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.cuda.device import DeviceArray
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.state import Level, Training
-from gputree.engine.protocols.core import Batch
+from gputree.engine.thresholds import Batch
 from gputree.ranges import places
 
 SHARED_BYTES = 112 << 10  # two blocks to a multiprocessor, where the device has that much

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.cuda.device import DeviceArray
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.state import Level, Training
 from gputree.backends.cuda.table import DeviceRoutes
-from gputree.engine.protocols.core import Grown
+from gputree.engine.protocols.cart import Grown
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.cart.histogram import Histograms, make_tiles
-from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import WARP_CELLS
 from gputree.backends.cuda.state import Candidates, Level, Training
-from gputree.engine.protocols.core import Batch
+from gputree.engine.thresholds import Batch
 from gputree.ranges import group_ranges, slices
 
 WARPS_PER_MULTIPROCESSOR = 64  # enough small-node work in flight to fill the device

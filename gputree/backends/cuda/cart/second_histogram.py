@@ -14,7 +14,8 @@ from gputree.backends.cuda.cart.histogram import Histograms, histogram
 from gputree.backends.cuda.encode import histogram_bytes
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.state import Candidates, Level, Training
-from gputree.engine.protocols.core import FINER, N_BINS, Batch
+from gputree.engine.protocols.core import FINER, N_BINS
+from gputree.engine.thresholds import Batch
 from gputree.ranges import slices
 
 MAX_CHANNELS = 5  # more would not share a block, and counting again would cost more than sorting

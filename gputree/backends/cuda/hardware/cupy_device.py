@@ -8,7 +8,8 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gputree.backends.cuda.device import COMPILE_OPTIONS, DeviceArray, Launcher
+from gputree.arrays import DeviceArray
+from gputree.backends.cuda.device import COMPILE_OPTIONS, Launcher
 from gputree.backends.cuda.hardware.staging import LEAST_STAGED_BYTES, Staging
 
 runtime = cupy.cuda.runtime

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gputree.backends.cuda.device import DeviceArray
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.encode import bin_table, code_stride_of
 from gputree.backends.cuda.groups import edited_records, tiles_of
 from gputree.backends.cuda.keys import values_of

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gputree.arrays import DeviceArray
 from gputree.backends.cuda.cart.histogram import make_tiles
-from gputree.backends.cuda.device import DeviceArray
 from gputree.backends.cuda.groups import tiles_of
 from gputree.backends.cuda.keys import values_of
 from gputree.backends.cuda.source import WARP_CELLS

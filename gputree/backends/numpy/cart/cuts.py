@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree.backends.numpy.grid import row_values
-from gputree.backends.numpy.sorting import sort_in_segments
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.scoring import Scorer, rows_of
+from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import offsets, slices
 
 

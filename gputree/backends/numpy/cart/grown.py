@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gputree.engine.protocols.core import Grown
+from gputree.engine.protocols.cart import Grown
 from gputree.ranges import offsets, places
 from gputree.tree import CategoryRoutes
 

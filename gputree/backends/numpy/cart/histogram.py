@@ -10,7 +10,7 @@ from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.draws import drawn_features
-from gputree.engine.protocols.core import Batch
+from gputree.engine.thresholds import Batch
 from gputree.ranges import gather, slices, spread
 
 

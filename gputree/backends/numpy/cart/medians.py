@@ -8,11 +8,11 @@ from gputree.backends.numpy.cart.cuts import Segments
 from gputree.backends.numpy.cart.partition import Splitter
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece
-from gputree.backends.numpy.sorting import sort_in_segments
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import in_user_units, score_scale
 from gputree.engine.candidates import Proposals
 from gputree.engine.scoring import SCORE_STEPS, real
+from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import group_ranges, offsets, places, running_sums
 
 

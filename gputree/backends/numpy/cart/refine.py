@@ -10,8 +10,8 @@ from gputree.backends.numpy.cart.segments import make_segments
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.candidates import Candidates
-from gputree.engine.protocols.core import Batch
 from gputree.engine.scoring import Scorer, rows_of
+from gputree.engine.thresholds import Batch
 from gputree.ranges import counts_within, group_ranges, offsets, spread
 
 NEAR_PER_LOOKUP = 6  # a row within the range of live bins costs this many plain lookups

@@ -10,13 +10,14 @@ import numpy as np
 from gputree.backends.numpy.cart.histogram import Histograms, histogram
 from gputree.backends.numpy.cart.refine import Search, refine, search_own_rows
 from gputree.backends.numpy.cart.scan import LiveBins, scan
+from gputree.backends.numpy.columns import OneColumn
 from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.table import OneColumn
 from gputree.engine.candidates import Candidates
 from gputree.engine.problem import Features
-from gputree.engine.protocols.core import FINER, N_BINS, Batch
+from gputree.engine.protocols.core import FINER, N_BINS
 from gputree.engine.scoring import rows_of
+from gputree.engine.thresholds import Batch
 from gputree.ranges import slices
 
 # A line is crowded once sorting its live cells costs more than counting all of its rows again.

@@ -26,7 +26,8 @@ from gputree.backends.numpy.incremental.cached_rows import (
 )
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.candidates import Candidates
-from gputree.engine.protocols.core import Batch, Changes
+from gputree.engine.protocols.incremental import Changes
+from gputree.engine.thresholds import Batch
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gputree.backends.numpy.linear.quantized_rows import PanelRows
-from gputree.backends.numpy.sorting import sort_in_segments
 from gputree.backends.numpy.state import Training
 from gputree.engine.protocols.linear import MAX_CODED_WEIGHT, Margins, Panel, Windows
+from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import counts_within, group_ranges, offsets, places, slices
 
 EXACT_WEIGHT = 1 << 23  # of a block: times a product of two codes, it is below 2^53

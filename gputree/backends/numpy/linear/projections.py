@@ -8,7 +8,7 @@ from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.linear.terms import add_terms
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.table import Table
+from gputree.engine.host_table import Table
 from gputree.engine.problem import Features
 from gputree.engine.protocols.linear import MAX_PROJECTION, Projections, demanded_score
 from gputree.ranges import offsets

@@ -16,10 +16,10 @@ from gputree.backends.numpy.cart.class_sums import (
 from gputree.backends.numpy.cart.small_nodes import MAX_ROWS_AT_ONCE
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece
-from gputree.backends.numpy.sorting import sort_in_segments
 from gputree.backends.numpy.state import Level
 from gputree.engine.protocols.multiway import BestCuts, CutRules
 from gputree.engine.scoring import Scorer, add_in_order, portable_log, real, terms_of
+from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import counts_within, group_ranges, offsets, slices
 
 MANY_CLASSES = 8

@@ -1,0 +1,109 @@
+"""A whole backend: reading columns, encoding a problem, and predicting."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from gputree.engine.draws import Sampling
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.core import Level, Roots
+from gputree.engine.protocols.hoeffding import Additions, Tally
+from gputree.engine.protocols.incremental import IncrementalWorkspace
+from gputree.engine.protocols.linear import LinearWorkspace
+from gputree.engine.protocols.multiway import MultiwayWorkspace
+from gputree.tree import Tree
+from gputree.tree.forest import Forest
+from gputree.tree.linear import LinearTree
+from gputree.tree.multiway import MultiwayTree
+from gputree.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers as float64, with their range; the range is NaN if any value is."""
+
+    values: Any
+    lowest: float
+    highest: float
+
+
+class Binned(NamedTuple):
+    """An earlier encoding's `bins`, of the same table but for these rows, which it left unused."""
+
+    bins: Any
+    rows: slice
+
+
+class FullWorkspace[AnyLevel: Level](
+    IncrementalWorkspace[AnyLevel], LinearWorkspace[AnyLevel], MultiwayWorkspace[AnyLevel], Protocol
+):
+    """The primitives of every family."""
+
+
+class Job[Given, Made](Protocol):
+    """Work on an `Encoded`. It can be pickled, and then reports no progress of its own."""
+
+    def __call__(self, encoded: Any, item: Given) -> Made: ...
+
+    def report_done(self) -> None: ...
+
+
+class Encoded(Protocol):
+    """A problem that is binned and in place, from which any number of trees can grow."""
+
+    @property
+    def tuning(self) -> Tuning: ...
+
+    @property
+    def bins(self) -> Any:
+        """For `Binned`, if that saves this backend any time."""
+
+    def workspace(self, roots: Roots | None = None) -> FullWorkspace:
+        """By default, for one tree with the problem's own seed."""
+
+    def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> Any:
+        """Each tree's count of draws of each row, for `Roots.weights`."""
+
+    def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray: ...
+
+    def map[Item, Result](
+        self,
+        work: Job[Item, Result],
+        items: Sequence[Item],
+        trees_per_item: int = 1,
+    ) -> list[Result]:
+        """Do whole jobs, side by side where that is faster."""
+
+
+class Backend(Protocol):
+    name: str
+
+    def read_column(self, column: Any) -> Column: ...
+
+    def read_classes(self, column: Any) -> tuple[np.ndarray, Any]:
+        """The sorted distinct labels, and each row's index into them."""
+
+    def encode(
+        self, problem: Problem, binned: Binned | None = None
+    ) -> AbstractContextManager[Encoded]: ...
+
+    def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
+        """Each row's leaf number, or that leaf's entry in `outputs`, where the table is."""
+
+    def tally(self, rows: Tally) -> Additions:
+        """What these rows add to the histograms of a stream's leaves."""
+
+    def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
+        """Each row's probabilities, its missing values being shared; or its likeliest label."""
+
+    def evaluate(self, tree: LinearTree, table: Any) -> Any:
+        """The value of the linear model in each row's leaf."""
+
+    def forest_leaves(self, forest: Forest, table: Any) -> Any:
+        """Shaped (rows, trees)."""
+
+    def average(self, forest: Forest, table: Any, labels: np.ndarray | None) -> Any:
+        """Each row's mean of the values of its leaves; or the label with the highest."""

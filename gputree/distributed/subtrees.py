@@ -96,7 +96,7 @@ class ShardedPolicy(CartPolicy):
         root = workspace.root_weight
         self._stems.append(Stems(root, number, n_rows, left, nodes.path[node], allowed, grid))
         workspace.table.ask(_set_aside, node, number)
-        workspace.settle(level, node)
+        workspace.close_nodes(level, node)
 
     def propose(self, level: Level, draw: range) -> None:
         super().propose(self._workspace.unresolved(level), draw)  # without those set aside

@@ -23,7 +23,7 @@ from gputree.engine.grower import Policy, grow
 from gputree.engine.problem import Criterion, Features, Limits, Problem
 from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.core import Roots, Workspace
-from gputree.engine.protocols.hoeffding import LEAF_BINS, N_EDGES, Tally, n_places
+from gputree.engine.protocols.hoeffding import LEAF_BINS, N_EDGES, RoutedRows, n_places
 from gputree.tree import Tree
 
 Trial = Callable[[Backend, Problem], Iterator[Any]]
@@ -79,9 +79,9 @@ def stream(backend: Backend, problem: Problem) -> Iterator[Any]:
     edges[:, n_levels == 0, :N_EDGES] = np.nan_to_num(table[:N_EDGES, n_levels == 0]).T
     edges.sort()
     row = np.arange(len(table))
-    rows = Tally(table, row % n_leaves, problem.targets.ravel(), row << 24, edges, n_levels, 2)
+    rows = RoutedRows(table, row % n_leaves, problem.targets.ravel(), row << 24, edges, n_levels, 2)
     sums = np.zeros(n_leaves * n_places(n_levels) * rows.n_classes, np.int64)
-    np.add.at(sums, *backend.tally(rows))
+    np.add.at(sums, *backend.stream_histogram(rows))
     yield sums
     # A stream finds each row's leaf on the GPU too.
     tree = next(cart(NumpyBackend(1), problem))

@@ -8,7 +8,7 @@ import numpy as np
 
 from gputree import tuning
 from gputree.algorithms.cart.pruning import prune
-from gputree.algorithms.incremental.policy import Remembered, Removal, RevisitingPolicy
+from gputree.algorithms.incremental.policy import IncrementalPolicy, Removal, ReusableFit
 from gputree.backends import switch
 from gputree.cells import MAX_ROWS
 from gputree.engine.grower import grow
@@ -31,7 +31,7 @@ from gputree.tree.targets import ClassWeights
 
 class LastSearch(NamedTuple):
     settings: tuple[Any, ...]
-    remembered: Remembered
+    reusable_fit: ReusableFit
     bins: Any
 
 
@@ -67,14 +67,16 @@ def searched(model: Any, progress: Progress, before: Progress | None) -> dict[st
         switch.create_backend(name, model.n_jobs).encode(problem, binned) as encoded,
         np.errstate(all="ignore"),  # cuts that are ruled out may overflow or divide by zero
     ):
-        leaves = encoded.leaves(last.remembered.tree, removed) if last and len(removed) else removed
+        leaves = (
+            encoded.leaves(last.reusable_fit.tree, removed) if last and len(removed) else removed
+        )
         workspace = encoded.workspace(Roots.of(problem.features, rows.is_current))
-        policy = RevisitingPolicy(
-            workspace, problem, last and last.remembered, Removal(removed, leaves)
+        policy = IncrementalPolicy(
+            workspace, problem, last and last.reusable_fit, Removal(removed, leaves)
         )
         grow(workspace, policy, follow_tree())
-        search = LastSearch(settings, policy.remembered(), encoded.bins)
-    fitted = _published(model, progress, search.remembered.tree)
+        search = LastSearch(settings, policy.reusable_fit(), encoded.bins)
+    fitted = _published(model, progress, search.reusable_fit.tree)
     return fitted | {"backend_": name, "_progress_": replace(progress, search=search)}
 
 

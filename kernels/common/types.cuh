@@ -186,7 +186,7 @@ struct NewNode {
     int parent;
 };
 
-// A split of Descent, in gputree/engine/protocols/multiway.py.
+// A split of a ChildPlan, in gputree/engine/protocols/multiway.py.
 struct Split {
     Real pivot;
     int feature;
@@ -259,9 +259,9 @@ struct Visit {
     int children_done;
 };
 
-// For oblique splits and linear leaves; gputree/engine/protocols/linear.py explains panels.
+// For oblique splits and linear leaves; gputree/engine/protocols/linear.py explains quantized rows.
 
-struct PanelColumn {
+struct QuantizedColumn {
     double fill;
     i64 feature;
 };
@@ -277,8 +277,8 @@ struct Frame {
     double scale;
 };
 
-// One pair of Windows. Its rows in the panel, and its sorted cells, number `count`.
-struct Window {
+// One pair of CutWindows. Its quantized rows, and its sorted cells, number `count`.
+struct CutWindow {
     i64 start;
     i64 end;
     i64 first_cell;

@@ -3,7 +3,7 @@
 
 // A thread takes one cell. Neighbours take different features, so their atomics seldom meet.
 extern "C" __global__ void __launch_bounds__(256)
-    tally(const Cell* __restrict__ table, Shape shape, const double* __restrict__ edges,
+    stream_histogram(const Cell* __restrict__ table, Shape shape, const double* __restrict__ edges,
           const int* __restrict__ first_levels, const int* __restrict__ slots,
           const int* __restrict__ labels, const i64* __restrict__ amounts, int n_classes,
           i64 histogram_size, i64* sums) {

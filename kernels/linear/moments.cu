@@ -1,17 +1,17 @@
-// Sums of products of a panel's codes, and the groups that they are summed in.
+// Sums of products of quantized rows' codes, and the groups that they are summed in.
 // Twin: gputree/backends/numpy/linear/moments.py.
 #include "common/sorted_cells.cuh"
 
-// A block adds one tile of `index`, or else of the panel itself, to the matrix of the tile's slot.
-// With `labels`, each slot is a pair of Margins, in gputree/engine/protocols/linear.py.
+// A block adds one tile of `index`, or else of the quantized rows, to its slot's matrix.
+// With `labels`, each slot is a pair of a MarginFilter, in gputree/engine/protocols/linear.py.
 extern "C" __global__ void __launch_bounds__(256)
     moments(const short* __restrict__ codes, const int* __restrict__ weights, int width,
             const int* __restrict__ index, const Tile* tiles, const i64* labels, const i64* normals,
             const i64* reaches, i64* sums) {
     constexpr int STAGED_ROWS = 128;
-    __shared__ short staged[STAGED_ROWS][MAX_PANEL_COLUMNS + 2];
+    __shared__ short staged[STAGED_ROWS][MAX_QUANTIZED_COLUMNS + 2];
     __shared__ int staged_weights[STAGED_ROWS];
-    __shared__ i64 own_sums[(MAX_PANEL_COLUMNS + 2) * (MAX_PANEL_COLUMNS + 4) / 2];
+    __shared__ i64 own_sums[(MAX_QUANTIZED_COLUMNS + 2) * (MAX_QUANTIZED_COLUMNS + 4) / 2];
     const Tile tile = tiles[blockIdx.x];
     // Each column with itself and the next `width / 2`, round the end, covers every pair.
     const int n_entries = width * (width / 2 + 1);
@@ -53,13 +53,13 @@ extern "C" __global__ void __launch_bounds__(256)
     }
 }
 
-// A block sorts one of the Windows into `index`, and measures its groups.
+// A block sorts one of the CutWindows into `index`, and measures its groups.
 template <bool FITS_A_WARP>
 __device__ __forceinline__ void group_line(const Cell* table, const Shape& shape, const int* sample,
-                                           const int* weights, const Window* windows, int n_groups,
-                                           Key* all_keys, int* all_index, Sum* all_through,
-                                           int* spare, GroupSize* groups) {
-    const Window window = windows[blockIdx.x];
+                                           const int* weights, const CutWindow* windows,
+                                           int n_groups, Key* all_keys, int* all_index,
+                                           Sum* all_through, int* spare, GroupSize* groups) {
+    const CutWindow window = windows[blockIdx.x];
     Key* keys = all_keys + window.first_cell;
     int* index = all_index + window.first_cell;
     Sum* through = all_through + window.first_cell;
@@ -89,7 +89,7 @@ __device__ __forceinline__ void group_line(const Cell* table, const Shape& shape
 
 extern "C" __global__ void __launch_bounds__(32)
     group_small_lines(const Cell* table, Shape shape, const int* sample, const int* weights,
-                      const Window* windows, int n_groups, Key* keys, int* index, Sum* through,
+                      const CutWindow* windows, int n_groups, Key* keys, int* index, Sum* through,
                       int* spare, GroupSize* groups) {
     group_line<true>(table, shape, sample, weights, windows, n_groups, keys, index, through, spare,
                      groups);
@@ -97,20 +97,21 @@ extern "C" __global__ void __launch_bounds__(32)
 
 extern "C" __global__ void __launch_bounds__(1024)
     group_large_lines(const Cell* table, Shape shape, const int* sample, const int* weights,
-                      const Window* windows, int n_groups, Key* keys, int* index, Sum* through,
+                      const CutWindow* windows, int n_groups, Key* keys, int* index, Sum* through,
                       int* spare, GroupSize* groups) {
     group_line<false>(table, shape, sample, weights, windows, n_groups, keys, index, through, spare,
                       groups);
 }
 
-// A block adds one tile of the panel to its slot's Bands, in gputree/engine/protocols/linear.py.
+// A block adds one tile of the quantized rows to its slot's sums by band. ResidualBands, in
+// gputree/engine/protocols/linear.py, defines them.
 // Twin: gputree/backends/numpy/linear/residuals.py.
 extern "C" __global__ void __launch_bounds__(256)
     residual_sums(const short* __restrict__ codes, const int* __restrict__ weights, int width,
                   const Tile* tiles, const i64* normals, const short* lows, const short* highs,
                   int n_bands, int shift, int limit, i64* sums) {
     constexpr int STAGED_ROWS = 256;
-    __shared__ short staged[STAGED_ROWS][MAX_PANEL_COLUMNS + 2];
+    __shared__ short staged[STAGED_ROWS][MAX_QUANTIZED_COLUMNS + 2];
     __shared__ int staged_weights[STAGED_ROWS];
     const Tile tile = tiles[blockIdx.x];
     const int n_lines = n_bands * (width - 2);

@@ -1,4 +1,4 @@
-// Make a panel: sample some nodes' rows, measure their columns, and code them in 16 bits.
+// Quantize rows: sample some nodes' rows, measure their columns, and code them in 16 bits.
 // A block takes a tile, and its lanes take columns. Twin: gputree/backends/numpy/linear/quantized_rows.py.
 #include "common/basics.cuh"
 
@@ -17,11 +17,11 @@ extern "C" __global__ void __launch_bounds__(256)
     }
 }
 
-struct PanelReader {
+struct ColumnReader {
     const Cell* table;
     const Target* targets;
     const Shape& shape;
-    const PanelColumn* columns;
+    const QuantizedColumn* columns;
     int n_columns;
 
     // The column after the last is the target.
@@ -36,10 +36,10 @@ struct PanelReader {
 
 extern "C" __global__ void __launch_bounds__(128)
     measure_columns(const Cell* __restrict__ table, const Target* __restrict__ targets, Shape shape,
-                    const PanelColumn* columns, int n_columns, const int* __restrict__ sample,
+                    const QuantizedColumn* columns, int n_columns, const int* __restrict__ sample,
                     const Tile* tiles, ColumnRange* ranges) {
     const Tile tile = tiles[blockIdx.x];
-    const PanelReader reader = {table, targets, shape, columns, n_columns};
+    const ColumnReader reader = {table, targets, shape, columns, n_columns};
     for (int column = lane_id(); column <= n_columns; column += 32) {
         u64 inverted_lowest = 0, highest = 0;
         bool has_missing = false;
@@ -58,12 +58,12 @@ extern "C" __global__ void __launch_bounds__(128)
 
 // `frames` holds half of the lowest value and the scale, for each slot and column.
 extern "C" __global__ void __launch_bounds__(128, 8)
-    quantise(const Cell* __restrict__ table, const Target* __restrict__ targets, Shape shape,
-             const PanelColumn* columns, int n_columns, const int* __restrict__ sample,
+    quantize(const Cell* __restrict__ table, const Target* __restrict__ targets, Shape shape,
+             const QuantizedColumn* columns, int n_columns, const int* __restrict__ sample,
              const Tile* tiles, const Frame* frames, const Weight* __restrict__ weights,
              double weight_scale, short* __restrict__ codes, int* __restrict__ coded_weights) {
     const Tile tile = tiles[blockIdx.x];
-    const PanelReader reader = {table, targets, shape, columns, n_columns};
+    const ColumnReader reader = {table, targets, shape, columns, n_columns};
     for (int column = lane_id(); column <= n_columns; column += 32) {
         const Frame frame = frames[(i64)tile.slot * (n_columns + 1) + column];
         bool has_missing;

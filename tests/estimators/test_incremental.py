@@ -16,7 +16,7 @@ from gputree import (
     IncrementalTreeRegressor,
     tuning,
 )
-from gputree.algorithms.incremental.policy import RevisitingPolicy
+from gputree.algorithms.incremental.policy import IncrementalPolicy
 from gputree.storage.model_file import read_model_file, write_model_file
 from tests import FIXTURES
 from tests.storage.test_multiway_trees import fixture_table
@@ -65,7 +65,7 @@ def test_an_interrupted_change_leaves_no_trace(monkeypatch):
     with tuning.override(small_node_rows=1):
         model = IncrementalTreeClassifier().fit(X, y)
         with monkeypatch.context() as patch:
-            patch.setattr(RevisitingPolicy, "remembered", interrupt)
+            patch.setattr(IncrementalPolicy, "reusable_fit", interrupt)
             with pytest.raises(KeyboardInterrupt):
                 model.update([0], [[100.0]], [0])
         assert model.remove([7]).tree_ == DecisionTreeClassifier().fit(X[:7], y[:7]).tree_

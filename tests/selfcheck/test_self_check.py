@@ -134,7 +134,9 @@ def test_the_sample_is_of_the_problems_kind_and_worth_growing(card, case, monkey
         assert result.is_categorical.any()
 
 
-@pytest.mark.parametrize(("case", "kernel"), [("cart", "refine"), ("hoeffding", "tally")])
+@pytest.mark.parametrize(
+    ("case", "kernel"), [("cart", "refine"), ("hoeffding", "stream_histogram")]
+)
 def test_a_faulty_kernel_is_found(card, case, kernel):
     with switch.use_device(CpuDevice(edit=without(kernel))):
         with pytest.raises(BackendUnavailableError, match=r"Pretend card.*differ from NumPy"):

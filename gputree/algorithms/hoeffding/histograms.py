@@ -15,7 +15,7 @@ from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.hoeffding import (
     LEAF_BINS,
     N_EDGES,
-    Tally,
+    RoutedRows,
     first_level_places,
     n_places,
 )
@@ -145,8 +145,8 @@ class Histograms:
         shift = WEIGHT_BITS - np.frexp(self.heaviest[slot])[1]
         amount = np.maximum(np.rint(np.ldexp(rows.weight, shift.repeat(count))), 1)
         of_row, whole, n_classes = slot.repeat(count), amount.astype(np.int64), self.sums.shape[2]
-        tally = Tally(rows.table, of_row, rows.label, whole, self.edges, n_levels, n_classes)
-        journal.add(self.sums, *backend.tally(tally))
+        routed = RoutedRows(rows.table, of_row, rows.label, whole, self.edges, n_levels, n_classes)
+        journal.add(self.sums, *backend.stream_histogram(routed))
         journal.add(self.squares, of_row, amount * amount)
         journal.add(self.n_rows, slot, count)
 

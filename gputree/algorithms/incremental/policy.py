@@ -14,7 +14,7 @@ from gputree.algorithms.cart.policy import CartPolicy
 from gputree.engine.grower import NextLevel
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import Level
-from gputree.engine.protocols.incremental import Changes, IncrementalWorkspace
+from gputree.engine.protocols.incremental import IncrementalWorkspace, NodeChanges
 from gputree.ranges import places
 from gputree.tree import NONE_MISSING, CategoryRoutes, Tree
 from gputree.tree.grafting import grafted
@@ -23,12 +23,12 @@ from gputree.tree.paths import paths_to
 NO_TWIN = -1
 
 
-class Remembered(NamedTuple):
+class ReusableFit(NamedTuple):
     """A whole tree, with what a later search can use of each node."""
 
     tree: Tree
     grids: np.ndarray  # (nodes, numbers that fix a grid)
-    memos: dict[int, Any]
+    cache: dict[int, Any]
 
 
 class Removal(NamedTuple):
@@ -36,14 +36,14 @@ class Removal(NamedTuple):
     leaves: np.ndarray  # in the earlier tree
 
 
-class RevisitingPolicy(CartPolicy):
+class IncrementalPolicy(CartPolicy):
     _workspace: IncrementalWorkspace[Level]
 
     def __init__(
         self,
         workspace: IncrementalWorkspace[Level],
         problem: Problem,
-        earlier: Remembered | None,
+        earlier: ReusableFit | None,
         removal: Removal,
     ) -> None:
         super().__init__(workspace, problem)
@@ -53,7 +53,7 @@ class RevisitingPolicy(CartPolicy):
             self._removed_by_node: csc_matrix = paths_to(earlier.tree, removal.leaves).tocsc()
         self._grids: list[np.ndarray] = []
         self._taken_over: list[np.ndarray] = []  # per node: its twin, if it was not searched
-        self._memos: list[tuple[int, dict[int, Any]]] = []
+        self._level_caches: list[tuple[int, dict[int, Any]]] = []
         self._n_nodes = 0
 
     def open_level(self, level: Level) -> None:
@@ -69,7 +69,7 @@ class RevisitingPolicy(CartPolicy):
             return None
         self._twin = self._twins_of_children()
         unchanged = self._compare(level)
-        return self._workspace.settle(level, unchanged) if len(unchanged) else level
+        return self._workspace.close_nodes(level, unchanged) if len(unchanged) else level
 
     def _compare(self, level: Level) -> np.ndarray:
         """Tell the workspace how the nodes differ from their twins. Return those that do not."""
@@ -87,12 +87,12 @@ class RevisitingPolicy(CartPolicy):
             n_added = table.count[node] - earlier.tree.n_node_samples[twin] + n_removed
             is_same = (n_added + n_removed == 0) & (level.depth > 0)
             taken_over[node[is_same]] = twin[is_same]
-            for at in np.flatnonzero(~is_same & np.isin(twin, list(earlier.memos))).tolist():
+            for at in np.flatnonzero(~is_same & np.isin(twin, list(earlier.cache))).tolist():
                 removed = self._removed_by_node.indices[bounds[twin[at]] : bounds[twin[at] + 1]]
-                changes[node.item(at)] = Changes(
-                    earlier.memos[twin.item(at)], n_added.item(at), self._removed[removed]
+                changes[node.item(at)] = NodeChanges(
+                    earlier.cache[twin.item(at)], n_added.item(at), self._removed[removed]
                 )
-        self._memos.append((self._n_nodes, self._workspace.recall(changes)))
+        self._level_caches.append((self._n_nodes, self._workspace.reuse_cache(changes)))
         self._grids.append(grids)
         self._taken_over.append(taken_over)
         self._n_nodes += len(grids)
@@ -133,22 +133,26 @@ class RevisitingPolicy(CartPolicy):
         moved = tree.categories.children(twin[pair], routes.category[at], child) != child
         return tree.is_categorical[twin] & (np.bincount(pair, moved, len(node)) == 0)
 
-    def remembered(self) -> Remembered:
+    def reusable_fit(self) -> ReusableFit:
         tree, earlier = self.make_tree(self._workspace.grown()), self._earlier
         grids, taken_over = np.concatenate(self._grids), np.concatenate(self._taken_over)
-        memos = {first + node: memo for first, kept in self._memos for node, memo in kept.items()}
+        cache = {
+            first + node: cached
+            for first, kept in self._level_caches
+            for node, cached in kept.items()
+        }
         leaves = np.flatnonzero(taken_over >= 0)
         if earlier and len(leaves):
             n_new = tree.node_count
-            memos |= {n_new + node: memo for node, memo in earlier.memos.items()}
+            cache |= {n_new + node: cached for node, cached in earlier.cache.items()}
             tree, source = grafted([tree, earlier.tree], leaves, n_new + taken_over[leaves])
             grids = np.concatenate([grids, earlier.grids]).take(source, axis=0)
-            nodes = np.flatnonzero(np.isin(source, list(memos))).tolist()
-            memos = {node: memos[source.item(node)] for node in nodes}
+            nodes = np.flatnonzero(np.isin(source, list(cache))).tolist()
+            cache = {node: cache[source.item(node)] for node in nodes}
         # The highest nodes, which save the most, come first.
-        nodes = sorted(memos)
+        nodes = sorted(cache)
         fit = (
-            np.cumsum([memos[node].nbytes for node in nodes])
+            np.cumsum([cache[node].nbytes for node in nodes])
             <= self._workspace.tuning.memory_budget // 2
         )
-        return Remembered(tree, grids, {node: memos[node] for node in nodes[: fit.sum()]})
+        return ReusableFit(tree, grids, {node: cache[node] for node in nodes[: fit.sum()]})

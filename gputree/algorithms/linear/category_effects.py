@@ -11,7 +11,7 @@ import numpy as np
 
 from gputree.algorithms.linear.backfitting import Factor, backfit
 from gputree.algorithms.linear.sampling import CountedRows, middle_range
-from gputree.engine.protocols.linear import PanelPlan
+from gputree.engine.protocols.linear import QuantizationPlan
 from gputree.tree.linear import effects_of, level_codes
 
 FENCE = 4  # times the range of the middle 90% of a column: a value farther out is moved in
@@ -40,7 +40,7 @@ def learn_effects(
     target: np.ndarray,
     n_levels: np.ndarray,
     rows: CountedRows,
-    numbers: PanelPlan,
+    numbers: QuantizationPlan,
     pilot: Pilot,
 ) -> list[ColumnEffects]:
     """For the columns that have any. `numbers` names the numeric columns to allow for."""

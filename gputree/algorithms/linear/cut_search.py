@@ -1,4 +1,4 @@
-"""The cut along a column whose two sides linear models fit best, for the nodes of one panel."""
+"""Searching a sample of each node for the cut whose two sides linear models fit best."""
 
 from typing import NamedTuple
 
@@ -13,9 +13,9 @@ from gputree.engine.protocols.core import Level
 from gputree.engine.protocols.linear import (
     CODE_STEPS,
     MAX_CODED_TOTAL,
+    CutWindows,
     LinearWorkspace,
-    Panel,
-    Windows,
+    QuantizedRows,
     codes_of,
 )
 from gputree.ranges import first_maxima, slices
@@ -47,37 +47,42 @@ class CutSearch:
     def __init__(
         self,
         workspace: LinearWorkspace[Level],
-        panel: Panel,
+        quantized: QuantizedRows,
         fitting: Fitting,
         roles: ColumnRoles,
         min_leaf: float,
         chance_shares: np.ndarray,
     ) -> None:
         """`chance_shares` has what `roles` charges each slot's node for each column."""
-        self._workspace, self.panel, self._fitting = workspace, panel, fitting
+        self._workspace, self.quantized, self._fitting = workspace, quantized, fitting
         self._roles, self._is_regressor, self._min_leaf = roles, roles.is_regressor, min_leaf
-        self._rounding, slots = panel.rounding, np.arange(len(panel.n_rows))
-        self._zero = codes_of(np.zeros(1), panel.lowest, panel.scale)
-        moments = workspace.moments(panel, slots, None)
+        self._rounding, slots = quantized.rounding, np.arange(len(quantized.n_rows))
+        self._zero = codes_of(np.zeros(1), quantized.lowest, quantized.scale)
+        moments = workspace.moments(quantized, slots, None)
         self.coded_weight, self.scatter = moments[:, 0, 0], self._scatter(moments, slots)
         self.unsplit = best_fits(self.scatter, roles.is_regressor)
         self._chance = chance_shares
 
     def coarse_cuts(self, is_wanted: np.ndarray) -> Cuts:
         """For each of these slots that has one, the best of a few cuts along a few columns."""
-        panel, plan = self.panel, self._fitting.plan
-        varies = (panel.lowest < panel.highest) | panel.has_missing
+        quantized, plan = self.quantized, self._fitting.plan
+        varies = (quantized.lowest < quantized.highest) | quantized.has_missing
         is_tried = varies[:, :-1] & ~self._roles.is_effect & is_wanted[:, None]
         if self._roles.n_splittable > N_FINALISTS:
             score = promise(
-                self._workspace, panel, self.scatter, self.unsplit, plan.fill, self._is_regressor
+                self._workspace,
+                quantized,
+                self.scatter,
+                self.unsplit,
+                plan.fill,
+                self._is_regressor,
             )
             score -= OWN_TREND * self._chance * self.scatter.weight[:, None]
             order = np.where(is_tried, -score, np.inf).argsort(axis=1, kind="stable")
             np.put_along_axis(is_tried, order[:, N_FINALISTS:], False, axis=1)
         slot, column = np.nonzero(is_tried)
         everywhere = np.zeros_like(slot), np.full(len(slot), MAX_CODED_TOTAL)
-        cuts = self._cuts(Windows(slot, plan.columns[column], *everywhere), N_GROUPS)
+        cuts = self._cuts(CutWindows(slot, plan.columns[column], *everywhere), N_GROUPS)
         cuts = cuts.at(np.flatnonzero(cuts.cost < np.inf))
         if not len(cuts.slot):
             return cuts
@@ -89,21 +94,21 @@ class CutSearch:
         while len(open_ := np.flatnonzero(reach > self._fitting.row_weight / 2)):
             own, half = cuts.at(open_), np.ceil(reach[open_]).astype(np.int64)
             near = np.maximum(own.position - half, 0), own.position + half
-            found = self._cuts(Windows(own.slot, own.feature, *near), n_groups)
+            found = self._cuts(CutWindows(own.slot, own.feature, *near), n_groups)
             better = np.flatnonzero(found.cost < own.cost)
             cuts.put(open_[better], found.at(better))
             reach *= 2 / n_groups
 
-    def _cuts(self, windows: Windows, n_groups: int) -> Cuts:
+    def _cuts(self, windows: CutWindows, n_groups: int) -> Cuts:
         size = (n_groups + 1) * (len(self._is_regressor) + 2) ** 2
         parts = [
-            self._best_edges(Windows(*(each[some] for each in windows)), n_groups)
+            self._best_edges(CutWindows(*(each[some] for each in windows)), n_groups)
             for some in slices(len(windows.slot), NUMBERS_AT_ONCE // size) or [slice(0)]
         ]
         return Cuts(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _best_edges(self, windows: Windows, n_groups: int) -> Cuts:
-        moments, highest = self._workspace.moments_along(self.panel, windows, n_groups)
+    def _best_edges(self, windows: CutWindows, n_groups: int) -> Cuts:
+        moments, highest = self._workspace.moments_along(self.quantized, windows, n_groups)
         is_filled = moments[:, :-1, 0, 0] > 0
         for at in range(1, n_groups):
             moments[:, at] += moments[:, at - 1]

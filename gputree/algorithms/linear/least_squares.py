@@ -22,7 +22,7 @@ class Scatter(NamedTuple):
 
     @classmethod
     def of_moments(cls, moments: np.ndarray, row_weight: float, rounding: np.ndarray) -> "Scatter":
-        """`row_weight` is the coded weight that counts as one row. `rounding` is the panel's."""
+        """`row_weight` is the coded weight that counts as one row."""
         total, sums = moments[:, 0, 0], moments[:, 0, 1:].astype(np.float64)
         mean = sums / np.maximum(total, 1)[:, None]
         products = moments[:, 1:, 1:] - sums[:, :, None] * mean[:, None]

@@ -1,4 +1,4 @@
-"""What a model tree may do with each column of its panels."""
+"""What a model tree may do with each column that it quantizes."""
 
 from typing import NamedTuple
 

@@ -11,7 +11,7 @@ from gputree.algorithms.linear.cut_search import LEAST_VARIANCE, N_GROUPS, Cuts,
 from gputree.algorithms.linear.least_squares import Scatter
 from gputree.algorithms.linear.linear_columns import ColumnRoles
 from gputree.algorithms.linear.node_moments import LeafMoments
-from gputree.algorithms.linear.sampling import Fitting, sampled_panels, sampled_share
+from gputree.algorithms.linear.sampling import Fitting, quantized_samples, sampled_share
 from gputree.engine.candidates import Candidates, Proposals
 from gputree.engine.grower import NextLevel
 from gputree.engine.problem import Problem
@@ -63,7 +63,9 @@ class LinearPolicy(CartPolicy):
             return
         cuts = Cuts(*map(np.concatenate, zip(*found, strict=True)))
         node, self._splits[cuts.slot] = cuts.slot, True
-        low, left_rows, missing_rows = self._workspace.sides(level, node, cuts.feature, cuts.pivot)
+        low, left_rows, missing_rows = self._workspace.count_sides(
+            level, node, cuts.feature, cuts.pivot
+        )
         splits = Candidates(node, np.zeros(len(node)), cuts.feature, low, cuts.missing_right)
         left_rows = left_rows + missing_rows * ~cuts.missing_right
         self._workspace.offer(
@@ -72,12 +74,12 @@ class LinearPolicy(CartPolicy):
 
     def close_level(self, level: Level) -> list[NextLevel]:
         leaves, workspace = np.flatnonzero(~self._splits), self._workspace
-        for own, panel in sampled_panels(
+        for own, quantized in quantized_samples(
             workspace, level, self._table, leaves, self._fitting, 1, is_whole=True
         ):
-            moments = workspace.moments(panel, np.arange(len(own)), None)
-            scatter = Scatter.of_moments(moments, self._fitting.row_weight, panel.rounding)
-            ranges = panel.lowest, panel.highest, panel.has_missing
+            moments = workspace.moments(quantized, np.arange(len(own)), None)
+            scatter = Scatter.of_moments(moments, self._fitting.row_weight, quantized.rounding)
+            ranges = quantized.lowest, quantized.highest, quantized.has_missing
             self.leaves.append(LeafMoments(own + self._n_nodes, scatter, *ranges))
         self._n_nodes += len(self._splits)
         self._failures = self._failures[self._splits].repeat(2)
@@ -90,17 +92,17 @@ class LinearPolicy(CartPolicy):
         self, level: Level, nodes: np.ndarray, is_whole: bool = False
     ) -> Iterator[tuple[np.ndarray, CutSearch]]:
         workspace, fitting = self._workspace, self._fitting
-        for own, panel in sampled_panels(
+        for own, quantized in quantized_samples(
             workspace, level, self._table, nodes, fitting, MATRICES_PER_NODE, is_whole
         ):
             variance_ratio = self._variance[own] / self._root_variance
             chance = self._roles.chance_shares(self._n_rows[own], variance_ratio)
-            yield own, CutSearch(workspace, panel, fitting, self._roles, self._min_leaf, chance)
+            yield own, CutSearch(workspace, quantized, fitting, self._roles, self._min_leaf, chance)
 
     def _choose(self, level: Level, nodes: np.ndarray, search: CutSearch) -> Cuts:
         """The splits to make, with nodes in place of slots."""
         n_rows, unsplit = search.scatter.weight, search.unsplit
-        negligible = (search.panel.scale[:, -1] / 2 * self._negligible) ** 2
+        negligible = (search.quantized.scale[:, -1] / 2 * self._negligible) ** 2
         is_unexplained = unsplit.error > (2 * LEAST_VARIANCE + negligible) * n_rows
         # A sample cannot show that a split is worthless; the pruning will, from all the rows.
         is_sampled = sampled_share(self._table.count[nodes]) < 1

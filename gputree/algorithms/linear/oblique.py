@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.algorithms.cart.policy import CartPolicy
 from gputree.algorithms.linear.least_squares import Fits, Scatter, select_terms, solve
-from gputree.algorithms.linear.sampling import Fitting, sampled_panels
+from gputree.algorithms.linear.sampling import Fitting, quantized_samples
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.cart import Grown
 from gputree.engine.protocols.core import Level
@@ -15,9 +15,9 @@ from gputree.engine.protocols.linear import (
     CODE_OFFSET,
     PROJECTION_STEPS,
     LinearWorkspace,
-    Margins,
-    Panel,
+    MarginFilter,
     Projections,
+    QuantizedRows,
 )
 from gputree.engine.scoring import NodeTable
 from gputree.tree import Tree
@@ -64,8 +64,8 @@ class ObliquePolicy(CartPolicy):
         table, n_rows = self._table, self._fitting.rows_of(self._table)
         nodes = np.flatnonzero(table.is_open & (n_rows >= MIN_ROWS) & (self._max_terms > 1))
         found = [
-            self._directions(table, own, panel)
-            for own, panel in sampled_panels(
+            self._directions(table, own, quantized)
+            for own, quantized in quantized_samples(
                 self._workspace, level, table, nodes, self._fitting, self._n_directions
             )
         ]
@@ -77,19 +77,25 @@ class ObliquePolicy(CartPolicy):
         share, node = np.concatenate([each.share for each in found]), projections.node
         size = np.concatenate([each.size for each in found])
         further_terms = np.count_nonzero(share, axis=2).max(axis=1) - 1
-        self._workspace.demand(level, node, LEAD, TERM_CHARGE * further_terms / n_rows[node])
+        self._workspace.raise_score_to_beat(
+            level, node, LEAD, TERM_CHARGE * further_terms / n_rows[node]
+        )
         combined, own_level = self._workspace.project(level, projections)
         combined.search_thresholds(own_level, range(self._n_directions))
         self._tried.append(Directions(projections._replace(node=node + self._first), share, size))
 
-    def _directions(self, table: NodeTable, nodes: np.ndarray, panel: Panel) -> Directions:
+    def _directions(
+        self, table: NodeTable, nodes: np.ndarray, quantized: QuantizedRows
+    ) -> Directions:
         slot, margins = np.arange(len(nodes)).repeat(self._n_directions), None
         n_columns = len(self._fitting.plan.columns)
         if table.criterion.n_classes:
             heaviest = np.argsort(-table.statistics[nodes], axis=1, kind="stable")
             normal = np.zeros((len(slot), n_columns + 1), np.int64)
-            margins = Margins(heaviest[:, : self._n_directions].ravel(), normal, np.ones_like(slot))
-        scatter = self._scatter(panel, slot, margins)
+            margins = MarginFilter(
+                heaviest[:, : self._n_directions].ravel(), normal, np.ones_like(slot)
+            )
+        scatter = self._scatter(quantized, slot, margins)
         charge = 2 * np.log(n_columns)
 
         def cost(error: np.ndarray, weight: np.ndarray, n_terms: int) -> np.ndarray:
@@ -101,16 +107,18 @@ class ObliquePolicy(CartPolicy):
         fits = select_terms(scatter, np.ones(n_columns, bool), cost, self._max_terms)
         coefficient = solve(scatter, fits)
         if margins is not None:
-            self._widen_margins(panel, slot, margins.label, scatter, fits, coefficient)
-        return self._in_user_units(nodes, panel, slot, scatter, coefficient)
+            self._widen_margins(quantized, slot, margins.label, scatter, fits, coefficient)
+        return self._in_user_units(nodes, quantized, slot, scatter, coefficient)
 
-    def _scatter(self, panel: Panel, slot: np.ndarray, margins: Margins | None) -> Scatter:
-        moments = self._workspace.moments(panel, slot, margins)
-        return Scatter.of_moments(moments, self._fitting.row_weight, panel.rounding[slot])
+    def _scatter(
+        self, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
+    ) -> Scatter:
+        moments = self._workspace.moments(quantized, slot, margins)
+        return Scatter.of_moments(moments, self._fitting.row_weight, quantized.rounding[slot])
 
     def _widen_margins(
         self,
-        panel: Panel,
+        quantized: QuantizedRows,
         slot: np.ndarray,
         label: np.ndarray,
         scatter: Scatter,
@@ -131,8 +139,8 @@ class ObliquePolicy(CartPolicy):
             normal = np.column_stack([intercept, own]) * NORMAL_STEPS
             normal[:, 1:] = normal[:, 1:].clip(-NORMAL_STEPS, NORMAL_STEPS)
             normal = np.rint(normal.clip(-(2.0**61), 2.0**61)).astype(np.int64)
-            margins = Margins(label[pairs], normal, np.full(len(pairs), int(NORMAL_STEPS)))
-            before, near = near.weight, self._scatter(panel, slot[pairs], margins)
+            margins = MarginFilter(label[pairs], normal, np.full(len(pairs), int(NORMAL_STEPS)))
+            before, near = near.weight, self._scatter(quantized, slot[pairs], margins)
             # Too few rows would fit any direction; and with nearly the same rows, it has settled.
             is_sound = (near.weight > 3 * fits.n_terms[pairs]) & (np.abs(near.mean[:, -1]) < 1)
             is_sound &= np.abs(near.weight - before) > 0.03 * before
@@ -142,7 +150,7 @@ class ObliquePolicy(CartPolicy):
     def _in_user_units(
         self,
         nodes: np.ndarray,
-        panel: Panel,
+        quantized: QuantizedRows,
         slot: np.ndarray,
         scatter: Scatter,
         coefficient: np.ndarray,
@@ -152,11 +160,12 @@ class ObliquePolicy(CartPolicy):
         spread = np.abs(coefficient) * np.sqrt(scatter.squares[:, :-1])
         order = np.argsort(-spread, axis=1, kind="stable")[:, : self._max_terms]
         spread, per_code, scale = (
-            each[pair, order] for each in (spread, coefficient, panel.scale[slot])
+            each[pair, order] for each in (spread, coefficient, quantized.scale[slot])
         )
         per_unit = np.where(spread > 0, per_code * scale / 2, 0)
         mean = (
-            panel.lowest[slot][pair, order] + (scatter.mean[pair, order] + CODE_OFFSET) / scale * 2
+            quantized.lowest[slot][pair, order]
+            + (scatter.mean[pair, order] + CODE_OFFSET) / scale * 2
         )
         variance = np.einsum(
             "pa,pab,pb->p", coefficient, scatter.products[:, :-1, :-1], coefficient
@@ -178,7 +187,7 @@ class ObliquePolicy(CartPolicy):
         terms = by_node(feature), by_node(np.where(is_term, normalised, 0))
         frame = by_node(np.where(is_sound, centre, 0)), by_node(np.where(is_sound, steps, 0))
         share = np.where(is_term, spread / spread.sum(axis=1, keepdims=True), 0)
-        size = np.maximum(-panel.lowest, panel.highest)[slot[:, None], order]
+        size = np.maximum(-quantized.lowest, quantized.highest)[slot[:, None], order]
         projections = Projections(nodes[has_any], *terms, *frame)
         return Directions(projections, by_node(share), by_node(size))
 

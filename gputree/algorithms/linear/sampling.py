@@ -11,8 +11,8 @@ from gputree.engine.protocols.linear import (
     MAX_CODED_TOTAL,
     MAX_CODED_WEIGHT,
     LinearWorkspace,
-    Panel,
-    PanelPlan,
+    QuantizationPlan,
+    QuantizedRows,
 )
 from gputree.engine.scoring import NodeTable
 from gputree.ranges import group_ranges
@@ -53,12 +53,12 @@ class CountedRows(NamedTuple):
 
     @property
     def are_repeats(self) -> bool:
-        """Whether the weights are counts, which a panel holds without rounding."""
+        """Whether the weights are counts, which quantizing keeps without rounding."""
         return isinstance(self.draw, float)
 
 
 class Fitting(NamedTuple):
-    plan: PanelPlan
+    plan: QuantizationPlan
     unit: float  # the weight that counts as one row, in judging what is only noise
 
     @classmethod
@@ -67,7 +67,7 @@ class Fitting(NamedTuple):
     ) -> "Fitting":
         """`order` lists the rows of positive weight."""
         hashes = row_hashes(order, len(order if weights is None else weights))
-        plan = PanelPlan(columns, fill, 1.0, hashes)
+        plan = QuantizationPlan(columns, fill, 1.0, hashes)
         if weights is None or _are_repeats(own := weights[order]):
             return cls(plan, 1.0)
         if own.max() < LEAST_HEAVIEST:
@@ -80,7 +80,7 @@ class Fitting(NamedTuple):
 
     @property
     def row_weight(self) -> float:
-        """That unit as a panel codes it."""
+        """That unit as it is quantized."""
         return self.unit * self.plan.weight_scale
 
     def rows_of(self, table: NodeTable) -> np.ndarray:
@@ -97,7 +97,7 @@ def sampled_share(count: np.ndarray) -> np.ndarray:
     return np.clip(MIN_SAMPLE / count, 1 / ROWS_PER_SAMPLED, 1)
 
 
-def sampled_panels(
+def quantized_samples(
     workspace: LinearWorkspace[Level],
     level: Level,
     table: NodeTable,
@@ -105,10 +105,10 @@ def sampled_panels(
     fitting: Fitting,
     matrices_per_node: int,
     is_whole: bool = False,
-) -> Iterator[tuple[np.ndarray, Panel]]:
+) -> Iterator[tuple[np.ndarray, QuantizedRows]]:
     """For as many nodes at a time as the memory budget allows."""
     count, width = table.count[nodes], len(fitting.plan.columns) + 2
     share = np.ones(len(nodes)) if is_whole else sampled_share(count)
     size = (count * share).astype(np.intp) * width // 4 + matrices_per_node * width * width
     for part in group_ranges(size, workspace.tuning.memory_budget // BUDGET_PER_NUMBER):
-        yield nodes[part], workspace.panel(level, nodes[part], share[part], fitting.plan)
+        yield nodes[part], workspace.quantize_rows(level, nodes[part], share[part], fitting.plan)

@@ -11,9 +11,9 @@ from gputree.engine.protocols.core import Level
 from gputree.engine.protocols.linear import (
     CODE_OFFSET,
     RESIDUAL_SHIFT,
-    Bands,
     LinearWorkspace,
-    Panel,
+    QuantizedRows,
+    ResidualBands,
     codes_of,
 )
 
@@ -25,7 +25,7 @@ CHANCE = 2  # a squared score up to this is no evidence
 
 def promise(
     workspace: LinearWorkspace[Level],
-    panel: Panel,
+    quantized: QuantizedRows,
     scatter: Scatter,
     fits: Fits,
     fill: np.ndarray,
@@ -34,8 +34,10 @@ def promise(
     """Shaped (slots, columns). A weighted table's scores share one factor."""
     mean = scatter.mean[:, :-1]
     variance = (scatter.squares + scatter.noise)[:, :-1] / scatter.weight[:, None]
-    bands = Bands(_residual_normal(scatter, fits), *_bands(panel, mean, np.sqrt(variance), fill))
-    sums = workspace.residual_sums(panel, bands).astype(np.float64)
+    bands = ResidualBands(
+        _residual_normal(scatter, fits), *_bands(quantized, mean, np.sqrt(variance), fill)
+    )
+    sums = workspace.residual_sums(quantized, bands).astype(np.float64)
     weight, level = sums[..., -1], sums[..., 0]
     trend = (sums[..., 1:-1] - level[..., None] * mean[:, None, None]) * is_regressor
 
@@ -62,7 +64,7 @@ def _residual_normal(scatter: Scatter, fits: Fits) -> np.ndarray:
 
 
 def _bands(
-    panel: Panel, mean: np.ndarray, deviation: np.ndarray, fill: np.ndarray
+    quantized: QuantizedRows, mean: np.ndarray, deviation: np.ndarray, fill: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """All the rows, the rows up to each edge, and those that stand in for missing values."""
     # In a skewed column, an edge stays within the half of the range that is nearer the mean.
@@ -71,8 +73,8 @@ def _bands(
     )
     high = [np.full_like(mean, CODE_OFFSET), *np.floor(edges)]
     low = [np.full_like(mean, -CODE_OFFSET)] * len(high)
-    if (has_missing := panel.has_missing[:, :-1]).any():
-        code = codes_of(fill, panel.lowest[:, :-1], panel.scale[:, :-1])
+    if (has_missing := quantized.has_missing[:, :-1]).any():
+        code = codes_of(fill, quantized.lowest[:, :-1], quantized.scale[:, :-1])
         low.append(np.where(has_missing, code, 1))
         high.append(np.where(has_missing, code, 0))
     return np.stack(low, axis=1).astype(np.int16), np.stack(high, axis=1).astype(np.int16)

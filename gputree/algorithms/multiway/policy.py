@@ -10,7 +10,7 @@ from gputree.algorithms.multiway.tables import Splits, table_sizes
 from gputree.engine.grower import NextLevel
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import Level
-from gputree.engine.protocols.multiway import Descent, MultiwayWorkspace
+from gputree.engine.protocols.multiway import ChildPlan, MultiwayWorkspace
 from gputree.engine.scoring import NodeTable, real
 from gputree.ranges import group_ranges, offsets
 from gputree.tree import LEAF, NO_CHILD, CategoryRoutes
@@ -64,9 +64,9 @@ class MultiwayPolicy(ABC):
         self._levels.append(
             nodes._replace(routes=splits.routes.renumbered(np.arange(size) + first))
         )
-        return [partial(self._descend, level, each, first) for each in self._descents(splits)]
+        return [partial(self._descend, level, each, first) for each in self._child_plans(splits)]
 
-    def _descents(self, splits: Splits) -> list[Descent]:
+    def _child_plans(self, splits: Splits) -> list[ChildPlan]:
         """Shared rows multiply from level to level, so their children come a part at a time."""
         n_children, first_child = splits.n_children, offsets(splits.n_children)
         split = np.arange(len(n_children)).repeat(n_children)
@@ -78,9 +78,9 @@ class MultiwayPolicy(ABC):
             budget = self._workspace.tuning.memory_budget // BUDGET_PER_SHARED_ROW
             parts = group_ranges(n_rows, budget)
 
-        def descent(part: slice) -> Descent:
+        def plan(part: slice) -> ChildPlan:
             own = slice(split[part.start], split[part.stop - 1] + 1)
-            return Descent(
+            return ChildPlan(
                 *(splits.node[own], splits.feature[own], splits.low[own]),
                 *(first_child[own] - part.start, n_children[own], splits.routes),
                 splits.node.take(split[part]),
@@ -88,11 +88,11 @@ class MultiwayPolicy(ABC):
                 None if share is None else share[part],
             )
 
-        return [descent(part) for part in parts]
+        return [plan(part) for part in parts]
 
-    def _descend(self, level: Level, descent: Descent, first_parent: int) -> Level:
-        self._parents = descent.parent + first_parent
-        return self._workspace.descend(level, descent)
+    def _descend(self, level: Level, plan: ChildPlan, first_parent: int) -> Level:
+        self._parents = plan.parent + first_parent
+        return self._workspace.descend(level, plan)
 
     def nodes(self) -> Nodes:
         """In the order in which they were grown."""

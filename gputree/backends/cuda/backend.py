@@ -12,7 +12,7 @@ from gputree.arrays import DeviceArray
 from gputree.backends.cuda import columns, predict
 from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.encode import encode
-from gputree.backends.cuda.hoeffding.stream_histogram import tally
+from gputree.backends.cuda.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.cuda.levels import bootstrap
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.source import Variant
@@ -22,7 +22,7 @@ from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Binned, Column
 from gputree.engine.protocols.core import Roots
-from gputree.engine.protocols.hoeffding import Additions, Tally
+from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree
@@ -73,8 +73,8 @@ class CudaBackend:
         entries = None if outputs is None else predict.outputs_on(self.device, tree, outputs)
         return predict.predict(self.device, partial(predict.leaves, tree), table, entries)
 
-    def tally(self, rows: Tally) -> Additions:
-        return tally(self.device, rows)
+    def stream_histogram(self, rows: RoutedRows) -> Additions:
+        return stream_histogram(self.device, rows)
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
         shares: predict.Prediction = partial(predict.blend, tree)

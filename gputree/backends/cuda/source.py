@@ -12,10 +12,7 @@ import numpy as np
 from gputree import tree
 from gputree.cells import float_type
 from gputree.engine import draws, problem, scoring
-from gputree.engine.protocols import core as protocol
-from gputree.engine.protocols import hoeffding as tallies
-from gputree.engine.protocols import linear as panels
-from gputree.engine.protocols import multiway as branching
+from gputree.engine.protocols import core, hoeffding, linear, multiway
 from gputree.tree import chance
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -45,8 +42,8 @@ _CONSTANTS = {
     "LEAF": tree.LEAF,
     "NONE_MISSING": tree.NONE_MISSING,
     "UNORDERED": problem.UNORDERED,
-    "FINER": protocol.FINER,
-    "LEAF_BINS": tallies.LEAF_BINS,
+    "FINER": core.FINER,
+    "LEAF_BINS": hoeffding.LEAF_BINS,
     "SUM_BITS": scoring.SUM_BITS,
     "REGRID_BITS": scoring.REGRID_BITS,
     "MAX_SHIFT": scoring.MAX_SHIFT,
@@ -65,12 +62,12 @@ _CONSTANTS = {
     "FOR_SHUFFLE": draws.FOR_SHUFFLE,
     "FOR_TURN": draws.FOR_TURN,
     "FOR_BOOTSTRAP": draws.FOR_BOOTSTRAP,
-    "BLEND_STEPS": branching.BLEND_STEPS,
-    "TIED_SHARE": branching.TIED_SHARE,
-    "MAX_PANEL_COLUMNS": panels.MAX_COLUMNS,
-    "CODE_OFFSET": panels.CODE_OFFSET,
-    "CODE_ROUNDING": panels.CODE_ROUNDING,
-    "MAX_PROJECTION": panels.MAX_PROJECTION,
+    "BLEND_STEPS": multiway.BLEND_STEPS,
+    "TIED_SHARE": multiway.TIED_SHARE,
+    "MAX_QUANTIZED_COLUMNS": linear.MAX_COLUMNS,
+    "CODE_OFFSET": linear.CODE_OFFSET,
+    "CODE_ROUNDING": linear.CODE_ROUNDING,
+    "MAX_PROJECTION": linear.MAX_PROJECTION,
 }
 _SWITCHES = (
     "classes",
@@ -124,7 +121,7 @@ class Variant:
     multi_output: bool = False
     constrained: bool = False
     sparse: bool = False
-    n_bins: int = protocol.N_BINS
+    n_bins: int = core.N_BINS
 
     @cached_property
     def _aliases(self) -> dict[str, np.dtype[Any]]:

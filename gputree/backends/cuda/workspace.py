@@ -15,11 +15,11 @@ from gputree.backends.cuda.cart.category_sets import SetSearch
 from gputree.backends.cuda.cart.histogram import Histograms, histogram
 from gputree.backends.cuda.cart.second_histogram import refine_in_stages
 from gputree.backends.cuda.encode import histogram_bytes
-from gputree.backends.cuda.linear import projections as projecting
+from gputree.backends.cuda.linear.projections import count_sides, project, raise_score_to_beat
 from gputree.backends.cuda.linear.quantized_rows import (
-    make_panel,
     moments,
     moments_along,
+    quantize_rows,
     residual_sums,
 )
 from gputree.backends.cuda.multiway.best_cuts import best_cuts
@@ -29,17 +29,17 @@ from gputree.backends.cuda.table import DeviceRoutes
 from gputree.engine.candidates import Proposals
 from gputree.engine.protocols.cart import ALL_LEVELS, Grown
 from gputree.engine.protocols.core import Groups, Roots
-from gputree.engine.protocols.incremental import Changes
+from gputree.engine.protocols.incremental import NodeChanges
 from gputree.engine.protocols.linear import (
-    Bands,
-    Margins,
-    Panel,
-    PanelPlan,
+    CutWindows,
+    MarginFilter,
     Projections,
-    Windows,
+    QuantizationPlan,
+    QuantizedRows,
+    ResidualBands,
     stand_in_projections,
 )
-from gputree.engine.protocols.multiway import BestCuts, CutRules, Descent
+from gputree.engine.protocols.multiway import BestCuts, ChildPlan, CutRules
 from gputree.engine.scoring import Bounds, NodeTable
 from gputree.engine.thresholds import Batch, ThresholdSearch
 from gputree.tree import CategoryRoutes
@@ -111,12 +111,12 @@ class CudaWorkspace(ThresholdSearch[Level, Histograms, search.LiveBins, list[Can
     def grown_trees(self) -> list[Grown]:
         return records.gather(self.training, self._levels, len(self._roots.seeds))
 
-    def settle(self, level: Level, node: np.ndarray) -> Level:
+    def close_nodes(self, level: Level, node: np.ndarray) -> Level:
         with groups.edited_records(level) as nodes:
             nodes["is_open"][node] = 0
         return self.unresolved(level)
 
-    def recall(self, changes: dict[int, Changes]) -> dict[int, Any]:
+    def reuse_cache(self, changes: dict[int, NodeChanges]) -> dict[int, Any]:
         return {}
 
     def describe(self, level: Level) -> NodeTable:
@@ -145,30 +145,36 @@ class CudaWorkspace(ThresholdSearch[Level, Histograms, search.LiveBins, list[Can
     ) -> BestCuts:
         return best_cuts(level, node, feature, rules)
 
-    def descend(self, level: Level, descent: Descent) -> Level:
-        return levels.summarise(*descend(level, descent), level)
+    def descend(self, level: Level, plan: ChildPlan) -> Level:
+        return levels.summarise(*descend(level, plan), level)
 
-    def panel(self, level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
-        return make_panel(level, node, share, plan)
+    def quantize_rows(
+        self, level: Level, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
+    ) -> QuantizedRows:
+        return quantize_rows(level, node, share, plan)
 
-    def moments(self, panel: Panel, slot: np.ndarray, margins: Margins | None) -> np.ndarray:
-        return moments(self.training, panel, slot, margins)
+    def moments(
+        self, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
+    ) -> np.ndarray:
+        return moments(self.training, quantized, slot, margins)
 
     def moments_along(
-        self, panel: Panel, windows: Windows, n_groups: int
+        self, quantized: QuantizedRows, windows: CutWindows, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        return moments_along(self.training, panel, windows, n_groups)
+        return moments_along(self.training, quantized, windows, n_groups)
 
-    def residual_sums(self, panel: Panel, bands: Bands) -> np.ndarray:
-        return residual_sums(self.training, panel, bands)
+    def residual_sums(self, quantized: QuantizedRows, bands: ResidualBands) -> np.ndarray:
+        return residual_sums(self.training, quantized, bands)
 
-    def sides(
+    def count_sides(
         self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        return projecting.sides(level, node, feature, pivot)
+        return count_sides(level, node, feature, pivot)
 
-    def demand(self, level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
-        projecting.demand(level, node, factor, extra)
+    def raise_score_to_beat(
+        self, level: Level, node: np.ndarray, factor: float, extra: np.ndarray
+    ) -> None:
+        raise_score_to_beat(level, node, factor, extra)
 
     def project(self, level: Level, projections: Projections) -> tuple[Self, Level]:
         if self._projected is None:
@@ -178,6 +184,6 @@ class CudaWorkspace(ThresholdSearch[Level, Histograms, search.LiveBins, list[Can
             )
         side = copy(self)
         side.keeps_histograms = False
-        side.training, own = projecting.project(level, projections, self._projected)
+        side.training, own = project(level, projections, self._projected)
         side._first_feature = len(self.training.features.n_levels)
         return side, own

@@ -11,7 +11,7 @@ import numpy as np
 from gputree import tuning
 from gputree.backends.numpy.cart.segments import counts_many_classes
 from gputree.backends.numpy.encode import Bins, encode, with_rows
-from gputree.backends.numpy.hoeffding.stream_histogram import tally
+from gputree.backends.numpy.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.processes import map_in_processes, may_start_processes
@@ -22,7 +22,7 @@ from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem, label_type
 from gputree.engine.protocols.backend import Binned, Column, Job
 from gputree.engine.protocols.core import Roots
-from gputree.engine.protocols.hoeffding import Additions, Tally
+from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.threads import Threads, threads
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
@@ -101,8 +101,8 @@ class NumpyBackend:
         with self._threads_for(table) as pool:
             return predict(tree, table, outputs, pool)
 
-    def tally(self, rows: Tally) -> Additions:
-        return tally(rows)
+    def stream_histogram(self, rows: RoutedRows) -> Additions:
+        return stream_histogram(rows)
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:

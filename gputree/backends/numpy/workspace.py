@@ -18,10 +18,15 @@ from gputree.backends.numpy.cart.scan import LiveBins, scan
 from gputree.backends.numpy.cart.second_histogram import refine_in_stages
 from gputree.backends.numpy.cart.small_nodes import small_nodes
 from gputree.backends.numpy.cart.sparse_nodes import sparse_nodes
-from gputree.backends.numpy.incremental.cache import Recall
-from gputree.backends.numpy.linear import projections as projecting
+from gputree.backends.numpy.incremental.cache import IncrementalCache
 from gputree.backends.numpy.linear.moments import moments, moments_along
-from gputree.backends.numpy.linear.quantized_rows import make_panel
+from gputree.backends.numpy.linear.projections import (
+    count_sides,
+    project,
+    raise_score_to_beat,
+    with_projections,
+)
+from gputree.backends.numpy.linear.quantized_rows import quantize_rows
 from gputree.backends.numpy.linear.residuals import residual_sums
 from gputree.backends.numpy.multiway.best_cuts import best_cuts
 from gputree.backends.numpy.multiway.descend import descend
@@ -32,17 +37,17 @@ from gputree.engine.draws import child_paths
 from gputree.engine.host_table import SparseTable, Table
 from gputree.engine.protocols.cart import ALL_LEVELS, Grown
 from gputree.engine.protocols.core import N_BINS, Groups, Roots
-from gputree.engine.protocols.incremental import Changes
+from gputree.engine.protocols.incremental import NodeChanges
 from gputree.engine.protocols.linear import (
-    Bands,
-    Margins,
-    Panel,
-    PanelPlan,
+    CutWindows,
+    MarginFilter,
     Projections,
-    Windows,
+    QuantizationPlan,
+    QuantizedRows,
+    ResidualBands,
     stand_in_projections,
 )
-from gputree.engine.protocols.multiway import BestCuts, CutRules, Descent
+from gputree.engine.protocols.multiway import BestCuts, ChildPlan, CutRules
 from gputree.engine.scoring import Bounds, NodeTable
 from gputree.engine.thresholds import Batch, ThresholdSearch
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
@@ -59,7 +64,7 @@ class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
         self._projected: Table | None = None
         self._first_feature = 0
         self.keeps_histograms = not training.features.are_drawn
-        self._recall: Recall | None = None
+        self._cache: IncrementalCache | None = None
 
     def root(self) -> Level:
         root = self._summarise(root_nodes(self.training, self._roots), None)
@@ -78,7 +83,7 @@ class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
     def histogram(
         self, level: Level, batch: Batch, parents: Histograms | None, draw: range
     ) -> Histograms:
-        build = self._recall.histogram if self._recall else histogram
+        build = self._cache.histogram if self._cache else histogram
         return build(self.training, level, batch, parents, draw)
 
     def scan(self, level: Level, batch: Batch, histograms: Histograms) -> LiveBins:
@@ -87,7 +92,7 @@ class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
     def refine(
         self, level: Level, batch: Batch, histograms: Histograms, live: LiveBins
     ) -> Candidates:
-        search = self._recall.search if self._recall else search_own_rows
+        search = self._cache.search if self._cache else search_own_rows
         return refine_in_stages(self.training, level, batch, histograms, live, search)
 
     def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
@@ -140,7 +145,7 @@ class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
         splits = level.splits[0].at(np.flatnonzero(feature[level.splits[0].node] != LEAF))
         training = self.training
         if self._projected and splits.feature.max() >= training.table.n_features:
-            training = projecting.with_projections(training, self._projected)
+            training = with_projections(training, self._projected)
         children, measurer = self._divide(training, level, splits, routes)
         node = splits.node
         low[node], high[node] = splits.low, children.high
@@ -152,8 +157,8 @@ class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
     def _divide(
         self, training: Training, level: Level, splits: Candidates, routes: CategoryRoutes
     ) -> tuple[Partition, Measurer | None]:
-        if self._recall:
-            return self._recall.partition(training, level, splits, routes)
+        if self._cache:
+            return self._cache.partition(training, level, splits, routes)
         return partition(training, level, splits, routes), None
 
     def grown(self, levels: slice = ALL_LEVELS) -> Grown:
@@ -162,14 +167,14 @@ class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
     def grown_trees(self) -> list[Grown]:
         return list(each_tree(self.grown(), len(self._roots.seeds)))
 
-    def settle(self, level: Level, node: np.ndarray) -> Level:
+    def close_nodes(self, level: Level, node: np.ndarray) -> Level:
         level.nodes.is_open[node] = False
         return self.unresolved(level)
 
-    def recall(self, changes: dict[int, Changes]) -> dict[int, Any]:
-        self._recall = self._recall or Recall(self.tuning.memory_budget // 2)
-        self._recall.changes, self._recall.kept = changes, {}
-        return self._recall.kept
+    def reuse_cache(self, changes: dict[int, NodeChanges]) -> dict[int, Any]:
+        self._cache = self._cache or IncrementalCache(self.tuning.memory_budget // 2)
+        self._cache.changes, self._cache.kept = changes, {}
+        return self._cache.kept
 
     def describe(self, level: Level) -> NodeTable:
         nodes = level.nodes
@@ -207,31 +212,37 @@ class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
     ) -> BestCuts:
         return best_cuts(level, node, feature, rules)
 
-    def descend(self, level: Level, descent: Descent) -> Level:
-        return summarise(*descend(level, descent), level, are_pairs=False)
+    def descend(self, level: Level, plan: ChildPlan) -> Level:
+        return summarise(*descend(level, plan), level, are_pairs=False)
 
-    def panel(self, level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
-        return make_panel(level, node, share, plan)
+    def quantize_rows(
+        self, level: Level, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
+    ) -> QuantizedRows:
+        return quantize_rows(level, node, share, plan)
 
-    def moments(self, panel: Panel, slot: np.ndarray, margins: Margins | None) -> np.ndarray:
-        return moments(self.training, panel, slot, margins)
+    def moments(
+        self, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
+    ) -> np.ndarray:
+        return moments(self.training, quantized, slot, margins)
 
     def moments_along(
-        self, panel: Panel, windows: Windows, n_groups: int
+        self, quantized: QuantizedRows, windows: CutWindows, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        return moments_along(self.training, panel, windows, n_groups)
+        return moments_along(self.training, quantized, windows, n_groups)
 
-    def residual_sums(self, panel: Panel, bands: Bands) -> np.ndarray:
-        data = panel.data
-        return residual_sums(self.training, data.codes, data.weights, panel.n_rows, bands)
+    def residual_sums(self, quantized: QuantizedRows, bands: ResidualBands) -> np.ndarray:
+        data = quantized.data
+        return residual_sums(self.training, data.codes, data.weights, quantized.n_rows, bands)
 
-    def sides(
+    def count_sides(
         self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        return projecting.sides(level, node, feature, pivot)
+        return count_sides(level, node, feature, pivot)
 
-    def demand(self, level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
-        projecting.demand(level, node, factor, extra)
+    def raise_score_to_beat(
+        self, level: Level, node: np.ndarray, factor: float, extra: np.ndarray
+    ) -> None:
+        raise_score_to_beat(level, node, factor, extra)
 
     def project(self, level: Level, projections: Projections) -> tuple[Self, Level]:
         if self._projected is None:
@@ -239,6 +250,6 @@ class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
             self._projected = Table(stand_in_projections(*shape, self.training.table.dtype))
         side = copy(self)
         side.keeps_histograms = False
-        side.training, own = projecting.project(level, projections, self._projected)
+        side.training, own = project(level, projections, self._projected)
         side._first_feature = len(self.training.features.n_levels)
         return side, own

@@ -10,7 +10,7 @@ import numpy as np
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import Level, Roots
-from gputree.engine.protocols.hoeffding import Additions, Tally
+from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.engine.protocols.incremental import IncrementalWorkspace
 from gputree.engine.protocols.linear import LinearWorkspace
 from gputree.engine.protocols.multiway import MultiwayWorkspace
@@ -93,7 +93,7 @@ class Backend(Protocol):
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
         """Each row's leaf number, or that leaf's entry in `outputs`, where the table is."""
 
-    def tally(self, rows: Tally) -> Additions:
+    def stream_histogram(self, rows: RoutedRows) -> Additions:
         """What these rows add to the histograms of a stream's leaves."""
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:

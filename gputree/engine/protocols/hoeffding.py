@@ -16,7 +16,7 @@ LEAF_BINS = 32
 N_EDGES = LEAF_BINS - 2
 
 
-class Tally(NamedTuple):
+class RoutedRows(NamedTuple):
     table: np.ndarray  # float64
     slot: np.ndarray  # per row: its histogram,
     label: np.ndarray  # its class,

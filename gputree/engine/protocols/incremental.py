@@ -8,20 +8,20 @@ from gputree.engine.protocols.cart import CartWorkspace
 from gputree.engine.protocols.core import Level
 
 
-class Changes(NamedTuple):
-    """How a node differs from the one of an earlier memo. Added rows have the top numbers."""
+class NodeChanges(NamedTuple):
+    """How a node differs from the one of an earlier cached. Added rows have the top numbers."""
 
-    memo: Any
+    cached: Any
     n_added: int
     removed: np.ndarray
 
 
 class IncrementalWorkspace[AnyLevel: Level](CartWorkspace[AnyLevel], Protocol):
-    def settle(self, level: AnyLevel, node: np.ndarray) -> AnyLevel:
+    def close_nodes(self, level: AnyLevel, node: np.ndarray) -> AnyLevel:
         """The same level, with these nodes no longer open."""
 
-    def recall(self, changes: dict[int, Changes]) -> dict[int, Any]:
-        """Offer earlier memos for the next search's nodes; the result fills with its own.
+    def reuse_cache(self, changes: dict[int, NodeChanges]) -> dict[int, Any]:
+        """Offer earlier cache for the next search's nodes; the result fills with its own.
 
-        A backend that counts rows faster than it could keep memos leaves it empty.
+        A backend that counts rows faster than it could keep cache leaves it empty.
         """

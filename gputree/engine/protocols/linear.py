@@ -1,7 +1,8 @@
 """What the primitives for oblique splits and linear leaves take and return.
 
-A panel holds some nodes' rows as 16-bit codes: a 1, the chosen columns, and the target. Sums of
-their products are integers, so their order cannot matter, and both backends fit the same models.
+Linear models are fitted from *quantized rows*. Each is a list of 16-bit *codes*: a constant 1, the
+chosen columns, and the target. Sums of products of codes are integers, so their order cannot matter
+and both backends fit the same models.
 """
 
 from typing import Any, NamedTuple, Protocol
@@ -24,14 +25,14 @@ LEAST_SPREAD = 2.0**-40  # of a column's size: a deviation below this may be onl
 RESIDUAL_SHIFT, MAX_RESIDUAL = 16, 1 << 12
 
 
-class PanelPlan(NamedTuple):
+class QuantizationPlan(NamedTuple):
     columns: np.ndarray
     fill: np.ndarray  # per column: what stands in for a missing value
     weight_scale: float  # makes weights whole numbers
     row_hashes: np.ndarray  # per row of the table: random bits, which decide the samples it is in
 
 
-class Bands(NamedTuple):
+class ResidualBands(NamedTuple):
     """Per slot: a residual for each row, and some ranges of each column's codes.
 
     The residual is the sum of a row's codes times `normal`, shifted right by RESIDUAL_SHIFT and
@@ -44,7 +45,7 @@ class Bands(NamedTuple):
     high: np.ndarray
 
 
-class Panel(NamedTuple):
+class QuantizedRows(NamedTuple):
     """Its nodes are called slots. A class target is its number, and has no range."""
 
     n_rows: np.ndarray
@@ -63,7 +64,7 @@ class Panel(NamedTuple):
         return float_rounding(self.lowest, self.highest) * self.scale
 
 
-class Margins(NamedTuple):
+class MarginFilter(NamedTuple):
     """Per pair: one class against the rest, as a target of 1 or -1.
 
     A row counts only if that target times the sum of its codes times `normal` is below `reach`.
@@ -74,7 +75,7 @@ class Margins(NamedTuple):
     reach: np.ndarray
 
 
-class Windows(NamedTuple):
+class CutWindows(NamedTuple):
     """Per pair: its rows in the order of one column, in groups of about equal weight.
 
     The groups divide the known weight from `start` to `end`, and the outer ones take the rest.
@@ -119,11 +120,11 @@ def codes_of(values: np.ndarray, lowest: np.ndarray, scale: np.ndarray) -> np.nd
 
 
 def sample_limits(share: np.ndarray) -> np.ndarray:
-    """A row is in its node's panel if its hash is at most this."""
+    """A row is in its node's sample if its hash is at most this."""
     return np.minimum(share * 2.0**32, 2.0**32 - 1).astype(np.uint32)
 
 
-def demanded_score(score: np.ndarray, factor: float, extra: np.ndarray) -> np.ndarray:
+def score_to_beat(score: np.ndarray, factor: float, extra: np.ndarray) -> np.ndarray:
     """`extra` is a share of the node's weight x impurity. No split stays no split."""
     return np.where(score < 0, score, np.rint(score * factor + extra * SCORE_STEPS))
 
@@ -135,27 +136,33 @@ def stand_in_projections(n_rows: int, n_directions: int, dtype: np.dtype[Any]) -
 
 
 class LinearWorkspace[AnyLevel: Level](CartWorkspace[AnyLevel], Protocol):
-    def panel(self, level: AnyLevel, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
+    def quantize_rows(
+        self, level: AnyLevel, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
+    ) -> QuantizedRows:
         """About this share of each node's rows."""
 
-    def moments(self, panel: Panel, slot: np.ndarray, margins: Margins | None) -> np.ndarray:
+    def moments(
+        self, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
+    ) -> np.ndarray:
         """A matrix of weighted sums of products of codes, for each of these slots."""
 
     def moments_along(
-        self, panel: Panel, windows: Windows, n_groups: int
+        self, quantized: QuantizedRows, windows: CutWindows, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """`moments` of each pair's groups, and the highest value in each but the missing one."""
 
-    def residual_sums(self, panel: Panel, bands: Bands) -> np.ndarray:
+    def residual_sums(self, quantized: QuantizedRows, bands: ResidualBands) -> np.ndarray:
         """Shaped (slots, bands, columns, sums)."""
 
-    def sides(
+    def count_sides(
         self, level: AnyLevel, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
     ) -> tuple[np.ndarray, ...]:
         """Each node's highest value up to its pivot, its rows up to there, and its missing rows."""
 
-    def demand(self, level: AnyLevel, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
-        """Raise the score that later candidates must beat, as `demanded_score` does."""
+    def raise_score_to_beat(
+        self, level: AnyLevel, node: np.ndarray, factor: float, extra: np.ndarray
+    ) -> None:
+        """Raise the score that later candidates must beat, as `score_to_beat` does."""
 
     def project(
         self, level: AnyLevel, projections: Projections

@@ -12,7 +12,7 @@ BLEND_STEPS = 2.0**60
 TIED_SHARE = 1e-9  # a class this close to the heaviest, as a share, differs only by rounding
 
 
-class Descent(NamedTuple):
+class ChildPlan(NamedTuple):
     """Splits, and the next level that is made of their children.
 
     That level may hold only some of the children of the first and the last split. A missing
@@ -83,5 +83,5 @@ class MultiwayWorkspace[AnyLevel: Level](Workspace[AnyLevel], Protocol):
         self, level: AnyLevel, node: np.ndarray, feature: np.ndarray, rules: CutRules
     ) -> BestCuts: ...
 
-    def descend(self, level: AnyLevel, descent: Descent) -> AnyLevel:
+    def descend(self, level: AnyLevel, plan: ChildPlan) -> AnyLevel:
         """The next `Level`. This one is left as it was, so that other children can follow."""

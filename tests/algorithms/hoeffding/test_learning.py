@@ -7,7 +7,7 @@ import pytest
 from gputree import HoeffdingTreeClassifier, export_text
 from gputree.algorithms.hoeffding.edges import stretched
 from gputree.backends import switch
-from gputree.engine.protocols.hoeffding import LEAF_BINS, N_EDGES, Tally, n_places
+from gputree.engine.protocols.hoeffding import LEAF_BINS, N_EDGES, RoutedRows, n_places
 from gputree.storage.validation import validate_schema, validate_tree
 from tests.algorithms.hoeffding.streams import eager, fed, numbers, raw
 
@@ -147,7 +147,7 @@ def test_stretching_keeps_every_count_on_its_side():
             assert np.array_equal(after[:, 0], np.bincount(new.searchsorted(values), None, 31))
 
 
-def test_tally_against_a_plain_loop(backend):
+def test_stream_histogram_against_a_plain_loop(backend):
     rng, n_levels = np.random.default_rng(0), np.array([0, 3, 0])
     edges = np.sort(rng.integers(-9, 9, (4, 3, LEAF_BINS)) * 5e-324)
     edges[..., N_EDGES:] = edges[:, 1] = np.inf
@@ -167,9 +167,9 @@ def test_tally_against_a_plain_loop(backend):
         expected[slot[row], place, label[row]] += amount[row]
     found, rows = (
         np.zeros(expected.size, np.int64),
-        Tally(table, slot, label, amount, edges, n_levels, 2),
+        RoutedRows(table, slot, label, amount, edges, n_levels, 2),
     )
-    np.add.at(found, *switch.create_backend(backend, None).tally(rows))
+    np.add.at(found, *switch.create_backend(backend, None).stream_histogram(rows))
     assert np.array_equal(found, expected.ravel())
 
 

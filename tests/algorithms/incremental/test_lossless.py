@@ -7,7 +7,7 @@ import pytest
 import gputree
 from gputree import tuning
 from gputree.backends.numpy import workspace
-from gputree.backends.numpy.incremental import cache as recall
+from gputree.backends.numpy.incremental import cache
 from tests.tables import HOST_KINDS, KINDS, TUNINGS, random_limits, random_problem
 
 SINGLE = [kind for kind in KINDS + HOST_KINDS if kind.n_outputs == 1]
@@ -106,7 +106,7 @@ def test_one_row_is_searched_only_along_its_path(monkeypatch):
     X = rng.integers(0, 2, (4000, 6)).astype(float)
     y = X @ 4.0 ** np.arange(6)
     counted, searched = [], []
-    histogram, small_nodes = recall.histogram, workspace.small_nodes
+    histogram, small_nodes = cache.histogram, workspace.small_nodes
 
     def counting(training, level, batch, *others):
         counted.append(batch.build_count.sum())
@@ -118,7 +118,7 @@ def test_one_row_is_searched_only_along_its_path(monkeypatch):
 
     with tuning.override(small_node_rows=8):
         model = gputree.IncrementalTreeRegressor().fit(X, y)
-        monkeypatch.setattr(recall, "histogram", counting)
+        monkeypatch.setattr(cache, "histogram", counting)
         monkeypatch.setattr(workspace, "small_nodes", searching)
         model.remove([7]).partial_fit(X[7:8], y[7:8])
     assert model.get_n_leaves() == 64
@@ -128,9 +128,9 @@ def test_one_row_is_searched_only_along_its_path(monkeypatch):
 
 @pytest.mark.parametrize("kind", [KINDS[0], KINDS[4], KINDS[5]], ids=str)
 def test_bins_that_an_earlier_search_rules_out_never_win(kind, monkeypatch):
-    verdicts, could_win = [], recall.could_win
+    verdicts, could_win = [], cache.could_win
     monkeypatch.setattr(
-        recall, "could_win", lambda *own: verdicts.extend(found := could_win(*own)) or found
+        cache, "could_win", lambda *own: verdicts.extend(found := could_win(*own)) or found
     )
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 3))

@@ -6,10 +6,10 @@ from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.source import Variant
 from gputree.backends.cuda.table import upload_table
-from gputree.engine.protocols.hoeffding import Additions, Tally, first_level_places, n_places
+from gputree.engine.protocols.hoeffding import Additions, RoutedRows, first_level_places, n_places
 
 
-def tally(device: Device, rows: Tally) -> Additions:
+def stream_histogram(device: Device, rows: RoutedRows) -> Additions:
     """Only the histograms that these rows reach are on the device."""
     runtime = Runtime(device, Variant(rows.table.dtype))
     reached, slot = np.unique(rows.slot, return_inverse=True)
@@ -20,7 +20,7 @@ def tally(device: Device, rows: Tally) -> Additions:
         runtime.filled(0, "i64", len(reached), size),
     )
     runtime.launch_threads(
-        "tally",
+        "stream_histogram",
         rows.table.size,
         *(table.cells, table.shape, runtime.upload(rows.edges[reached])),
         *(runtime.upload(each.astype(np.int32)) for each in (first_level, slot, rows.label)),

@@ -12,7 +12,7 @@ from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.state import Level, Training
 from gputree.backends.cuda.table import DeviceTable, upload_terms
 from gputree.engine.problem import Features
-from gputree.engine.protocols.linear import Projections, demanded_score
+from gputree.engine.protocols.linear import Projections, score_to_beat
 
 
 def project(
@@ -62,12 +62,12 @@ def project(
     return own, replace(level, small=small, large=large)
 
 
-def demand(level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
+def raise_score_to_beat(level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
     with edited_records(level) as records:
-        records["score"][node] = demanded_score(records["score"][node], factor, extra)
+        records["score"][node] = score_to_beat(records["score"][node], factor, extra)
 
 
-def sides(
+def count_sides(
     level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     runtime, table, tiles = level.training.runtime, level.training.table, tiles_of(level, node)[0]

@@ -10,15 +10,24 @@ from gputree.backends.cuda.groups import tiles_of
 from gputree.backends.cuda.keys import values_of
 from gputree.backends.cuda.source import WARP_CELLS
 from gputree.backends.cuda.state import Level, Training
-from gputree.engine.protocols import linear as panels
-from gputree.engine.protocols.linear import Bands, Margins, Panel, PanelPlan, Windows
+from gputree.engine.protocols.linear import (
+    MAX_RESIDUAL,
+    RESIDUAL_SHIFT,
+    CutWindows,
+    MarginFilter,
+    QuantizationPlan,
+    QuantizedRows,
+    ResidualBands,
+    code_scale,
+    sample_limits,
+)
 from gputree.ranges import group_ranges, offsets
 
 TILE_ROWS = 1024
 SORTED_CELL_BYTES = 24
 
 
-class PanelRows(NamedTuple):
+class QuantizedArrays(NamedTuple):
     rows: DeviceArray
     codes: DeviceArray
     weights: DeviceArray
@@ -29,10 +38,12 @@ def _tiles(training: Training, start: np.ndarray, count: np.ndarray) -> DeviceAr
     return make_tiles(training, np.zeros_like(count), start, count, TILE_ROWS)
 
 
-def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
+def quantize_rows(
+    level: Level, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
+) -> QuantizedRows:
     training, runtime, n_columns = level.training, level.training.runtime, len(plan.columns)
     rows, count = sampled_rows(level, node, share, _row_hashes(training, share, plan))
-    columns = runtime.struct("PanelColumn", n_columns, fill=plan.fill, feature=plan.columns)
+    columns = runtime.struct("QuantizedColumn", n_columns, fill=plan.fill, feature=plan.columns)
     tiles = _tiles(training, offsets(count), count)
     source = training.table.cells, training.targets, training.table.shape
     arguments = *source, runtime.upload(columns), n_columns, rows, tiles
@@ -44,22 +55,24 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
         np.where(count[:, None], values_of(keys), 0)
         for keys in (~found["inverted_lowest"], found["highest"].copy())
     )
-    scale = panels.code_scale(lowest, highest)
+    scale = code_scale(lowest, highest)
     frames = runtime.struct("Frame", lowest.size, origin=lowest.ravel() / 2, scale=scale.ravel())
     codes, weights = (
         runtime.empty("short", *rows.shape, n_columns + 2),
         runtime.empty("int", *rows.shape),
     )
     runtime.launch(
-        "quantise",
+        "quantize",
         tiles.shape[0],
         *(*arguments, runtime.upload(frames), training.weights, plan.weight_scale, codes, weights),
     )
-    data = PanelRows(rows, codes, weights, tiles)
-    return Panel(count, lowest, highest, found["has_missing"] > 0, data)
+    data = QuantizedArrays(rows, codes, weights, tiles)
+    return QuantizedRows(count, lowest, highest, found["has_missing"] > 0, data)
 
 
-def _row_hashes(training: Training, share: np.ndarray, plan: PanelPlan) -> DeviceArray | None:
+def _row_hashes(
+    training: Training, share: np.ndarray, plan: QuantizationPlan
+) -> DeviceArray | None:
     """Uploaded once, when the first node is sampled."""
     if share.min() < 1 and "row_hashes" not in training.cached:
         training.cached["row_hashes"] = training.runtime.upload(plan.row_hashes)
@@ -71,7 +84,7 @@ def sampled_rows(
 ) -> tuple[DeviceArray, np.ndarray]:
     """About this share of each node's rows, node after node, and how many that is."""
     runtime, (tiles, count) = level.training.runtime, tiles_of(level, node)
-    limits = runtime.upload(panels.sample_limits(share))
+    limits = runtime.upload(sample_limits(share))
 
     def list_sample(first_places: DeviceArray | None, rows: DeviceArray | None) -> DeviceArray:
         n_listed = runtime.filled(0, "int", len(node))
@@ -87,31 +100,31 @@ def sampled_rows(
 
 
 def moments(
-    training: Training, panel: Panel, slot: np.ndarray, margins: Margins | None
+    training: Training, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
 ) -> np.ndarray:
     uploaded = [
         training.runtime.upload(np.ascontiguousarray(each, np.int64)) for each in margins or ()
     ]
-    start, count = offsets(panel.n_rows)[slot], panel.n_rows[slot]
-    return _add_products(training, panel.data, None, start, count, uploaded or [None] * 3)
+    start, count = offsets(quantized.n_rows)[slot], quantized.n_rows[slot]
+    return _add_products(training, quantized.data, None, start, count, uploaded or [None] * 3)
 
 
 def moments_along(
-    training: Training, panel: Panel, windows: Windows, n_groups: int
+    training: Training, quantized: QuantizedRows, windows: CutWindows, n_groups: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    runtime, data, count = training.runtime, panel.data, panel.n_rows[windows.slot]
+    runtime, data, count = training.runtime, quantized.data, quantized.n_rows[windows.slot]
     found = np.empty((len(count), n_groups + 1, *data.codes.shape[1:] * 2), np.int64)
     highest = np.empty((len(count), n_groups))
     for pairs in group_ranges(count, training.tuning.memory_budget // 2 // SORTED_CELL_BYTES):
         own, (slot, feature, start, end) = count[pairs], (each[pairs] for each in windows)
         lines = runtime.struct(
-            "Window",
+            "CutWindow",
             len(own),
             start=start,
             end=end,
             pair=np.arange(len(own)),
             feature=feature,
-            first_row=offsets(panel.n_rows)[slot],
+            first_row=offsets(quantized.n_rows)[slot],
             count=own,
             first_cell=offsets(own),
         )
@@ -135,8 +148,8 @@ def moments_along(
     return found, highest
 
 
-def residual_sums(training: Training, panel: Panel, bands: Bands) -> np.ndarray:
-    runtime, data = training.runtime, panel.data
+def residual_sums(training: Training, quantized: QuantizedRows, bands: ResidualBands) -> np.ndarray:
+    runtime, data = training.runtime, quantized.data
     width, tiles = data.codes.shape[1], data.tiles
     sums = runtime.filled(0, "i64", *bands.low.shape, width)
     runtime.launch(
@@ -144,14 +157,14 @@ def residual_sums(training: Training, panel: Panel, bands: Bands) -> np.ndarray:
         tiles.shape[0],
         *(data.codes, data.weights, width, tiles),
         *(runtime.upload(np.ascontiguousarray(each)) for each in bands),
-        *(bands.low.shape[1], panels.RESIDUAL_SHIFT, panels.MAX_RESIDUAL, sums),
+        *(bands.low.shape[1], RESIDUAL_SHIFT, MAX_RESIDUAL, sums),
     )
     return runtime.download(sums)
 
 
 def _add_products(
     training: Training,
-    data: PanelRows,
+    data: QuantizedArrays,
     index: DeviceArray | None,
     start: np.ndarray,
     count: np.ndarray,

@@ -8,15 +8,15 @@ from gputree.backends.cuda.groups import tiles_of
 from gputree.backends.cuda.levels import listed_nodes
 from gputree.backends.cuda.state import Level, Nodes, Training
 from gputree.backends.cuda.table import upload_categories
-from gputree.engine.protocols.multiway import Descent
+from gputree.engine.protocols.multiway import ChildPlan
 
 
-def descend(level: Level, descent: Descent) -> tuple[Training, Nodes]:
-    training, runtime, n_rows = level.training, level.training.runtime, int(descent.n_rows.sum())
-    children = listed_nodes(training, descent.n_rows, descent.parent, np.uint64(0))
+def descend(level: Level, plan: ChildPlan) -> tuple[Training, Nodes]:
+    training, runtime, n_rows = level.training, level.training.runtime, int(plan.n_rows.sum())
+    children = listed_nodes(training, plan.n_rows, plan.parent, np.uint64(0))
     shares, next_training = None, training
-    if descent.share is not None:
-        shares = runtime.upload(descent.share)
+    if plan.share is not None:
+        shares = runtime.upload(plan.share)
         next_training = replace(
             training,
             targets=runtime.empty("Target", n_rows, 1),
@@ -25,13 +25,13 @@ def descend(level: Level, descent: Descent) -> tuple[Training, Nodes]:
         )
     splits = runtime.struct(
         "Split",
-        len(descent.node),
-        pivot=descent.pivot,
-        feature=descent.feature,
-        first_child=descent.first_child,
-        n_children=descent.n_children,
+        len(plan.node),
+        pivot=plan.pivot,
+        feature=plan.feature,
+        first_child=plan.first_child,
+        n_children=plan.n_children,
     )
-    tiles, _ = tiles_of(level, descent.node)
+    tiles, _ = tiles_of(level, plan.node)
     runtime.launch(
         "descend",
         tiles.shape[0],
@@ -39,7 +39,7 @@ def descend(level: Level, descent: Descent) -> tuple[Training, Nodes]:
         *(
             runtime.upload(splits),
             training.table.shape,
-            *upload_categories(runtime, descent.routes),
+            *upload_categories(runtime, plan.routes),
         ),
         *(shares, children.records, children.size, children.rows, *next_training.row_data),
     )

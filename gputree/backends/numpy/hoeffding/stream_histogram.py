@@ -5,7 +5,7 @@ import numpy as np
 from gputree.engine.protocols.hoeffding import (
     LEAF_BINS,
     Additions,
-    Tally,
+    RoutedRows,
     first_level_places,
     n_places,
 )
@@ -14,7 +14,7 @@ from gputree.ranges import gather, slices
 BLOCK_CELLS = 1 << 14  # the search passes over a block many times, so it must stay in cache
 
 
-def tally(rows: Tally) -> Additions:
+def stream_histogram(rows: RoutedRows) -> Additions:
     n_rows, n_features = rows.table.shape
     edges, first_bin = rows.edges.reshape(-1), np.arange(n_features) * LEAF_BINS
     unordered = np.flatnonzero(rows.n_levels)

@@ -18,15 +18,15 @@ from gputree.backends.numpy.incremental.cached_bounds import (
     refreshed,
 )
 from gputree.backends.numpy.incremental.cached_rows import (
+    CachedMeasurer,
     ChangedChild,
     Child,
     Division,
-    RecallingMeasurer,
     changed_division,
 )
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.candidates import Candidates
-from gputree.engine.protocols.incremental import Changes
+from gputree.engine.protocols.incremental import NodeChanges
 from gputree.engine.thresholds import Batch
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
@@ -36,7 +36,7 @@ ROW_TYPE = np.dtype(np.int32)
 
 
 @dataclass
-class Memo:
+class CachedNode:
     histogram: np.ndarray
     division: Division | None = None
     remainders: Remainders = NOTHING_KNOWN
@@ -47,10 +47,10 @@ class Memo:
         return self.histogram.nbytes + sum(child.rows.nbytes for child in children)
 
 
-class Recall:
+class IncrementalCache:
     def __init__(self, budget: int) -> None:
-        self.changes: dict[int, Changes] = {}
-        self.kept: dict[int, Memo] = {}
+        self.changes: dict[int, NodeChanges] = {}
+        self.kept: dict[int, CachedNode] = {}
         self._room = budget
 
     def histogram(
@@ -80,13 +80,13 @@ class Recall:
             )
             found.sums[losing] -= histogram(training, removed, own, None, draw).sums
         for slot, changes in known.items():
-            found.sums[slot] += changes.memo.histogram
+            found.sums[slot] += changes.cached.histogram
 
         least = ROWS_PER_CHANNEL * training.tuning.small_node_rows * training.criterion.n_channels
         for slot in np.flatnonzero(count >= least).tolist():
             self._room -= found.sums[slot].nbytes + ROW_TYPE.itemsize * count.item(slot)
             if self._room >= 0:
-                self.kept[nodes[slot]] = Memo(found.sums[slot].copy())
+                self.kept[nodes[slot]] = CachedNode(found.sums[slot].copy())
         return found
 
     def search(self, training: Training, level: Level, insides: Insides) -> list[Candidates]:
@@ -99,7 +99,7 @@ class Recall:
         for node in nodes:
             if changes := self.changes.get(node):
                 own, added = np.flatnonzero(insides.node == node), _added(level, node, changes)
-                known = aged(changes.memo.remainders, level, node, added, changes.removed)
+                known = aged(changes.cached.remainders, level, node, added, changes.removed)
                 self.kept[node].remainders, is_live[own] = (
                     known,
                     could_win(known, level, insides.at(own)),
@@ -108,16 +108,16 @@ class Recall:
         found = search_own_rows(training, level, insides)
         cuts = Candidates.join(found) if found else None
         for node in nodes:
-            memo, bins = self.kept[node], insides.at(np.flatnonzero(insides.node == node))
+            cached, bins = self.kept[node], insides.at(np.flatnonzero(insides.node == node))
             if cuts and len(bins.node):
-                memo.remainders = refreshed(
-                    memo.remainders, level, bins, cuts.at(np.flatnonzero(cuts.node == node))
+                cached.remainders = refreshed(
+                    cached.remainders, level, bins, cuts.at(np.flatnonzero(cuts.node == node))
                 )
         return found
 
     def partition(
         self, training: Training, level: Level, splits: Candidates, routes: CategoryRoutes
-    ) -> tuple[Partition, RecallingMeasurer]:
+    ) -> tuple[Partition, CachedMeasurer]:
         is_ordered = training.features.n_levels[splits.feature] == 0
         kept = np.flatnonzero(np.isin(splits.node, list(self.kept)) & is_ordered).tolist()
         known: dict[int, Division] = {}
@@ -138,14 +138,14 @@ class Recall:
                 known[at] = Division(split, children.high[at], children.has_missing[at], own)
             self.kept[splits.node.item(at)].division = known[at]
             noted[2 * at], noted[2 * at + 1] = known[at].children
-        return children, RecallingMeasurer(training, changed, noted)
+        return children, CachedMeasurer(training, changed, noted)
 
     def _divided_as_before(
         self, training: Training, level: Level, split: Candidates
     ) -> tuple[Division, list[ChangedChild]] | None:
         node = split.node.item()
         changes = self.changes.get(node)
-        division = changes.memo.division if changes else None
+        division = changes.cached.division if changes else None
         if not (changes and division and division.split == [each.item() for each in split[2:]]):
             return None
         return changed_division(
@@ -153,7 +153,7 @@ class Recall:
         )
 
 
-def _added(level: Level, node: int, changes: Changes) -> np.ndarray:
+def _added(level: Level, node: int, changes: NodeChanges) -> np.ndarray:
     end = level.start[node] + level.nodes.count[node]
     return level.rows[end - changes.n_added : end]
 
@@ -187,7 +187,7 @@ def _with_others(
     )
 
 
-def _adding_only(batch: Batch, known: dict[int, Changes]) -> Batch:
+def _adding_only(batch: Batch, known: dict[int, NodeChanges]) -> Batch:
     is_known, n_rows = np.zeros(len(batch.nodes), bool), batch.nodes["count"].copy()
     is_known[list(known)], n_rows[list(known)] = True, [each.n_added for each in known.values()]
     is_built = is_known | is_known[batch.sibling_slot]

@@ -69,7 +69,7 @@ def changed_division(
     ), changes
 
 
-class RecallingMeasurer(Measurer):
+class CachedMeasurer(Measurer):
     """Both dictionaries go by node: what is known of it, and where to note what is found."""
 
     def __init__(

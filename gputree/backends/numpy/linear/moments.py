@@ -1,10 +1,15 @@
-"""Sums of products of a panel's codes. In short blocks, float64 matrix products are exact."""
+"""Sums of products of quantized rows' codes. In short blocks, float64 matrix products are exact."""
 
 import numpy as np
 
-from gputree.backends.numpy.linear.quantized_rows import PanelRows
+from gputree.backends.numpy.linear.quantized_rows import QuantizedArrays
 from gputree.backends.numpy.state import Training
-from gputree.engine.protocols.linear import MAX_CODED_WEIGHT, Margins, Panel, Windows
+from gputree.engine.protocols.linear import (
+    MAX_CODED_WEIGHT,
+    CutWindows,
+    MarginFilter,
+    QuantizedRows,
+)
 from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import counts_within, group_ranges, offsets, places, slices
 
@@ -14,10 +19,10 @@ BLOCK_CODES = 1 << 15
 
 
 def moments(
-    training: Training, panel: Panel, slot: np.ndarray, margins: Margins | None
+    training: Training, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
 ) -> np.ndarray:
-    data: PanelRows = panel.data
-    start, count = offsets(panel.n_rows).take(slot), panel.n_rows.take(slot)
+    data: QuantizedArrays = quantized.data
+    start, count = offsets(quantized.n_rows).take(slot), quantized.n_rows.take(slot)
     found = np.zeros((len(slot), *data.codes.shape[1:] * 2), np.int64)
 
     def add(pairs: slice) -> None:
@@ -39,10 +44,10 @@ def moments(
 
 
 def moments_along(
-    training: Training, panel: Panel, windows: Windows, n_groups: int
+    training: Training, quantized: QuantizedRows, windows: CutWindows, n_groups: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    data: PanelRows = panel.data
-    start, count = offsets(panel.n_rows).take(windows.slot), panel.n_rows.take(windows.slot)
+    data: QuantizedArrays = quantized.data
+    start, count = offsets(quantized.n_rows).take(windows.slot), quantized.n_rows.take(windows.slot)
     found = np.zeros((len(count), n_groups + 1, *data.codes.shape[1:] * 2), np.int64)
     highest = np.full((len(count), n_groups + 1), np.nan)
 
@@ -87,13 +92,13 @@ def moments_along(
 
 
 def _add_products(
-    data: PanelRows,
+    data: QuantizedArrays,
     index: np.ndarray,
     count: np.ndarray,
     label: np.ndarray | None,
     sums: np.ndarray,
 ) -> None:
-    """The panel's rows at `index` are in groups of `count`, each padded to whole blocks."""
+    """The rows at `index` are in groups of `count`, each padded to whole blocks."""
     longest = LONGEST_BLOCK if data.weights is None else EXACT_WEIGHT // MAX_CODED_WEIGHT
     typical = len(index) // max(int(np.count_nonzero(count)), 1)
     length = min(max(typical // 3 if typical > 96 else typical + typical // 4, 4), longest)

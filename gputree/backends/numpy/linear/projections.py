@@ -10,7 +10,7 @@ from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.host_table import Table
 from gputree.engine.problem import Features
-from gputree.engine.protocols.linear import MAX_PROJECTION, Projections, demanded_score
+from gputree.engine.protocols.linear import MAX_PROJECTION, Projections, score_to_beat
 from gputree.ranges import offsets
 
 
@@ -77,13 +77,13 @@ def with_projections(training: Training, projected: Table) -> Training:
     )
 
 
-def demand(level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
+def raise_score_to_beat(level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
     for best in level.splits:
         _, own, listed = np.intersect1d(best.node, node, assume_unique=True, return_indices=True)
-        best.score[own] = demanded_score(best.score[own], factor, extra[listed])
+        best.score[own] = score_to_beat(best.score[own], factor, extra[listed])
 
 
-def sides(
+def count_sides(
     level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
 ) -> tuple[np.ndarray, ...]:
     training = level.training

@@ -1,4 +1,4 @@
-"""Make a panel: sample some nodes' rows, measure their columns, and code them in 16 bits."""
+"""Quantize rows: sample some nodes' rows, measure their columns, and code them in 16 bits."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,18 @@ import numpy as np
 
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level
-from gputree.engine.protocols import linear as panels
-from gputree.engine.protocols.linear import Panel, PanelPlan
+from gputree.engine.protocols.linear import (
+    CODE_OFFSET,
+    CODE_ROUNDING,
+    QuantizationPlan,
+    QuantizedRows,
+    code_scale,
+    sample_limits,
+)
 from gputree.ranges import counts_within, offsets
 
 
-class PanelRows(NamedTuple):
+class QuantizedArrays(NamedTuple):
     """`codes` and `weights` end in a row of zeros, for padding."""
 
     rows: np.ndarray
@@ -19,7 +25,9 @@ class PanelRows(NamedTuple):
     weights: np.ndarray | None
 
 
-def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan) -> Panel:
+def quantize_rows(
+    level: Level, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
+) -> QuantizedRows:
     training, (rows, count) = level.training, _sample(level, node, share, plan)
     width, n_classes = len(plan.columns) + 1, training.criterion.n_classes
     filled = np.flatnonzero(count)
@@ -60,7 +68,7 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
             np.maximum(highest[slots], high),
         )
     lowest, highest = (np.where(count[:, None], each + 0, 0) for each in (lowest, highest))
-    half_lowest, scale = (lowest[filled] / 2).T, panels.code_scale(lowest, highest)[filled].T
+    half_lowest, scale = (lowest[filled] / 2).T, code_scale(lowest, highest)[filled].T
     codes = np.zeros((len(rows) + 1, width + 1), np.int16)
 
     def code(piece: Piece) -> None:
@@ -70,9 +78,9 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
         np.multiply(target, 0.5, out=values[-1], dtype=np.float64)
         values -= piece.spread(half_lowest)
         values *= piece.spread(scale)
-        values += panels.CODE_ROUNDING
+        values += CODE_ROUNDING
         whole = values.astype(np.uint16)
-        whole -= np.uint16(panels.CODE_OFFSET)
+        whole -= np.uint16(CODE_OFFSET)
         own[:, 0], own[:, 1:] = 1, whole.view(np.int16).T
         if n_classes:
             own[:, -1] = target.astype(np.int32).astype(np.int16)
@@ -83,15 +91,15 @@ def make_panel(level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPla
         weights = np.append(
             np.maximum(np.rint(training.weights.take(rows) * plan.weight_scale), 1), 0
         )
-    return Panel(count, lowest, highest, has_missing, PanelRows(rows, codes, weights))
+    return QuantizedRows(count, lowest, highest, has_missing, QuantizedArrays(rows, codes, weights))
 
 
 def _sample(
-    level: Level, node: np.ndarray, share: np.ndarray, plan: PanelPlan
+    level: Level, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
 ) -> tuple[np.ndarray, np.ndarray]:
     count = level.nodes.count[node]
     rows = Piece(slice(0), level.start[node], count).of(level.rows)
     if share.min() >= 1:
         return rows, count
-    chosen = np.flatnonzero(plan.row_hashes.take(rows) <= panels.sample_limits(share).repeat(count))
+    chosen = np.flatnonzero(plan.row_hashes.take(rows) <= sample_limits(share).repeat(count))
     return rows.take(chosen), counts_within(chosen, count)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputree.backends.numpy.state import Training
-from gputree.engine.protocols.linear import MAX_RESIDUAL, RESIDUAL_SHIFT, Bands
+from gputree.engine.protocols.linear import MAX_RESIDUAL, RESIDUAL_SHIFT, ResidualBands
 from gputree.ranges import group_ranges, offsets, slices
 
 BLOCK_ROWS = 512  # times a weight, a residual and a code, it is below 2^53
@@ -14,7 +14,7 @@ def residual_sums(
     codes: np.ndarray,
     weights: np.ndarray | None,
     count: np.ndarray,
-    bands: Bands,
+    bands: ResidualBands,
 ) -> np.ndarray:
     start, normal = offsets(count), np.ldexp(bands.normal.astype(np.float64), -RESIDUAL_SHIFT)
     found = np.zeros((*bands.low.shape, codes.shape[1]), np.int64)

@@ -3,6 +3,9 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import sparray
+
+type HostTable = np.ndarray | sparray  # encoded cells in main memory, shaped (rows, features)
 
 MAX_EXACT_INTEGER = 2**53
 MAX_ROWS = 2**31 - 2**16

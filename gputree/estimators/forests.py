@@ -16,6 +16,7 @@ from gputree.estimators.tasks import Classifier, Regressor
 from gputree.ranges import offsets
 from gputree.training import bagging, inputs
 from gputree.training.data import TrainingData
+from gputree.tree.decision import output_columns, predicted_classes
 
 
 class ForestClassifier(Classifier, BaseForest):
@@ -46,10 +47,10 @@ class ForestClassifier(Classifier, BaseForest):
             return self._average(X, np.asarray(self.classes_))
         means = self._average(X)
         if is_dask(means):
-            likeliest = partial(_likeliest, classes=deepcopy(self.classes_))
-            meta, chunks = likeliest(np.empty((0, means.shape[1]))), means.chunks[0]
-            return means.map_blocks(likeliest, chunks=(chunks, self.n_outputs_), meta=meta)
-        return inputs.placed_like(_likeliest(inputs.on_host(means), self.classes_), means)
+            labels_of = partial(_labels, classes=deepcopy(self.classes_))
+            meta, chunks = labels_of(np.empty((0, means.shape[1]))), means.chunks[0]
+            return means.map_blocks(labels_of, chunks=(chunks, self.n_outputs_), meta=meta)
+        return inputs.placed_like(_labels(inputs.on_host(means), self.classes_), means)
 
     def predict_proba(self, X: Any) -> Any:
         """The mean of the trees' probabilities; a list of these for several outputs."""
@@ -71,9 +72,8 @@ class ForestClassifier(Classifier, BaseForest):
         fitted["oob_decision_function_"] = _single(shares)
         # As in scikit-learn, a scoring function is given the classes' numbers.
         actual = data.to_host(data.targets) - offsets(counts)
-        fitted["oob_score_"] = _score(
-            self.oob_score, _accuracy, actual, shares.argmax(axis=1), means, data
-        )
+        predicted = predicted_classes(means, data.classes_per_output)
+        fitted["oob_score_"] = _score(self.oob_score, _accuracy, actual, predicted, means, data)
 
 
 class ForestRegressor(Regressor, BaseForest):
@@ -94,16 +94,12 @@ class ForestRegressor(Regressor, BaseForest):
 
 
 def _per_output(joined: Any, classes: list[np.ndarray]) -> list[Any]:
-    counts = np.array(list(map(len, classes)))
-    return [
-        joined[:, first : first + n]
-        for first, n in zip(offsets(counts).tolist(), counts.tolist(), strict=True)
-    ]
+    return [joined[:, columns] for columns in output_columns(list(map(len, classes)))]
 
 
-def _likeliest(joined: np.ndarray, classes: list[np.ndarray]) -> np.ndarray:
-    pairs = zip(classes, _per_output(joined, classes), strict=True)
-    return np.column_stack([np.take(own, shares.argmax(axis=1)) for own, shares in pairs])
+def _labels(joined: np.ndarray, classes: list[np.ndarray]) -> np.ndarray:
+    predicted = predicted_classes(joined, list(map(len, classes)))
+    return np.column_stack(list(map(np.take, classes, predicted.T)))
 
 
 def _single(per_output: np.ndarray) -> np.ndarray:

@@ -108,19 +108,11 @@ class TreeClassifier(Classifier, SingleTree):
 
     def predict(self, X: Any, check_input: bool = True) -> Any:
         """The heaviest class in each row's leaf; the first in `classes_` among equals."""
-        routes, is_single = self._fitted_tree().routes, self.n_outputs_ == 1
+        tree, is_single = self._fitted_tree(), self.n_outputs_ == 1
         classes = [np.asarray(self.classes_)] if is_single else [*map(np.asarray, self.classes_)]
         # Users rename classes by replacing or editing `classes_`.
-        key = id(self.classes_), [(own.dtype, own.tobytes()) for own in classes]
-        cached_key, labels = routes.get("labels", (None, None))
-        if cached_key != key:
-            targets = self._class_weights()
-            columns = [
-                own.take(targets.value[:, output].argmax(axis=1))
-                for own, output in zip(classes, targets.outputs, strict=True)
-            ]
-            labels = columns[0] if is_single else np.column_stack(columns)
-            routes["labels"] = key, labels
+        version = id(self.classes_), [(own.dtype, own.tobytes()) for own in classes]
+        labels = tree.cache.get(_node_labels, tree, classes, version=version)
         return self._predict(X, labels)
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
@@ -141,9 +133,15 @@ class TreeRegressor(Regressor, SingleTree):
     def predict(self, X: Any, check_input: bool = True) -> Any:
         """The mean target of each row's leaf; for absolute_error, the median."""
         tree = self._fitted_tree()
-        if "values" not in tree.routes:
-            value = tree.targets.value
-            tree.routes["values"] = np.ascontiguousarray(
-                value[:, 0] if self.n_outputs_ == 1 else value
-            )
-        return self._predict(X, tree.routes["values"])
+        return self._predict(X, tree.cache.get(_node_values, tree))
+
+
+def _node_labels(tree: Tree, classes: list[np.ndarray]) -> np.ndarray:
+    assert isinstance(tree.targets, ClassWeights)
+    columns = list(map(np.take, classes, tree.targets.predicted.T))
+    return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+
+def _node_values(tree: Tree) -> np.ndarray:
+    value = tree.targets.value
+    return np.ascontiguousarray(value[:, 0] if tree.n_outputs == 1 else value)

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends.numpy.linear.terms import add_terms
 from gputree.backends.switch import on_host
 from gputree.export.branches import Branch, branches, shares_missing
 from gputree.export.conditions import conjunction
 from gputree.export.equations import SumWords
 from gputree.export.reader import TreeReader
 from gputree.schema import EncodedTable, NumberColumn, RankedColumn
+from gputree.tree.decision import predicted_class
 from gputree.tree.linear import LinearTree, level_codes
-from gputree.tree.oblique import ObliqueTree
+from gputree.tree.oblique import ObliqueTree, add_terms
 
 
 def explain(
@@ -76,8 +76,9 @@ class Explainer:
         texts = np.array([self._tell(*stories.unfold(each)) for each in distinct.tolist()], object)
         texts = texts[of_row]
         for row, shares in zip(shared, probabilities, strict=True):
-            label = self._reader.class_names[0][shares.argmax()]
-            texts[row] += f"class: {label} ({shares.max():.1%} over all branches)"
+            predicted = predicted_class(shares).item()
+            label = self._reader.class_names[0][predicted]
+            texts[row] += f"class: {label} ({shares[predicted]:.1%} over all branches)"
         if values is not None:
             texts += self._linear_outcomes(table, ends, values)
         return texts.tolist()

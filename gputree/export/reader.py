@@ -136,9 +136,8 @@ class TreeReader:
 
     def share_note(self, node: int) -> str:
         """Such as `98.0% of 50 rows`, for a classifier."""
-        shares = listed([f"{each[node]:.1%}" for each in self._top_shares])
-        targets = self.tree.targets
-        assert isinstance(targets, ClassWeights)
+        shares = listed([f"{each[node]:.1%}" for each in self._predicted_shares])
+        targets = self._classes
         if targets.clipped is not None:
             observed = targets.by_class[node, 1] / targets.weight[node]
             if not math.isclose(targets.clipped[node], observed):
@@ -158,8 +157,7 @@ class TreeReader:
         return f"{weight:,.0f}" if 1e4 <= weight < 1e15 else f"{weight:,.5g}"
 
     def class_weights(self, node: int) -> str:
-        targets, layout = self.tree.targets, ".15g"
-        assert isinstance(targets, ClassWeights)
+        targets, layout = self._classes, ".15g"
         if self._decimals is not None:
             layout = f".{self._decimals}f"
         elif shares_missing(self.tree):  # fractions of rows have endless digits
@@ -201,21 +199,18 @@ class TreeReader:
         return weighted_nodes(self.tree)
 
     @cached_property
-    def _shares_by_output(self) -> list[np.ndarray]:
-        targets = self.tree.targets
-        assert isinstance(targets, ClassWeights)
-        return [targets.value[:, output] for output in targets.outputs]
+    def _classes(self) -> ClassWeights:
+        assert isinstance(self.tree.targets, ClassWeights)
+        return self.tree.targets
 
     @cached_property
     def _labels(self) -> list[list[str]]:
-        return [
-            [names[best] for best in shares.argmax(axis=1).tolist()]
-            for names, shares in zip(self.class_names, self._shares_by_output, strict=True)
-        ]
+        per_output = zip(self.class_names, self._classes.predicted.T.tolist(), strict=True)
+        return [[names[number] for number in numbers] for names, numbers in per_output]
 
     @cached_property
-    def _top_shares(self) -> list[list[float]]:
-        return [shares.max(axis=1).tolist() for shares in self._shares_by_output]
+    def _predicted_shares(self) -> list[list[float]]:
+        return self._classes.predicted_share.T.tolist()
 
     @cached_property
     def _spreads(self) -> list[float]:

@@ -95,16 +95,15 @@ def _equations(reader: TreeReader, tree: LinearTree, nodes: np.ndarray) -> dict[
 
 def _predictions(model: Any, nodes: np.ndarray, names: list[list[str]] | None) -> dict[str, Any]:
     targets, n_outputs = model.tree_.targets, model.tree_.n_outputs
-    values, columns = targets.value[nodes], {}
+    columns = {}
     for at in range(n_outputs):
         suffix = f"_{at}" if n_outputs > 1 else ""
         if not isinstance(targets, ClassWeights):
-            columns[f"prediction{suffix}"] = values[:, at]
+            columns[f"prediction{suffix}"] = targets.value[nodes, at]
             continue
         classes = (names or (model.classes_ if n_outputs > 1 else [model.classes_]))[at]
-        shares = values[:, targets.outputs[at]]
-        columns[f"prediction{suffix}"] = _labels(classes).take(shares.argmax(axis=1))
-        columns[f"probability{suffix}"] = shares.max(axis=1)
+        columns[f"prediction{suffix}"] = _labels(classes).take(targets.predicted[nodes, at])
+        columns[f"probability{suffix}"] = targets.predicted_share[nodes, at]
     return columns
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from gputree.tree.cache import Cache
 from gputree.tree.chance import charged_share, class_impurity, fewest_on_a_side
 from gputree.tree.targets import Arrays, ClassWeights, TargetMoments, derived
 
@@ -160,9 +161,8 @@ class Tree(Arrays):
         return child
 
     @cached_property
-    def routes(self) -> dict[Any, Any]:
-        """Where backends keep this tree in the form they predict with."""
-        return {}
+    def cache(self) -> Cache:
+        return Cache()
 
     def pruned(self, keeps_test: np.ndarray) -> Self:
         """The tree with every node that does not keep its test turned into a leaf."""

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from gputree.ranges import offsets
 from gputree.tree.base import CategoryRoutes, Tree
+from gputree.tree.cache import Cache
 from gputree.tree.targets import TargetMoments
 
 
 class Forest:
     def __init__(self, trees: Sequence[Tree]) -> None:
         self.trees, self.roots = trees, offsets(np.array([tree.node_count for tree in trees]))
-        self.routes: dict[Any, Any] = {}  # as in `Tree`
+        self.cache = Cache()
         targets = trees[0].targets
         is_regression = isinstance(targets, TargetMoments)
         self.width = int(trees[0].n_classes.sum())  # of a leaf's values

@@ -1,5 +1,6 @@
 """A fitted tree whose tests may compare a weighted sum of columns with their threshold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -17,6 +18,23 @@ class Terms(PerNode):
     coefficient: np.ndarray
     share: np.ndarray  # of the sum's spread among the node's training rows
     size: np.ndarray  # the column's largest magnitude among the rows that the sum was fitted to
+
+
+def add_terms(
+    read: Callable[[np.ndarray], np.ndarray],
+    feature: np.ndarray,
+    coefficient: np.ndarray,
+    per_row: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """Each row's weighted sum, added in the order of the terms. Twin: terms.cuh in kernels/.
+
+    `feature` and `coefficient` are shaped (terms, sums). `per_row` turns an array with an entry
+    for each sum into one for each row, and `read` returns one feature's cell for each row.
+    """
+    total = read(per_row(feature[0])) * per_row(coefficient[0])
+    for term in range(1, np.count_nonzero(coefficient.any(axis=1))):
+        total += read(per_row(feature[term])) * per_row(coefficient[term])
+    return total
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, wraps
-from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
+
+from gputree.tree.decision import output_columns, predicted_classes
 
 
 def derived(compute: Callable[[Any], np.ndarray]) -> cached_property[np.ndarray]:
@@ -57,7 +58,7 @@ class ClassWeights(PerNode):
     @property
     def outputs(self) -> list[slice]:
         """Each output's columns of `by_class` and `value`."""
-        return [slice(*pair) for pair in pairwise(accumulate(self.n_classes, initial=0))]
+        return output_columns(self.n_classes)
 
     @derived
     def weight(self) -> np.ndarray:
@@ -77,6 +78,17 @@ class ClassWeights(PerNode):
         counts = self.by_class.take(nodes, axis=0).astype(np.float64)
         counts /= (counts[:, self.outputs[0]] @ np.ones(self.n_classes[0]))[:, None]
         return counts
+
+    @derived
+    def predicted(self) -> np.ndarray:
+        """The number of the class that each node predicts, shaped (nodes, outputs)."""
+        return predicted_classes(self.value, self.n_classes)
+
+    @property
+    def predicted_share(self) -> np.ndarray:
+        """The probability of each class in `predicted`."""
+        first_columns = [columns.start for columns in self.outputs]
+        return np.take_along_axis(self.value, self.predicted + first_columns, axis=1)
 
     @derived
     def log_value(self) -> np.ndarray:

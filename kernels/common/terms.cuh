@@ -1,4 +1,4 @@
-// A weighted sum of one row's cells. Twin: add_terms in gputree/backends/numpy/linear/terms.py.
+// A weighted sum of one row's cells. Twin: add_terms in gputree/tree/oblique.py.
 #pragma once
 #include "common/basics.cuh"
 

@@ -76,8 +76,7 @@ class _Loss:
     def __init__(self, targets: ClassWeights | TargetMoments, risk: str) -> None:
         self._value, self._name = targets.value, targets.criterion
         if isinstance(targets, ClassWeights) and risk == "error":
-            heaviest = [self._value[:, at].argmax(axis=1) for at in targets.outputs]
-            self._value, self._name = np.column_stack(heaviest), "error"
+            self._value, self._name = targets.predicted, "error"
         elif isinstance(targets, ClassWeights):
             self._name, self._first_classes = "brier", [at.start for at in targets.outputs]
             self._squares = np.square(self._value).sum(axis=1) / len(targets.outputs)

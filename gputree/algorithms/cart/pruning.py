@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from gputree.tree import Tree
+from gputree.tree.decision import error_rates
 from gputree.tree.targets import ClassWeights
 
 RISKS = ("impurity", "error")
@@ -102,7 +103,7 @@ def _node_risks(tree: Tree, risk: str) -> tuple[np.ndarray, np.ndarray]:
     if risk == "error":
         if not isinstance(targets, ClassWeights):
             raise ValueError("pruning_risk='error' counts misclassified rows: it needs classes.")
-        errors = _misclassified_shares(targets)
+        errors = error_rates(targets.by_class, targets.n_classes, targets.weight[0])
         return errors, _RELATIVE_ROUNDING * errors
 
     # A small impurity may be what is left after larger terms cancel.
@@ -113,17 +114,6 @@ def _node_risks(tree: Tree, risk: str) -> tuple[np.ndarray, np.ndarray]:
         magnitude = magnitude + targets.value.mean(axis=1)
     share = targets.weight / targets.weight[0]
     return share * targets.impurity, _RELATIVE_ROUNDING * share * magnitude
-
-
-def _misclassified_shares(targets: ClassWeights) -> np.ndarray:
-    # Adds up the lighter classes, as subtracting the heaviest from the total could lose them.
-    total = np.zeros(len(targets.by_class))
-    for output in targets.outputs:
-        heaviest, *others = targets.by_class[:, output].T
-        for weight in others:
-            total += np.minimum(heaviest, weight) / targets.weight[0]
-            heaviest = np.maximum(heaviest, weight)
-    return total / len(targets.outputs)
 
 
 @dataclass(frozen=True)

@@ -81,12 +81,13 @@ def _in_c_order(outputs: np.ndarray | DeviceArray) -> np.ndarray | DeviceArray:
 
 def outputs_on(device: Device, tree: Tree, outputs: np.ndarray) -> DeviceArray:
     """Kept for the next call, since a deep tree's take longer to upload than to look up."""
-    key = device, "outputs", outputs.ndim
-    kept, uploaded = tree.routes.get(key, (None, None))
-    if kept is not outputs:
-        uploaded = Runtime(device, Variant(outputs.dtype)).upload(_in_c_order(outputs))
-        tree.routes[key] = outputs, uploaded
-    return uploaded
+    key, version = (device, outputs.ndim), id(outputs)
+    return tree.cache.get(_upload_outputs, device, outputs, key=key, version=version)[0]
+
+
+def _upload_outputs(device: Device, outputs: np.ndarray) -> tuple[DeviceArray, np.ndarray]:
+    """The host's array is kept too, so that no other can take its `id`."""
+    return Runtime(device, Variant(outputs.dtype)).upload(_in_c_order(outputs)), outputs
 
 
 def _binary_routes(runtime: Runtime, tree: Tree, first_test: int, first_route: int) -> np.ndarray:
@@ -141,27 +142,23 @@ def _forks(runtime: Runtime, tree: MultiwayTree) -> np.ndarray:
 
 def _routes(runtime: Runtime, model: Tree | Forest) -> tuple[Any, ...]:
     """The arguments that describe the model to a kernel."""
-    key = (runtime.device, runtime.types["Real"])
-    if key in model.routes:
-        return model.routes[key]
-    found: tuple[Any, ...]
+    key = runtime.device, runtime.types["Real"]
+    return model.cache.get(_upload_routes, runtime, model, key=key)
+
+
+def _upload_routes(runtime: Runtime, model: Tree | Forest) -> tuple[Any, ...]:
     if isinstance(model, MultiwayTree):
-        found = (
-            runtime.upload(_forks(runtime, model)),
-            *upload_categories(runtime, model.categories),
-        )
-    elif isinstance(model, ObliqueTree):
+        forks = runtime.upload(_forks(runtime, model))
+        return forks, *upload_categories(runtime, model.categories)
+    if isinstance(model, ObliqueTree):
         tests = np.flatnonzero(~model.is_leaf)
-        found = (
+        return (
             *_forest_routes(runtime, Forest([model]))[:3],
             len(tests),
             *upload_terms(runtime, model.terms.feature[tests], model.terms.coefficient[tests]),
             runtime.upload(model.threshold[tests]),
         )
-    else:
-        found = _forest_routes(runtime, model if isinstance(model, Forest) else Forest([model]))
-    model.routes[key] = found
-    return found
+    return _forest_routes(runtime, model if isinstance(model, Forest) else Forest([model]))
 
 
 def _walk(
@@ -204,33 +201,27 @@ def _upload_effects(runtime: Runtime, effects: CategoryEffects | None) -> tuple[
     return runtime.upload(columns), len(count), runtime.upload(effects.effect), scale
 
 
+def _upload_models(runtime: Runtime, tree: LinearTree) -> tuple[Any, ...]:
+    models = tree.models
+    bounded = runtime.struct(
+        "LeafModel",
+        tree.node_count,
+        intercept=models.intercept,
+        lower=models.lower,
+        upper=models.upper,
+    )
+    return (
+        *(runtime.upload(bounded), runtime.upload(tree.regressors), len(tree.regressors)),
+        *(runtime.upload(np.ascontiguousarray(each)) for each in (models.coefficient, models.fill)),
+        *_upload_effects(runtime, tree.effects),
+    )
+
+
 def evaluate(tree: LinearTree, runtime: Runtime, table: DeviceTable) -> DeviceArray:
-    if runtime.device not in tree.routes:
-        models = tree.models
-        bounded = runtime.struct(
-            "LeafModel",
-            tree.node_count,
-            intercept=models.intercept,
-            lower=models.lower,
-            upper=models.upper,
-        )
-        tree.routes[runtime.device] = (
-            *(runtime.upload(bounded), runtime.upload(tree.regressors), len(tree.regressors)),
-            *(
-                runtime.upload(np.ascontiguousarray(each))
-                for each in (models.coefficient, models.fill)
-            ),
-            *_upload_effects(runtime, tree.effects),
-        )
+    models = tree.cache.get(_upload_models, runtime, tree, key=runtime.device)
     found, values = leaves(tree, runtime, table), runtime.empty("double", table.n_rows)
     runtime.launch_threads(
-        "evaluate",
-        table.n_rows,
-        table.cells,
-        table.shape,
-        found,
-        *tree.routes[runtime.device],
-        values,
+        "evaluate", table.n_rows, table.cells, table.shape, found, *models, values
     )
     return values
 
@@ -241,11 +232,14 @@ def forest_leaves(forest: Forest, runtime: Runtime, table: DeviceTable) -> Devic
     return found
 
 
+def _upload_values(runtime: Runtime, forest: Forest) -> DeviceArray:
+    return runtime.upload(forest.values())
+
+
 def average(forest: Forest, runtime: Runtime, table: DeviceTable) -> DeviceArray:
-    if runtime.device not in forest.routes:
-        forest.routes[runtime.device] = runtime.upload(forest.values())
+    values = forest.cache.get(_upload_values, runtime, forest, key=runtime.device)
     means = runtime.empty("double", table.n_rows, *(forest.width,) * (not forest.is_scalar))
-    _walk("average", forest, runtime, table, forest.routes[runtime.device], forest.width, means)
+    _walk("average", forest, runtime, table, values, forest.width, means)
     return means
 
 
@@ -268,7 +262,7 @@ def blend(tree: MultiwayTree, runtime: Runtime, table: DeviceTable) -> DeviceArr
 
 
 def likeliest(prediction: Prediction) -> Prediction:
-    """From probabilities to the number of the first class with the highest."""
+    """From probabilities to the number of the predicted class. Twin: gputree/tree/decision.py."""
 
     def run(runtime: Runtime, table: DeviceTable) -> DeviceArray:
         shares, found = prediction(runtime, table), runtime.empty("i64", table.n_rows)

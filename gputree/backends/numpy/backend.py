@@ -25,6 +25,7 @@ from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.threads import Threads, threads
 from gputree.tree import Tree
+from gputree.tree.decision import predicted_class
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree
 from gputree.tree.multiway import MultiwayTree
@@ -119,7 +120,7 @@ class NumpyBackend:
     def average(self, forest: Forest, table: Any, labels: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table, len(forest.trees)) as pool:
             means = average(forest, table, pool)
-        return means if labels is None else labels.take(means.argmax(axis=1))
+        return means if labels is None else labels.take(predicted_class(means))
 
     def _threads_for(self, table: Any, n_trees: int = 1) -> AbstractContextManager[Threads]:
         is_small = table.shape[0] * n_trees <= BLOCK_ROWS

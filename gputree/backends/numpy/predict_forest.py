@@ -1,11 +1,12 @@
 """Walk blocks of rows down many trees."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from gputree.backends.numpy.predict import Block, routes_of, walk
+from gputree.backends.numpy.predict import most_block_rows
+from gputree.backends.numpy.walker import Block, Walker
+from gputree.cells import HostTable
 from gputree.ranges import slices
 from gputree.threads import Threads
 from gputree.tree import Tree
@@ -17,7 +18,7 @@ WALKS_AT_ONCE = 1 << 17  # with shorter NumPy calls, threads spend their time pa
 FEW_ROWS = 256
 
 
-def forest_leaves(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
+def forest_leaves(forest: Forest, table: HostTable, threads: Threads) -> np.ndarray:
     leaves = np.empty((table.shape[0], len(forest.trees)), np.intp)
 
     def fill(rows: slice) -> None:
@@ -28,10 +29,9 @@ def forest_leaves(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
     return leaves
 
 
-def average(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
+def average(forest: Forest, table: HostTable, threads: Threads) -> np.ndarray:
     means = np.zeros((table.shape[0], forest.width))
-
-    only_classes = _only_classes(forest)
+    only_classes = forest.cache.get(_only_classes, forest)
 
     def fill(rows: slice) -> None:
         own = means[rows]
@@ -40,10 +40,11 @@ def average(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
             # In the order of the trees, as on the GPU.
             for at, leaves in enumerate(found, trees.start):
                 targets = forest.trees[at].targets
-                if only_classes[at] is None or len(leaves) < FEW_ROWS:
+                if (only_class := only_classes[at]) is None or len(leaves) < FEW_ROWS:
                     own += targets.value_of(leaves)
                     continue
-                label = only_classes[at].take(leaves)
+                # A pure leaf adds 1 to one class, which is cheaper than adding a whole row.
+                label = only_class.take(leaves)
                 np.add.at(
                     own.ravel(), row_start + np.maximum(label, 0), (label >= 0).astype(np.float64)
                 )
@@ -55,11 +56,9 @@ def average(forest: Forest, table: Any, threads: Threads) -> np.ndarray:
     return means[:, 0] if forest.is_scalar else means
 
 
-def _only_classes(forest: Forest) -> list[Any]:
+def _only_classes(forest: Forest) -> list[np.ndarray | None]:
     """For each tree whose leaves are mostly of one class: each node's only class, or -1."""
-    if "only classes" not in forest.routes:
-        forest.routes["only classes"] = [_only_class(tree) for tree, _ in forest.each_tree()]
-    return forest.routes["only classes"]
+    return [_only_class(tree) for tree, _ in forest.each_tree()]
 
 
 def _only_class(tree: Tree) -> np.ndarray | None:
@@ -75,26 +74,20 @@ def _only_class(tree: Tree) -> np.ndarray | None:
     return label.astype(np.min_scalar_type(-tree.max_n_classes)) if is_mostly_pure else None
 
 
-def _blocks(forest: Forest, table: Any, threads: Threads) -> list[slice]:
-    routes_of(forest, table.dtype)  # once, rather than on every thread
-    n_rows, most = (
-        table.shape[0],
-        min(Block.most_rows(table), max(MAX_BLOCK_VALUES // forest.width, 1)),
-    )
+def _blocks(forest: Forest, table: HostTable, threads: Threads) -> list[slice]:
+    """Equal blocks of rows, the same number for each thread."""
+    Walker.of(forest, table)  # built once here, rather than on every thread
+    n_rows = table.shape[0]
+    most = min(most_block_rows(table), max(MAX_BLOCK_VALUES // forest.width, 1))
     n_blocks = -(-n_rows // (most * threads.count)) * threads.count
     return slices(n_rows, -(-n_rows // n_blocks))
 
 
-def _walks(forest: Forest, rows: Any) -> Iterator[tuple[slice, np.ndarray]]:
+def _walks(forest: Forest, rows: HostTable) -> Iterator[tuple[slice, np.ndarray]]:
     """Some trees, and their leaves as (trees, rows). Few rows go down many trees at once."""
-    routes, block, n_rows = routes_of(forest, rows.dtype), Block.of(rows), rows.shape[0]
+    walker, block, n_rows = Walker.of(forest, rows), Block.of(rows), rows.shape[0]
     for trees in slices(len(forest.trees), WALKS_AT_ONCE // n_rows):
         roots = forest.roots[trees]
-        found = walk(
-            routes,
-            block,
-            np.tile(block.row_start, len(roots)),
-            roots.repeat(n_rows),
-            routes.depths[trees].max(),
-        )
+        row_start, depth = np.tile(block.row_start, len(roots)), walker.depths[trees].max()
+        found = walker.walk(block, row_start, roots.repeat(n_rows), depth)
         yield trees, found.reshape(len(roots), n_rows) - roots[:, None]

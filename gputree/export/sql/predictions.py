@@ -19,13 +19,13 @@ class Predictions:
             self.values: np.ndarray = targets.value[:, output]
             return
         self.values = targets.value[:, targets.outputs[output]]
-        self._best = self.values.argmax(axis=1)
+        self._predicted = targets.predicted[:, output]
         classes = class_labels(model, output)
         self.labels = [self._label(label, classes.kind, classes.zone) for label in classes.data]
 
     def at(self, node: int) -> str:
         if self.labels:
-            return self.labels[self._best.item(node)]
+            return self.labels[self._predicted.item(node)]
         return self._dialect.real(self.values.item(node))
 
     def _label(self, label: Any, kind: str, zone: str | None) -> str:

@@ -98,7 +98,7 @@ def test_host_rows_are_predicted_in_pieces(device, monkeypatch):
     monkeypatch.setattr(switch, "AUTO_MIN_CELLS", 0)
     monkeypatch.setattr(predict, "PIECE_BYTES", 12_000)
     np.testing.assert_array_equal(model.predict_proba(X), expected)
-    assert (device, X.dtype) in model.tree_.routes
+    assert (predict._upload_routes, (device, X.dtype)) in model.tree_.cache._entries
 
 
 def test_a_gpu_model_predicts_without_one(put, monkeypatch):

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from gputree.backends.numpy.encode import encode
-from gputree.backends.numpy.linear.terms import add_terms
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.host_table import Table
 from gputree.engine.problem import Features
 from gputree.engine.protocols.linear import MAX_PROJECTION, Projections, score_to_beat
 from gputree.ranges import offsets
+from gputree.tree.oblique import add_terms
 
 
 class WithProjections(Table):

@@ -1,0 +1,193 @@
+"""Sending rows down any kind of tree, or down a forest: many rows together, a level at a time."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gputree.backends.numpy.cart.category_lookup import CategoryLookup
+from gputree.cells import HostTable, float_type
+from gputree.engine.host_table import SparseTable, check_block
+from gputree.ranges import gather
+from gputree.tree import NO_CHILD, Tree, thresholds_as
+from gputree.tree.forest import Forest
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.oblique import ObliqueTree, add_terms
+
+FEW_ROWS = 8  # up to here, walking each row in Python beats a NumPy call per level
+LEVELS_BETWEEN_CHECKS = 4  # dropping finished rows costs about as much as a level
+
+
+class Block(NamedTuple):
+    """Some rows of a table, which are read in whatever layout they have."""
+
+    read: Callable[[np.ndarray, np.ndarray], np.ndarray]  # cells, from row starts and features
+    row_start: np.ndarray
+    has_missing: bool
+
+    @classmethod
+    def of(cls, rows: HostTable) -> Self:
+        n_rows, n_features = rows.shape
+        if not isinstance(rows, np.ndarray):
+            return cls(SparseTable(rows).cells, np.arange(n_rows), has_missing=True)
+        rows = rows if rows.flags.forc else rows.copy(order="K")
+        cells = rows.ravel(order="K")
+        row_step, feature_step = (n_features, 1) if rows.flags.c_contiguous else (1, n_rows)
+
+        def read(row_start: np.ndarray, feature: np.ndarray) -> np.ndarray:
+            offset = feature if feature_step == 1 else feature * np.intp(feature_step)
+            return gather(cells, row_start + offset)
+
+        return cls(read, np.arange(0, n_rows * row_step, row_step), check_block(rows))
+
+
+class Walker:
+    """A model's tests as flat arrays, for tables of one float type.
+
+    A row that has ended stays where it is at every further step, so it need not be dropped at
+    once: a leaf is its own first child, and has an infinite threshold.
+    """
+
+    def __init__(self, model: Tree | Forest, dtype: np.dtype) -> None:
+        forest = model if isinstance(model, Forest) else Forest([model])
+        node_type = np.int32 if forest.roots[-1] + forest.trees[-1].node_count < 2**31 else np.intp
+        self._is_multiway, self._dtype = isinstance(model, MultiwayTree), dtype
+        self._terms = self._upper_threshold = None
+        if isinstance(model, ObliqueTree):  # its sums are float64, whatever the table's type
+            dtype, terms = np.dtype(np.float64), model.terms
+            self._terms = terms.feature.T.copy(), terms.coefficient.T * model.is_oblique
+        if isinstance(model, MultiwayTree):
+            self._is_test = ~model.is_leaf
+            if np.isfinite(model.upper_low).any():
+                self._upper_threshold = thresholds_as(model.upper_threshold, dtype)
+
+        def arrays_of(tree: Tree, root: int) -> tuple[np.ndarray, ...]:
+            first_child = np.where(tree.is_leaf, np.arange(tree.node_count), tree.first_child)
+            return (
+                np.maximum(tree.feature, 0).astype(np.min_scalar_type(tree.n_features)),
+                np.where(tree.is_leaf, np.inf, thresholds_as(tree.threshold, dtype)),
+                (first_child + root).astype(node_type),
+                tree.missing_child if self._is_multiway else tree.missing_child == 1,
+                tree.is_categorical,
+                tree.unseen_child,
+                np.array([tree.max_depth]),
+            )
+
+        per_tree = [arrays_of(tree, root) for tree, root in forest.each_tree()]
+        arrays = [np.concatenate(parts) for parts in zip(*per_tree, strict=True)]
+        self.feature, self._threshold, self._first_child, self._missing_branch = arrays[:4]
+        self._is_categorical, unseen_child, self.depths = arrays[4:]
+        routes = forest.categories()
+        self._categories = CategoryLookup(routes, unseen_child) if len(routes.keys) else None
+        self._is_plain = not (self._is_multiway or self._terms or self._categories)
+
+    @staticmethod
+    def of(model: Tree | Forest, table: HostTable) -> "Walker":
+        dtype = float_type(table.dtype)
+        return model.cache.get(Walker, model, dtype, key=dtype)
+
+    def leaves(self, rows: HostTable) -> np.ndarray:
+        """Where each row ends in a single tree: at a leaf, or at a test with no branch for it."""
+        if self._is_plain and isinstance(rows, np.ndarray) and len(rows) <= FEW_ROWS:
+            check_block(rows)
+            return np.array([self._leaf_of(row) for row in rows])
+        block = Block.of(rows)
+        return self.walk(block, block.row_start, np.zeros_like(block.row_start), self.depths[0])
+
+    def _leaf_of(self, row: np.ndarray) -> int:
+        node = 0
+        while (child := self._first_child.item(node)) != node:
+            value = row.item(self.feature.item(node))
+            is_known = value == value
+            node = child + (
+                value > self._threshold.item(node) if is_known else self._missing_branch.item(node)
+            )
+        return node
+
+    def walk(
+        self, block: Block, row_start: np.ndarray, node: np.ndarray, max_depth: int
+    ) -> np.ndarray:
+        """The node at which each of these rows ends, if it sets out from `node`."""
+        ends, walking = node, None  # `walking` is the places in `ends` of the rows not yet dropped
+        for depth in range(1, max_depth + 1):
+            before, node = node, self._step(block, row_start, node)
+            if depth == max_depth or not self._checks_at(depth):
+                continue
+            goes_on = node != before
+            if self._is_multiway:
+                goes_on &= gather(self._is_test, node)
+            if 4 * np.count_nonzero(goes_on) <= 3 * len(node):
+                kept = goes_on.nonzero()[0]
+                if walking is None:
+                    ends, walking = node, kept
+                else:
+                    ends[walking], walking = node, walking.take(kept)
+                node, row_start = node.take(kept), row_start.take(kept)
+                if not len(node):
+                    break
+        if walking is None:
+            return node
+        ends[walking] = node
+        return ends
+
+    def _checks_at(self, depth: int) -> bool:
+        """Whether to look for finished rows. In a multiway tree, many finish at every level."""
+        is_due = depth % LEVELS_BETWEEN_CHECKS == 0 and depth > 2 * LEVELS_BETWEEN_CHECKS
+        return is_due or self._is_multiway
+
+    def _step(self, block: Block, row_start: np.ndarray, node: np.ndarray) -> np.ndarray:
+        """Each row's node one level further down."""
+        values = block.read(row_start, gather(self.feature, node))
+        if self._terms:
+            values = _with_sums(*self._terms, block, row_start, node, values)
+        child = gather(self._first_child, node).astype(np.intp)
+        branch = values > gather(self._threshold, node)
+        if self._is_multiway:
+            branch = self._interval(values, child, branch)
+        if self._categories:
+            at = self._is_categorical.take(node).nonzero()[0]
+            codes = values.take(at).astype(self._dtype, copy=False)
+            branch[at] = self._categories.children(node.take(at), codes)
+        if block.has_missing:
+            at = np.isnan(values).nonzero()[0]
+            branch[at] = self._missing_branch.take(node.take(at))
+        child += branch
+        if self._is_multiway and (self._categories or block.has_missing):
+            at = (branch == NO_CHILD).nonzero()[0]
+            child[at] = node.take(at)
+        return child
+
+    def _interval(
+        self, values: np.ndarray, first_child: np.ndarray, is_above_first: np.ndarray
+    ) -> np.ndarray:
+        """How many of its test's thresholds each value is above."""
+        branch = is_above_first.astype(np.intp)
+        if (upper := self._upper_threshold) is not None:
+            child = first_child + branch
+            at = (is_above_first & (values > gather(upper, child))).nonzero()[0]
+            while len(at):
+                child[at] = moved = child.take(at) + 1
+                at = at.compress(values.take(at) > upper.take(moved))
+            branch = child - first_child
+        return branch
+
+
+def _with_sums(
+    feature: np.ndarray,
+    coefficient: np.ndarray,
+    block: Block,
+    row_start: np.ndarray,
+    node: np.ndarray,
+    values: np.ndarray,
+) -> np.ndarray:
+    """The values, with the weighted sum in place of the cell at each oblique test."""
+    values, at = values.astype(np.float64), gather(coefficient[0], node).nonzero()[0]
+    if len(at):
+        read, per_row = (
+            partial(block.read, row_start.take(at)),
+            partial(gather, index=node.take(at)),
+        )
+        with np.errstate(all="ignore"):
+            values[at] = add_terms(read, feature, coefficient, per_row)
+    return values

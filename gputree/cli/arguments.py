@@ -27,6 +27,10 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"gputree: error: {message} (see '{self.prog} --help')\n")
 
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        print(end="", flush=True)  # raises if the help met a closed pipe, which argparse hides
+        super().exit(status, message)
+
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         """Refuses what is left over here, where the command's own options are known."""
         options, unknown = super().parse_known_args(args, namespace)

@@ -13,24 +13,26 @@ from typing import NoReturn
 import gputree
 from gputree.cli.arguments import build_parser
 from gputree.cli.errors import CommandError
+from gputree.cli.signals import end_by, use_default_interrupt
 
 
 def main() -> NoReturn:
-    # The system's default actions end the process at once and quietly, even inside native code.
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if hasattr(signal, "SIGPIPE"):
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    use_default_interrupt()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
-    gc.disable()  # importing makes many lasting objects, which are not worth sweeping
-    status = run(sys.argv[1:], _resume_sweeping)
-    gc.freeze()  # spares a slow last sweep of everything that scikit-learn imported
+    gc.disable()  # imports make many long-lived objects, which the collector would scan for nothing
+    try:
+        status = run(sys.argv[1:], _resume_garbage_collection)
+    except BrokenPipeError:
+        if hasattr(signal, "SIGPIPE"):
+            end_by(signal.SIGPIPE)
+        status = 1
+    gc.freeze()  # or exiting would slowly scan everything that scikit-learn imported
     sys.exit(status)
 
 
-def _resume_sweeping() -> None:
+def _resume_garbage_collection() -> None:
     gc.freeze()
     gc.enable()
 
@@ -44,6 +46,8 @@ def run(arguments: Sequence[str], once_imported: Callable[[], None] = lambda: No
         # Commands count a file's unseen values themselves, rather than warn of each batch's.
         warnings.filterwarnings("ignore", "Column .* of X .* not seen in training")
         command.run(options)
+    except BrokenPipeError:  # the reader of the output has stopped, which deserves no message
+        raise
     except ModuleNotFoundError as error:
         _report("error", f"'{options.command}' needs the package {error.name}; install it with pip")
     except ImportError as error:  # names the extra to install

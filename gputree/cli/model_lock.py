@@ -1,21 +1,34 @@
 """Makes the updates of one model file take turns."""
 
-import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gputree.cli.errors import CommandError
+from gputree.cli.signals import cleaning_up
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[Callable[[], None]]:
-    """Yields a check that the file is still the same, since other writers take no lock."""
-    with ExitStack() as cleanup:
-        if sys.platform != "win32":
-            _wait_for_turn(path, cleanup)
+    """Yields a check that the file is unchanged, since other programs do not take this lock."""
+    from filelock import FileLock, Timeout  # here, so that the other commands run without it
+
+    # Not the model itself, which each update replaces. Whoever may update it must be able to wait.
+    model = path.resolve()
+    lock_file = model.with_name(f".{model.name}.lock")
+    lock = FileLock(lock_file, mode=0o666)
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        warnings.warn(f"waiting for another update of {path} to end", stacklevel=1)
+        held = lock.acquire()
+
+    def remove_lock_file() -> None:
+        with suppress(OSError):  # Windows refuses, and there filelock removes it
+            lock_file.unlink()
+
+    with held, cleaning_up(remove_lock_file):
         before = _version(path)
 
         def require_unchanged() -> None:
@@ -23,22 +36,6 @@ def locked(path: Path) -> Iterator[Callable[[], None]]:
                 raise CommandError(f"{path} was changed during this update; run the update again")
 
         yield require_unchanged
-
-
-def _wait_for_turn(path: Path, cleanup: ExitStack) -> None:
-    """The system lifts the lock when its process ends, however that happens."""
-    import fcntl
-
-    while True:
-        file = cleanup.enter_context(path.open("r+b"))
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            warnings.warn(f"waiting for another update of {path} to end", stacklevel=1)
-            fcntl.flock(file, fcntl.LOCK_EX)
-        if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-            return
-        file.close()  # the update before this one has put a new file there
 
 
 def _version(path: Path) -> tuple[int, ...]:

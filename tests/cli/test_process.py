@@ -9,6 +9,8 @@ import pytest
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
+PLAIN = {"PYTHONUNBUFFERED": "", "PYTHONWARNINGS": ""}  # whatever this test run inherited or set
+
 
 @pytest.fixture
 def start(pytestconfig):
@@ -70,10 +72,11 @@ def test_names_that_the_terminal_cannot_show(start, write):
 
 
 @posix_only
-def test_closed_pipe_ends_quietly(start, iris):
+@pytest.mark.parametrize("extra", [(), ("--help",)])
+def test_closed_pipe_ends_quietly(start, iris, extra):
     reader, writer = os.pipe()
     os.close(reader)
-    process = start("train", iris, "--target", "species", stdout=writer)
+    process = start("train", iris, "--target", "species", *extra, stdout=writer, **PLAIN)
     os.close(writer)
     assert process.communicate()[1] == ""
     assert process.returncode == -signal.SIGPIPE
@@ -123,14 +126,14 @@ IN_WORKERS = (
 
 
 @posix_only
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, -2), (signal.SIGTERM, 143)])
-def test_a_signal_ends_the_workers_too(start, iris, number, status):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_workers_too(start, iris, number):
     arguments = "--target", "species", "--algorithm", "forest", "--trees", 5000, "--jobs", 2
     process = start("train", iris, *arguments, prelude=IN_WORKERS)
     assert "grown\n" in iter(process.stdout.readline, "")
     process.send_signal(number)
     assert process.communicate(timeout=20)[1] == ""  # a worker would hold the pipes open
-    assert process.returncode == status
+    assert process.returncode == -number
 
 
 def test_workers_end_quietly_with_a_finished_fit(start, iris):

@@ -1,11 +1,10 @@
 """`gputree train --scheduler`: Parquet files that only the workers of a Dask cluster read."""
 
 import glob
-import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -77,14 +76,8 @@ def open_parts(options: Namespace, spelling: Spelling, task: str | None) -> Iter
         check_output(options.output, *paths)
     from distributed import Client, KilledWorker
 
-    with ExitStack() as cleanup:
-        if hasattr(signal, "SIGPIPE"):  # or a lost worker's socket would end this process
-            before = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
-            cleanup.callback(signal.signal, signal.SIGPIPE, before)
-        is_local = options.scheduler == "local"
-        client = cleanup.enter_context(
-            cluster.local_processes() if is_local else Client(options.scheduler)
-        )
+    is_local = options.scheduler == "local"
+    with cluster.local_processes() if is_local else Client(options.scheduler) as client:
         if not client.nthreads():
             raise CommandError(f"the scheduler {options.scheduler} has no workers")
         try:

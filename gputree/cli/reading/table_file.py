@@ -3,6 +3,7 @@
 import csv
 import shutil
 import sys
+import threading
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,9 @@ from gputree.cli.scratch import scratch_folder
 from gputree.export.wording import count
 
 _PARQUET_START, _ZIP_START, _GZIP_START = b"PAR1", b"PK\x03\x04", b"\x1f\x8b"
+
+# tqdm's own lock is a system semaphore, which Python reports as leaked if a signal ends us.
+tqdm.set_lock(threading.RLock())
 
 
 class TableFile:

@@ -211,6 +211,7 @@ class TestTheFile:
         assert update(self.ROW.format(5)).report
         other.join()
         assert sorted(gputree.load(model).ids_) == ["007", "2", "3", "5"]
+        assert not list(model.parent.glob(".*"))
 
     def test_a_writer_without_the_lock_is_noticed(self, train, update, model, monkeypatch):
         assert train(SMALL, *INCREMENTAL).report

@@ -22,7 +22,7 @@ MOVED = {
         "TargetMoments": "tree.targets.TargetMoments",
     },
     "oblique_tree": {"ObliqueTree": "tree.oblique.ObliqueTree", "Terms": "tree.oblique.Terms"},
-    "estimators.incremental_search": {"Progress": "training.incremental_search.Progress"},
+    "estimators.incremental_search": {"Progress": "training.incremental_search.IncrementalState"},
     "estimators.kept_rows": {
         "KeptRows": "training.kept_rows.KeptRows",
         "Rows": "training.kept_rows.IdentifiedRows",
@@ -30,7 +30,10 @@ MOVED = {
     "estimators.stream_state": {"StreamState": "training.stream_state.StreamState"},
 }
 # The same for each module that stays. It sets its `__getattr__` to `renamed_in(__name__)`.
-RENAMED = {"training.kept_rows": {"Rows": "training.kept_rows.IdentifiedRows"}}
+RENAMED = {
+    "training.incremental_search": {"Progress": "training.incremental_search.IncrementalState"},
+    "training.kept_rows": {"Rows": "training.kept_rows.IdentifiedRows"},
+}
 
 
 def renamed_in(module: str) -> Callable[[str], Any]:

@@ -15,8 +15,8 @@ from gputree.estimators.multiway import BaseMultiway, are_frequencies, weighted_
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
 from gputree.selfcheck import trials
 from gputree.training.data import TrainingData
-from gputree.training.host_guided import grow_guided, unbinned_problem
 from gputree.training.parameters import CONSTRAINTS, N_BINS, common_constraints, size_limits
+from gputree.training.run_policy import run_policy, unbinned_problem
 
 MAX_MERGED_LEVELS = 20_000  # merging compares every two levels
 MAX_SEGMENTS = 100
@@ -64,14 +64,16 @@ class BaseChaid(BaseMultiway):
                 f"{schema.n_categories[at]:,} categories; CHAID merges at most "
                 f"{MAX_MERGED_LEVELS:,}. Pool the rare ones, or leave the column out."
             )
-        coding, is_ordinal = self._coded(data, schema.n_categories), schema.n_levels == 0
+        discrete, is_ordinal = self._discretized(data, schema.n_categories), schema.n_levels == 0
         limits, rules = self._limits_and_rules(len(data.table), data.weights)
-        problem = unbinned_problem(data, coding.table, coding.n_levels, self._impurity, limits)
+        problem = unbinned_problem(data, discrete.table, discrete.n_levels, self._impurity, limits)
         make_policy = partial(ChaidPolicy, rules=rules, is_ordinal=is_ordinal)
-        policy = grow_guided(self, fitted, problem, make_policy, trials.coded)
+        policy = run_policy(self, fitted, problem, make_policy, trials.coded)
         nodes = policy.nodes()
         order = nodes.level_order()
-        tree = coding.decoded(nodes.tree(order, problem.criterion, schema.n_features), is_ordinal)
+        tree = discrete.with_original_values(
+            nodes.tree(order, problem.criterion, schema.n_features), is_ordinal
+        )
         tree = replace(tree, significance=policy.significance().take(order))
         fitted["schema_"], fitted["tree_"] = schema.finish(tree)
 

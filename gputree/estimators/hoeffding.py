@@ -106,7 +106,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
             with named_errors(state.schema):
                 self.__dict__.update(self._learned(state, data, labels.classes[0], classes))
         finally:
-            self._stream_.settled()  # a new state has nothing to undo
+            self._stream_.rolled_back()  # a new state has nothing to undo
         return self
 
     def _can_resume(self) -> bool:
@@ -127,7 +127,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
                 "This model was saved with resumable=False, so it has no histograms and can only "
                 "predict."
             )
-        return self._stream_.settled()
+        return self._stream_.rolled_back()
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any], classes: Any = None) -> None:
         schema, met = emptied(data.schema), fitted["classes_"]

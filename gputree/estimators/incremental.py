@@ -23,14 +23,14 @@ from gputree.storage.validation import require
 from gputree.training import inputs
 from gputree.training.batches import declared_classes, places_among, read_ids, united_classes
 from gputree.training.data import TrainingData
-from gputree.training.incremental_search import Progress, searched
+from gputree.training.incremental_search import IncrementalState, regrow
 from gputree.training.kept_rows import IdentifiedRows, KeptRows
 from gputree.training.kept_rows_record import from_record, to_record
 from gputree.training.parameters import common_constraints
 
 
 class BaseIncremental(BatchTree, CostComplexityTree):
-    _progress_: Progress
+    _progress_: IncrementalState
     _parameter_constraints: ClassVar = common_constraints(
         "max_depth", "min_samples_split", "min_samples_leaf", "category_penalty"
     ) | {"ccp_alpha": [Interval(Real, 0.0, None, closed="left")]}
@@ -74,7 +74,7 @@ class BaseIncremental(BatchTree, CostComplexityTree):
 
     def _resume(self, record: dict[str, Any]) -> None:
         record["ids"] = read_ids(record["ids"])
-        self._progress_ = Progress(from_record(record, self.schema_), record["declared"])
+        self._progress_ = IncrementalState(from_record(record, self.schema_), record["declared"])
         require(
             (record["classes"] is None) != hasattr(self, "classes_"), "the kept rows do not suit it"
         )
@@ -103,7 +103,7 @@ class BaseIncremental(BatchTree, CostComplexityTree):
             table, targets, np.ones((len(table), 1)) if weights is None else weights, ids
         )
         kept = KeptRows.of(data.schema, fitted.get("classes_"), [rows], len(table))
-        fitted |= searched(self, Progress(kept, declared_classes(classes)), None)
+        fitted |= regrow(self, IncrementalState(kept, declared_classes(classes)), None)
 
     def _partial_fit(
         self, X: Any, y: Any, sample_weight: Any, ids: Any, classes: Any = None
@@ -149,8 +149,8 @@ class BaseIncremental(BatchTree, CostComplexityTree):
         before = self._progress_
         if declared is not None and before.declared is not None:
             declared = united_classes(before.declared, declared)
-        progress = Progress(rows, before.declared if declared is None else declared)
-        fitted = searched(self, progress, before if rows.n_filled is before.rows.n_filled else None)
+        state = IncrementalState(rows, before.declared if declared is None else declared)
+        fitted = regrow(self, state, before if rows.n_filled is before.rows.n_filled else None)
         self.__dict__.update(fitted)
         return self
 

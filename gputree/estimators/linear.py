@@ -10,9 +10,9 @@ from gputree.engine.host_table import as_table
 from gputree.estimators.single_tree import DenseTree
 from gputree.estimators.tasks import Regressor
 from gputree.training.data import TrainingData
-from gputree.training.host_guided import weighty_rows
 from gputree.training.model_tree import ModelTreeSettings, fit_model_tree
 from gputree.training.parameters import common_constraints
+from gputree.training.run_policy import without_zero_weights
 from gputree.tree.linear import LinearTree
 
 
@@ -45,7 +45,7 @@ class LinearTreeRegressor(DenseTree, Regressor):
         self._set_parameters(locals())
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
-        data = weighty_rows(data)
+        data = without_zero_weights(data)
         as_table(data.table).check(tuning.NUMPY.block_cells)
         settings = ModelTreeSettings._make(
             getattr(self, name) for name in ModelTreeSettings._fields

@@ -4,11 +4,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from gputree.algorithms.multiway.coding import Coding, code_table
+from gputree.algorithms.multiway.discretize import DiscreteTable, discretize
 from gputree.estimators.single_tree import DenseTree
 from gputree.threads import threads
 from gputree.training.data import TrainingData
-from gputree.training.host_guided import weighty_rows
+from gputree.training.run_policy import without_zero_weights
 from gputree.tree.chance import are_frequencies
 from gputree.tree.multiway import MultiwayTree
 
@@ -18,7 +18,7 @@ def weighted_as_rows(data: TrainingData) -> TrainingData:
 
     Weights that are not frequencies count only by their ratios, so they get a mean of 1.
     """
-    data = weighty_rows(data)
+    data = without_zero_weights(data)
     if data.weights is None or are_frequencies(data.weights):
         return data
     ratios = data.weights / data.weights.max()
@@ -31,7 +31,7 @@ class BaseMultiway(DenseTree):
     tree_: MultiwayTree
     _tree_class: ClassVar = MultiwayTree
 
-    def _coded(self, data: TrainingData, n_categories: np.ndarray) -> Coding:
+    def _discretized(self, data: TrainingData, n_categories: np.ndarray) -> DiscreteTable:
         weights = None if data.weights is None else data.weights.ravel()
         with threads(self.n_jobs or -1) as pool:
-            return code_table(data.table, weights, n_categories, self.n_bins, pool)
+            return discretize(data.table, weights, n_categories, self.n_bins, pool)

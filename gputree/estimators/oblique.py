@@ -17,7 +17,7 @@ from gputree.estimators.cart import DecisionTreeClassifier, PrunedTree
 from gputree.estimators.single_tree import DenseTree, TreeClassifier, TreeRegressor
 from gputree.selfcheck import trials
 from gputree.training.data import TrainingData
-from gputree.training.linear_terms import plan_fitting, row_order
+from gputree.training.linear_terms import regression_setup, row_order
 from gputree.training.parameters import common_constraints, level_weight, size_limits
 from gputree.tree.oblique import ObliqueTree
 
@@ -43,8 +43,8 @@ class BaseOblique(DenseTree, PrunedTree):
     def _policy(self, data: TrainingData) -> MakePolicy:
         numbers = np.flatnonzero([column.kind == "number" for column in data.schema.columns])
         data = data.on_host()
-        fitting = plan_fitting(data, numbers, row_order(data))
-        return partial(ObliquePolicy, fitting=fitting, max_terms=self.max_terms)
+        setup = regression_setup(data, numbers, row_order(data))
+        return partial(ObliquePolicy, setup=setup, max_terms=self.max_terms)
 
 
 class ObliqueTreeClassifier(BaseOblique, TreeClassifier):

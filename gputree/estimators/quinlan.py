@@ -11,9 +11,9 @@ from sklearn.utils._param_validation import Interval
 from gputree import tuning
 from gputree.algorithms.multiway.c45 import C45Policy, cut_at_training_values
 from gputree.algorithms.multiway.c45_pruning import Pruner, collapse
-from gputree.algorithms.multiway.editable import EditableTree
 from gputree.algorithms.multiway.id3 import Id3Policy
 from gputree.algorithms.multiway.policy import BUDGET_PER_SHARED_ROW
+from gputree.algorithms.multiway.prunable_tree import PrunableTree
 from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.multiway import with_ties_made_equal
@@ -25,8 +25,8 @@ from gputree.schema.exact import ticks
 from gputree.selfcheck import trials
 from gputree.training import inputs
 from gputree.training.data import TrainingData
-from gputree.training.host_guided import grow_guided, unbinned_problem, weighty_rows
 from gputree.training.parameters import N_BINS, common_constraints, size_limits
+from gputree.training.run_policy import run_policy, unbinned_problem, without_zero_weights
 from gputree.tree.multiway import MultiwayTree
 from gputree.tree.targets import ClassWeights
 
@@ -64,14 +64,14 @@ class ID3Classifier(QuinlanTree):
         self._set_parameters(locals())
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
-        data = weighty_rows(data)
+        data = without_zero_weights(data)
         schema, table = codes_as_categories(data.schema, data.table, self.max_levels)
-        coding = self._coded(data._replace(table=table), schema.n_categories)
+        discrete = self._discretized(data._replace(table=table), schema.n_categories)
         limits = size_limits(self.max_depth, 2, 1, len(table))
-        problem = unbinned_problem(data, coding.table, coding.n_levels, "entropy", limits)
-        nodes = grow_guided(self, fitted, problem, Id3Policy, trials.coded).nodes()
+        problem = unbinned_problem(data, discrete.table, discrete.n_levels, "entropy", limits)
+        nodes = run_policy(self, fitted, problem, Id3Policy, trials.coded).nodes()
         tree = nodes.tree(nodes.level_order(), problem.criterion, schema.n_features)
-        tree = coding.decoded(tree, is_ordered=schema.n_categories == 0)
+        tree = discrete.with_original_values(tree, is_ordered=schema.n_categories == 0)
         fitted["schema_"], fitted["tree_"] = schema.finish(tree)
 
 
@@ -118,7 +118,7 @@ class C45Classifier(QuinlanTree):
             min_leaf_weight=self.min_samples_leaf,
             levels_present=levels_present,
         )
-        nodes = grow_guided(self, fitted, problem, policy, trials.c45).nodes()
+        nodes = run_policy(self, fitted, problem, policy, trials.c45).nodes()
         tree = collapse(nodes.tree(nodes.level_order(), problem.criterion, schema.n_features))
         ranked = {
             at: ticks(column.cuts)
@@ -135,11 +135,11 @@ class C45Classifier(QuinlanTree):
     def _pruned(self, tree: MultiwayTree, problem: Problem, has_missing: bool) -> MultiwayTree:
         weights = None if problem.weights is None else problem.weights.ravel()
         max_rows = tuning.current(tuning.NUMPY).memory_budget // BUDGET_PER_SHARED_ROW
-        editable = EditableTree(
+        prunable = PrunableTree(
             tree, as_table(problem.table), problem.targets.ravel(), weights, has_missing, max_rows
         )
-        Pruner(editable, self.confidence, self.subtree_raising).run()
-        return editable.finished(problem.criterion)
+        Pruner(prunable, self.confidence, self.subtree_raising).run()
+        return prunable.finished(problem.criterion)
 
     def _blend(self, X: Any, labels: np.ndarray | None) -> Any:
         self._check_fitted()

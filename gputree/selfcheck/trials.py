@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from gputree.algorithms.cart.policy import CartPolicy, grows_alone
-from gputree.algorithms.linear.linear_columns import ColumnRoles
-from gputree.algorithms.linear.linear_splits import LinearPolicy
+from gputree.algorithms.linear.column_roles import ColumnRoles
+from gputree.algorithms.linear.model_tree import ModelTreePolicy
 from gputree.algorithms.linear.oblique import ObliquePolicy
-from gputree.algorithms.linear.sampling import Fitting
+from gputree.algorithms.linear.sampling import RegressionSetup
 from gputree.algorithms.multiway.c45 import C45Policy
 from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
 from gputree.algorithms.multiway.policy import MultiwayPolicy
@@ -45,14 +45,14 @@ def cart(backend: Backend, problem: Problem) -> Iterator[Any]:
 
 
 def oblique(backend: Backend, problem: Problem) -> Iterator[Any]:
-    yield from _binary_trees(backend, problem, ObliquePolicy, _fitting(problem), 3)
+    yield from _binary_trees(backend, problem, ObliquePolicy, _setup(problem), 3)
 
 
 def linear(backend: Backend, problem: Problem) -> Iterator[Any]:
-    problem, fitting = _shallow(problem), _fitting(problem)
-    settings = fitting, ColumnRoles.of_numbers(len(fitting.plan.columns)), 5, 0.0, False
+    problem, setup = _shallow(problem), _setup(problem)
+    settings = setup, ColumnRoles.of_numbers(len(setup.plan.columns)), 5, 0.0, False
     with backend.encode(problem) as encoded:
-        policy = _grown(encoded.workspace(), LinearPolicy, problem, *settings)
+        policy = _grown(encoded.workspace(), ModelTreePolicy, problem, *settings)
         yield policy.tree()
     yield np.concatenate([each.scatter.products for each in policy.leaves])
 
@@ -125,7 +125,9 @@ def _shallow(problem: Problem) -> Problem:
     return replace(problem, limits=replace(problem.limits, max_depth=5))
 
 
-def _fitting(problem: Problem) -> Fitting:
+def _setup(problem: Problem) -> RegressionSetup:
     columns = np.flatnonzero(problem.features.n_levels == 0)
     weights = None if problem.weights is None else problem.weights.ravel()
-    return Fitting.of(columns, np.zeros(len(columns)), weights, np.arange(len(problem.table)))
+    return RegressionSetup.of(
+        columns, np.zeros(len(columns)), weights, np.arange(len(problem.table))
+    )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from gputree.engine.grower import grow
 from gputree.engine.problem import Criterion, Features, Problem
 from gputree.engine.protocols.backend import Binned
 from gputree.engine.protocols.core import Roots
+from gputree.moved_names import renamed_in
 from gputree.schema.extending import trimmed
 from gputree.schema.merging import recoded
 from gputree.selfcheck import trials
@@ -24,31 +25,50 @@ from gputree.training.batches import places_among, united_classes
 from gputree.training.kept_rows import KeptRows
 from gputree.training.parameters import size_limits
 from gputree.training.progress import progress_bar
+from gputree.training.run_policy import RunSettings
 from gputree.tree import Tree
 from gputree.tree.chance import row_weight
 from gputree.tree.targets import ClassWeights
 
+__getattr__ = renamed_in(__name__)
+
+
+class IncrementalSettings(RunSettings, Protocol):
+    """What is read of an incremental estimator."""
+
+    criterion: str
+    max_depth: int | None
+    min_samples_split: float
+    min_samples_leaf: float
+    category_penalty: float
+    ccp_alpha: float
+    pruning_risk: str
+
+    def _choose_backend(self, table: np.ndarray) -> str: ...
+
 
 class LastSearch(NamedTuple):
-    settings: tuple[Any, ...]
+    settings: tuple[object, ...]
     reusable_fit: ReusableFit
-    bins: Any
+    bins: object
 
 
 @dataclass(frozen=True)
-class Progress:
+class IncrementalState:
     rows: KeptRows
     declared: np.ndarray | None
     search: LastSearch | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Bins are chosen from rows that may since have been removed."""
-        return Progress, (self.rows, self.declared)
+        return IncrementalState, (self.rows, self.declared)
 
 
-def searched(model: Any, progress: Progress, before: Progress | None) -> dict[str, Any]:
+def regrow(
+    model: IncrementalSettings, state: IncrementalState, before: IncrementalState | None
+) -> dict[str, Any]:
     """The fitted attributes. `before` had the same slots, if given."""
-    rows, problem = progress.rows, _problem_of(model, progress.rows)
+    rows, problem = state.rows, _problem_of(model, state.rows)
     name = checked_backend(
         model._choose_backend(problem.table), model.backend, problem, trials.cart
     )
@@ -76,11 +96,11 @@ def searched(model: Any, progress: Progress, before: Progress | None) -> dict[st
         )
         grow(workspace, policy, follow_tree())
         search = LastSearch(settings, policy.reusable_fit(), encoded.bins)
-    fitted = _published(model, progress, search.reusable_fit.tree)
-    return fitted | {"backend_": name, "_progress_": replace(progress, search=search)}
+    fitted = _published(model, state, search.reusable_fit.tree)
+    return fitted | {"backend_": name, "_progress_": replace(state, search=search)}
 
 
-def _problem_of(model: Any, rows: KeptRows) -> Problem:
+def _problem_of(model: IncrementalSettings, rows: KeptRows) -> Problem:
     table, targets, weights, _ = rows.slots
     is_weighted = bool(((weights[:, 0] != 1) & rows.is_current).any())
     if is_weighted and not weights[rows.is_current].any():
@@ -101,17 +121,15 @@ def _problem_of(model: Any, rows: KeptRows) -> Problem:
     return Problem(table, targets, weights if is_weighted else None, criterion, limits, features)
 
 
-def _published(model: Any, progress: Progress, whole: Tree) -> dict[str, Any]:
-    rows = progress.rows
+def _published(model: IncrementalSettings, state: IncrementalState, whole: Tree) -> dict[str, Any]:
+    rows = state.rows
     schema, tree = rows.schema.finish(prune(whole, model.ccp_alpha, model.pruning_risk))
     present = trimmed(schema, rows.slots.table, rows.is_current, times_too=False).schema
     tree, fitted = recoded(tree, schema, present), {"ccp_alpha_": float(model.ccp_alpha)}
     if rows.classes is None:
         return fitted | {"schema_": present, "tree_": tree}
     classes = (
-        rows.classes
-        if progress.declared is None
-        else united_classes(rows.classes, progress.declared)
+        rows.classes if state.declared is None else united_classes(rows.classes, state.declared)
     )
     if classes is not rows.classes:
         assert isinstance(tree.targets, ClassWeights)

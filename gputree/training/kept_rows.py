@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gputree.cells import MAX_ROWS, check_shape, float_type
 from gputree.engine.problem import label_type
@@ -192,7 +193,7 @@ def _holds_exactly(dtype: np.dtype[Any], schema: Schema, table: np.ndarray) -> b
 
 
 def _padded(
-    parts: tuple[np.ndarray, ...], kept: np.ndarray | None, size: int, dtype: Any
+    parts: tuple[np.ndarray, ...], kept: np.ndarray | None, size: int, dtype: DTypeLike
 ) -> np.ndarray:
     slots, end = np.empty((size, *parts[0].shape[1:]), dtype), 0
     if kept is not None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from gputree.algorithms.cart.policy import CartPolicy
 from gputree.algorithms.linear.row_order import sampled_rows, sorted_rows
-from gputree.algorithms.linear.sampling import SAMPLE_ROWS, Fitting
+from gputree.algorithms.linear.sampling import SAMPLE_ROWS, RegressionSetup
 from gputree.backends import switch
 from gputree.engine.grower import grow
 from gputree.engine.problem import Criterion, Features, Problem
@@ -22,7 +22,9 @@ def row_order(data: TrainingData) -> np.ndarray:
     return sorted_rows(data.table, data.targets[:, 0], weights)
 
 
-def plan_fitting(data: TrainingData, candidates: np.ndarray, order: np.ndarray) -> Fitting:
+def regression_setup(
+    data: TrainingData, candidates: np.ndarray, order: np.ndarray
+) -> RegressionSetup:
     """Choose the columns to fit with, and the values that stand in for their missing cells.
 
     If there are too many candidates, those that matter most to a CART tree on a sample are kept.
@@ -38,7 +40,7 @@ def plan_fitting(data: TrainingData, candidates: np.ndarray, order: np.ndarray) 
         importances = _importances(sample, data, rows)
         best = np.sort(np.argsort(-importances, kind="stable")[:MAX_COLUMNS])
         candidates, sample = candidates[best], sample[:, best]
-    return Fitting.of(candidates, _means(sample, own_weights), weights, order)
+    return RegressionSetup.of(candidates, _means(sample, own_weights), weights, order)
 
 
 def _importances(sample: np.ndarray, data: TrainingData, rows: np.ndarray) -> np.ndarray:

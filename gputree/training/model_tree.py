@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gputree.algorithms.linear import linear_models
+from gputree.algorithms.linear import leaf_models
 from gputree.algorithms.linear.category_effects import ColumnEffects, learn_effects
 from gputree.algorithms.linear.category_order import CategoryOrder
+from gputree.algorithms.linear.column_roles import ColumnRoles
 from gputree.algorithms.linear.effect_terms import no_worse_than_means, with_effects
-from gputree.algorithms.linear.linear_columns import ColumnRoles
-from gputree.algorithms.linear.linear_splits import LinearPolicy
+from gputree.algorithms.linear.model_tree import ModelTreePolicy
 from gputree.algorithms.linear.node_moments import node_moments
 from gputree.algorithms.linear.node_rows import NodeRows
 from gputree.algorithms.linear.outliers import with_outliers_discounted
@@ -22,9 +22,9 @@ from gputree.engine.protocols.linear import CODE_STEPS
 from gputree.schema import NumberColumn, Schema
 from gputree.selfcheck import trials
 from gputree.training.data import TrainingData
-from gputree.training.host_guided import grow_guided, unbinned_problem
-from gputree.training.linear_terms import plan_fitting, row_order
+from gputree.training.linear_terms import regression_setup, row_order
 from gputree.training.parameters import level_weight, size_limits
+from gputree.training.run_policy import run_policy, unbinned_problem
 from gputree.tree.linear import LinearTree
 
 NEGLIGIBLE = 3e-4  # of the range of most targets: an error below this is as good as none
@@ -57,7 +57,7 @@ def fit_model_tree(
     rows, n_levels = CountedRows.of(data.weights, row_order(data)), data.schema.n_categories
     effects = []
     if settings.category_effects and n_levels.any():
-        numbers = plan_fitting(data, _numeric_columns(data.schema), rows.order).plan
+        numbers = regression_setup(data, _numeric_columns(data.schema), rows.order).plan
         pilot = partial(_pilot, settings.n_jobs, data, sampled_rows(rows.order, PILOT_ROWS))
         with np.errstate(all="ignore"):  # a constant has no scale
             effects = learn_effects(data.table, data.targets[:, 0], n_levels, rows, numbers, pilot)
@@ -128,38 +128,38 @@ def _grow(
     data = _less_effects(data._replace(table=order.ranked(data.table)), effects, data.table)
     n_rows, n_columns = data.table.shape
 
-    fitting = plan_fitting(data, np.arange(n_columns), rows.order)
-    columns, fill = fitting.plan.columns, fitting.plan.fill
+    setup = regression_setup(data, np.arange(n_columns), rows.order)
+    columns, fill = setup.plan.columns, setup.plan.fill
     is_effect = columns >= schema.n_features
     is_regressor = np.isin(columns, _numeric_columns(schema)) | is_effect
     is_regressor &= _slopes_are_finite(data, columns, sampled_rows(rows.order, SPREAD_ROWS))
     charge, level_rows = level_weight(settings, data), order.level_rows_among(columns)
-    roles = ColumnRoles(is_regressor, is_effect, level_rows, charge / fitting.unit)
+    roles = ColumnRoles(is_regressor, is_effect, level_rows, charge / setup.unit)
     limits = size_limits(settings.max_depth, 2, 1, n_rows)
     problem = unbinned_problem(
         data, data.table, np.zeros(n_columns, np.intp), "squared_error", limits
     )
     make_policy = partial(
-        LinearPolicy,
-        fitting=fitting,
+        ModelTreePolicy,
+        setup=setup,
         roles=roles,
         min_leaf=settings.min_samples_leaf,
         negligible=negligible,
         prunes=settings.pruning,
     )
-    policy = grow_guided(settings, fitted, problem, make_policy, trials.linear)
+    policy = run_policy(settings, fitted, problem, make_policy, trials.linear)
     tree = policy.tree()
     with np.errstate(all="ignore"):  # a constant has no scale
         moments = node_moments(tree, policy.leaves, noise)
         guarded = roles.guarded(moments.scatter, -moments.origin / moments.span)
         moments = moments._replace(scatter=guarded)
         if settings.discount_outliers:
-            credulous = linear_models.pruned(tree, moments, columns, roles, negligible)
-            unexplained = linear_models.unexplained_share(*credulous, is_regressor)
+            credulous = leaf_models.pruned(tree, moments, columns, roles, negligible)
+            unexplained = leaf_models.unexplained_share(*credulous, is_regressor)
             moments = with_outliers_discounted(moments, unexplained)
         if settings.pruning:
-            tree, moments = linear_models.pruned(tree, moments, columns, roles, negligible)
-        tree = linear_models.with_models(tree, moments, columns, fill, is_regressor)
+            tree, moments = leaf_models.pruned(tree, moments, columns, roles, negligible)
+        tree = leaf_models.with_models(tree, moments, columns, fill, is_regressor)
     return replace(order.restored(tree), level_weight=charge)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from gputree.algorithms.hoeffding.histograms import Histograms
 from gputree.algorithms.hoeffding.journal import Journal
 from gputree.algorithms.hoeffding.learner import NO_SLOT, Growth
-from gputree.algorithms.hoeffding.sprouting import class_weights
+from gputree.algorithms.hoeffding.tree_updates import class_weights
 from gputree.engine.protocols.hoeffding import N_EDGES, n_places
 from gputree.schema import RankedColumn, Schema
 from gputree.schema.bounded import published
@@ -26,17 +26,17 @@ class StreamState:
     growth: Growth
     journal: Journal = field(default_factory=Journal)  # of a call that has not succeeded
 
-    def settled(self) -> Self:
+    def rolled_back(self) -> Self:
         self.journal.undo()
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self.settled()
+        self.rolled_back()
         return StreamState, (self.schema, self.is_blank, self.is_narrow, self.classes, self.growth)
 
     def to_record(self) -> dict[str, Any]:
         """Plain data. With the model's own schema and tree, it gives this state again."""
-        growth, columns = self.settled().growth, enumerate(self.schema.columns)
+        growth, columns = self.rolled_back().growth, enumerate(self.schema.columns)
         return {
             "origins": {at: own.cuts for at, own in columns if isinstance(own, RankedColumn)},
             "is_blank": self.is_blank,

@@ -1,7 +1,6 @@
 """Dividing the memory cap among the schema, the tree and the histograms."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,8 @@ MIB = 1 << 20
 NODE_BYTES, NODE_BYTES_PER_CLASS, ROUTE_BYTES, LOOKUP_BYTES_PER_LEVEL = 280, 48, 48, 3
 SLOT_BYTES = 40  # beside its edges and sums
 FIXED_BYTES = 32 << 10  # Python's own objects
+
+type Count = int | np.integer | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,9 @@ class Budget:
     def for_tree(self) -> int:
         return self.total // 4
 
-    def cost_of(self, n_nodes: Any, n_classes: int, n_category_tests: Any, n_routes: Any) -> Any:
+    def cost_of(
+        self, n_nodes: int, n_classes: int, n_category_tests: Count, n_routes: Count
+    ) -> Count:
         """A category test's lookup table may come to span every level that its column gains."""
         n_levels = min(self.max_categories, self.for_schema // ROUTE_BYTES)
         return (

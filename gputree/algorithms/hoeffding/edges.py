@@ -55,7 +55,7 @@ def _edge_just_below(value: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.where((-np.inf < short) & (short < value), short + 0.0, np.nextafter(value, -np.inf))
 
 
-def stretched(
+def with_new_outer_bin(
     edges: np.ndarray, sums: np.ndarray, value: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Close an outer bin at a value in it, and open an empty one beyond. The lightest two merge.
@@ -76,7 +76,7 @@ def stretched(
     return edges[pair, kept[:, :-1]], np.diff(sums.cumsum(axis=1)[pair, kept], axis=1, prepend=0)
 
 
-def moved(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
+def recoded_edges(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Edges or thresholds on an ordered column, once its levels have these new places."""
     is_inside = (codes >= 0) & (codes < np.inf)
     level = np.where(is_inside, np.minimum(codes, len(places) - 1), 0).astype(np.intp)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gputree.algorithms.hoeffding.edges import edges_between, moved, stretched
+from gputree.algorithms.hoeffding.edges import edges_between, recoded_edges, with_new_outer_bin
 from gputree.algorithms.hoeffding.journal import Journal
 from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.hoeffding import (
@@ -87,7 +87,7 @@ class Histograms:
                 parts.append(first + level_places.get(at, np.arange(old_levels[at])))
             elif at in level_places:
                 edges = edges.copy() if edges is self.edges else edges
-                edges[:, at] = moved(edges[:, at], level_places[at])
+                edges[:, at] = recoded_edges(edges[:, at], level_places[at])
         sums = np.zeros((len(self), n_places(n_levels), n_classes), np.int64)
         sums[:, np.concatenate(parts)[:, None], class_places] = self.sums
         return replace(self, edges=edges, sums=sums)
@@ -170,7 +170,9 @@ class Histograms:
         if not chosen.any():
             return
         leaf, feature = leaf[chosen], feature[chosen]
-        edges, sums = stretched(edges[leaf, feature, :N_EDGES], sums[chosen], latest[leaf, feature])
+        edges, sums = with_new_outer_bin(
+            edges[leaf, feature, :N_EDGES], sums[chosen], latest[leaf, feature]
+        )
         own, feature, bins = slot[leaf, None], feature[:, None], np.arange(N_EDGES + 1)
         journal.write(self.edges, (own, feature, bins[:-1]), edges)
         journal.write(self.sums, (own, feature * LEAF_BINS + bins), sums)

@@ -1,24 +1,27 @@
 """Undoing writes to arrays that are too large to copy for every batch."""
 
-from typing import Any
+from types import EllipsisType
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+type Index = np.ndarray | tuple[np.ndarray, ...]
 
 
 class Journal:
     """Old values are noted before each write, so undoing is right wherever a call stopped."""
 
     def __init__(self) -> None:
-        self._entries: list[tuple[np.ndarray, Any, np.ndarray]] = []
+        self._entries: list[tuple[np.ndarray, Index | EllipsisType, np.ndarray]] = []
         self._noted_bytes: dict[int, int] = {}
 
-    def write(self, array: np.ndarray, index: Any, values: Any) -> None:
+    def write(self, array: np.ndarray, index: Index, values: ArrayLike) -> None:
         """`index` holds arrays, so that reading it makes a copy."""
         if self._wants_entry(array, np.size(index[0] if isinstance(index, tuple) else index)):
             self._note(array, array, index, array[index])
         array[index] = values
 
-    def add(self, array: np.ndarray, cell: np.ndarray, amount: Any) -> None:
+    def add(self, array: np.ndarray, cell: np.ndarray, amount: ArrayLike) -> None:
         """Add to these cells of a contiguous array, flattened."""
         flat = array.reshape(-1)
         if self._wants_entry(array, len(cell)):
@@ -33,7 +36,7 @@ class Journal:
             noted = self._noted_bytes[id(array)] = -1
         return noted >= 0
 
-    def _note(self, array: np.ndarray, view: np.ndarray, index: Any, old: np.ndarray) -> None:
+    def _note(self, array: np.ndarray, view: np.ndarray, index: Index, old: np.ndarray) -> None:
         self._entries.append((view, index, old))
         self._noted_bytes[id(array)] = self._noted_bytes.get(id(array), 0) + 2 * old.nbytes
 

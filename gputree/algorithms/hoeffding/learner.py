@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gputree.algorithms.hoeffding import sprouting
+from gputree.algorithms.hoeffding import tree_updates
 from gputree.algorithms.hoeffding.budget import Budget
 from gputree.algorithms.hoeffding.histograms import Histograms, StreamRows
 from gputree.algorithms.hoeffding.journal import Journal
@@ -36,7 +36,7 @@ class Growth:
 
     @classmethod
     def start(cls, n_levels: np.ndarray, n_classes: int, criterion: str) -> Self:
-        tree = sprouting.lone_leaf(len(n_levels), n_classes, criterion)
+        tree = tree_updates.lone_leaf(len(n_levels), n_classes, criterion)
         histograms = Histograms.blank(0, len(n_levels), n_places(n_levels), n_classes)
         return cls(tree, np.full(1, NO_SLOT), np.zeros(1), histograms, n_levels)
 
@@ -72,7 +72,7 @@ class Learner:
         if has_new_levels or n_classes > len(class_places):
             moves = level_places, n_classes, class_places
             own.histograms = own.histograms.widened(own.n_levels, n_levels, *moves)
-            own.tree, own.n_levels = sprouting.widened(own.tree, *moves), n_levels
+            own.tree, own.n_levels = tree_updates.widened(own.tree, *moves), n_levels
 
     def learn(self, rows: StreamRows) -> None:
         own, start = self.growth, 0
@@ -81,7 +81,10 @@ class Learner:
             period = max(MIN_REVIEW_ROWS, REVIEW_ROWS_PER_SLOT * self.n_slots)
             end = min(start + max(period - own.n_unreviewed, 1), len(rows.table))
             self._learn_in_rounds(StreamRows(*(each[start:end] for each in rows)))
-            own.tree, own.n_unreviewed = sprouting.summed(own.tree), own.n_unreviewed + end - start
+            own.tree, own.n_unreviewed = (
+                tree_updates.summed(own.tree),
+                own.n_unreviewed + end - start,
+            )
             if own.n_unreviewed >= period:
                 self._review()
                 own.traffic, own.n_unreviewed = own.traffic * TRAFFIC_KEPT, 0
@@ -111,7 +114,9 @@ class Learner:
         taken[active] = np.minimum(count[active], histograms.room(slot, grace))
         is_taken = places(count) < taken.repeat(count)
         row = row[is_taken]
-        own.tree = sprouting.with_rows(own.tree, node[is_taken], rows.label[row], rows.weight[row])
+        own.tree = tree_updates.with_rows(
+            own.tree, node[is_taken], rows.label[row], rows.weight[row]
+        )
         own.traffic[leaf] += taken
 
         first, taken = offsets(taken)[active], taken[active]
@@ -172,7 +177,7 @@ class Learner:
         own = self.growth
         own.slot = own.slot.copy()
         own.slot[leaf] = NO_SLOT
-        own.tree, source, children = sprouting.sprouted(own.tree, leaf, splits, own.is_weighted)
+        own.tree, source, children = tree_updates.sprouted(own.tree, leaf, splits, own.is_weighted)
         own.slot, own.traffic = own.slot[source], own.traffic[source]
         n_rows = own.tree.n_node_samples[children].reshape(-1, 2)
         own.traffic[children] *= (n_rows / n_rows.sum(axis=1, keepdims=True)).ravel()
@@ -185,7 +190,7 @@ class Learner:
     def _by_promise(self, leaf: np.ndarray) -> np.ndarray:
         """Those that may grow, beginning with the one that now gets most rows wrong."""
         own, leaf = self.growth, leaf[self._may_grow(leaf)]
-        by_class = sprouting.class_weights(own.tree)[leaf]
+        by_class = tree_updates.class_weights(own.tree)[leaf]
         error = np.nan_to_num(1 - by_class.max(axis=1) / by_class.sum(axis=1))
         advantage = np.where(own.slot[leaf] == NO_SLOT, 1, HOLDERS_ADVANTAGE)
         return leaf[np.argsort(-own.traffic[leaf] * error * advantage, kind="stable")]

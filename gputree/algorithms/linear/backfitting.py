@@ -24,15 +24,17 @@ class Factor:
         weight = np.bincount(codes, rows.weight, n_levels)
         self._present = np.flatnonzero(weight)
         self._weight = weight[self._present]
-        draws = np.bincount(codes, rows.weight * rows.draw, n_levels)[self._present]
-        self._draw = np.maximum(draws / self._weight, 1e-300)
-        self._count = self._weight / self._draw  # how many equal rows would tell as much
+        total = np.bincount(codes, rows.weight * rows.observation_weight, n_levels)[self._present]
+        self._observation_weight = np.maximum(total / self._weight, 1e-300)
+        self._count = (
+            self._weight / self._observation_weight
+        )  # how many equal rows would tell as much
         self.trust = np.zeros(len(self._present))  # the share of each level's mean that is kept
 
     @property
     def fitted_weight(self) -> float:
         """The degrees of freedom that its effects take up, as a weight."""
-        return float((self.trust * self._draw).sum() * (1 - 1 / len(self.trust)))
+        return float((self.trust * self._observation_weight).sum() * (1 - 1 / len(self.trust)))
 
     def refit(
         self, residual: np.ndarray, weight: np.ndarray, spare: float, kurtosis: float
@@ -45,7 +47,7 @@ class Factor:
         sums = np.bincount(self.codes, weighted, len(self.effects))[self._present]
         within = np.einsum("n,n", weighted, residual) - (sums * sums / self._weight).sum()
         mean = sums / self._weight + self.effects[self._present]
-        self.trust = self._trust(mean, within, spare - self._draw.sum(), kurtosis)
+        self.trust = self._trust(mean, within, spare - self._observation_weight.sum(), kurtosis)
         if not (self.trust.any() or self.effects.any()):
             return
         centre = np.average(mean, weights=self.trust) if self.trust.any() else 0.0
@@ -83,7 +85,9 @@ def backfit(
     `target` and each line of `numbers` have mean 0 and variance 1. Return the deviation left.
     """
     weight, total = rows.weight, rows.weight.sum()
-    draw = np.average(np.broadcast_to(rows.draw, weight.shape), weights=weight)
+    observation_weight = np.average(
+        np.broadcast_to(rows.observation_weight, weight.shape), weights=weight
+    )
     spreads, axes = np.linalg.eigh((numbers * weight) @ numbers.T)
     slopes, residual = np.zeros(len(numbers)), target.copy()
     for factor in factors:
@@ -93,13 +97,13 @@ def backfit(
         residual -= np.average(residual, weights=weight)
         # Ridge regression, as if the numbers were expected to share the target's variance.
         variance = max(np.average(residual**2, weights=weight), LEAST_VARIANCE)
-        ridge = len(numbers) * variance * draw + 1e-12 * total
+        ridge = len(numbers) * variance * observation_weight + 1e-12 * total
         gradient = np.einsum("pn,n->p", numbers, weight * residual) - ridge * slopes
         step = axes @ (gradient @ axes / (spreads + ridge))
         slopes += step
         residual -= np.einsum("pn,p->n", numbers, step)
 
-        spare = total - draw * (spreads / (spreads + ridge)).sum()
+        spare = total - observation_weight * (spreads / (spreads + ridge)).sum()
         spare -= sum(factor.fitted_weight for factor in factors)
         squares = residual**2
         second, fourth = (np.average(each, weights=weight) for each in (squares, squares**2))

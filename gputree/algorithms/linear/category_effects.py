@@ -52,9 +52,11 @@ def learn_effects(
         at: Factor(level_codes(table[order, at], n_levels[at]), n_levels[at] + 1, rows)
         for at in np.flatnonzero(n_levels).tolist()
     }
-    lines = np.zeros((len(numbers.columns) + 1, len(order)))  # the last is the pilot's
-    for line, at, fill in zip(lines, numbers.columns, numbers.fill, strict=False):
-        line[:], _ = _standardised(np.nan_to_num(table[order, at].astype(float), nan=fill), weight)
+    regressors = np.zeros((len(numbers.columns) + 1, len(order)))  # the last is the pilot's
+    for regressor, at, fill in zip(regressors, numbers.columns, numbers.fill, strict=False):
+        regressor[:], _ = _standardised(
+            np.nan_to_num(table[order, at].astype(float), nan=fill), weight
+        )
 
     def found() -> list[ColumnEffects]:
         every = (_in_target_units(at, each, unit, weight.sum()) for at, each in factors.items())
@@ -63,11 +65,11 @@ def learn_effects(
     # What a sum misses, such as a curve or an interaction, would leak into the effects. So they
     # are fitted again beside a pilot tree. Rare levels wait for it, or they could take it all.
     common = [each for each in factors.values() if COMMON_LEVEL * len(each.trust) <= weight.sum()]
-    deviation = backfit(standard, lines[:-1], common, rows)
+    deviation = backfit(standard, regressors[:-1], common, rows)
     if (missed := pilot(found(), unit * deviation)) is not None:
-        lines[-1], _ = _standardised(missed[order], weight)
+        regressors[-1], _ = _standardised(missed[order], weight)
     if missed is not None or len(common) < len(factors):
-        backfit(standard, lines, [*factors.values()], rows)
+        backfit(standard, regressors, [*factors.values()], rows)
     return found()
 
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.algorithms.linear.charges import best_fits
+from gputree.algorithms.linear.column_roles import ColumnRoles
+from gputree.algorithms.linear.expected_error import best_fits
 from gputree.algorithms.linear.least_squares import Scatter
-from gputree.algorithms.linear.linear_columns import ColumnRoles
-from gputree.algorithms.linear.sampling import Fitting
-from gputree.algorithms.linear.screening import OWN_TREND, promise
+from gputree.algorithms.linear.sampling import RegressionSetup
+from gputree.algorithms.linear.screening import OWN_TREND, trend_scores
 from gputree.engine.protocols.core import Level
 from gputree.engine.protocols.linear import (
     CODE_STEPS,
@@ -48,13 +48,13 @@ class CutSearch:
         self,
         workspace: LinearWorkspace[Level],
         quantized: QuantizedRows,
-        fitting: Fitting,
+        setup: RegressionSetup,
         roles: ColumnRoles,
         min_leaf: float,
         chance_shares: np.ndarray,
     ) -> None:
         """`chance_shares` has what `roles` charges each slot's node for each column."""
-        self._workspace, self.quantized, self._fitting = workspace, quantized, fitting
+        self._workspace, self.quantized, self._setup = workspace, quantized, setup
         self._roles, self._is_regressor, self._min_leaf = roles, roles.is_regressor, min_leaf
         self._rounding, slots = quantized.rounding, np.arange(len(quantized.n_rows))
         self._zero = codes_of(np.zeros(1), quantized.lowest, quantized.scale)
@@ -65,11 +65,11 @@ class CutSearch:
 
     def coarse_cuts(self, is_wanted: np.ndarray) -> Cuts:
         """For each of these slots that has one, the best of a few cuts along a few columns."""
-        quantized, plan = self.quantized, self._fitting.plan
+        quantized, plan = self.quantized, self._setup.plan
         varies = (quantized.lowest < quantized.highest) | quantized.has_missing
         is_tried = varies[:, :-1] & ~self._roles.is_effect & is_wanted[:, None]
         if self._roles.n_splittable > N_FINALISTS:
-            score = promise(
+            score = trend_scores(
                 self._workspace,
                 quantized,
                 self.scatter,
@@ -91,7 +91,7 @@ class CutSearch:
     def refine(self, cuts: Cuts, is_wanted: np.ndarray, n_groups: int) -> None:
         """Look ever closer around these cuts, down to single rows."""
         reach = self.coded_weight[cuts.slot] / N_GROUPS * is_wanted
-        while len(open_ := np.flatnonzero(reach > self._fitting.row_weight / 2)):
+        while len(open_ := np.flatnonzero(reach > self._setup.row_weight / 2)):
             own, half = cuts.at(open_), np.ceil(reach[open_]).astype(np.int64)
             near = np.maximum(own.position - half, 0), own.position + half
             found = self._cuts(CutWindows(own.slot, own.feature, *near), n_groups)
@@ -114,7 +114,7 @@ class CutSearch:
             moments[:, at] += moments[:, at - 1]
         known, missing = moments[:, :-1, 0, 0], moments[:, -1, 0, 0]
         total = known[:, -1] + missing
-        least = self._min_leaf * self._fitting.row_weight * (1 - 1e-9)
+        least = self._min_leaf * self._setup.row_weight * (1 - 1e-9)
         cost = np.full((len(total), n_groups, 2), np.inf)
         for missing_right in (0, 1):
             left = known + (0 if missing_right else missing[:, None])
@@ -133,11 +133,11 @@ class CutSearch:
         pair, best = np.arange(len(total)), cost.reshape(len(total), 2 * n_groups).argmin(axis=1)
         group, side = np.divmod(best, 2)
         where = windows.slot, windows.feature, highest[pair, group]
-        column = self._fitting.plan.columns.searchsorted(windows.feature)
+        column = self._setup.plan.columns.searchsorted(windows.feature)
         charge = self._chance[windows.slot, column] * self.unsplit.cost[windows.slot]
         return Cuts(cost[pair, group, side] + charge, *where, side > 0, known[pair, group])
 
     def _scatter(self, moments: np.ndarray, slots: np.ndarray) -> Scatter:
-        scatter = Scatter.of_moments(moments, self._fitting.row_weight, self._rounding[slots])
+        scatter = Scatter.of_moments(moments, self._setup.row_weight, self._rounding[slots])
         scatter.products[:, -1, -1] += LEAST_VARIANCE * scatter.weight
         return self._roles.guarded(scatter, self._zero[slots])

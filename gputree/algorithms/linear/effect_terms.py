@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gputree.algorithms.linear.category_effects import ColumnEffects
-from gputree.algorithms.linear.linear_models import bounds
+from gputree.algorithms.linear.leaf_models import bounds
 from gputree.algorithms.linear.node_rows import NodeRows
 from gputree.tree.linear import CategoryEffects, LinearModels, LinearTree
 from gputree.tree.targets import TargetMoments

@@ -1,7 +1,7 @@
 """Many small, sparse least-squares fits at once."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,8 +60,8 @@ def select_terms(scatter: Scatter, is_allowed: np.ndarray, cost: Cost, max_terms
     # What is left of each column's squares and of its products with the target, and the rows
     # of a Cholesky factor, for the sets that are still taking terms.
     left, shared = squares[:, :-1].copy(), scatter.products[:, -1, :-1].copy()
-    sets: Any = np.arange(n_sets)
-    factor: Any = np.empty((n_sets, 0, left.shape[1]))
+    sets: np.ndarray = np.arange(n_sets)
+    factor: np.ndarray = np.empty((n_sets, 0, left.shape[1]))
     for step in range(min(max_terms, left.shape[1])):
         saving = np.where(left > least, shared * shared / np.maximum(left, 1e-300), 0)
         column = saving.argmax(axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.algorithms.cart.policy import CartPolicy
 from gputree.algorithms.linear.least_squares import Fits, Scatter, select_terms, solve
-from gputree.algorithms.linear.sampling import Fitting, quantized_samples
+from gputree.algorithms.linear.sampling import RegressionSetup, quantized_samples
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.cart import Grown
 from gputree.engine.protocols.core import Level
@@ -45,10 +45,14 @@ class ObliquePolicy(CartPolicy):
     _workspace: LinearWorkspace[Level]
 
     def __init__(
-        self, workspace: LinearWorkspace[Level], problem: Problem, fitting: Fitting, max_terms: int
+        self,
+        workspace: LinearWorkspace[Level],
+        problem: Problem,
+        setup: RegressionSetup,
+        max_terms: int,
     ) -> None:
         super().__init__(workspace, problem)
-        self._fitting, self._max_terms = fitting, min(max_terms, len(fitting.plan.columns))
+        self._setup, self._max_terms = setup, min(max_terms, len(setup.plan.columns))
         n_classes = problem.criterion.n_classes
         self._n_directions = min(n_classes, MAX_DIRECTIONS) if n_classes > 2 else 1
         self._tried: list[Directions] = []
@@ -61,12 +65,12 @@ class ObliquePolicy(CartPolicy):
 
     def propose(self, level: Level, draw: range) -> None:
         super().propose(level, draw)
-        table, n_rows = self._table, self._fitting.rows_of(self._table)
+        table, n_rows = self._table, self._setup.rows_of(self._table)
         nodes = np.flatnonzero(table.is_open & (n_rows >= MIN_ROWS) & (self._max_terms > 1))
         found = [
             self._directions(table, own, quantized)
             for own, quantized in quantized_samples(
-                self._workspace, level, table, nodes, self._fitting, self._n_directions
+                self._workspace, level, table, nodes, self._setup, self._n_directions
             )
         ]
         if not any(len(each.share) for each in found):
@@ -88,7 +92,7 @@ class ObliquePolicy(CartPolicy):
         self, table: NodeTable, nodes: np.ndarray, quantized: QuantizedRows
     ) -> Directions:
         slot, margins = np.arange(len(nodes)).repeat(self._n_directions), None
-        n_columns = len(self._fitting.plan.columns)
+        n_columns = len(self._setup.plan.columns)
         if table.criterion.n_classes:
             heaviest = np.argsort(-table.statistics[nodes], axis=1, kind="stable")
             normal = np.zeros((len(slot), n_columns + 1), np.int64)
@@ -114,7 +118,7 @@ class ObliquePolicy(CartPolicy):
         self, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
     ) -> Scatter:
         moments = self._workspace.moments(quantized, slot, margins)
-        return Scatter.of_moments(moments, self._fitting.row_weight, quantized.rounding[slot])
+        return Scatter.of_moments(moments, self._setup.row_weight, quantized.rounding[slot])
 
     def _widen_margins(
         self,
@@ -178,7 +182,7 @@ class ObliquePolicy(CartPolicy):
             (spread[:, 1] > 0) & np.isfinite(centre * steps) & np.isfinite(normalised).all(axis=1)
         )
         is_term = (spread > 0) & is_sound[:, None]
-        feature = self._fitting.plan.columns[np.where(is_term, order, order[:, :1])]
+        feature = self._setup.plan.columns[np.where(is_term, order, order[:, :1])]
         has_any = is_sound.reshape(len(nodes), -1).any(axis=1)
 
         def by_node(values: np.ndarray) -> np.ndarray:

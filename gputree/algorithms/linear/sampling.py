@@ -40,7 +40,8 @@ class CountedRows(NamedTuple):
 
     order: np.ndarray
     weight: np.ndarray  # of each in that order, counted in rows
-    draw: np.ndarray | float  # the weight of one observation: 1 in a row that stands for several
+    # The weight of one observation. It is 1 in a row that stands for several.
+    observation_weight: np.ndarray | float
 
     @classmethod
     def of(cls, weights: np.ndarray | None, order: np.ndarray) -> "CountedRows":
@@ -54,17 +55,17 @@ class CountedRows(NamedTuple):
     @property
     def are_repeats(self) -> bool:
         """Whether the weights are counts, which quantizing keeps without rounding."""
-        return isinstance(self.draw, float)
+        return isinstance(self.observation_weight, float)
 
 
-class Fitting(NamedTuple):
+class RegressionSetup(NamedTuple):
     plan: QuantizationPlan
     unit: float  # the weight that counts as one row, in judging what is only noise
 
     @classmethod
     def of(
         cls, columns: np.ndarray, fill: np.ndarray, weights: np.ndarray | None, order: np.ndarray
-    ) -> "Fitting":
+    ) -> "RegressionSetup":
         """`order` lists the rows of positive weight."""
         hashes = row_hashes(order, len(order if weights is None else weights))
         plan = QuantizationPlan(columns, fill, 1.0, hashes)
@@ -102,13 +103,13 @@ def quantized_samples(
     level: Level,
     table: NodeTable,
     nodes: np.ndarray,
-    fitting: Fitting,
+    setup: RegressionSetup,
     matrices_per_node: int,
     is_whole: bool = False,
 ) -> Iterator[tuple[np.ndarray, QuantizedRows]]:
     """For as many nodes at a time as the memory budget allows."""
-    count, width = table.count[nodes], len(fitting.plan.columns) + 2
+    count, width = table.count[nodes], len(setup.plan.columns) + 2
     share = np.ones(len(nodes)) if is_whole else sampled_share(count)
     size = (count * share).astype(np.intp) * width // 4 + matrices_per_node * width * width
     for part in group_ranges(size, workspace.tuning.memory_budget // BUDGET_PER_NUMBER):
-        yield nodes[part], workspace.quantize_rows(level, nodes[part], share[part], fitting.plan)
+        yield nodes[part], workspace.quantize_rows(level, nodes[part], share[part], setup.plan)

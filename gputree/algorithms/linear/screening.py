@@ -23,7 +23,7 @@ OWN_TREND = 2.5  # the node's model has taken up that much more of a column's tr
 CHANCE = 2  # a squared score up to this is no evidence
 
 
-def promise(
+def trend_scores(
     workspace: LinearWorkspace[Level],
     quantized: QuantizedRows,
     scatter: Scatter,

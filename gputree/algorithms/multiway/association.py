@@ -32,10 +32,10 @@ class Association(Protocol):
 
     def weight(self, sums: np.ndarray) -> np.ndarray: ...
 
-    def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def similarity(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Rises with the p-value of two groups."""
 
-    def likeness_at(self, alpha: float) -> float: ...
+    def similarity_at(self, alpha: float) -> float: ...
 
     def test(self, sums: np.ndarray) -> Outcome:
         """Of all the groups that have weight, which are on the second axis."""
@@ -56,7 +56,7 @@ class ChiSquare:
     def weight(self, sums: np.ndarray) -> np.ndarray:
         return _total(sums)
 
-    def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def similarity(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         weight, other, both = _total(first), _total(second), first + second
         terms = (first / weight - second / other) ** 2 * (other / np.where(both > 0, both, 1))
         statistic = _total(terms) * weight
@@ -64,7 +64,7 @@ class ChiSquare:
             return -statistic
         return chi_square_log_p(statistic, np.count_nonzero(both, axis=0) - 1)
 
-    def likeness_at(self, alpha: float) -> float:
+    def similarity_at(self, alpha: float) -> float:
         return -special.chdtri(1, alpha) if self._is_binary else np.log(alpha)
 
     def test(self, sums: np.ndarray) -> Outcome:
@@ -110,10 +110,10 @@ class Variance:
     def weight(self, sums: np.ndarray) -> np.ndarray:
         return sums[0]
 
-    def likeness(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    def similarity(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return self.test(np.stack([first, second], axis=1)).log_p
 
-    def likeness_at(self, alpha: float) -> float:
+    def similarity_at(self, alpha: float) -> float:
         return np.log(alpha)
 
     def test(self, sums: np.ndarray) -> Outcome:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from gputree.algorithms.multiway.c45 import TOLERANCE
-from gputree.algorithms.multiway.editable import EditableTree, Flow
+from gputree.algorithms.multiway.prunable_tree import Flow, PrunableTree
 from gputree.tree import LEAF
 from gputree.tree.multiway import MultiwayTree
 from gputree.tree.targets import ClassWeights
@@ -46,7 +46,7 @@ def pessimistic_errors(by_class: np.ndarray, confidence: float) -> np.ndarray:
 class Pruner:
     """Each call takes many subtrees at once, with the rows that reach their roots."""
 
-    tree: EditableTree
+    tree: PrunableTree
     confidence: float
     raises: bool
 

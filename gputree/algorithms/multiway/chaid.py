@@ -145,14 +145,14 @@ class ChaidPolicy(MultiwayPolicy):
         def can_merge(pair: np.ndarray) -> np.ndarray:
             return pair.compress(merger.n_groups.take(pair) > 2)
 
-        least = -np.inf if rules.exhaustive else self._association.likeness_at(rules.alpha_merge)
+        least = -np.inf if rules.exhaustive else self._association.similarity_at(rules.alpha_merge)
         pair = everything
         while len(pair := can_merge(pair)):
             if rules.exhaustive:
                 consider(pair)
-            group, likeness = merger.most_alike(pair)
-            if len(pair := pair.compress(likeness > least)):
-                merger.merge(pair, group.compress(likeness > least))
+            group, similarity = merger.most_alike(pair)
+            if len(pair := pair.compress(similarity > least)):
+                merger.merge(pair, group.compress(similarity > least))
         pair = everything
         while min_rows > 1 and len(pair := can_merge(pair.compress(has_small_group(pair)))):
             merger.merge(pair, merger.smallest(pair))

@@ -32,12 +32,12 @@ class Merger:
         self._floating = None if floating is None else floating.copy()
         if floating is not None:
             self._link_neighbours(floating)
-        self._likeness = np.full(self.rows.shape, -np.inf)
+        self._similarity = np.full(self.rows.shape, -np.inf)
         self._partner = np.zeros(self.rows.shape, np.intp)
         self._is_stale = np.zeros(self.rows.shape, bool)
         pair, group = np.nonzero(self.rows * (self.n_groups > 2)[:, None])
         for some in slices(len(pair), COMPARED_AT_ONCE // (self._width if floating is None else 2)):
-            self._look(pair[some], group[some], only_later=True)
+            self._find_best_partners(pair[some], group[some], only_later=True)
 
     def _link_neighbours(self, floating: np.ndarray) -> None:
         own = self._leader
@@ -68,42 +68,44 @@ class Merger:
             found.append(np.where(floating == group, -1, floating))
         return np.column_stack(found)
 
-    def _look(self, pair: np.ndarray, group: np.ndarray, only_later: bool = False) -> None:
+    def _find_best_partners(
+        self, pair: np.ndarray, group: np.ndarray, only_later: bool = False
+    ) -> None:
         partners = self._partners(pair, group, only_later)
         at = np.flatnonzero(partners >= 0)
         asker, sums = at // partners.shape[1], self.sums.reshape(len(self.sums), -1)
         start = pair.take(asker) * self._width
-        likeness = np.full(partners.shape, -np.inf)
-        likeness.ravel()[at] = self._association.likeness(
+        similarity = np.full(partners.shape, -np.inf)
+        similarity.ravel()[at] = self._association.similarity(
             sums.take(start + group.take(asker), axis=1),
             sums.take(start + partners.take(at), axis=1),
         )
         best, own = (
-            likeness.argmax(axis=1) + np.arange(0, likeness.size, partners.shape[1]),
+            similarity.argmax(axis=1) + np.arange(0, similarity.size, partners.shape[1]),
             pair * self._width + group,
         )
-        self._likeness.ravel()[own], self._partner.ravel()[own] = (
-            likeness.take(best),
+        self._similarity.ravel()[own], self._partner.ravel()[own] = (
+            similarity.take(best),
             partners.take(best),
         )
         self._is_stale.ravel()[own] = False
 
     def most_alike(self, pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One of the two most alike groups of each pair, and their likeness."""
-        group = self._likeness[pair].argmax(axis=1)
+        """One of the two most alike groups of each pair, and their similarity."""
+        group = self._similarity[pair].argmax(axis=1)
         stale = np.flatnonzero(self._is_stale[pair, group])
         while len(stale):
             own = pair.take(stale)
-            self._look(own, group.take(stale))
-            group[stale] = found = self._likeness[own].argmax(axis=1)
+            self._find_best_partners(own, group.take(stale))
+            group[stale] = found = self._similarity[own].argmax(axis=1)
             stale = stale.compress(self._is_stale[own, found])
-        return group, self._likeness[pair, group]
+        return group, self._similarity[pair, group]
 
     def smallest(self, pair: np.ndarray) -> np.ndarray:
         """Each pair's group of the fewest rows, made ready to merge."""
         rows = self.rows[pair]
         group = np.where(rows > 0, rows, np.inf).argmin(axis=1)
-        self._look(pair, group)
+        self._find_best_partners(pair, group)
         return group
 
     def merge(self, pair: np.ndarray, group: np.ndarray) -> None:
@@ -116,7 +118,7 @@ class Merger:
             flat[kept_at] += flat.take(gone_at)
             flat[gone_at] = 0
         self.n_groups[pair] -= 1
-        self._leader.ravel()[gone_at], self._likeness.ravel()[gone_at] = kept, -np.inf
+        self._leader.ravel()[gone_at], self._similarity.ravel()[gone_at] = kept, -np.inf
         if self._floating is not None:
             floats = gone == self._floating.take(pair)
             self._floating[pair.compress(floats)] = -1
@@ -127,7 +129,7 @@ class Merger:
         partners = self._partner[pair]
         self._is_stale[pair] |= (partners == kept[:, None]) | (partners == gone[:, None])
         self._is_stale.ravel()[gone_at] = False
-        self._look(pair, kept)
+        self._find_best_partners(pair, kept)
 
     def leaders(self, pair: np.ndarray) -> np.ndarray:
         """For each group of these pairs, the place of the group that it has become part of."""

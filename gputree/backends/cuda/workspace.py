@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from gputree.backends.cuda.table import DeviceRoutes
 from gputree.engine.candidates import Proposals
 from gputree.engine.protocols.cart import ALL_LEVELS, Grown
 from gputree.engine.protocols.core import Groups, Roots
-from gputree.engine.protocols.incremental import NodeChanges
+from gputree.engine.protocols.incremental import NodeCache, NodeChanges
 from gputree.engine.protocols.linear import (
     CutWindows,
     MarginFilter,
@@ -116,7 +116,7 @@ class CudaWorkspace(ThresholdSearch[Level, Histograms, search.LiveBins, list[Can
             nodes["is_open"][node] = 0
         return self.unresolved(level)
 
-    def reuse_cache(self, changes: dict[int, NodeChanges]) -> dict[int, Any]:
+    def reuse_cache(self, changes: dict[int, NodeChanges]) -> dict[int, NodeCache]:
         return {}
 
     def describe(self, level: Level) -> NodeTable:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from gputree.backends.numpy.cart.scan import LiveBins, scan
 from gputree.backends.numpy.cart.second_histogram import refine_in_stages
 from gputree.backends.numpy.cart.small_nodes import small_nodes
 from gputree.backends.numpy.cart.sparse_nodes import sparse_nodes
-from gputree.backends.numpy.incremental.cache import IncrementalCache
+from gputree.backends.numpy.incremental.cache import CachedNode, IncrementalCache
 from gputree.backends.numpy.linear.moments import moments, moments_along
 from gputree.backends.numpy.linear.projections import (
     count_sides,
@@ -171,7 +171,7 @@ class NumpyWorkspace(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
         level.nodes.is_open[node] = False
         return self.unresolved(level)
 
-    def reuse_cache(self, changes: dict[int, NodeChanges]) -> dict[int, Any]:
+    def reuse_cache(self, changes: dict[int, NodeChanges]) -> dict[int, CachedNode]:
         self._cache = self._cache or IncrementalCache(self.tuning.memory_budget // 2)
         self._cache.changes, self._cache.kept = changes, {}
         return self._cache.kept

@@ -45,14 +45,14 @@ class ResidualBands(NamedTuple):
     high: np.ndarray
 
 
-class QuantizedRows(NamedTuple):
+class QuantizedRows[Arrays](NamedTuple):
     """Its nodes are called slots. A class target is its number, and has no range."""
 
     n_rows: np.ndarray
     lowest: np.ndarray  # (slots, columns and target)
     highest: np.ndarray
     has_missing: np.ndarray
-    data: Any
+    data: Arrays
 
     @property
     def scale(self) -> np.ndarray:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gputree import HoeffdingTreeClassifier, export_text
-from gputree.algorithms.hoeffding.edges import stretched
+from gputree.algorithms.hoeffding.edges import with_new_outer_bin
 from gputree.backends import switch
 from gputree.engine.protocols.hoeffding import LEAF_BINS, N_EDGES, RoutedRows, n_places
 from gputree.storage.validation import validate_schema, validate_tree
@@ -142,7 +142,9 @@ def test_stretching_keeps_every_count_on_its_side():
         values = rng.normal(size=200)
         for value in (9.0, -9.0)[: 1 + bool(n_finite)]:
             before = np.bincount(edges.searchsorted(values), minlength=N_EDGES + 1)
-            [new], [after] = stretched(edges[None], before[None, :, None], np.array([value]))
+            [new], [after] = with_new_outer_bin(
+                edges[None], before[None, :, None], np.array([value])
+            )
             assert np.isclose(new, value).any()
             assert np.array_equal(after[:, 0], np.bincount(new.searchsorted(values), None, 31))
 

@@ -1,6 +1,7 @@
 """Launching kernels/linear/quantized_rows.cu and kernels/linear/moments.cu."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def _tiles(training: Training, start: np.ndarray, count: np.ndarray) -> DeviceAr
 
 def quantize_rows(
     level: Level, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
-) -> QuantizedRows:
+) -> QuantizedRows[QuantizedArrays]:
     training, runtime, n_columns = level.training, level.training.runtime, len(plan.columns)
     rows, count = sampled_rows(level, node, share, _row_hashes(training, share, plan))
     columns = runtime.struct("QuantizedColumn", n_columns, fill=plan.fill, feature=plan.columns)
@@ -100,7 +101,10 @@ def sampled_rows(
 
 
 def moments(
-    training: Training, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
+    training: Training,
+    quantized: QuantizedRows[QuantizedArrays],
+    slot: np.ndarray,
+    margins: MarginFilter | None,
 ) -> np.ndarray:
     uploaded = [
         training.runtime.upload(np.ascontiguousarray(each, np.int64)) for each in margins or ()
@@ -110,14 +114,17 @@ def moments(
 
 
 def moments_along(
-    training: Training, quantized: QuantizedRows, windows: CutWindows, n_groups: int
+    training: Training,
+    quantized: QuantizedRows[QuantizedArrays],
+    windows: CutWindows,
+    n_groups: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     runtime, data, count = training.runtime, quantized.data, quantized.n_rows[windows.slot]
     found = np.empty((len(count), n_groups + 1, *data.codes.shape[1:] * 2), np.int64)
     highest = np.empty((len(count), n_groups))
     for pairs in group_ranges(count, training.tuning.memory_budget // 2 // SORTED_CELL_BYTES):
         own, (slot, feature, start, end) = count[pairs], (each[pairs] for each in windows)
-        lines = runtime.struct(
+        records = runtime.struct(
             "CutWindow",
             len(own),
             start=start,
@@ -131,8 +138,8 @@ def moments_along(
         cells = [runtime.empty(kind, int(own.sum())) for kind in ("Key", "int", "Sum", "int")]
         groups = runtime.filled(0, "GroupSize", len(own), n_groups + 1)
         for kernel, listed in (
-            ("group_small_lines", lines[(own > 0) & (own <= WARP_CELLS)]),
-            ("group_large_lines", lines[own > WARP_CELLS]),
+            ("group_small_lines", records[(own > 0) & (own <= WARP_CELLS)]),
+            ("group_large_lines", records[own > WARP_CELLS]),
         ):
             runtime.launch(
                 kernel,
@@ -148,7 +155,9 @@ def moments_along(
     return found, highest
 
 
-def residual_sums(training: Training, quantized: QuantizedRows, bands: ResidualBands) -> np.ndarray:
+def residual_sums(
+    training: Training, quantized: QuantizedRows[QuantizedArrays], bands: ResidualBands
+) -> np.ndarray:
     runtime, data = training.runtime, quantized.data
     width, tiles = data.codes.shape[1], data.tiles
     sums = runtime.filled(0, "i64", *bands.low.shape, width)
@@ -168,7 +177,7 @@ def _add_products(
     index: DeviceArray | None,
     start: np.ndarray,
     count: np.ndarray,
-    margins: list[Any],
+    margins: Sequence[DeviceArray | None],
 ) -> np.ndarray:
     runtime, width, tiles = training.runtime, data.codes.shape[1], _tiles(training, start, count)
     sums = runtime.filled(0, "i64", len(count), width, width)

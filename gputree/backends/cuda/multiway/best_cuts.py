@@ -25,26 +25,30 @@ def best_cuts(level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRul
         own = np.flatnonzero(is_own)
         width = min(max(max_cells // int(count[own].max(initial=1)), 1), len(feature))
         groups = group_ranges(count[own], max_cells // width)
-        for group, lines in product(groups, slices(len(feature), width)):
-            at, n_lines = own[group], lines.stop - lines.start
+        for group, features in product(groups, slices(len(feature), width)):
+            at, n_features = own[group], features.stop - features.start
             fields = {name: values[at] for name, values in rules._asdict().items()}
             searches = runtime.struct(
                 "CutSearch", len(at), node=node[at], rows_before=offsets(count[at]), **fields
             )
             n_cells, cuts = (
-                int(count[at].sum()) * n_lines,
-                runtime.empty("BestCut", len(at), n_lines),
+                int(count[at].sum()) * n_features,
+                runtime.empty("BestCut", len(at), n_features),
             )
             runtime.launch(
                 kernel,
-                len(at) * n_lines,
+                len(at) * n_features,
                 *(training.table.cells, *training.row_data, level.nodes.rows, level.nodes.records),
                 *(level.sums, runtime.upload(searches)),
-                *(runtime.upload(feature[lines].astype(np.int32)), n_lines, training.table.shape),
+                *(
+                    runtime.upload(feature[features].astype(np.int32)),
+                    n_features,
+                    training.table.shape,
+                ),
                 *(runtime.empty(kind, n_cells) for kind in ("Key", "int", "Sum", "double")),
                 cuts,
             )
-            found[at, lines] = runtime.download(cuts)
+            found[at, features] = runtime.download(cuts)
     columns = BestCuts(*(found[name].T for name in BestCuts._fields))
     low, high = (values_of(key.astype(runtime.types["Key"])) for key in (columns.low, columns.high))
     return columns._replace(low=low, high=high)

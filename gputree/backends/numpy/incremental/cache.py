@@ -12,17 +12,17 @@ from gputree.backends.numpy.cart.partition import Partition, partition
 from gputree.backends.numpy.cart.refine import Insides, search_own_rows
 from gputree.backends.numpy.incremental.cached_bounds import (
     NOTHING_KNOWN,
-    Remainders,
-    aged,
+    BinBounds,
     could_win,
-    refreshed,
+    loosened,
+    tightened,
 )
 from gputree.backends.numpy.incremental.cached_rows import (
+    CachedChild,
     CachedMeasurer,
+    CachedSplit,
     ChangedChild,
-    Child,
-    Division,
-    changed_division,
+    updated_split,
 )
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.candidates import Candidates
@@ -38,18 +38,18 @@ ROW_TYPE = np.dtype(np.int32)
 @dataclass
 class CachedNode:
     histogram: np.ndarray
-    division: Division | None = None
-    remainders: Remainders = NOTHING_KNOWN
+    split: CachedSplit | None = None
+    bounds: BinBounds = NOTHING_KNOWN
 
     @property
     def nbytes(self) -> int:
-        children = self.division.children if self.division else []
+        children = self.split.children if self.split else []
         return self.histogram.nbytes + sum(child.rows.nbytes for child in children)
 
 
 class IncrementalCache:
     def __init__(self, budget: int) -> None:
-        self.changes: dict[int, NodeChanges] = {}
+        self.changes: dict[int, NodeChanges[CachedNode]] = {}
         self.kept: dict[int, CachedNode] = {}
         self._room = budget
 
@@ -99,8 +99,8 @@ class IncrementalCache:
         for node in nodes:
             if changes := self.changes.get(node):
                 own, added = np.flatnonzero(insides.node == node), _added(level, node, changes)
-                known = aged(changes.cached.remainders, level, node, added, changes.removed)
-                self.kept[node].remainders, is_live[own] = (
+                known = loosened(changes.cached.bounds, level, node, added, changes.removed)
+                self.kept[node].bounds, is_live[own] = (
                     known,
                     could_win(known, level, insides.at(own)),
                 )
@@ -110,8 +110,8 @@ class IncrementalCache:
         for node in nodes:
             cached, bins = self.kept[node], insides.at(np.flatnonzero(insides.node == node))
             if cuts and len(bins.node):
-                cached.remainders = refreshed(
-                    cached.remainders, level, bins, cuts.at(np.flatnonzero(cuts.node == node))
+                cached.bounds = tightened(
+                    cached.bounds, level, bins, cuts.at(np.flatnonzero(cuts.node == node))
                 )
         return found
 
@@ -120,10 +120,10 @@ class IncrementalCache:
     ) -> tuple[Partition, CachedMeasurer]:
         is_ordered = training.features.n_levels[splits.feature] == 0
         kept = np.flatnonzero(np.isin(splits.node, list(self.kept)) & is_ordered).tolist()
-        known: dict[int, Division] = {}
+        known: dict[int, CachedSplit] = {}
         changed: dict[int, ChangedChild] = {}
         for at in kept:
-            if found := self._divided_as_before(training, level, splits.at(np.array([at]))):
+            if found := self._split_as_before(training, level, splits.at(np.array([at]))):
                 known[at], (changed[2 * at], changed[2 * at + 1]) = found
         children, noted = _with_others(training, level, splits, routes, known), {}
         for at in kept:
@@ -132,28 +132,29 @@ class IncrementalCache:
                     children.start[2 * at :][:2], children.n_rows[2 * at :][:2], strict=True
                 )
                 own = [
-                    Child(children.rows[start:][:size].astype(ROW_TYPE)) for start, size in bounds
+                    CachedChild(children.rows[start:][:size].astype(ROW_TYPE))
+                    for start, size in bounds
                 ]
                 split = [each.item(at) for each in splits[2:]]
-                known[at] = Division(split, children.high[at], children.has_missing[at], own)
-            self.kept[splits.node.item(at)].division = known[at]
+                known[at] = CachedSplit(split, children.high[at], children.has_missing[at], own)
+            self.kept[splits.node.item(at)].split = known[at]
             noted[2 * at], noted[2 * at + 1] = known[at].children
         return children, CachedMeasurer(training, changed, noted)
 
-    def _divided_as_before(
+    def _split_as_before(
         self, training: Training, level: Level, split: Candidates
-    ) -> tuple[Division, list[ChangedChild]] | None:
+    ) -> tuple[CachedSplit, list[ChangedChild]] | None:
         node = split.node.item()
         changes = self.changes.get(node)
-        division = changes.cached.division if changes else None
-        if not (changes and division and division.split == [each.item() for each in split[2:]]):
+        earlier = changes.cached.split if changes else None
+        if not (changes and earlier and earlier.test == [each.item() for each in split[2:]]):
             return None
-        return changed_division(
-            training, division, split, _added(level, node, changes), changes.removed
+        return updated_split(
+            training, earlier, split, _added(level, node, changes), changes.removed
         )
 
 
-def _added(level: Level, node: int, changes: NodeChanges) -> np.ndarray:
+def _added(level: Level, node: int, changes: NodeChanges[CachedNode]) -> np.ndarray:
     end = level.start[node] + level.nodes.count[node]
     return level.rows[end - changes.n_added : end]
 
@@ -163,7 +164,7 @@ def _with_others(
     level: Level,
     splits: Candidates,
     routes: CategoryRoutes,
-    known: dict[int, Division],
+    known: dict[int, CachedSplit],
 ) -> Partition:
     """Divide the nodes whose children are not known, and list all the children."""
     if not known:
@@ -187,7 +188,7 @@ def _with_others(
     )
 
 
-def _adding_only(batch: Batch, known: dict[int, NodeChanges]) -> Batch:
+def _adding_only(batch: Batch, known: dict[int, NodeChanges[CachedNode]]) -> Batch:
     is_known, n_rows = np.zeros(len(batch.nodes), bool), batch.nodes["count"].copy()
     is_known[list(known)], n_rows[list(known)] = True, [each.n_added for each in known.values()]
     is_built = is_known | is_known[batch.sibling_slot]

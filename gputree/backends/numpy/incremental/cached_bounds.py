@@ -16,13 +16,13 @@ from gputree.engine.candidates import Candidates
 from gputree.engine.scoring import SCORE_STEPS, Scorer
 
 
-class Remainders(NamedTuple):
+class BinBounds(NamedTuple):
     least: dict[int, float]  # by `bin_keys`, of any threshold in that bin
     best: float  # the remainder of one admissible cut is no more than this
     spare_rows: int  # that cut stays admissible while no more than these leave
 
 
-NOTHING_KNOWN = Remainders({}, np.inf, 0)
+NOTHING_KNOWN = BinBounds({}, np.inf, 0)
 
 
 def bin_keys(
@@ -31,9 +31,9 @@ def bin_keys(
     return (feature * level.training.bins.n_bins + bins) * 2 + missing_right
 
 
-def aged(
-    known: Remainders, level: Level, node: int, added: np.ndarray, removed: np.ndarray
-) -> Remainders:
+def loosened(
+    known: BinBounds, level: Level, node: int, added: np.ndarray, removed: np.ndarray
+) -> BinBounds:
     """What still holds after these changes, with room for rounding."""
     criterion, own = level.training.criterion, np.array([node])
 
@@ -55,15 +55,15 @@ def aged(
     drop, rise = most_added(left) + rounding, most_added(joined) + rounding
     least = {key: each - drop for key, each in known.least.items()}
     best = known.best + rise if len(removed) <= known.spare_rows else np.inf
-    return Remainders(least, best, 0)
+    return BinBounds(least, best, 0)
 
 
-def could_win(known: Remainders, level: Level, bins: Insides) -> list[bool]:
+def could_win(known: BinBounds, level: Level, bins: Insides) -> list[bool]:
     keys = bin_keys(level, bins.feature, bins.bin, bins.missing_right).tolist()
     return [known.least.get(key, -np.inf) <= known.best for key in keys]
 
 
-def refreshed(known: Remainders, level: Level, bins: Insides, cuts: Candidates) -> Remainders:
+def tightened(known: BinBounds, level: Level, bins: Insides, cuts: Candidates) -> BinBounds:
     """With the searched bins of one node, and their best cuts."""
     training, table, scorer = level.training, level.nodes, Scorer(level.nodes, bins.node)
     left, left_weight, rows_before = scorer.sides(bins.before)
@@ -79,8 +79,8 @@ def refreshed(known: Remainders, level: Level, bins: Insides, cuts: Candidates) 
     spare = np.minimum(rows_before, rows_after) - training.limits.min_leaf_rows
     whole = np.flatnonzero((spare >= 0) & (score >= 0))
     if not len(whole):
-        return Remainders(known.least, np.inf, 0)
+        return BinBounds(known.least, np.inf, 0)
     best, scale = whole[score[whole].argmax()], table.score_scale[bins.node[0]]
     least = (SCORE_STEPS - np.maximum(score, scorer.score(left, left_weight))) / scale
     found = dict(zip(keys[whole].tolist(), least[whole].tolist(), strict=True))
-    return Remainders(known.least | found, (SCORE_STEPS - score[best]) / scale, int(spare[best]))
+    return BinBounds(known.least | found, (SCORE_STEPS - score[best]) / scale, int(spare[best]))

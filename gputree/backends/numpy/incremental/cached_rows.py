@@ -13,22 +13,22 @@ from gputree.engine.scoring import Grid
 
 
 @dataclass
-class Child:
+class CachedChild:
     rows: np.ndarray
     extremes: np.ndarray | None = None
     grid: list[float] | None = None
     sums: np.ndarray | None = None
 
 
-class Division(NamedTuple):
-    split: list[float]  # a candidate's feature, low and missing side
+class CachedSplit(NamedTuple):
+    test: list[float]  # a candidate's feature, low and missing side
     high: float
     has_missing: bool
-    children: list[Child]
+    children: list[CachedChild]
 
 
 class ChangedChild(NamedTuple):
-    before: Child
+    before: CachedChild
     added: np.ndarray
     removed: np.ndarray
 
@@ -40,13 +40,13 @@ class ChangedChild(NamedTuple):
         return np.concatenate([rows, self.added], dtype=rows.dtype) if len(self.added) else rows
 
 
-def changed_division(
+def updated_split(
     training: Training,
-    division: Division,
+    earlier: CachedSplit,
     split: Candidates,
     added: np.ndarray,
     removed: np.ndarray,
-) -> tuple[Division, list[ChangedChild]] | None:
+) -> tuple[CachedSplit, list[ChangedChild]] | None:
     """None if a removed row may have been the lowest on the right, or the only missing one."""
     new, gone = (
         sides_by_value(
@@ -54,18 +54,18 @@ def changed_division(
         )
         for rows in (added, removed)
     )
-    if gone.has_missing[0] or gone.high[0] <= division.high < np.inf:
+    if gone.has_missing[0] or gone.high[0] <= earlier.high < np.inf:
         return None
     changes = [
         ChangedChild(child, added[new.goes_right == side], removed[gone.goes_right == side])
-        for side, child in enumerate(division.children)
+        for side, child in enumerate(earlier.children)
     ]
     high, has_missing = (
-        min(division.high, new.high[0] + 0),
-        division.has_missing | new.has_missing[0],
+        min(earlier.high, new.high[0] + 0),
+        earlier.has_missing | new.has_missing[0],
     )
-    return Division(
-        division.split, high, has_missing, [Child(each.rows) for each in changes]
+    return CachedSplit(
+        earlier.test, high, has_missing, [CachedChild(each.rows) for each in changes]
     ), changes
 
 
@@ -73,7 +73,7 @@ class CachedMeasurer(Measurer):
     """Both dictionaries go by node: what is known of it, and where to note what is found."""
 
     def __init__(
-        self, training: Training, changed: dict[int, ChangedChild], noted: dict[int, Child]
+        self, training: Training, changed: dict[int, ChangedChild], noted: dict[int, CachedChild]
     ) -> None:
         super().__init__(training)
         self._changed, self._noted = changed, noted

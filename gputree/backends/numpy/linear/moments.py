@@ -19,9 +19,12 @@ BLOCK_CODES = 1 << 15
 
 
 def moments(
-    training: Training, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
+    training: Training,
+    quantized: QuantizedRows[QuantizedArrays],
+    slot: np.ndarray,
+    margins: MarginFilter | None,
 ) -> np.ndarray:
-    data: QuantizedArrays = quantized.data
+    data = quantized.data
     start, count = offsets(quantized.n_rows).take(slot), quantized.n_rows.take(slot)
     found = np.zeros((len(slot), *data.codes.shape[1:] * 2), np.int64)
 
@@ -44,9 +47,12 @@ def moments(
 
 
 def moments_along(
-    training: Training, quantized: QuantizedRows, windows: CutWindows, n_groups: int
+    training: Training,
+    quantized: QuantizedRows[QuantizedArrays],
+    windows: CutWindows,
+    n_groups: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    data: QuantizedArrays = quantized.data
+    data = quantized.data
     start, count = offsets(quantized.n_rows).take(windows.slot), quantized.n_rows.take(windows.slot)
     found = np.zeros((len(count), n_groups + 1, *data.codes.shape[1:] * 2), np.int64)
     highest = np.full((len(count), n_groups + 1), np.nan)

@@ -27,7 +27,7 @@ class QuantizedArrays(NamedTuple):
 
 def quantize_rows(
     level: Level, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
-) -> QuantizedRows:
+) -> QuantizedRows[QuantizedArrays]:
     training, (rows, count) = level.training, _sample(level, node, share, plan)
     width, n_classes = len(plan.columns) + 1, training.criterion.n_classes
     filled = np.flatnonzero(count)

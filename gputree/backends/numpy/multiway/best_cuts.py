@@ -42,12 +42,12 @@ def best_cuts(level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRul
     def search(task: tuple[slice, slice]) -> None:
         nodes, features = task
         own_rules = CutRules(*(each[nodes] for each in rules))
-        lines = _SortedLines(level, node[nodes], feature[features], own_rules)
-        for some in slices(len(lines.values), cells // len(lines.rows)):
-            pair, cuts = lines.best_cuts(some, term)
-            line, at = np.divmod(pair, nodes.stop - nodes.start)
-            for column, values in zip(found, cuts, strict=True):
-                column[line + features.start + some.start, order[nodes].take(at)] = values
+        columns = _NodeColumns(level, node[nodes], feature[features], own_rules)
+        for some in slices(len(columns.values), cells // len(columns.rows)):
+            pair, cuts = columns.best_cuts(some, term)
+            column, at = np.divmod(pair, nodes.stop - nodes.start)
+            for field, values in zip(found, cuts, strict=True):
+                field[column + features.start + some.start, order[nodes].take(at)] = values
 
     tasks: list[tuple[slice, slice]] = []
     for nodes in group_ranges(count, min(cells // min(len(feature), 8), MAX_ROWS_AT_ONCE // 2)):
@@ -57,8 +57,8 @@ def best_cuts(level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRul
     return found
 
 
-class _SortedLines:
-    """A line holds one feature of some nodes; a pair is one node's part of a line."""
+class _NodeColumns:
+    """A column holds one feature of some nodes; a pair is one node's part of a column."""
 
     def __init__(
         self, level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRules
@@ -81,9 +81,9 @@ class _SortedLines:
             self._labels = rank[np.arange(len(node)).repeat(self._count), self._labels]
         self._block_cells = training.tuning.block_cells
 
-    def best_cuts(self, lines: slice, term: XLogX) -> tuple[np.ndarray, BestCuts]:
+    def best_cuts(self, columns: slice, term: XLogX) -> tuple[np.ndarray, BestCuts]:
         """The pairs that have a cut, and their best."""
-        values = self.values[lines]
+        values = self.values[columns]
         count = np.tile(self._count, len(values))
         start, known_rows = offsets(count), count
         rules = CutRules(*(np.tile(each, len(values)) for each in self._rules))
@@ -124,8 +124,8 @@ class _SortedLines:
             gain[some] = self._gains(*(classes.left(own[some], each) for each in ends))
         best = np.flatnonzero(gain >= (_maxima(gain, n_near) - tied).repeat(n_near))
         best = best.take(best.searchsorted(offsets(n_near)))
-        end, line = end.take(best), pair // len(self._count)
-        low, high = (values[line, order.take(at)] for at in (end - 1, end))
+        end, column = end.take(best), pair // len(self._count)
+        low, high = (values[column, order.take(at)] for at in (end - 1, end))
         weights, rows = (
             (side.take(near.take(best)), total[pair]),
             (end - start[pair], known_rows[pair]),

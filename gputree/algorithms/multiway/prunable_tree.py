@@ -27,7 +27,7 @@ class Flow(NamedTuple):
         return self if len(kept) == len(is_kept) else Flow(*(each.take(kept) for each in self))
 
 
-class EditableTree:
+class PrunableTree:
     """A node applies the `test` of some node of the original tree, and has that test's children.
 
     A category that its test never met gets a new leaf, whose `rank` places it among its siblings.

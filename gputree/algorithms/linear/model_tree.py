@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from gputree.algorithms.cart.policy import CartPolicy
-from gputree.algorithms.linear.charges import split_charge
+from gputree.algorithms.linear.column_roles import ColumnRoles
 from gputree.algorithms.linear.cut_search import LEAST_VARIANCE, N_GROUPS, Cuts, CutSearch
+from gputree.algorithms.linear.expected_error import split_charge
 from gputree.algorithms.linear.least_squares import Scatter
-from gputree.algorithms.linear.linear_columns import ColumnRoles
 from gputree.algorithms.linear.node_moments import LeafMoments
-from gputree.algorithms.linear.sampling import Fitting, quantized_samples, sampled_share
+from gputree.algorithms.linear.sampling import RegressionSetup, quantized_samples, sampled_share
 from gputree.engine.candidates import Candidates, Proposals
 from gputree.engine.grower import NextLevel
 from gputree.engine.problem import Problem
@@ -27,7 +27,7 @@ SHARP_GROUPS = 128
 MATRICES_PER_NODE = 8
 
 
-class LinearPolicy(CartPolicy):
+class ModelTreePolicy(CartPolicy):
     """A node whose errors are about `negligible`, in the target's units, is a leaf."""
 
     _workspace: LinearWorkspace[Level]
@@ -36,14 +36,14 @@ class LinearPolicy(CartPolicy):
         self,
         workspace: LinearWorkspace[Level],
         problem: Problem,
-        fitting: Fitting,
+        setup: RegressionSetup,
         roles: ColumnRoles,
         min_leaf: float,
         negligible: float,
         prunes: bool,
     ) -> None:
         super().__init__(workspace, problem)
-        self._fitting, self._roles, self._min_leaf = fitting, roles, min_leaf
+        self._setup, self._roles, self._min_leaf = setup, roles, min_leaf
         self._negligible, self._patience = negligible, PATIENCE if prunes else np.inf
         self._failures, self._n_nodes = np.zeros(1, np.intp), 0
         self.leaves: list[LeafMoments] = []
@@ -51,7 +51,7 @@ class LinearPolicy(CartPolicy):
     def open_level(self, level: Level) -> None:
         self._table = self._workspace.describe(level)
         self._splits = np.zeros(len(self._table.count), bool)
-        self._n_rows = self._fitting.rows_of(self._table)
+        self._n_rows = self._setup.rows_of(self._table)
         self._variance = node_targets(self._table.criterion, self._table.statistics).impurity
         if not level.depth:
             self._root_variance = self._variance[0]
@@ -75,10 +75,10 @@ class LinearPolicy(CartPolicy):
     def close_level(self, level: Level) -> list[NextLevel]:
         leaves, workspace = np.flatnonzero(~self._splits), self._workspace
         for own, quantized in quantized_samples(
-            workspace, level, self._table, leaves, self._fitting, 1, is_whole=True
+            workspace, level, self._table, leaves, self._setup, 1, is_whole=True
         ):
             moments = workspace.moments(quantized, np.arange(len(own)), None)
-            scatter = Scatter.of_moments(moments, self._fitting.row_weight, quantized.rounding)
+            scatter = Scatter.of_moments(moments, self._setup.row_weight, quantized.rounding)
             ranges = quantized.lowest, quantized.highest, quantized.has_missing
             self.leaves.append(LeafMoments(own + self._n_nodes, scatter, *ranges))
         self._n_nodes += len(self._splits)
@@ -91,13 +91,13 @@ class LinearPolicy(CartPolicy):
     def _searches(
         self, level: Level, nodes: np.ndarray, is_whole: bool = False
     ) -> Iterator[tuple[np.ndarray, CutSearch]]:
-        workspace, fitting = self._workspace, self._fitting
+        workspace, setup = self._workspace, self._setup
         for own, quantized in quantized_samples(
-            workspace, level, self._table, nodes, fitting, MATRICES_PER_NODE, is_whole
+            workspace, level, self._table, nodes, setup, MATRICES_PER_NODE, is_whole
         ):
             variance_ratio = self._variance[own] / self._root_variance
             chance = self._roles.chance_shares(self._n_rows[own], variance_ratio)
-            yield own, CutSearch(workspace, quantized, fitting, self._roles, self._min_leaf, chance)
+            yield own, CutSearch(workspace, quantized, setup, self._roles, self._min_leaf, chance)
 
     def _choose(self, level: Level, nodes: np.ndarray, search: CutSearch) -> Cuts:
         """The splits to make, with nodes in place of slots."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gputree.algorithms.linear.charges import best_fits, split_charge
+from gputree.algorithms.linear.column_roles import ColumnRoles
+from gputree.algorithms.linear.expected_error import best_fits, split_charge
 from gputree.algorithms.linear.least_squares import Scatter, solve
-from gputree.algorithms.linear.linear_columns import ColumnRoles
 from gputree.algorithms.linear.node_moments import NodeMoments, tests_upwards
 from gputree.tree import Tree
 from gputree.tree.linear import LinearModels, LinearTree

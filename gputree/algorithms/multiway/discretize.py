@@ -24,7 +24,7 @@ class ColumnCodes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Coding:
+class DiscreteTable:
     table: np.ndarray
     lowest: list[np.ndarray]
     highest: list[np.ndarray]
@@ -33,7 +33,7 @@ class Coding:
     def n_levels(self) -> np.ndarray:
         return np.array([len(each) for each in self.lowest])
 
-    def decoded(self, tree: MultiwayTree, is_ordered: np.ndarray) -> MultiwayTree:
+    def with_original_values(self, tree: MultiwayTree, is_ordered: np.ndarray) -> MultiwayTree:
         """The tree for the table's own values: runs of an ordered feature become intervals."""
         routes, first_code = tree.categories, self.n_levels.cumsum() - self.n_levels
         feature = tree.feature.take(routes.node)
@@ -57,9 +57,9 @@ class Coding:
         return replace(tree.with_cuts(low, high), missing_seen=missing_seen, categories=categories)
 
 
-def code_table(
+def discretize(
     table: np.ndarray, weights: np.ndarray | None, n_levels: np.ndarray, n_bins: int, pool: Threads
-) -> Coding:
+) -> DiscreteTable:
     """Columns with `n_levels` hold codes already; the others are cut at quantiles."""
     codes = np.empty(table.shape, np.min_scalar_type(max(n_levels.max(), n_bins)), order="F")
 
@@ -75,7 +75,7 @@ def code_table(
         return bounds[0] + np.float64(0), bounds[1] + np.float64(0)
 
     lowest, highest = zip(*pool.map(code, range(len(n_levels))), strict=True)
-    return Coding(codes, list(lowest), list(highest))
+    return DiscreteTable(codes, list(lowest), list(highest))
 
 
 def _quantile_codes(column: np.ndarray, weights: np.ndarray | None, n_bins: int) -> ColumnCodes:

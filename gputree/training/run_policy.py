@@ -1,7 +1,7 @@
 """Growing a tree whose every split is chosen on the host, from sums that a backend supplies."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,8 +15,21 @@ from gputree.training.data import TrainingData
 from gputree.training.progress import progress_bar
 
 
-def grow_guided[AnyPolicy: Policy](
-    model: Any,
+class RunSettings(Protocol):
+    """The parameters of an estimator that say where and how a fit runs."""
+
+    @property
+    def backend(self) -> str: ...
+
+    @property
+    def n_jobs(self) -> int | None: ...
+
+    @property
+    def verbose(self) -> int: ...
+
+
+def run_policy[AnyPolicy: Policy](
+    model: RunSettings,
     fitted: dict[str, Any],
     problem: Problem,
     make_policy: Callable[[FullWorkspace, Problem], AnyPolicy],
@@ -36,7 +49,7 @@ def grow_guided[AnyPolicy: Policy](
     return policy
 
 
-def weighty_rows(data: TrainingData) -> TrainingData:
+def without_zero_weights(data: TrainingData) -> TrainingData:
     """On the host, and without the rows of zero weight, which must not place any cut."""
     data = data.on_host()
     table, targets, weights = data.table, data.targets, data.weights

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gputree.algorithms.hoeffding.edges import moved
+from gputree.algorithms.hoeffding.edges import recoded_edges
 from gputree.algorithms.hoeffding.splits import Splits
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes, Tree
 from gputree.tree.targets import ClassWeights
@@ -115,7 +115,7 @@ def widened(
         is_own = tree.feature[node] == at
         category[is_own] = places.take(category[is_own])
         cuts = (tree.feature == at) & np.isfinite(tree.threshold)
-        low[cuts] = moved(low[cuts], places)
+        low[cuts] = recoded_edges(low[cuts], places)
         high[cuts] = above(low[cuts])
     by_class = np.zeros((tree.node_count, n_classes))
     by_class[:, class_places] = class_weights(tree)

@@ -24,6 +24,12 @@ def places(count: np.ndarray) -> np.ndarray:
     return np.arange(count.sum()) - offsets(count).repeat(count)
 
 
+def spans(start: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The `count` numbers from each `start`, one range after another."""
+    shifts = (start + count - count.cumsum(dtype=np.intp)).repeat(count)
+    return shifts + np.arange(len(shifts))
+
+
 def counts_within(positions: np.ndarray, count: np.ndarray) -> np.ndarray:
     """How many of the sorted positions fall in each range."""
     through = positions.searchsorted(count.cumsum())

@@ -1,13 +1,16 @@
 """The fitted tree: flat arrays with one entry per node, numbered level by level."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from gputree.ranges import spans
 from gputree.tree.cache import Cache
 from gputree.tree.chance import charged_share, class_impurity, fewest_on_a_side
+from gputree.tree.level_order import level_order
 from gputree.tree.targets import Arrays, ClassWeights, TargetMoments, derived
 
 LEAF = -2  # `feature` and `threshold` of a leaf, as in scikit-learn
@@ -47,6 +50,22 @@ class CategoryRoutes(Arrays):
         order = keys.argsort(kind="stable")
         return cls(keys.take(order), np.concatenate([part.child for part in parts]).take(order))
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self], first_nodes: np.ndarray) -> Self:
+        """For parts whose nodes are numbered one after another, each from its first node."""
+        keys = [part.keys + (first << 32) for part, first in zip(parts, first_nodes, strict=True)]
+        return cls(np.concatenate(keys), np.concatenate([part.child for part in parts]))
+
+    def take(self, nodes: np.ndarray) -> Self:
+        """The routes of these nodes, each numbered by its place among them."""
+        if not len(self.keys):
+            return self
+        start, end = self.keys.searchsorted(np.add.outer((0, 1), nodes) << 32)
+        at, new_node = spans(start, end - start), np.arange(len(nodes)).repeat(end - start)
+        return replace(
+            self, keys=self.key_of(new_node, self.keys[at] & 0xFFFFFFFF), child=self.child[at]
+        )
+
     def renumbered(self, new_node: np.ndarray) -> "CategoryRoutes":
         """Give each node its new number, dropping it if that is negative."""
         node = new_node.take(self.node)
@@ -79,6 +98,12 @@ class Tree(Arrays):
     categories: CategoryRoutes = field(default_factory=CategoryRoutes)
     cuts_at_low: bool = False  # `low` is itself the threshold, rather than the middle
     level_weight: float = 0.0  # what each level of a set was charged: see gputree/tree/chance.py
+
+    # The fields with an entry for each node: flat arrays, and records that have their own `take`.
+    _PER_NODE: ClassVar[tuple[str, ...]] = (
+        *("n_children", "feature", "low", "high", "missing_seen", "n_node_samples"),
+        *("targets", "categories"),
+    )
 
     @property
     def node_count(self) -> int:
@@ -164,31 +189,33 @@ class Tree(Arrays):
     def cache(self) -> Cache:
         return Cache()
 
+    def take(self, nodes: np.ndarray) -> Self:
+        """The tree that has these nodes, in this order. See tree/level_order.py."""
+        parts = {name: getattr(self, name) for name in self._PER_NODE}
+        taken = {name: part.take(nodes) for name, part in parts.items() if part is not None}
+        return replace(self, **taken)
+
     def pruned(self, keeps_test: np.ndarray) -> Self:
         """The tree with every node that does not keep its test turned into a leaf."""
-        is_test, is_kept = keeps_test & ~self.is_leaf, np.ones(self.node_count, bool)
-        for start, end in zip(self.level_starts[1:-1], self.level_starts[2:], strict=True):
-            is_kept[start:end] = is_test[self.parent[start:end]]
-            is_test[start:end] &= is_kept[start:end]
-        nodes = np.flatnonzero(is_kept)
+        n_children = self.n_children * keeps_test
+        nodes = level_order(n_children, self.first_child)
+        return self.take(nodes).with_leaves_at(n_children.take(nodes) == 0)
 
-        def of_tests(values: np.ndarray, in_leaves: int) -> np.ndarray:
-            return np.where(is_test[nodes], values[nodes], values.dtype.type(in_leaves))
+    def with_leaves_at(self, is_leaf: np.ndarray) -> Self:
+        """Clear the tests of these nodes, whose children must be gone already."""
+
+        def cleared(values: np.ndarray, in_leaves: int) -> np.ndarray:
+            return np.where(is_leaf, values.dtype.type(in_leaves), values)
 
         return replace(
-            self._of_nodes(nodes),
-            n_children=of_tests(self.n_children, 0),
-            feature=of_tests(self.feature, LEAF),
-            low=of_tests(self.low, 0),
-            high=of_tests(self.high, 0),
-            missing_seen=of_tests(self.missing_seen, NONE_MISSING),
-            categories=self.categories.renumbered(np.where(is_test, is_kept.cumsum() - 1, -1)),
+            self,
+            n_children=cleared(self.n_children, 0),
+            feature=cleared(self.feature, LEAF),
+            low=cleared(self.low, 0),
+            high=cleared(self.high, 0),
+            missing_seen=cleared(self.missing_seen, NONE_MISSING),
+            categories=self.categories.renumbered(np.where(is_leaf, -1, np.arange(len(is_leaf)))),
         )
-
-    def _of_nodes(self, nodes: np.ndarray) -> Self:
-        """With what tests and leaves alike hold cut down to these nodes."""
-        targets = self.targets.take(nodes)
-        return replace(self, n_node_samples=self.n_node_samples[nodes], targets=targets)
 
     def chance_gains(self) -> np.ndarray:
         """What each test was charged for its categories, per unit of the root's weight."""

@@ -26,9 +26,7 @@ class Forest:
             yield replace(tree, targets=replace(tree.targets)), root
 
     def categories(self) -> CategoryRoutes:
-        keys = [tree.categories.keys + (root << 32) for tree, root in self.each_tree()]
-        children = [tree.categories.child for tree in self.trees]
-        return CategoryRoutes(np.concatenate(keys), np.concatenate(children))
+        return CategoryRoutes.concatenate([tree.categories for tree in self.trees], self.roots)
 
     def values(self) -> np.ndarray:
         return np.concatenate([tree.targets.value for tree, _ in self.each_tree()])

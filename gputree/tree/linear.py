@@ -55,6 +55,8 @@ class LinearTree(Tree):
     models: LinearModels
     effects: CategoryEffects | None = None
 
+    _PER_NODE = (*Tree._PER_NODE, "models", "effects")
+
     @cached_property
     def effect_terms(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """By feature, in the order of adding: its effects, and their scale in each node."""
@@ -67,10 +69,6 @@ class LinearTree(Tree):
     def term_features(self) -> np.ndarray:
         """The numbers and then the categories that some model reads."""
         return np.array([*self.regressors, *self.effect_terms], np.intp)
-
-    def _of_nodes(self, nodes: np.ndarray) -> Self:
-        effects = self.effects and self.effects.take(nodes)
-        return replace(super()._of_nodes(nodes), models=self.models.take(nodes), effects=effects)
 
     def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
         """The variance that each column's splits remove, and that its terms explain in leaves."""

@@ -1,6 +1,6 @@
 """A fitted tree whose tests may have many branches: ID3, C4.5 and CHAID."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -40,7 +40,9 @@ class MultiwayTree(Tree):
     upper_low: np.ndarray  # infinite where a node is not a middle interval of its parent
     upper_high: np.ndarray
     shares_missing: bool = False  # a missing value goes down every branch, by `share`
-    significance: Significance | None = field(default=None)
+    significance: Significance | None = None
+
+    _PER_NODE = (*Tree._PER_NODE, "upper_low", "upper_high", "significance")
 
     @derived
     def upper_threshold(self) -> np.ndarray:
@@ -73,11 +75,3 @@ class MultiwayTree(Tree):
     def with_cuts(self, low: np.ndarray, high: np.ndarray) -> Self:
         (low, upper_low), (high, upper_high) = np.split(low, 2), np.split(high, 2)
         return replace(self, low=low, high=high, upper_low=upper_low, upper_high=upper_high)
-
-    def _of_nodes(self, nodes: np.ndarray) -> Self:
-        return replace(
-            super()._of_nodes(nodes),
-            upper_low=self.upper_low[nodes],
-            upper_high=self.upper_high[nodes],
-            significance=self.significance and self.significance.take(nodes),
-        )

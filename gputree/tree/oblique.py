@@ -1,7 +1,7 @@
 """A fitted tree whose tests may compare a weighted sum of columns with their threshold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -46,6 +46,8 @@ class ObliqueTree(Tree):
 
     terms: Terms
 
+    _PER_NODE = (*Tree._PER_NODE, "terms")
+
     @derived
     def is_oblique(self) -> np.ndarray:
         return (self.terms.coefficient[:, 0] != 0) & ~self.is_leaf
@@ -56,9 +58,6 @@ class ObliqueTree(Tree):
         for values in tree.terms.__getstate__().values():
             values[tree.is_leaf] = 0
         return tree
-
-    def _of_nodes(self, nodes: np.ndarray) -> Self:
-        return replace(super()._of_nodes(nodes), terms=self.terms.take(nodes))
 
     def _by_feature(self, tests: np.ndarray, amount: np.ndarray) -> np.ndarray:
         is_oblique = self.is_oblique[tests]

@@ -66,25 +66,15 @@ def sprouted(
     number = np.delete(np.arange(len(source)), children)
     tests, is_cut = number[leaf], np.isfinite(splits.threshold)
 
-    def spliced(values: np.ndarray, at: np.ndarray, new: np.ndarray | int) -> np.ndarray:
-        values = values.take(source, axis=0)
-        values[at] = new
-        return values
-
-    by_class, n_rows = _shared_out(tree, leaf, splits.sides, is_weighted)
-    routes = [tree.categories.renumbered(number), splits.routes.renumbered(tests)]
-    grown = replace(
-        tree,
-        n_children=spliced(tree.n_children, tests, 2),
-        feature=spliced(tree.feature, tests, splits.feature),
-        low=spliced(tree.low, tests, np.where(is_cut, splits.threshold, 0)),
-        high=spliced(tree.high, tests, np.nan_to_num(above(splits.threshold), posinf=np.inf)),
-        missing_seen=spliced(tree.missing_seen, tests, splits.missing_seen),
-        categories=CategoryRoutes.join(routes),
-    )
-    by_class = spliced(class_weights(tree), children, by_class)
-    n_rows = spliced(tree.n_node_samples, children, n_rows)
-    return _with_sums(grown, by_class, n_rows), source, children
+    grown = tree.take(source)  # in which each new leaf starts as a copy of its parent
+    grown.n_children[tests], grown.feature[tests] = 2, splits.feature
+    grown.low[tests] = np.where(is_cut, splits.threshold, 0)
+    grown.high[tests] = np.nan_to_num(above(splits.threshold), posinf=np.inf)
+    grown.missing_seen[tests] = splits.missing_seen
+    grown.categories = CategoryRoutes.join([grown.categories, splits.routes.renumbered(tests)])
+    by_class, n_rows = class_weights(grown), grown.n_node_samples
+    by_class[children], n_rows[children] = _shared_out(tree, leaf, splits.sides, is_weighted)
+    return grown, source, children
 
 
 def _shared_out(

@@ -9,10 +9,10 @@ from unittest.mock import patch
 import cloudpickle
 
 from gputree import tuning
-from gputree.backends.numpy.cart.refine import BUDGET_PER_LIVE_CELL
 from gputree.distributed.live_bins import LiveBinSearch
 from gputree.distributed.subtrees import ShardedPolicy
 from gputree.distributed.team import Team
+from gputree.engine.thresholds import BUDGET_PER_LIVE_CELL
 
 LINK_BYTES_PER_SECOND = 10e9 / 8
 ROUND_TRIP_SECONDS = 0.002
@@ -61,9 +61,9 @@ def metered() -> Iterator[list[dict[str, Any]]]:
         lines[-1] = before
         return replies
 
-    def counted_search(searcher: Any, training: Any, level: Any, insides: Any) -> Any:
+    def counted_search(searcher: Any, nodes: Any, insides: Any) -> Any:
         n_cells, before = int(insides.n_rows.sum()), lines[-1]["peer_bytes"]
-        start, found = time.perf_counter(), search(searcher, training, level, insides)
+        start, found = time.perf_counter(), search(searcher, nodes, insides)
         lines[-1]["live_cell_seconds"] += time.perf_counter() - start
         lines[-1]["live_cells"] += n_cells
         if lines[-1]["peer_bytes"] == before:

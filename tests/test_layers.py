@@ -1,6 +1,7 @@
 """Imports point one way: down this list."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "gputree"
@@ -19,6 +20,7 @@ LAYERS = [
     ["tree"],
     ["arrays", "cells", "missing_words", "moved_names", "ranges", "threads", "tuning", "warning"],
 ]
+CONCRETE_BACKENDS = [["backends", name] for name in ("numpy", "cuda")]
 HEIGHT = {name: -at for at, layer in enumerate(LAYERS) for name in layer}
 
 
@@ -52,7 +54,20 @@ def test_imports_point_down():
     assert upward == []
 
 
-def test_the_backends_do_not_import_each_other():
-    for own, other in (("numpy", "cuda"), ("cuda", "numpy")):
-        for path in (PACKAGE / "backends" / own).glob("*.py"):
-            assert ["backends", other] not in [parts[:2] for parts in imported(path)], path
+def test_only_the_top_of_backends_names_a_backend():
+    for path in PACKAGE.rglob("*.py"):
+        own = list(path.relative_to(PACKAGE).parts[:2])
+        named = [parts[:2] for parts in imported(path) if parts[:2] in CONCRETE_BACKENDS]
+        assert path.parent == PACKAGE / "backends" or all(each == own for each in named), path
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    def module_of(parts):
+        """The file that defines a name, or that the name stands for."""
+        path = PACKAGE.joinpath(*parts)
+        found = [each for each in (path.with_suffix(".py"), path / "__init__.py") if each.exists()]
+        return found[0] if found else module_of(parts[:-1])
+
+    needs = {path: set(map(module_of, imported(path))) for path in PACKAGE.rglob("*.py")}
+    needs[PACKAGE / "__init__.py"] = set()  # it imports lazily, and others read its version
+    assert len(list(TopologicalSorter(needs).static_order())) == len(needs)

@@ -10,7 +10,7 @@ from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.shard import CudaShard
 from gputree.backends.numpy.encode import choose_bins
 from gputree.backends.numpy.grid import choose_grid
-from gputree.backends.numpy.shard import NumpyShard
+from gputree.backends.numpy.shards.shard import NumpyShard
 from gputree.engine.candidates import Candidates
 from gputree.engine.host_table import Table
 from gputree.engine.problem import Criterion, Features, Limits, Problem

@@ -8,12 +8,17 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from gputree.arrays import DeviceArray
 from gputree.backends.cuda.backend import CudaBackend
 from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.hardware import advice, cards
 from gputree.backends.numpy.backend import NumpyBackend
+from gputree.backends.numpy.shards.coordinator import NumpyCoordinator
+from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Backend
+from gputree.engine.protocols.shards import Coordinator
 from gputree.schema import is_on_device
 
 BACKENDS = ("auto", "cuda", "numpy")
@@ -114,3 +119,8 @@ def on_host(data: Any) -> Any:
 
 def create_backend(name: str, n_jobs: int | None) -> Backend:
     return cuda_backend() if name == "cuda" else NumpyBackend(n_jobs)
+
+
+def create_coordinator(rowless: Problem, sample: np.ndarray) -> Coordinator:
+    """For a table on several workers. It only reads their totals, so it needs no GPU."""
+    return NumpyCoordinator.from_sample(rowless, sample)

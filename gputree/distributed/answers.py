@@ -6,16 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gputree import tuning
-from gputree.backends import switch
-from gputree.backends.cuda.shard import CudaShard
-from gputree.backends.numpy.encode import Bins
-from gputree.backends.numpy.shard import NumpyShard
 from gputree.distributed.member import Holding
 from gputree.distributed.weights import OwnDraws
 from gputree.engine.candidates import Candidates
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import Groups, Roots
+from gputree.engine.protocols.shards import SharedBins
 from gputree.engine.scoring import Grid
 from gputree.tree import CategoryRoutes
 
@@ -28,14 +24,11 @@ def sample(holding: Holding, share: float) -> np.ndarray:
     return table[np.random.default_rng(0).integers(len(table), size=int(share * len(table)) + 1)]
 
 
-def encode(holding: Holding, problem: Problem, chosen: Bins) -> np.ndarray:
+def encode(holding: Holding, problem: Problem, chosen: SharedBins) -> np.ndarray:
     table, targets, weights = holding.rows
     has_own = problem.weights is not None
     own = replace(problem, table=table, targets=targets, weights=weights if has_own else None)
-    if holding.settings.backend == "cuda":
-        holding.shard = CudaShard(own, chosen, switch.cuda_backend().device)
-    else:
-        holding.shard = NumpyShard(own, chosen, tuning.current(tuning.NUMPY), holding.threads)
+    holding.shard = holding.backend().shard(own, chosen, holding.threads)
     return holding.shard.only_value
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from gputree.backends import switch
+from gputree.backends.gpus import describe_devices
 
 try:
     from dask.system import CPU_COUNT
@@ -65,7 +66,5 @@ def local_processes() -> Iterator[Client]:
 def _visible_gpus() -> list[str]:
     if switch.gpu_problem():
         return []
-    from gputree.backends.cuda.hardware.diagnosis import describe_devices
-
     count, listed = len(describe_devices()), os.environ.get("CUDA_VISIBLE_DEVICES")
     return listed.split(",")[:count] if listed else list(map(str, range(count)))

@@ -1,6 +1,5 @@
 """A problem that is binned alike on every shard."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,19 +8,19 @@ import numpy as np
 
 from gputree import tuning
 from gputree.backends import switch
-from gputree.backends.numpy.encode import SAMPLE_ROWS, Bins, choose_bins
-from gputree.backends.numpy.state import Training
 from gputree.distributed import answers
+from gputree.distributed.live_bins import LiveBinSearch
 from gputree.distributed.member import Holding
 from gputree.distributed.table import ShardedTable
+from gputree.distributed.totals import ShardTotals
 from gputree.distributed.weights import OwnDraws
-from gputree.distributed.workspace import ShardedWorkspace
 from gputree.engine.draws import Sampling
-from gputree.engine.host_table import Table
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.core import N_BINS, Roots
-from gputree.threads import Threads
+from gputree.engine.protocols.core import Roots
+from gputree.engine.protocols.shards import CoordinatingWorkspace, Coordinator
 from gputree.tree import Tree
+
+SAMPLE_ROWS = 8192  # from which the bins are chosen
 
 
 class ShardedEncoded:
@@ -32,23 +31,24 @@ class ShardedEncoded:
         self._sizes, self._sampling = tuning.current(tuning.NUMPY), None
         # Every node gets a histogram, and a tree has the workers to itself.
         self.tuning = replace(self._sizes, small_node_rows=0, forest_rows=1)
-        share = min(SAMPLE_ROWS * math.isqrt(N_BINS) / table.shape[0], 1)
-        sample = np.concatenate(table.ask(answers.sample, share))
-        chosen = choose_bins(Table(sample), self.tuning.max_bins)
-        rowless = replace(
+        sample = np.concatenate(table.ask(answers.sample, min(SAMPLE_ROWS / table.shape[0], 1)))
+        self._rowless = rowless = replace(
             problem,
             table=sample[:0].copy(),
             targets=np.empty((0, problem.criterion.n_outputs)),
             weights=None if problem.weights is None else np.empty(0),
         )
+        coordinator = switch.create_coordinator(rowless, sample)
         # NaN, from any shard that found a second value in a bin, is the maximum.
-        only_value = np.max(table.ask(answers.encode, rowless, chosen), axis=0)
-        table.team.ask_all(_keep_problem, rowless, chosen)
-        self._training = _training(rowless, replace(chosen, only_value=only_value), self.tuning)
+        only_value = np.max(table.ask(answers.encode, rowless, coordinator.bins), axis=0)
+        table.team.ask_all(_keep_problem, rowless, coordinator)
+        self._coordinator = coordinator.with_only_values(only_value)
 
-    def workspace(self, roots: Roots | None = None) -> ShardedWorkspace:
-        roots = roots or Roots.of(self._training.features)
-        return ShardedWorkspace(self._training, roots, self._table, self._sizes.small_node_rows)
+    def workspace(self, roots: Roots | None = None) -> CoordinatingWorkspace:
+        table, coordinator = self._table, self._coordinator
+        search = LiveBinSearch(table.team, table.holders, coordinator, self._sizes.small_node_rows)
+        totals = ShardTotals(table, self._rowless.criterion.needs_grid, search)
+        return coordinator.workspace(roots or Roots.of(self._rowless.features), totals, self.tuning)
 
     def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> Any:
         """The workers draw their own rows when the tree starts."""
@@ -71,16 +71,10 @@ class ShardedEncoded:
         return [work(self, item) for item in items]
 
 
-def _training(rowless: Problem, bins: Bins, sizes: tuning.Tuning) -> Training:
-    return Training.of(rowless, Table(rowless.table), bins, sizes, Threads())
-
-
-def _keep_problem(holding: Holding, rowless: Problem, bins: Bins) -> None:
+def _keep_problem(holding: Holding, rowless: Problem, coordinator: Coordinator) -> None:
     """A worker with no rows of its own can still search bins and finish subtrees."""
-    holding.kept["problem"] = rowless
-    holding.kept["rowless"] = _training(rowless, bins, tuning.current(tuning.NUMPY))
+    holding.problem, holding.coordinator = rowless, coordinator
 
 
 def _leaves(holding: Holding, tree: Tree) -> np.ndarray:
-    backend = switch.create_backend(holding.settings.backend, holding.threads.count)
-    return backend.predict(tree, holding.rows.table, None)
+    return holding.backend().predict(tree, holding.rows.table, None)

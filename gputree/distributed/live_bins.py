@@ -1,21 +1,20 @@
 """Searching inside live bins: each goes to one searcher, and its rows come from every shard."""
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numpy.cart.refine import BUDGET_PER_LIVE_CELL, Insides, search_insides
-from gputree.backends.numpy.shard import level_of
-from gputree.backends.numpy.state import Level, Training
 from gputree.distributed import answers
 from gputree.distributed.member import Holding
 from gputree.distributed.rows import ShardRows, by_group
 from gputree.distributed.team import Team
 from gputree.engine.candidates import Candidates
 from gputree.engine.host_table import Table
+from gputree.engine.protocols.shards import BinCells, Coordinator
 from gputree.engine.scoring import NodeTable
+from gputree.engine.thresholds import BUDGET_PER_LIVE_CELL, Insides
 from gputree.ranges import group_ranges, offsets, slices
+from gputree.threads import Threads
 
 SMALL_NODES_PER_SEARCHER = 32  # fewer cells are sorted sooner than they are sent on
 
@@ -25,16 +24,14 @@ class Cells(NamedTuple):
     n_rows: np.ndarray  # of each bin
 
 
-class OneValueEach(Table):
-    def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
-        return self.array.take(rows).astype(self.dtype, copy=False)
-
-
 class LiveBinSearch:
-    def __init__(self, team: Team, holders: list[int], least_cells: int) -> None:
-        self._team, self._holders, self._least_cells = team, holders, least_cells
+    def __init__(
+        self, team: Team, holders: list[int], coordinator: Coordinator, small_node_rows: int
+    ) -> None:
+        self._team, self._holders, self._coordinator = team, holders, coordinator
+        self._least_cells = SMALL_NODES_PER_SEARCHER * small_node_rows
 
-    def __call__(self, training: Training, level: Level, insides: Insides) -> list[Candidates]:
+    def __call__(self, nodes: NodeTable, insides: Insides) -> list[Candidates]:
         if not len(insides.node):
             return []
         # Both placements of the missing rows share a bin's cells.
@@ -46,7 +43,7 @@ class LiveBinSearch:
         if n_cells <= min(self._least_cells, most):
             asked = dict.fromkeys(self._holders, (_names(bins), {0: slice(None)}))
             parcels = [own[0] for own in team.ask(_pack, asked)]
-            return [_search(training, level.nodes, insides, source, parcels)]
+            return [_search(self._coordinator, nodes, insides, source, parcels, Threads())]
 
         n_rounds = -(-n_cells // (most * len(team)))
         size = max(-(-n_cells // (n_rounds * len(team))), min(self._least_cells, most) // 2)
@@ -56,7 +53,7 @@ class LiveBinSearch:
             for rank, share in enumerate(shares[turn]):
                 packing[rank] = slice(share.start - start, share.stop - start)
                 own = slice(first[share.start], first[share.stop])
-                unpacking[rank] = level.nodes, insides.at(own), source[own] - share.start
+                unpacking[rank] = nodes, insides.at(own), source[own] - share.start
             asked = dict.fromkeys(self._holders, (_names(bins.at(slice(start, stop))), packing))
             found += team.exchange(_pack, asked, _unpack, unpacking)
         return found
@@ -81,23 +78,23 @@ def _pack(
     return parcels
 
 
-def _unpack(holding: Holding, parcels: dict[int, Cells], *question: Any) -> Candidates:
-    training = replace(holding.kept["rowless"], threads=holding.threads)
-    return _search(training, *question, list(parcels.values()))  # type: ignore[call-arg]
+def _unpack(
+    holding: Holding, parcels: dict[int, Cells], nodes: NodeTable, bins: Insides, source: np.ndarray
+) -> Candidates:
+    cells = list(parcels.values())
+    return _search(holding.coordinator, nodes, bins, source, cells, holding.threads)
 
 
 def _search(
-    training: Training, nodes: NodeTable, bins: Insides, source: np.ndarray, parcels: list[Cells]
+    coordinator: Coordinator,
+    nodes: NodeTable,
+    bins: Insides,
+    source: np.ndarray,
+    parcels: list[Cells],
+    threads: Threads,
 ) -> Candidates:
-    values, targets, weights = ShardRows.join([parcel.rows for parcel in parcels])
-    training = replace(
-        training,
-        table=OneValueEach(values[:, None]),
-        targets=np.ascontiguousarray(targets.T),
-        weights=weights,
-    )
+    """`source` says which of the parcels' bins holds the cells of each of `bins`."""
     n_rows = [parcel.n_rows for parcel in parcels]
     start = offsets(np.sum(n_rows, axis=0)).take(source)
-    found = search_insides(training, level_of(training, nodes), bins, by_group(n_rows), start)
-    candidates = Candidates.join(found)
-    return candidates.at(candidates.winners(len(nodes.count)))
+    cells = BinCells(*ShardRows.join([each.rows for each in parcels]), by_group(n_rows), start)
+    return coordinator.search_cells(nodes, bins, cells, threads)

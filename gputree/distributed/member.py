@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gputree import tuning
+from gputree.backends import switch
 from gputree.distributed.allocator import reuse_memory
 from gputree.distributed.rows import Piece, ShardRows
-from gputree.engine.protocols.shards import Shard
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.backend import Backend
+from gputree.engine.protocols.shards import Coordinator, Shard
 from gputree.threads import Threads
 
 POLL_SECONDS = 0.5
@@ -37,12 +40,17 @@ class Holding:
     rows: ShardRows
     row_numbers: list[range]  # in the whole table, of each piece
     shard: Shard
+    problem: Problem  # without rows
+    coordinator: Coordinator
     tree_weights: np.ndarray | None
 
     def __init__(self, pieces: list[Piece], settings: Settings, pool: Threads) -> None:
         self.pieces, self.settings, self.threads = pieces, settings, pool
         self.requested_backend = settings.backend  # `settings` will name the one in use
         self.kept: dict[Any, Any] = {}  # between one message and a later one
+
+    def backend(self) -> Backend:
+        return switch.create_backend(self.settings.backend, self.threads.count)
 
     def check_wanted(self, *_: Any) -> None:
         """For long work to call now and then."""

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numpy.pieces import Piece as Ranges
-from gputree.ranges import offsets
+from gputree.ranges import offsets, places
 from gputree.schema import Schema
 
 
@@ -42,4 +41,4 @@ def by_group(n_rows: list[np.ndarray]) -> np.ndarray:
     """For parcels end to end, each with this many rows of every group: the rows, group by group."""
     count = np.array(n_rows)
     start = offsets(count.ravel()).reshape(count.shape)
-    return Ranges(slice(None), start.T.ravel(), count.T.ravel()).of(np.arange(count.sum()))
+    return start.T.ravel().repeat(count.T.ravel()) + places(count.T.ravel())

@@ -1,22 +1,19 @@
 """Finishing each small subtree on one worker, where a level costs no messages."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from gputree import tuning
 from gputree.algorithms.cart.constraints import Constraints
 from gputree.algorithms.cart.policy import CartPolicy
-from gputree.backends import switch
-from gputree.backends.cuda.shard import CudaSubtrees
-from gputree.backends.numpy.shard import NumpySubtrees
 from gputree.distributed.member import Holding
 from gputree.distributed.rows import ShardRows, by_group
 from gputree.engine.grower import grow
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.cart import Grown
+from gputree.engine.protocols.cart import CartWorkspace, Grown
 from gputree.engine.protocols.core import Level
-from gputree.engine.protocols.shards import Stems
+from gputree.engine.protocols.shards import CoordinatingWorkspace, Stems
 from gputree.ranges import group_ranges, slices
 from gputree.tree import Tree
 from gputree.tree.grafting import grafted
@@ -56,30 +53,30 @@ class _StemConstraints(Constraints):
 class ShardedPolicy(CartPolicy):
     """CART, but nodes whose rows weigh less than the histograms to come are set aside."""
 
-    _workspace: Any
+    _workspace: CoordinatingWorkspace
     _constraints: _StemConstraints | None
 
-    def __init__(self, workspace: Any, problem: Problem) -> None:
+    def __init__(self, workspace: CartWorkspace[Level], problem: Problem) -> None:
         super().__init__(workspace, problem)
         self._constraints = _StemConstraints(problem) if problem.is_constrained else None
         self._stems, self._n_above = list[Stems](), 0
-        table = workspace.table
+        self._table = table = problem.table
         row_bytes = table.shape[1] * table.dtype.itemsize + 8 * (problem.criterion.n_outputs + 1)
         self._rows_at_once = max(table.team.budget // BUDGET_PER_ROW_BYTE // row_bytes, 1)
 
     def open_level(self, level: Level) -> None:
         super().open_level(level)
-        workspace, nodes = self._workspace, self._workspace.describe(level)  # type: ignore[arg-type]
+        workspace, nodes = self._workspace, self._workspace.describe(level)
         first_node, self._n_above = self._n_above, self._n_above + len(nodes.count)
         if not level.depth:
             self._root_rows = int(nodes.count[0])
         n_workers, levels_left = (
-            len(workspace.table.team),
+            len(self._table.team),
             self._problem.limits.max_depth - level.depth,
         )
         doublings = min(max(levels_left - 1, 0), MAX_DOUBLINGS)
         most = min(
-            workspace.small_node_rows * n_workers << doublings,
+            tuning.current(tuning.NUMPY).small_node_rows * n_workers << doublings,
             self._root_rows // (4 * n_workers),  # so that they can be shared out evenly
             self._rows_at_once,
         )
@@ -95,7 +92,7 @@ class ShardedPolicy(CartPolicy):
         number, grid = first_node + node, nodes.grid.take(node)
         root = workspace.root_weight
         self._stems.append(Stems(root, number, n_rows, left, nodes.path[node], allowed, grid))
-        workspace.table.ask(_set_aside, node, number)
+        self._table.ask(_set_aside, node, number)
         workspace.close_nodes(level, node)
 
     def propose(self, level: Level, draw: range) -> None:
@@ -105,7 +102,7 @@ class ShardedPolicy(CartPolicy):
         parts = [super().make_tree(nodes)]
         if not self._stems:
             return parts[0]
-        table, stems = self._workspace.table, Stems.join(self._stems)
+        table, stems = self._table, Stems.join(self._stems)
         team, total = table.team, int(stems.n_rows.sum())
         n_shares = len(team) * -(-total // (self._rows_at_once * len(team)))
         # Dealt out in turn, so that each worker gets its share of the deep ones.
@@ -128,7 +125,7 @@ class ShardedPolicy(CartPolicy):
 
 
 class _SubtreePolicy(CartPolicy):
-    def __init__(self, workspace: Any, problem: Problem, stems: Stems) -> None:
+    def __init__(self, workspace: CartWorkspace[Level], problem: Problem, stems: Stems) -> None:
         super().__init__(workspace, problem)
         if problem.is_constrained:
             self._constraints = constraints = _StemConstraints(problem)
@@ -169,13 +166,11 @@ def _finish(
 
 
 def _grow(holding: Holding, rows: ShardRows, stems: Stems, max_depth: int) -> Grove:
-    whole: Problem = holding.kept["problem"]
+    whole: Problem = holding.problem
     limits = replace(whole.limits, max_depth=max_depth)
     problem = replace(whole, table=rows.table, targets=rows.targets, weights=None, limits=limits)
-    name, weights = holding.settings.backend, None if rows.weights is None else rows.weights.T
-    with switch.create_backend(name, holding.threads.count).encode(problem) as encoded:
-        kind: Any = CudaSubtrees if name == "cuda" else NumpySubtrees
-        workspace = kind(encoded.training, weights, stems)  # type: ignore[attr-defined]
+    with holding.backend().encode(problem) as encoded:
+        workspace = encoded.subtrees(stems, None if rows.weights is None else rows.weights.T)
         policy = _SubtreePolicy(workspace, problem, stems)
         grow(workspace, policy, holding.check_wanted)
         joined = policy.make_tree(workspace.grown())

@@ -74,6 +74,13 @@ class NodeTable:
     gain: np.ndarray  # of that split, per unit of the root's weight; or NO_GAIN
     bounds: Bounds | None = None
 
+    @classmethod
+    def unmeasured(cls, criterion: Criterion, count: np.ndarray, path: np.ndarray) -> "NodeTable":
+        """For a shard, which only reads rows. The sums and splits are known to the coordinator."""
+        zeros, none = np.zeros((1, len(count)), np.int32), np.empty(0)
+        grid = Grid(zeros, zeros, zeros[0], zeros[0])
+        return cls(criterion, 1, count, none, path, grid, none, none, none, none, none, none)
+
 
 def portable_log(x: np.ndarray) -> np.ndarray:
     """A logarithm from + - * / alone, since libraries differ in the last bit."""

@@ -6,6 +6,7 @@ Small nodes are sorted. Large ones get histograms, in batches that fit the memor
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from gputree.tuning import Tuning
 # Three batches of histograms exist at once (the parents', this level's first, the current one),
 # and the rest of the budget holds the cells of live bins.
 BATCHES_PER_BUDGET = 5
+BUDGET_PER_LIVE_CELL = 64  # a cell takes 16 bytes, of a quarter of the budget
 NO_NODES = np.empty(0, np.int32)
 
 
@@ -36,6 +38,21 @@ class Batch:
     def built_whole(cls, nodes: np.ndarray) -> "Batch":
         none = np.full(len(nodes), -1)
         return cls(nodes, nodes["start"], nodes["count"], none, none)
+
+
+class Insides(NamedTuple):
+    """Live bins of several values, sorted by line and bin. A line is a feature of a node."""
+
+    node: np.ndarray
+    line: np.ndarray
+    feature: np.ndarray
+    bin: np.ndarray
+    missing_right: np.ndarray
+    n_rows: np.ndarray
+    before: np.ndarray  # (channels, bins): the sums to the left
+
+    def at(self, index: np.ndarray | slice) -> "Insides":
+        return Insides(*(column[..., index] for column in self))
 
 
 class ThresholdSearch[AnyLevel: Level, Histograms, LiveBins, Candidates](ABC):

@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree import __version__, tuning
 from gputree.backends import switch
-from gputree.backends.cuda.source import kernels_digest
+from gputree.backends.gpus import kernels_digest
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Backend
 from gputree.selfcheck.records import Record

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from gputree.backends.cuda.encode import variant_of
-from gputree.backends.cuda.source import Variant
+from gputree.backends.gpus import Variant, variant_of
 from gputree.engine.problem import Criterion, Features, Limits, Problem
 
 N_ROWS, N_FEATURES, MAX_DEPTH = 3000, 6, 7

@@ -17,7 +17,7 @@ from gputree.algorithms.linear.sampling import RegressionSetup
 from gputree.algorithms.multiway.c45 import C45Policy
 from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
 from gputree.algorithms.multiway.policy import MultiwayPolicy
-from gputree.backends.numpy.backend import NumpyBackend
+from gputree.backends.switch import create_backend
 from gputree.engine.draws import Sampling
 from gputree.engine.grower import Policy, grow
 from gputree.engine.problem import Criterion, Features, Limits, Problem
@@ -84,7 +84,7 @@ def stream(backend: Backend, problem: Problem) -> Iterator[Any]:
     np.add.at(sums, *backend.stream_histogram(rows))
     yield sums
     # A stream finds each row's leaf on the GPU too.
-    tree = next(cart(NumpyBackend(1), problem))
+    tree = next(cart(create_backend("numpy", 1), problem))
     yield backend.predict(tree, table, None)
 
 

@@ -11,8 +11,7 @@ from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
 
 from gputree.arrays import DeviceArray, as_cells
-from gputree.backends.numpy.backend import NumpyBackend
-from gputree.backends.switch import cuda_backend, on_host
+from gputree.backends.switch import create_backend, cuda_backend, on_host
 from gputree.cells import UnusableValueError, check_shape
 from gputree.distributed import is_dask
 from gputree.engine.problem import MAX_CLASSES, label_type, too_many_classes
@@ -248,7 +247,9 @@ def _weights_of_classes(given: dict[Any, Any], classes: np.ndarray) -> np.ndarra
     if not is_given.all() and is_given.sum() != len(given):
         raise ValueError(f"The classes, {classes[~is_given].tolist()}, are not in class_weight")
     weights = np.array([[given.get(label, 1)] for label in classes], object)
-    checked = _numbers(NumpyBackend(), weights, "class_weight", MAX_WEIGHT, "give each a number")
+    checked = _numbers(
+        create_backend("numpy", 1), weights, "class_weight", MAX_WEIGHT, "give each a number"
+    )
     if checked.lowest < 0:
         raise ValueError("class_weight must not be negative.")
     return checked.values.ravel()
@@ -297,7 +298,7 @@ def _outputs(data: Any, name: str, n_rows: int) -> tuple[Backend, np.ndarray | D
         )
     if isinstance(array, DeviceArray) and array.shape[1:] in ((), (1,)):
         return cuda_backend(), array
-    return NumpyBackend(), on_host(array).reshape(n_rows, -1)
+    return create_backend("numpy", 1), on_host(array).reshape(n_rows, -1)
 
 
 def as_array(data: Any) -> np.ndarray:

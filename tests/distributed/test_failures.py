@@ -11,7 +11,8 @@ import pytest
 from distributed import Client, LocalCluster, Worker
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
-from gputree.distributed import WorkerLostError, answers, member
+from gputree.backends.numpy import backend
+from gputree.distributed import WorkerLostError, member
 from gputree.distributed.cluster import LOOPBACK
 from gputree.distributed.team import Team
 from tests.distributed.tables import N_ROWS, numbers, split
@@ -70,13 +71,13 @@ def assert_released(client, held):
 @pytest.fixture
 def shards(monkeypatch):
     """Weak references to each worker's table."""
-    make, held = answers.NumpyShard, []
+    make, held = backend.NumpyShard, []
 
     def spy(problem, *others):
         held.append(weakref.ref(problem.table))
         return make(problem, *others)
 
-    monkeypatch.setattr(answers, "NumpyShard", spy)
+    monkeypatch.setattr(backend, "NumpyShard", spy)
     return held
 
 

@@ -123,7 +123,7 @@ def gpus(device, client):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(switch, "_chosen_device", ContextVar("device", default=device))
         patch.setattr(switch, "resolve_backend", on_worker)
-        patch.setattr("gputree.distributed.answers.CudaShard", make)
+        patch.setattr("gputree.backends.cuda.backend.CudaShard", make)
         yield made
 
 

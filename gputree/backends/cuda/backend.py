@@ -15,6 +15,7 @@ from gputree.backends.cuda.encode import encode
 from gputree.backends.cuda.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.cuda.levels import bootstrap
 from gputree.backends.cuda.runtime import Runtime
+from gputree.backends.cuda.shard import CudaShard, CudaSubtrees
 from gputree.backends.cuda.source import Variant
 from gputree.backends.cuda.state import Training
 from gputree.backends.cuda.workspace import CudaWorkspace
@@ -23,6 +24,8 @@ from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Binned, Column
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
+from gputree.engine.protocols.shards import SharedBins, Stems
+from gputree.threads import Threads
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree
@@ -69,6 +72,9 @@ class CudaBackend:
     def encode(self, problem: Problem, binned: Binned | None = None) -> Iterator["CudaEncoded"]:
         yield CudaEncoded(encode(self.device, problem))
 
+    def shard(self, problem: Problem, bins: SharedBins, threads: Threads) -> CudaShard:
+        return CudaShard(problem, bins, self.device)
+
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
         entries = None if outputs is None else predict.outputs_on(self.device, tree, outputs)
         return predict.predict(self.device, partial(predict.leaves, tree), table, entries)
@@ -105,6 +111,9 @@ class CudaEncoded:
 
     def workspace(self, roots: Roots | None = None) -> CudaWorkspace:
         return CudaWorkspace(self.training, roots or Roots.of(self.training.features))
+
+    def subtrees(self, stems: Stems, weights: np.ndarray | None) -> CudaSubtrees:
+        return CudaSubtrees(self.training, weights, stems)
 
     def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> DeviceArray:
         return bootstrap(self.training, sampling, seeds)

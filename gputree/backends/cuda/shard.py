@@ -1,7 +1,6 @@
 """The CUDA primitives on some of a table's rows, and on subtrees gathered from several shards."""
 
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 
@@ -18,25 +17,13 @@ from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.engine.candidates import Candidates
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import LARGE_NODE, MISSING_BIN, N_BINS, Groups, Roots
-from gputree.engine.protocols.shards import Stems
+from gputree.engine.protocols.shards import SharedBins, Stems
 from gputree.engine.scoring import Grid
 from gputree.engine.thresholds import Batch
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 
 TILE_ROWS = 8192
-
-
-class SharedBins(Protocol):
-    """The bins that the client chose for every shard."""
-
-    @property
-    def centre(self) -> np.ndarray: ...
-
-    @property
-    def only_value(self) -> np.ndarray: ...
-
-    def are_within(self, values: np.ndarray, /) -> np.ndarray: ...
 
 
 def last_keys(bins: SharedBins) -> np.ndarray:

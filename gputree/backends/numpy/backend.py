@@ -15,6 +15,7 @@ from gputree.backends.numpy.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.processes import map_in_processes, may_start_processes
+from gputree.backends.numpy.shards.shard import NumpyShard, NumpySubtrees
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.engine.draws import Sampling
@@ -23,6 +24,7 @@ from gputree.engine.problem import Problem, label_type
 from gputree.engine.protocols.backend import Binned, Column, Job
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
+from gputree.engine.protocols.shards import SharedBins, Stems
 from gputree.threads import Threads, threads
 from gputree.tree import Tree
 from gputree.tree.decision import predicted_class
@@ -98,6 +100,9 @@ class NumpyBackend:
             )
             yield NumpyEncoded(Training.of(problem, table, bins, sizes, pool))
 
+    def shard(self, problem: Problem, bins: SharedBins, threads: Threads) -> NumpyShard:
+        return NumpyShard(problem, bins, tuning.current(tuning.NUMPY), threads)
+
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:
             return predict(tree, table, outputs, pool)
@@ -141,6 +146,9 @@ class NumpyEncoded:
 
     def workspace(self, roots: Roots | None = None) -> NumpyWorkspace:
         return NumpyWorkspace(self.training, roots or Roots.of(self.training.features))
+
+    def subtrees(self, stems: Stems, weights: np.ndarray | None) -> NumpySubtrees:
+        return NumpySubtrees(self.training, weights, stems)
 
     def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> np.ndarray:
         counts = np.stack([sampling.counts(seed) for seed in seeds])

@@ -8,6 +8,7 @@ import numpy as np
 from gputree.backends.numpy.pieces import Piece
 from gputree.engine.host_table import Table, check_block
 from gputree.engine.protocols.core import N_BINS
+from gputree.engine.protocols.shards import SharedBins
 from gputree.ranges import gather, slices, spread
 from gputree.threads import Threads
 from gputree.tuning import Tuning
@@ -92,7 +93,11 @@ def choose_bins(table: Table, max_bins: int, n_bins: int = N_BINS) -> Bins:
 
 
 def encode(
-    table: Table, tuning: Tuning, threads: Threads, n_bins: int = N_BINS, chosen: Bins | None = None
+    table: Table,
+    tuning: Tuning,
+    threads: Threads,
+    n_bins: int = N_BINS,
+    chosen: SharedBins | None = None,
 ) -> Bins:
     if table.n_rows <= tuning.small_node_rows:
         return replace(_blank_bins(table, 0, n_bins), has_missing=table.check(tuning.block_cells))

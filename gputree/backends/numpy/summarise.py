@@ -1,6 +1,6 @@
 """Sum each new node's rows, and decide whether it may split."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -41,18 +41,26 @@ class Ranges(NamedTuple):
         return at if node in self.node[at : at + 1] else None
 
 
-class Measurer:
-    """Reads the rows. Results have a line for each range."""
+class Measurer(Protocol):
+    """What `summarise` must know of some nodes' rows. Results have an entry for each node."""
+
+    def extremes(self, ranges: Ranges, first_weight: np.ndarray) -> np.ndarray:
+        """Maxima: of the negated targets, of the targets (0 for classes), and of the weights."""
+
+    def sums(self, ranges: Ranges, grid: Grid) -> np.ndarray:
+        """The channels, and then the fractions that the spread channel left over."""
+
+
+class RowMeasurer:
+    """Finds out by reading every row."""
 
     def __init__(self, training: Training) -> None:
         self.training = training
 
     def extremes(self, ranges: Ranges, first_weight: np.ndarray) -> np.ndarray:
-        """Maxima: of the negated targets, of the targets (0 for classes), and of the weights."""
         return _extremes(self.training, ranges.rows, self._pieces(ranges), first_weight).T
 
     def sums(self, ranges: Ranges, grid: Grid) -> np.ndarray:
-        """The channels, and then the fractions that the spread channel left over."""
         return _sums(self.training, ranges.rows, self._pieces(ranges), ranges.n_rows, grid)
 
     def _pieces(self, ranges: Ranges) -> list[Piece]:
@@ -85,7 +93,7 @@ def summarise(
         first_weight = parents.nodes.grid.first_weight.take(parent)
     depth = parents.depth + 1 if parents else 0
     measurer, ranges = (
-        measurer or Measurer(training),
+        measurer or RowMeasurer(training),
         Ranges(rows, np.arange(len(count)), start, count),
     )
     if not criterion.needs_grid:

@@ -9,7 +9,7 @@ import numpy as np
 
 import gputree
 from gputree.backends import switch
-from gputree.backends.cuda.hardware import cards
+from gputree.backends.gpus import describe_devices, describe_software, installed_cards
 from gputree.cli.errors import CommandError
 
 _DEPENDENCIES = ("numpy", "scikit-learn", "narwhals", "pyarrow")
@@ -24,13 +24,11 @@ def run(options: Namespace) -> None:
     _print_versions()
     problem = switch.gpu_problem()
     if problem is None:
-        from gputree.backends.cuda.hardware.diagnosis import describe_devices, describe_software
-
         for device in describe_devices():
             print(f"GPU: {device}")
         print(f"CUDA: {describe_software()}")
     else:
-        for name, capability, driver in cards.listed():
+        for name, capability, driver in installed_cards():
             print(f"Card: {name}, compute capability {capability / 10}, driver {driver}")
         print(f"GPU: none usable: {problem}")
     print(f'Backend "auto" takes: {_describe_auto(problem is None)}')

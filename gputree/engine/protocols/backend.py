@@ -9,11 +9,14 @@ import numpy as np
 
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
+from gputree.engine.protocols.cart import CartWorkspace
 from gputree.engine.protocols.core import Level, Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.engine.protocols.incremental import IncrementalWorkspace
 from gputree.engine.protocols.linear import LinearWorkspace
 from gputree.engine.protocols.multiway import MultiwayWorkspace
+from gputree.engine.protocols.shards import Shard, SharedBins, Stems
+from gputree.threads import Threads
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree
@@ -64,6 +67,9 @@ class Encoded(Protocol):
     def workspace(self, roots: Roots | None = None) -> FullWorkspace:
         """By default, for one tree with the problem's own seed."""
 
+    def subtrees(self, stems: Stems, weights: np.ndarray | None) -> CartWorkspace:
+        """For growing these nodes of a sharded tree further. The table holds just their rows."""
+
     def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> Any:
         """Each tree's count of draws of each row, for `Roots.weights`."""
 
@@ -89,6 +95,9 @@ class Backend(Protocol):
     def encode(
         self, problem: Problem, binned: Binned | None = None
     ) -> AbstractContextManager[Encoded]: ...
+
+    def shard(self, problem: Problem, bins: SharedBins, threads: Threads) -> Shard:
+        """Hold the problem's rows as one worker's part of a larger table."""
 
     def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
         """Each row's leaf number, or that leaf's entry in `outputs`, where the table is."""

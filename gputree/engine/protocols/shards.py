@@ -1,13 +1,21 @@
-"""What a tree that grows on several workers asks of the backend that holds some of its rows."""
+"""Growing one tree from rows that lie on several workers.
+
+Each worker's backend holds a `Shard`. `AllShards` adds up their answers, and from those totals a
+`Coordinator` chooses the splits.
+"""
 
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from gputree.engine.candidates import Candidates
+from gputree.engine.protocols.cart import CartWorkspace
 from gputree.engine.protocols.core import Groups, Roots
 from gputree.engine.scoring import Grid, NodeTable
+from gputree.engine.thresholds import Insides
+from gputree.threads import Threads
 from gputree.tree import CategoryRoutes
+from gputree.tuning import Tuning
 
 
 class RootWeight(NamedTuple):
@@ -45,25 +53,41 @@ class Stems(NamedTuple):
         return cls(parts[0].root, *joined([part[1:-1] for part in parts]), grid)  # type: ignore[call-arg]
 
 
+class SharedBins(Protocol):
+    """The bins that the coordinator chose, in which every shard puts its cells."""
+
+    @property
+    def centre(self) -> np.ndarray: ...
+
+    @property
+    def last_rung(self) -> np.ndarray: ...
+
+    @property
+    def only_value(self) -> np.ndarray: ...
+
+    def are_within(self, values: np.ndarray, /) -> np.ndarray:
+        """Whether a value for each feature and bin lies in that bin or an earlier one."""
+
+
 class Shard(Protocol):
     """Some rows of a table, on the bins of all, sorted into the nodes of one level.
 
     It is asked only about nodes that have rows here. A pair is one node and one feature.
     """
 
-    only_value: np.ndarray  # as in `Bins`, for these rows
+    only_value: np.ndarray  # (features, bins): the one value that these rows have there, or NaN
     n_rows: np.ndarray  # of each node
 
     def start(self, roots: Roots) -> None:
         """Begin one tree."""
 
     def extremes(self, node: np.ndarray) -> np.ndarray:
-        """As `Measurer.extremes`."""
+        """Per node, the maxima of: the negated targets, the targets, and the weights."""
 
     def use_grid(self, grid: Grid) -> None: ...
 
     def sums(self, node: np.ndarray) -> np.ndarray:
-        """As `Measurer.sums`."""
+        """Per node: its channels, and then the fractions that the spread channel left over."""
 
     def histogram(self, node: np.ndarray, summed: np.ndarray, draw: range) -> np.ndarray:
         """Of the rows of the nodes `summed`, with the grids and the features of `node`."""
@@ -84,7 +108,71 @@ class Shard(Protocol):
     def rows_of(self, node: np.ndarray) -> np.ndarray: ...
 
     def partition(self, splits: Candidates, routes: CategoryRoutes) -> tuple[np.ndarray, ...]:
-        """Move on to the children of all these splits; return `Partition.high` and `has_missing`.
+        """Move on to the children of all these splits; and say what was met.
 
-        Unlike the other methods, this one also gets nodes that have no rows here.
+        Returns each split's lowest value on the right, and whether it met a missing one. Unlike
+        the other methods, this one also gets nodes that have no rows here.
         """
+
+
+class AllShards(Protocol):
+    """Every row of the table. A method that `Shard` also has returns the total of all shards."""
+
+    message_bytes: int  # the most that one answer should hold
+
+    def start(self, roots: Roots) -> int:
+        """Begin one tree, and return its number of rows."""
+
+    def extremes(self, node: np.ndarray) -> np.ndarray: ...
+
+    def sums(self, node: np.ndarray, grid: Grid) -> np.ndarray: ...
+
+    def histogram(self, node: np.ndarray, summed: np.ndarray, draw: range) -> np.ndarray: ...
+
+    def search_bins(self, nodes: NodeTable, bins: Insides) -> list[Candidates]:
+        """Gather the cells of these bins, and run `Coordinator.search_cells` on them."""
+
+    def group_sums(self, node: np.ndarray, feature: np.ndarray) -> Groups: ...
+
+    def value_ranges(self, node: np.ndarray, feature: np.ndarray) -> np.ndarray: ...
+
+    def side_sums(self, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray) -> np.ndarray: ...
+
+    def partition(self, splits: Candidates, routes: CategoryRoutes) -> tuple[np.ndarray, ...]:
+        """Each child's number of rows, followed by what `Shard.partition` returns."""
+
+
+class BinCells(NamedTuple):
+    """Rows gathered from some bins, each with only its value of its bin's feature."""
+
+    values: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray | None
+    order: np.ndarray  # lists them bin after bin
+    start: np.ndarray  # in `order`, of each bin that is searched
+
+
+class CoordinatingWorkspace(CartWorkspace, Protocol):
+    root_weight: RootWeight
+
+    def close_nodes(self, level: Any, node: np.ndarray) -> object:
+        """Search these nodes no further."""
+
+
+class Coordinator(Protocol):
+    """Knows the problem and its bins, but holds no rows, so it is cheap to send to a worker."""
+
+    @property
+    def bins(self) -> SharedBins: ...
+
+    def with_only_values(self, only_value: np.ndarray) -> Self:
+        """Replace the guesses that came from a sample by what the shards found."""
+
+    def workspace(
+        self, roots: Roots, shards: AllShards, sizes: Tuning
+    ) -> CoordinatingWorkspace: ...
+
+    def search_cells(
+        self, nodes: NodeTable, bins: Insides, cells: BinCells, threads: Threads
+    ) -> Candidates:
+        """Each node's best cut inside these bins."""

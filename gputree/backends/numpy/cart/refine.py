@@ -1,7 +1,6 @@
 """Collect the rows of the live bins, and try every cut among them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,26 +10,10 @@ from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.candidates import Candidates
 from gputree.engine.scoring import Scorer, rows_of
-from gputree.engine.thresholds import Batch
+from gputree.engine.thresholds import BUDGET_PER_LIVE_CELL, Batch, Insides
 from gputree.ranges import counts_within, group_ranges, offsets, spread
 
 NEAR_PER_LOOKUP = 6  # a row within the range of live bins costs this many plain lookups
-BUDGET_PER_LIVE_CELL = 64  # a cell takes 16 bytes, of a quarter of the budget
-
-
-class Insides(NamedTuple):
-    """Live bins of several values, sorted by line and bin. A line is a feature of a node."""
-
-    node: np.ndarray
-    line: np.ndarray
-    feature: np.ndarray
-    bin: np.ndarray
-    missing_right: np.ndarray
-    n_rows: np.ndarray
-    before: np.ndarray  # (channels, bins): the sums to the left
-
-    def at(self, index: np.ndarray | slice) -> "Insides":
-        return Insides(*(column[..., index] for column in self))
 
 
 Search = Callable[[Training, Level, Insides], list[Candidates]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from gputree.backends.numpy.cart.histogram import Histograms, histogram
 from gputree.backends.numpy.cart.partition import Partition, partition
-from gputree.backends.numpy.cart.refine import Insides, search_own_rows
+from gputree.backends.numpy.cart.refine import search_own_rows
 from gputree.backends.numpy.incremental.cached_bounds import (
     NOTHING_KNOWN,
     BinBounds,
@@ -27,7 +27,7 @@ from gputree.backends.numpy.incremental.cached_rows import (
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.candidates import Candidates
 from gputree.engine.protocols.incremental import NodeChanges
-from gputree.engine.thresholds import Batch
+from gputree.engine.thresholds import Batch, Insides
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 

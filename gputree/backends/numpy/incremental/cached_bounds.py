@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numpy.cart.refine import Insides
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.state import Level
 from gputree.engine.candidates import Candidates
 from gputree.engine.scoring import SCORE_STEPS, Scorer
+from gputree.engine.thresholds import Insides
 
 
 class BinBounds(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.backends.numpy.cart.partition import sides_by_value
 from gputree.backends.numpy.state import Training
-from gputree.backends.numpy.summarise import Measurer, Ranges
+from gputree.backends.numpy.summarise import Ranges, RowMeasurer
 from gputree.engine.candidates import Candidates
 from gputree.engine.scoring import Grid
 
@@ -69,7 +69,7 @@ def updated_split(
     ), changes
 
 
-class CachedMeasurer(Measurer):
+class CachedMeasurer(RowMeasurer):
     """Both dictionaries go by node: what is known of it, and where to note what is found."""
 
     def __init__(

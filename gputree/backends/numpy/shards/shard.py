@@ -7,21 +7,21 @@ import numpy as np
 from gputree.backends.numpy import groups
 from gputree.backends.numpy.cart.histogram import histogram
 from gputree.backends.numpy.cart.partition import partition
-from gputree.backends.numpy.cart.refine import Insides, collect
-from gputree.backends.numpy.encode import Bins, encode
+from gputree.backends.numpy.cart.refine import collect
+from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.summarise import Measurer, NewNodes, Ranges, root_nodes
+from gputree.backends.numpy.summarise import Measurer, NewNodes, Ranges, RowMeasurer, root_nodes
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.engine.candidates import Candidates
 from gputree.engine.draws import child_paths
 from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import LARGE_NODE, Groups, Roots
-from gputree.engine.protocols.shards import Stems
+from gputree.engine.protocols.shards import SharedBins, Stems
 from gputree.engine.scoring import Grid, NodeTable
-from gputree.engine.thresholds import Batch
+from gputree.engine.thresholds import Batch, Insides
 from gputree.ranges import offsets, spread
 from gputree.threads import Threads
 from gputree.tree import CategoryRoutes
@@ -36,7 +36,9 @@ def level_of(training: Training, nodes: NodeTable) -> Level:
 
 
 class NumpyShard:
-    def __init__(self, problem: Problem, chosen: Bins, sizes: Tuning, threads: Threads) -> None:
+    def __init__(
+        self, problem: Problem, chosen: SharedBins, sizes: Tuning, threads: Threads
+    ) -> None:
         table = as_table(problem.table)
         sizes = replace(sizes, small_node_rows=table.n_rows * problem.features.random_cuts)
         bins = encode(table, sizes, threads, chosen=chosen)
@@ -53,10 +55,7 @@ class NumpyShard:
     def _enter(
         self, rows: np.ndarray, start: np.ndarray, n_rows: np.ndarray, path: np.ndarray
     ) -> None:
-        """Sums and splits are known only where all the shards' answers meet."""
-        zeros, criterion = np.zeros((1, len(start)), np.int32), self._training.criterion
-        grid = Grid(zeros, zeros, zeros[0], zeros[0])
-        nodes = NodeTable(criterion, 1, n_rows, NOTHING, path, grid, *[NOTHING] * 6)  # type: ignore[arg-type]
+        nodes = NodeTable.unmeasured(self._training.criterion, n_rows, path)
         self._level = replace(level_of(self._training, nodes), rows=rows, start=start)
         self.n_rows = n_rows
 
@@ -68,13 +67,15 @@ class NumpyShard:
         return cut_ranges(self._level.start[node], self.n_rows[node], size)
 
     def extremes(self, node: np.ndarray) -> np.ndarray:
-        return Measurer(self._training).extremes(self._ranges(node), np.zeros_like(node))
+        return RowMeasurer(self._training).extremes(self._ranges(node), np.zeros_like(node))
 
     def use_grid(self, grid: Grid) -> None:
         self._level.nodes.grid = grid
 
     def sums(self, node: np.ndarray) -> np.ndarray:
-        return Measurer(self._training).sums(self._ranges(node), self._level.nodes.grid.take(node))
+        return RowMeasurer(self._training).sums(
+            self._ranges(node), self._level.nodes.grid.take(node)
+        )
 
     def histogram(self, node: np.ndarray, summed: np.ndarray, draw: range) -> np.ndarray:
         slots = np.zeros(len(node), LARGE_NODE)
@@ -145,11 +146,15 @@ class NumpySubtrees(NumpyWorkspace):
         super().__init__(training, Roots(stems.path, weights))
         self._stems = stems
 
-    def root(self) -> Level:
+    def root_nodes(self) -> tuple[NewNodes, Measurer]:
         stems, rows = self._stems, np.arange(self.training.table.n_rows)
-        self._root_weight, self._root_shift = float(stems.root.weight), stems.root.shift
         start, parent = offsets(stems.n_rows), np.arange(len(stems.node))
         new = NewNodes(
             rows, start, stems.n_rows, parent, stems.path, stems.grid.first_weight, stems.grid
         )
-        return self._summarise(new, None)
+        return new, RowMeasurer(self.training)
+
+    def root(self) -> Level:
+        root = super().root()
+        self.root_weight = self._stems.root
+        return root

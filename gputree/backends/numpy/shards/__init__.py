@@ -1,0 +1,1 @@
+"""A table on several workers: one worker's rows, and the coordinator of them all."""

@@ -1,7 +1,7 @@
 // Split unordered features by sets of categories. The search keeps only each set's score, so the
 // winners are searched once more, to write their routes.
-#include "common/candidate.cuh"
 #include "cart/category_sets.cuh"
+#include "common/candidate.cuh"
 #include "common/groups.cuh"
 
 // The feature that a node tries at this place, or -1 if that is not an unordered one.
@@ -35,10 +35,10 @@ extern "C" __global__ void __launch_bounds__(256, 4)
 }
 
 // Hands out a block's arrays: from shared memory while that lasts, then from its own scratch.
-struct Room {
+struct Arena {
     unsigned char *shared, *shared_end, *scratch;
 
-    __device__ explicit Room(const SetSearch& search)
+    __device__ explicit Arena(const SetSearch& search)
         : shared(dynamic_shared),
           shared_end(dynamic_shared + search.shared_bytes),
           scratch((unsigned char*)search.scratch + blockIdx.x * search.scratch_bytes) {}
@@ -74,9 +74,9 @@ extern "C" __global__ void __launch_bounds__(512, 1)
 
         const int n_groups = first_groups[feature + 1] - first_groups[feature];
         const int n_places = summed ? n_groups : min((i64)n_groups, 2ll * node.count);
-        Room room(search);
-        RankedGroup* groups = room.take<RankedGroup>(min(n_groups, node.count));
-        int* places = n_places < n_groups ? room.take<int>(n_places) : nullptr;
+        Arena arena(search);
+        RankedGroup* groups = arena.take<RankedGroup>(min(n_groups, node.count));
+        int* places = n_places < n_groups ? arena.take<int>(n_places) : nullptr;
         const Sum* sums;
         __syncthreads();  // the pair before is done with the same memory
         if (threadIdx.x == 0) n_listed_groups = 0;
@@ -85,7 +85,7 @@ extern "C" __global__ void __launch_bounds__(512, 1)
                                 shape.n_channels;
         } else {
             const i64 n_sums = (i64)n_places * shape.n_channels;
-            Sum* own = room.take<Sum>(n_sums);
+            Sum* own = arena.take<Sum>(n_sums);
             for (i64 sum = threadIdx.x; sum < n_sums; sum += blockDim.x) own[sum] = 0;
             for (int place = threadIdx.x; places && place < n_places; place += blockDim.x)
                 places[place] = 0;
@@ -112,9 +112,9 @@ extern "C" __global__ void __launch_bounds__(512, 1)
         if (count < 2) continue;
 
         CategorySets sets = {shape, node,   node_sums + (i64)at * shape.n_channels,
-                             sums,  groups, room.take<Sum>((i64)count * shape.n_channels),
+                             sums,  groups, arena.take<Sum>((i64)count * shape.n_channels),
                              count};
-        search.is_random ? sets.choose_at_random(feature) : sets.choose_fairly(search);
+        search.is_random ? sets.choose_at_random(feature) : sets.choose_with_penalty(search);
         if (sets.score < 0) continue;
 
         // The first category goes left, however the sets were found.

@@ -68,11 +68,11 @@ struct CategorySets {
     }
 
     // A cut in the levels' own order is free, as a number's threshold is.
-    __device__ void choose_fairly(const SetSearch& search) {
+    __device__ void choose_with_penalty(const SetSearch& search) {
         choose_best();
-        const double owed = charge(search);
-        if (!owed) return;
-        if (score >= 0) score = fmax(score - owed, 0.0);
+        const double penalty = charge(search);
+        if (!penalty) return;
+        if (score >= 0) score = fmax(score - penalty, 0.0);
         sort_by_group();
         const int fewest = max(count / FREE_CUT_PARTS, 1);
         try_cuts(fewest - 1, count - fewest);
@@ -147,7 +147,7 @@ struct CategorySets {
     // Cuts after the groups [first, end) of the present order.
     __device__ void try_cuts(int first, int end) {
         for (int channel = 0; channel < shape.n_channels; ++channel) {
-            block_running(
+            block_running_sums(
                 end, [&](int at) { return sum_of(at, channel); },
                 [&](int at, Sum left) { running[(i64)channel * count + at] = left; });
         }

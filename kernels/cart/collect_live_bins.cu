@@ -1,20 +1,20 @@
-// Gather the cells of the live bins of lines [first_line, end_line), bin by bin.
+// Gather the cells of the live bins of lines [first_histogram, end_histogram), bin by bin.
 #include "common/draws.cuh"
 #include "common/sums.cuh"
 
 // Live bins are often neighbours, and atomics on one cache line queue, so their cursors lie apart.
-__device__ __forceinline__ i64 cursor_of(i64 line, int bin) {
-    return line * N_BINS + bin * 33 % N_BINS;
+__device__ __forceinline__ i64 cursor_of(i64 histogram, int bin) {
+    return histogram * N_BINS + bin * 33 % N_BINS;
 }
 
 // Give each live bin its room among the cells, and cut it into pieces. A warp takes one line.
 // A bin's cursor is where its next cell goes.
 extern "C" __global__ void __launch_bounds__(128)
-    list_pieces(const Sum* histograms, Shape shape, int first_line, int end_line, Line* lines,
-                LiveCounts* used, int* cursors, Piece* pieces, int* crowded) {
-    const i64 number = first_line + warp_id();
-    if (number >= end_line || !lines[number].n_cells) return;
-    Line& marks = lines[number];
+    list_pieces(const Sum* histograms, Shape shape, int first_histogram, int end_histogram,
+                HistogramScan* scans, LiveCounts* used, int* cursors, Piece* pieces, int* crowded) {
+    const i64 number = first_histogram + warp_id();
+    if (number >= end_histogram || !scans[number].n_cells) return;
+    HistogramScan& marks = scans[number];
     int next_cell = 0, next_piece = 0;
     if (lane_id() == 0) {
         next_cell = atomicAdd(&used->n_cells, (u64)marks.n_cells);
@@ -23,11 +23,11 @@ extern "C" __global__ void __launch_bounds__(128)
     next_cell = __shfl_sync(ALL_LANES, next_cell, 0);
     next_piece = __shfl_sync(ALL_LANES, next_piece, 0);
 
-    const Histogram line(histograms, shape, number);
+    const Histogram histogram(histograms, shape, number);
     for (int bin = lane_id(); bin < N_BINS; bin += 32) {
         const unsigned live = marks.live[bin / 32];
         if (!live) continue;
-        const int count = live >> lane_id() & 1 ? line.rows_in(shape, bin) : 0;
+        const int count = live >> lane_id() & 1 ? histogram.rows_in(shape, bin) : 0;
         const int n_pieces = (count + WARP_CELLS - 1) / WARP_CELLS;
         const int start = next_cell + sum_of_lanes_below(count);
         const int first_piece = next_piece + sum_of_lanes_below(n_pieces);
@@ -47,17 +47,19 @@ extern "C" __global__ void __launch_bounds__(128)
 extern "C" __global__ void __launch_bounds__(128)
     collect(const Cell* __restrict__ table, const Code* __restrict__ codes, int codes_follow_rows,
             const int* __restrict__ rows, const Node* nodes, const Tile* tiles,
-            const Line* __restrict__ lines, Shape shape, int first_line, int end_line, int* cursors,
-            Key* __restrict__ cell_keys, int* __restrict__ cell_rows) {
+            const HistogramScan* __restrict__ scans, Shape shape, int first_histogram,
+            int end_histogram, int* cursors, Key* __restrict__ cell_keys,
+            int* __restrict__ cell_rows) {
     constexpr int ROWS = 4;  // loads in flight per thread
     constexpr int WORD_CODES = 4 / sizeof(Code), LIVE_WORDS = N_BINS / 32;
-    const int n_groups = (shape.n_places + 31) / 32;
+    const int n_groups = (shape.n_drawn + 31) / 32;
     const Tile tile = tiles[blockIdx.x / n_groups];
     const int group_place = blockIdx.x % n_groups * 32;
-    const int group_line = tile.slot * shape.n_places + group_place,
-              own_line = group_line + lane_id();
-    const bool is_wanted = group_place + lane_id() < shape.n_places && own_line >= first_line &&
-                           own_line < end_line && lines[own_line].n_cells;
+    const int group_start = tile.slot * shape.n_drawn + group_place,
+              own_histogram = group_start + lane_id();
+    const bool is_wanted = group_place + lane_id() < shape.n_drawn &&
+                           own_histogram >= first_histogram && own_histogram < end_histogram &&
+                           scans[own_histogram].n_cells;
     const unsigned wanted = __ballot_sync(ALL_LANES, is_wanted);
     if (!wanted) return;
     __shared__ int features[32];
@@ -66,7 +68,7 @@ extern "C" __global__ void __launch_bounds__(128)
         features[lane_id()] = drawn_feature(shape, nodes[tile.node], group_place + lane_id());
     for (int at = threadIdx.x; at < 32 * LIVE_WORDS; at += blockDim.x) {
         const int member = at / LIVE_WORDS;
-        live[at] = wanted >> member & 1 ? lines[group_line + member].live[at % LIVE_WORDS] : 0;
+        live[at] = wanted >> member & 1 ? scans[group_start + member].live[at % LIVE_WORDS] : 0;
     }
     __syncthreads();
     auto mark = [&](int member, Code bin) {
@@ -119,7 +121,7 @@ extern "C" __global__ void __launch_bounds__(128)
                 const int member = __ffs(marks[j]) - 1, feature = features[member];
                 cells[j] = cell_at(table, shape, own_rows[j], feature);
                 places[j] =
-                    atomicAdd(cursors + cursor_of(group_line + member, own_codes[j][feature]), 1);
+                    atomicAdd(cursors + cursor_of(group_start + member, own_codes[j][feature]), 1);
             }
             any_marks = 0;
 #pragma unroll

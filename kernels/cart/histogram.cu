@@ -11,7 +11,7 @@ extern "C" __global__ void __launch_bounds__(384, 2)
               int words_per_block, int channels_per_block, Sum* histograms) {
     constexpr int ROWS = MULTI_OUTPUT ? 1 : NEEDS_GRID ? 2 : 4;  // loads in flight per thread
     constexpr int WORD_CODES = 4 / sizeof(Code);
-    const int n_words = (shape.n_places + WORD_CODES - 1) / WORD_CODES;
+    const int n_words = (shape.n_drawn + WORD_CODES - 1) / WORD_CODES;
     const int word_groups = (n_words + words_per_block - 1) / words_per_block;
     const int channel_groups = (shape.n_channels + channels_per_block - 1) / channels_per_block;
     const Tile tile = tiles[blockIdx.x / word_groups / channel_groups];
@@ -19,7 +19,7 @@ extern "C" __global__ void __launch_bounds__(384, 2)
     const int first_channel = blockIdx.x / word_groups % channel_groups * channels_per_block;
     const int words = min(words_per_block, n_words - first_word);
     const int channels = min(channels_per_block, shape.n_channels - first_channel);
-    const int features = min(WORD_CODES * words, shape.n_places - WORD_CODES * first_word);
+    const int features = min(WORD_CODES * words, shape.n_drawn - WORD_CODES * first_word);
 
     Sum* shared = (Sum*)dynamic_shared;
     const int n_vectors = features * channels * N_BINS * sizeof(Sum) / sizeof(uint4);
@@ -31,7 +31,7 @@ extern "C" __global__ void __launch_bounds__(384, 2)
     const int word = threadIdx.x % words, rows_at_once = blockDim.x / words;
     const int own_features = min(WORD_CODES, features - WORD_CODES * word),
               own_row = threadIdx.x / words;
-    Sum* own_lines = shared + WORD_CODES * word * channels * N_BINS;
+    Sum* own_sums = shared + WORD_CODES * word * channels * N_BINS;
     int drawn[WORD_CODES] = {};
 #pragma unroll
     for (int f = 0; f < WORD_CODES; ++f) {
@@ -65,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(384, 2)
                 if (channel < 0 || channel >= channels) return;
 #pragma unroll
                 for (int f = 0; f < WORD_CODES; ++f) {
-                    Sum* sum = own_lines + (f * channels + channel) * N_BINS +
+                    Sum* sum = own_sums + (f * channels + channel) * N_BINS +
                                (Code)(packed[j] >> 8 * sizeof(Code) * f);
                     if (f < own_features) add_shared((decltype(amount)*)sum, amount);
                 }
@@ -81,14 +81,16 @@ extern "C" __global__ void __launch_bounds__(384, 2)
     struct __align__(16) LaneBins {
         Sum sums[LANE_BINS];
     };
-    for (int line = threadIdx.x / 32; line < features * channels; line += blockDim.x / 32) {
+    for (int feature_channel = threadIdx.x / 32; feature_channel < features * channels;
+         feature_channel += blockDim.x / 32) {
         const i64 feature =
-            (i64)tile.slot * shape.n_places + WORD_CODES * first_word + line / channels;
+            (i64)tile.slot * shape.n_drawn + WORD_CODES * first_word + feature_channel / channels;
         Sum* out =
-            histograms + (feature * shape.n_channels + first_channel + line % channels) * N_BINS;
+            histograms +
+            (feature * shape.n_channels + first_channel + feature_channel % channels) * N_BINS;
         Sum carry = 0;
         for (int first = 0; first < N_BINS; first += WARP_BINS) {
-            Sum* own = shared + line * N_BINS + first;
+            Sum* own = shared + feature_channel * N_BINS + first;
             LaneBins bins = ((LaneBins*)own)[lane_id()];
 #pragma unroll
             for (int j = 1; j < LANE_BINS; ++j) bins.sums[j] += bins.sums[j - 1];

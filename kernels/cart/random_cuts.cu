@@ -21,9 +21,9 @@ extern "C" __global__ void __launch_bounds__(1024, 1)
                 const Weight* __restrict__ weights, const int* __restrict__ rows,
                 const Node* __restrict__ nodes, const Sum* __restrict__ node_sums,
                 const int* __restrict__ listed, Shape shape, Candidate* __restrict__ candidates) {
-    const int at = listed[blockIdx.x / shape.n_places];
+    const int at = listed[blockIdx.x / shape.n_drawn];
     const Node& node = nodes[at];
-    const int feature = drawn_feature(shape, node, blockIdx.x % shape.n_places),
+    const int feature = drawn_feature(shape, node, blockIdx.x % shape.n_drawn),
               role = role_of(shape, feature);
     if (threadIdx.x == 0) candidates[blockIdx.x] = no_candidate();
     if (role == UNORDERED) return;

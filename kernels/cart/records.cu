@@ -16,13 +16,13 @@ extern "C" __global__ void __launch_bounds__(256)
 // `earlier`, or for roots at its own number.
 extern "C" __global__ void __launch_bounds__(256)
     follow_trees(const Node* nodes, int n_nodes, int n_children, int n_routes,
-                 const Offspring* earlier, int n_trees, Offspring* before_tree) {
+                 const ChildCounts* earlier, int n_trees, ChildCounts* before_tree) {
     const int tree = thread_id();
     if (tree > n_trees) return;
     const int first = earlier ? earlier[tree].n_children : tree;
     before_tree[tree] = first < n_nodes
-                            ? Offspring{nodes[first].first_child, nodes[first].first_route}
-                            : Offspring{n_children, n_routes};
+                            ? ChildCounts{nodes[first].first_child, nodes[first].first_route}
+                            : ChildCounts{n_children, n_routes};
 }
 
 __device__ __forceinline__ const Segment& own_segment(const Segment* segments, int n_segments) {

@@ -11,12 +11,13 @@ __device__ __forceinline__ Candidate best_in_lane(const Candidate* candidates, i
 
 // A warp folds the candidates of one line's pieces into the line's own.
 extern "C" __global__ void __launch_bounds__(128)
-    reduce_pieces(const Candidate* of_pieces, const Line* lines, int first_line, int end_line,
-                  Candidate* of_lines) {
-    const i64 line = first_line + warp_id();
-    if (line >= end_line || !lines[line].n_pieces) return;
-    const Candidate best = best_in_lane(of_pieces + lines[line].first_piece, lines[line].n_pieces);
-    if (holds_best(best)) keep_better(of_lines[line], best);
+    reduce_pieces(const Candidate* of_pieces, const HistogramScan* scans, int first_histogram,
+                  int end_histogram, Candidate* of_histograms) {
+    const i64 histogram = first_histogram + warp_id();
+    if (histogram >= end_histogram || !scans[histogram].n_pieces) return;
+    const Candidate best =
+        best_in_lane(of_pieces + scans[histogram].first_piece, scans[histogram].n_pieces);
+    if (holds_best(best)) keep_better(of_histograms[histogram], best);
 }
 
 // A warp, or with `lanes` of 1 a thread, takes the `per_node` candidates of node listed[i *

@@ -41,9 +41,9 @@ __device__ __forceinline__ double spread_bound(Sides lower, Sides upper, double 
     return reach * reach;
 }
 
-__device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bool missing_left,
-                                              Sides lower, Sides upper, int rows, const Node& node,
-                                              int direction, const Sum* totals,
+__device__ __forceinline__ BinGains bin_gains(const Histogram& histogram, int bin,
+                                              bool missing_left, Sides lower, Sides upper, int rows,
+                                              const Node& node, int direction, const Sum* totals,
                                               const Shape& shape) {
     constexpr bool BY_CORNERS = CLASSES || POISSON;
     double edge = 0, bound = 0, lower_edge = 0, pooled = 0;
@@ -51,8 +51,8 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bo
     for (int channel = FIRST_TERM; channel < end_of_terms(shape); ++channel) {
         if (CLASSES == 1 && !totals[channel]) continue;
         const Amount total = totals[channel];
-        const Amount from = line.left_of_edge(channel, bin - 1, missing_left);
-        const Amount to = line.left_of_edge(channel, bin, missing_left);
+        const Amount from = histogram.left_of_edge(channel, bin - 1, missing_left);
+        const Amount to = histogram.left_of_edge(channel, bin, missing_left);
         const double at_edge = upper.rough_term(to, total);
         edge += rescaled(at_edge, node.outputs, channel);
         is_admitted &= upper.admit(to, total, node, direction);
@@ -68,7 +68,8 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bo
     if (!BY_CORNERS) {
         // Each row's square was rounded down by less than 1.
         const int channel = spread_channel(shape);
-        const double squares = line.through(channel, bin) - line.through(channel, bin - 1) + rows;
+        const double squares =
+            histogram.through(channel, bin) - histogram.through(channel, bin - 1) + rows;
         bound = spread_bound(lower, upper, fmax(edge, lower_edge / lower.divisor()),
                              squares * (1 + ROUNDING_SHARE * n_outputs(shape)), pooled);
     }
@@ -80,11 +81,11 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& line, int bin, bo
 extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
     scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Slot* slots,
          Node* nodes, const Sum* __restrict__ node_sums, Shape shape, int n_slots,
-         float* __restrict__ bounds, Line* lines, Candidate* candidates) {
+         float* __restrict__ bounds, HistogramScan* scans, Candidate* candidates) {
     const i64 number = warp_id();
-    if (number >= n_slots * shape.n_places) return;
-    const int at = slots[(int)number / shape.n_places].node;
-    const int feature = drawn_feature(shape, nodes[at], (int)number % shape.n_places);
+    if (number >= n_slots * shape.n_drawn) return;
+    const int at = slots[(int)number / shape.n_drawn].node;
+    const int feature = drawn_feature(shape, nodes[at], (int)number % shape.n_drawn);
     const int role = role_of(shape, feature);
     if (role == UNORDERED) return;
     const Sum weight = nodes[at].weight;
@@ -92,8 +93,8 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
     const int weight_shift = nodes[at].weight_shift,
               max_rows = nodes[at].count - shape.min_leaf_rows;
     const Sum* totals = node_sums + (i64)at * shape.n_channels;
-    const Histogram line(histograms, shape, number);
-    const int missing_rows = line.rows_in(shape, MISSING_BIN);
+    const Histogram histogram(histograms, shape, number);
+    const int missing_rows = histogram.rows_in(shape, MISSING_BIN);
     const Key* last_key = edges + (i64)feature * N_BINS;
     const double slack = score_slack(shape, nodes[at]);
 
@@ -101,8 +102,8 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
     double best_edge = 0;
     float top_bound = -1;
     for (int bin = lane_id(); bin < N_BINS; bin += 32) {
-        const int known_before = line.rows_through(shape, bin - 1);
-        const int known = line.rows_through(shape, bin);
+        const int known_before = histogram.rows_through(shape, bin - 1);
+        const int known = histogram.rows_through(shape, bin);
         const bool has_inside = bin == 0 || last_key[bin] - last_key[bin - 1] > 1;
         float bound = -1;
         for (int missing_left = 0; missing_left <= (missing_rows > 0); ++missing_left) {
@@ -111,11 +112,11 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
             if (bin == MISSING_BIN || from == to || to < shape.min_leaf_rows || from >= max_rows)
                 continue;
             auto sides = [&](int edge, int rows) {
-                auto channel = [&](int c) { return line.left_of_edge(c, edge, missing_left); };
+                auto channel = [&](int c) { return histogram.left_of_edge(c, edge, missing_left); };
                 return Sides(weight_of(shape, weight_shift, rows, channel), weight);
             };
             const Sides lower = sides(bin - 1, from), upper = sides(bin, to);
-            const BinGains gains = bin_gains(line, bin, missing_left, lower, upper, to - from,
+            const BinGains gains = bin_gains(histogram, bin, missing_left, lower, upper, to - from,
                                              nodes[at], role, totals, shape);
             if (has_inside)
                 bound = fmax(bound, __double2float_ru(gains.bound * score_scale + slack));
@@ -127,7 +128,7 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
                 best_edge = fmax(best_edge, score * (1 - ROUGH_ERROR) - slack);
                 if (!may_win) continue;
                 score = admitted_score(shape, nodes[at], totals, role, [&](int channel) {
-                    return line.left_of_edge(channel, bin, missing_left);
+                    return histogram.left_of_edge(channel, bin, missing_left);
                 });
             }
             best_edge = fmax(best_edge, score);
@@ -143,26 +144,26 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
     top_bound = warp_max(top_bound);
     if (holds_best(best)) {
         candidates[number] = best;
-        lines[number].top_bound = top_bound;
+        scans[number].top_bound = top_bound;
         atomicMax(&nodes[at].best_edge, __double_as_longlong(best_edge));
     }
 }
 
 extern "C" __global__ void __launch_bounds__(128)
     mark_live(const Sum* histograms, const float* bounds, const Slot* slots, const Node* nodes,
-              Shape shape, int n_lines, Line* lines, LiveCounts* counts) {
+              Shape shape, int n_histograms, HistogramScan* scans, LiveCounts* counts) {
     const i64 number = warp_id();
-    if (number >= n_lines) return;
+    if (number >= n_histograms) return;
     const double to_beat =
-        __longlong_as_double(nodes[slots[(int)number / shape.n_places].node].best_edge);
-    const Histogram line(histograms, shape, number);
+        __longlong_as_double(nodes[slots[(int)number / shape.n_drawn].node].best_edge);
+    const Histogram histogram(histograms, shape, number);
     int n_cells = 0, n_pieces = 0, n_crowded = 0;
-    if (lines[number].top_bound > 0 && lines[number].top_bound >= to_beat) {  // 0 if not scanned
+    if (scans[number].top_bound > 0 && scans[number].top_bound >= to_beat) {  // 0 if not scanned
         for (int bin = lane_id(); bin < N_BINS; bin += 32) {
             const bool is_live = bounds[number * N_BINS + bin] >= to_beat;
             const unsigned live = __ballot_sync(ALL_LANES, is_live);
-            if (lane_id() == 0) lines[number].live[bin / 32] = live;
-            const int count = is_live ? line.rows_in(shape, bin) : 0;
+            if (lane_id() == 0) scans[number].live[bin / 32] = live;
+            const int count = is_live ? histogram.rows_in(shape, bin) : 0;
             n_cells += count;
             n_pieces += (count + WARP_CELLS - 1) / WARP_CELLS;
             n_crowded += count > WARP_CELLS;
@@ -172,9 +173,9 @@ extern "C" __global__ void __launch_bounds__(128)
         n_crowded = team_sum(n_crowded);
     }
     if (lane_id() != 0) return;
-    lines[number].n_cells = n_cells;
-    lines[number].n_pieces = n_pieces;
-    lines[number].n_crowded = n_crowded;
+    scans[number].n_cells = n_cells;
+    scans[number].n_pieces = n_pieces;
+    scans[number].n_crowded = n_crowded;
     if (n_cells) atomicAdd(&counts->n_cells, (u64)n_cells);
     if (n_pieces) atomicAdd(&counts->n_pieces, (u64)n_pieces);
     if (n_crowded) atomicAdd(&counts->n_crowded, (u64)n_crowded);

@@ -1,7 +1,7 @@
 // Try every cut among the collected cells of the live bins.
-#include "common/warp_cuts.cuh"
 #include "common/draws.cuh"
 #include "common/radix_sort.cuh"
+#include "common/warp_cuts.cuh"
 
 // The sums of a crowded bin's cells before one of its later pieces. No two such pieces start
 // within WARP_CELLS of each other, so the quotient is a place of their own.
@@ -21,7 +21,8 @@ extern "C" __global__ void __launch_bounds__(768, 1)
     radix_sort(cell_keys + bin.bin_start, rows, count, spare_keys + bin.bin_start,
                spare_rows + bin.bin_start);
 
-    const RowReader reader(targets, weights, shape, nodes[slots[bin.line / shape.n_places].node]);
+    const RowReader reader(targets, weights, shape,
+                           nodes[slots[bin.histogram / shape.n_drawn].node]);
     const int n_later = (count - 1) / WARP_CELLS;
     Sum* sums = earlier_sums + earlier_sums_at(bin, WARP_CELLS, shape);
     for (int piece = warp; piece < n_later; piece += blockDim.x / 32) {
@@ -39,13 +40,14 @@ extern "C" __global__ void __launch_bounds__(768, 1)
 }
 
 struct BeforePiece {
-    const Histogram& line;
+    const Histogram& histogram;
     const Shape& shape;
     const Sum* in_bin;  // null for a bin's first piece
     int bin;
 
     __device__ Sum term(int channel, bool missing_left) const {
-        return line.left_of_edge(channel, bin - 1, missing_left) + (in_bin ? in_bin[channel] : 0);
+        return histogram.left_of_edge(channel, bin - 1, missing_left) +
+               (in_bin ? in_bin[channel] : 0);
     }
     __device__ Sum weight(bool missing_left) const {
         return weight_of(shape, 0, 0, [&](int channel) { return term(channel, missing_left); });
@@ -62,7 +64,8 @@ extern "C" __global__ void __launch_bounds__(32, CONSTRAINED || WIDE_CELLS ? 8 :
            Candidate* __restrict__ candidates) {
     __shared__ RowValue staged[WARP_CELLS];
     const Piece piece = pieces[blockIdx.x];
-    const int at = slots[piece.line / shape.n_places].node, start = piece.bin_start + piece.offset;
+    const int at = slots[piece.histogram / shape.n_drawn].node,
+              start = piece.bin_start + piece.offset;
     const int remaining = piece.bin_count - piece.offset, n_cells = min(remaining, WARP_CELLS);
     const Node& node = nodes[at];
     const RowReader reader(targets, weights, shape, node);
@@ -79,15 +82,16 @@ extern "C" __global__ void __launch_bounds__(32, CONSTRAINED || WIDE_CELLS ? 8 :
     RowValue values[LANE_CELLS];
     FOR_EACH_CELL(j) values[j] = staged[cells[j].tag];
 
-    const Histogram line(histograms, shape, piece.line);
-    const Run run = {
-        drawn_feature(shape, node, piece.line % shape.n_places), lane_id() < lanes ? n_cells : 0,
-        line.rows_through(shape, piece.bin - 1) + piece.offset, line.rows_in(shape, MISSING_BIN),
-        remaining > WARP_CELLS ? cell_keys[start + WARP_CELLS] : MISSING_KEY};
+    const Histogram histogram(histograms, shape, piece.histogram);
+    const SortedRun run = {drawn_feature(shape, node, piece.histogram % shape.n_drawn),
+                           lane_id() < lanes ? n_cells : 0,
+                           histogram.rows_through(shape, piece.bin - 1) + piece.offset,
+                           histogram.rows_in(shape, MISSING_BIN),
+                           remaining > WARP_CELLS ? cell_keys[start + WARP_CELLS] : MISSING_KEY};
     const Sum* in_bin =
         piece.offset ? earlier_sums + earlier_sums_at(piece, piece.offset, shape) : nullptr;
     Candidate best = no_candidate();
-    try_cuts(best, cells, values, lanes, run, BeforePiece{line, shape, in_bin, piece.bin}, node,
-             node_sums + (i64)at * shape.n_channels, reader);
+    try_cuts(best, cells, values, lanes, run, BeforePiece{histogram, shape, in_bin, piece.bin},
+             node, node_sums + (i64)at * shape.n_channels, reader);
     if (holds_best(best)) candidates[blockIdx.x] = best;
 }

@@ -1,6 +1,6 @@
 // Small nodes skip the histogram: every feature is sorted and every cut tried.
-#include "common/warp_cuts.cuh"
 #include "common/draws.cuh"
+#include "common/warp_cuts.cuh"
 
 // Missing cells sort last. Sending them left puts their sums before the run.
 struct MissingCells {
@@ -32,14 +32,14 @@ constexpr int STAGED_ROUNDS = 32 / sizeof(Key);  // a sector of each row, for th
 __device__ __forceinline__ void stage_keys(const Cell* __restrict__ table, const Shape& shape,
                                            const int* __restrict__ rows, int count,
                                            const Shuffle& shuffle, int first_place, int n_places,
-                                           int line_keys, Key* lines) {
+                                           int keys_per_feature, Key* staged_keys) {
     const int lane_bits = min(32 - __clz(n_places - 1), 5), across = 1 << lane_bits;
     __syncwarp();
     for (int place = lane_id() & (across - 1); place < n_places; place += across) {
-        const int feature = shuffle.feature_at(shape, shape.first_place + first_place + place);
+        const int feature = shuffle.feature_at(shape, shape.first_drawn + first_place + place);
 #pragma unroll 8
         for (int tag = lane_id() >> lane_bits; tag < count; tag += 32 >> lane_bits)
-            lines[place * line_keys + tag] = key_at(table, shape, rows[tag], feature);
+            staged_keys[place * keys_per_feature + tag] = key_at(table, shape, rows[tag], feature);
     }
     __syncwarp();
 }
@@ -62,39 +62,40 @@ extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 4 : 0)
         staged[tag] = tag < count ? reader.value(rows[node.start + tag]) : RowValue{};
     }
 
-    const int n_teams = 32 / lanes, n_rounds = (shape.n_places + n_teams - 1) / n_teams;
+    const int n_teams = 32 / lanes, n_rounds = (shape.n_drawn + n_teams - 1) / n_teams;
     const int share = blockIdx.x % n_shares, share_rounds = (n_rounds + n_shares - 1) / n_shares;
     const int first_round = share * share_rounds;
-    const int end_place = min((first_round + share_rounds) * n_teams, shape.n_places);
-    const int line_keys = lanes * LANE_CELLS + min(lanes, 4);  // padded, to spread over the banks
+    const int end_place = min((first_round + share_rounds) * n_teams, shape.n_drawn);
+    const int keys_per_feature =
+        lanes * LANE_CELLS + min(lanes, 4);  // padded, to spread over the banks
     Candidate best = no_candidate();
     for (int round = first_round; round * n_teams < end_place; ++round) {
         const int first_staged = (round - (round - first_round) % STAGED_ROUNDS) * n_teams;
         if (first_staged == round * n_teams) {
             stage_keys(table, shape, rows + node.start, count, shuffle, first_staged,
-                       min(STAGED_ROUNDS * n_teams, end_place - first_staged), line_keys,
+                       min(STAGED_ROUNDS * n_teams, end_place - first_staged), keys_per_feature,
                        staged_keys);
         }
         // Spare teams repeat the last feature.
         const int place = min(round * n_teams + lane_id() / lanes, end_place - 1);
-        const int feature = shuffle.feature_at(shape, shape.first_place + place);
+        const int feature = shuffle.feature_at(shape, shape.first_drawn + place);
         const bool is_ordered = role_of(shape, feature) != UNORDERED;
         SortCell cells[LANE_CELLS];
         int n_known = 0;
         Key differing = 0;
-        const Key* line = staged_keys + (place - first_staged) * line_keys;
+        const Key* feature_keys = staged_keys + (place - first_staged) * keys_per_feature;
         FOR_EACH_CELL(j) {
             const int tag = j * lanes + rank;
-            cells[j] = {tag < count ? line[tag] : MISSING_KEY, tag};
+            cells[j] = {tag < count ? feature_keys[tag] : MISSING_KEY, tag};
             n_known += cells[j].key != MISSING_KEY;
-            if (tag < count) differing |= cells[j].key ^ line[0];
+            if (tag < count) differing |= cells[j].key ^ feature_keys[0];
         }
         if (!__any_sync(ALL_LANES, is_ordered && differing)) continue;
         n_known = team_sum(n_known, lanes);
         sort_cells(cells, lanes);
         RowValue values[LANE_CELLS];
         FOR_EACH_CELL(j) values[j] = staged[cells[j].tag];
-        const Run run = {feature, is_ordered ? n_known : 0, 0, count - n_known, MISSING_KEY};
+        const SortedRun run = {feature, is_ordered ? n_known : 0, 0, count - n_known, MISSING_KEY};
         try_cuts(best, cells, values, lanes, run, MissingCells{cells, values, reader, lanes}, node,
                  node_sums + (i64)at * shape.n_channels, reader);
     }

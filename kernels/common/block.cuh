@@ -28,7 +28,7 @@ __device__ __forceinline__ T block_max(T value) {
 
 // Hands each place below `end` the sum of the amounts up to and including its own.
 template <class AmountAt, class Use>
-__device__ __forceinline__ void block_running(int end, AmountAt amount, Use use) {
+__device__ __forceinline__ void block_running_sums(int end, AmountAt amount, Use use) {
     Sum earlier = 0;
     for (int first = 0; first < end; first += blockDim.x) {
         const int at = first + threadIdx.x;

@@ -44,5 +44,5 @@ struct Shuffle {
 
 // The feature at one place of the draw that is being searched.
 __device__ __forceinline__ int drawn_feature(const Shape& shape, const Node& node, int place) {
-    return Shuffle(shape, node.path).feature_at(shape, shape.first_place + place);
+    return Shuffle(shape, node.path).feature_at(shape, shape.first_drawn + place);
 }

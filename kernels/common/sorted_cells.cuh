@@ -1,13 +1,13 @@
 // A block puts one node's cells of one feature in order, in global memory.
 #pragma once
 #include "common/block.cuh"
-#include "common/warp_cuts.cuh"
 #include "common/radix_sort.cuh"
+#include "common/warp_cuts.cuh"
 
 // `cell_at(place)` gives a SortCell. Only a line that does not fit a warp uses the spare room.
 template <bool FITS_A_WARP, class CellAt>
-__device__ __forceinline__ void sort_line(int count, CellAt cell_at, Key* keys, int* tags,
-                                          Key* spare_keys, int* spare_tags) {
+__device__ __forceinline__ void sort_feature_cells(int count, CellAt cell_at, Key* keys, int* tags,
+                                                   Key* spare_keys, int* spare_tags) {
     if constexpr (FITS_A_WARP) {
         SortCell held[LANE_CELLS];
         FOR_EACH_CELL(j) {

@@ -201,8 +201,8 @@ __device__ __forceinline__ i64 add_rows(Sum* sums, const int* numbers, int count
 struct Histogram {
     const Sum* sums;
 
-    __device__ Histogram(const Sum* histograms, const Shape& shape, i64 line)
-        : sums(histograms + line * shape.n_channels * N_BINS) {}
+    __device__ Histogram(const Sum* histograms, const Shape& shape, i64 number)
+        : sums(histograms + number * shape.n_channels * N_BINS) {}
     __device__ Sum through(int channel, int bin) const {
         return bin < 0 ? 0 : sums[channel * N_BINS + bin];
     }

@@ -30,8 +30,8 @@ struct Shape {
     int n_channels;
     int min_leaf_rows;
     int features_are_drawn;
-    int first_place;  // the draw that is being searched
-    int n_places;
+    int first_drawn;  // the draw that is being searched
+    int n_drawn;
 };
 
 // The grid of one regression output in one node.
@@ -88,7 +88,7 @@ struct Candidate {
 };
 
 // How many children, and category routes, some nodes have.
-struct Offspring {
+struct ChildCounts {
     int n_children;
     int n_routes;
 };
@@ -125,7 +125,7 @@ struct Slot {
 };
 
 // One drawn feature of one slot.
-struct Line {
+struct HistogramScan {
     unsigned live[N_BINS / 32];  // a bit per bin
     float top_bound;
     int n_cells;
@@ -142,7 +142,7 @@ struct LiveCounts {
 
 // At most WARP_CELLS consecutive cells of a live bin; a bin with more than that is "crowded".
 struct Piece {
-    int line;
+    int histogram;
     int bin;
     int bin_start;
     int bin_count;

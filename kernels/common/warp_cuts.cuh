@@ -64,7 +64,7 @@ __device__ __forceinline__ void sort_cells(SortCell (&cells)[LANE_CELLS], int la
 }
 
 // Where a run of sorted cells stands in its node.
-struct Run {
+struct SortedRun {
     int feature;
     int n_cells;  // that are not missing
     int rows_before;
@@ -78,8 +78,9 @@ struct Run {
 template <class Before>
 __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells)[LANE_CELLS],
                                          const RowValue (&values)[LANE_CELLS], int lanes,
-                                         const Run& run, const Before& before, const Node& node,
-                                         const Sum* totals, const RowReader& reader) {
+                                         const SortedRun& run, const Before& before,
+                                         const Node& node, const Sum* totals,
+                                         const RowReader& reader) {
     const Shape& shape = reader.shape;
     const int direction = CONSTRAINED ? role_of(shape, run.feature) : 0;
     const int rank = threadIdx.x & (lanes - 1), first = rank * LANE_CELLS;

@@ -90,33 +90,36 @@ extern "C" __global__ void __launch_bounds__(512, WIDE_CELLS ? 2 : 0)
     if (found_unusable) atomicMin(first_unusable, (unsigned)feature);
 }
 
-// A bin's keys in FINER equal parts.
+// A bin's keys in SECOND_HISTOGRAM_FACTOR equal parts.
 struct BinParts {
     Key first, last, step;
 
     __device__ BinParts(const Key* edges, int bin)
         : first(bin ? edges[bin - 1] + 1 : 0), last(edges[bin]) {
-        step = first > last ? 0 : (last - first) / FINER + 1;
+        step = first > last ? 0 : (last - first) / SECOND_HISTOGRAM_FACTOR + 1;
     }
     __device__ int part_of(Key key) const {
-        return key == MISSING_KEY ? FINER - 1 : (int)((key - first) / step);
+        return key == MISSING_KEY ? SECOND_HISTOGRAM_FACTOR - 1 : (int)((key - first) / step);
     }
     __device__ Key last_key(int part) const {
-        const bool is_short = step && part < FINER - 1 && (last - first) / step > (Key)part;
+        const bool is_short =
+            step && part < SECOND_HISTOGRAM_FACTOR - 1 && (last - first) / step > (Key)part;
         return is_short ? first + step * (part + 1) - 1 : last;
     }
 };
 
-// Make this variant's bins from those of the one with FINER times fewer. A thread takes a cell.
+// Make this variant's bins from those of the one with SECOND_HISTOGRAM_FACTOR times fewer. A thread
+// takes a cell.
 extern "C" __global__ void __launch_bounds__(256)
     subdivide(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ coarse_edges,
               const unsigned char* __restrict__ coarse_codes, Key* __restrict__ edges,
               Code* __restrict__ codes) {
-    constexpr int COARSE_BINS = N_BINS / FINER;
+    constexpr int COARSE_BINS = N_BINS / SECOND_HISTOGRAM_FACTOR;
     const i64 at = thread_id();
     if (at < (i64)shape.n_features * N_BINS) {
-        edges[at] = BinParts(coarse_edges + at / N_BINS * COARSE_BINS, at % N_BINS / FINER)
-                        .last_key(at % FINER);
+        edges[at] = BinParts(coarse_edges + at / N_BINS * COARSE_BINS,
+                             at % N_BINS / SECOND_HISTOGRAM_FACTOR)
+                        .last_key(at % SECOND_HISTOGRAM_FACTOR);
     }
     const i64 row = at / shape.code_stride;
     const int feature = at % shape.code_stride;
@@ -124,7 +127,8 @@ extern "C" __global__ void __launch_bounds__(256)
     int code = 0;
     if (feature < shape.n_features) {
         const BinParts parts(coarse_edges + (i64)feature * COARSE_BINS, coarse_codes[at]);
-        code = coarse_codes[at] * FINER + parts.part_of(key_at(table, shape, row, feature));
+        code = coarse_codes[at] * SECOND_HISTOGRAM_FACTOR +
+               parts.part_of(key_at(table, shape, row, feature));
     }
     codes[at] = code;
 }

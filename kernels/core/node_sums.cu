@@ -44,7 +44,7 @@ extern "C" __global__ void __launch_bounds__(256)
     Output* outputs = all_outputs + thread_id() * n_grids;
     const Output* inherited = parents ? (const Output*)parents[node.parent].outputs : nullptr;
 
-    int finer = CLASSES ? 0 : -2 * MAX_SHIFT;
+    int extra_bits = CLASSES ? 0 : -2 * MAX_SHIFT;
     for (int at = 0; at < n_grids; ++at) {
         const double lowest = value_of(~outputs[at].inverted_lowest),
                      highest = value_of(outputs[at].highest);
@@ -55,13 +55,13 @@ extern "C" __global__ void __launch_bounds__(256)
                                                                        : middle + 0.0;
         outputs[at].shift =
             -exponent_of(fmax(fmax(highest - centre, centre - lowest), ldexp(0.5, -MAX_SHIFT)));
-        if (parents) finer = max(finer, outputs[at].shift - inherited[at].shift);
+        if (parents) extra_bits = max(extra_bits, outputs[at].shift - inherited[at].shift);
     }
     const int size_bits = exponent_of((double)node.count * n_outputs(shape)) +
                           exponent_of(WEIGHTED ? value_of(node.heaviest) : 1.0);
     node.weight_shift = min(SUM_BITS - size_bits, MAX_SHIFT);
     node.keeps_grid =
-        parents && finer + node.weight_shift - parents[node.parent].weight_shift < REGRID_BITS;
+        parents && extra_bits + node.weight_shift - parents[node.parent].weight_shift < REGRID_BITS;
     if (node.keeps_grid) node.weight_shift = parents[node.parent].weight_shift;
     node.weight_scale = ldexp(1.0, node.weight_shift);
     node.outputs = (u64)outputs;
@@ -93,8 +93,8 @@ extern "C" __global__ void __launch_bounds__(128)
 }
 
 // Set the node's weight and score scale, write what the tree keeps of it; true if it is pure.
-__device__ __forceinline__ bool describe(Node& node, const Sum* sums, const Shape& shape,
-                                         double* statistics) {
+__device__ __forceinline__ bool finish_node(Node& node, const Sum* sums, const Shape& shape,
+                                            double* statistics) {
     const Sum weight =
         weight_of(shape, node.weight_shift, node.count, [&](int c) { return sums[c]; });
     int n_pure = 0;
@@ -149,7 +149,7 @@ extern "C" __global__ void __launch_bounds__(256)
             double* own =
                 !NEEDS_GRID ? nullptr
                             : statistics + at * (CLASSES ? shape.n_classes : n_outputs(shape) + 2);
-            node.is_open = !describe(node, node_sums + at * shape.n_channels, shape, own) &&
+            node.is_open = !finish_node(node, node_sums + at * shape.n_channels, shape, own) &&
                            node.count >= min_split_rows;
         }
         open_rows = node.is_open ? node.count : 0;

@@ -7,13 +7,13 @@
 // Drop the splits that gain too little. Number the children and routes of the rest within each
 // block of 1,024 nodes, and count them.
 extern "C" __global__ void __launch_bounds__(1024)
-    count_splits(Node* nodes, int n_nodes, double min_gain, Offspring* per_block) {
+    count_splits(Node* nodes, int n_nodes, double min_gain, ChildCounts* per_block) {
     const i64 at = thread_id();
     const bool splits = at < n_nodes && nodes[at].gain >= min_gain;
     const int n_children = 2 * splits, n_routes = splits ? nodes[at].n_routes : 0;
-    Offspring through;
-    const Offspring all = {block_sum(n_children, &through.n_children),
-                           block_sum(n_routes, &through.n_routes)};
+    ChildCounts through;
+    const ChildCounts all = {block_sum(n_children, &through.n_children),
+                             block_sum(n_routes, &through.n_routes)};
     if (threadIdx.x == 0) per_block[blockIdx.x] = all;
     if (at >= n_nodes) return;
     if (!splits) nodes[at].feature = LEAF;
@@ -24,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(1024)
 
 // `before_block` is null if there is one block.
 extern "C" __global__ void __launch_bounds__(256)
-    make_children(Node* nodes, int n_nodes, const Offspring* before_block, Node* children) {
+    make_children(Node* nodes, int n_nodes, const ChildCounts* before_block, Node* children) {
     const i64 at = thread_id();
     if (at >= n_nodes) return;
     Node& node = nodes[at];

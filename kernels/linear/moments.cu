@@ -55,10 +55,11 @@ extern "C" __global__ void __launch_bounds__(256)
 
 // A block sorts one of the CutWindows into `index`, and measures its groups.
 template <bool FITS_A_WARP>
-__device__ __forceinline__ void group_line(const Cell* table, const Shape& shape, const int* sample,
-                                           const int* weights, const CutWindow* windows,
-                                           int n_groups, Key* all_keys, int* all_index,
-                                           Sum* all_through, int* spare, GroupSize* groups) {
+__device__ __forceinline__ void group_window(const Cell* table, const Shape& shape,
+                                             const int* sample, const int* weights,
+                                             const CutWindow* windows, int n_groups, Key* all_keys,
+                                             int* all_index, Sum* all_through, int* spare,
+                                             GroupSize* groups) {
     const CutWindow window = windows[blockIdx.x];
     Key* keys = all_keys + window.first_cell;
     int* index = all_index + window.first_cell;
@@ -67,9 +68,9 @@ __device__ __forceinline__ void group_line(const Cell* table, const Shape& shape
         const Key key = key_at(table, shape, sample[window.first_row + at], window.feature);
         return SortCell{min(key, INFINITE_KEY), window.first_row + at};
     };
-    sort_line<FITS_A_WARP>(window.count, cell_at, keys, index, (Key*)through,
-                           spare + window.first_cell);
-    block_running(
+    sort_feature_cells<FITS_A_WARP>(window.count, cell_at, keys, index, (Key*)through,
+                                    spare + window.first_cell);
+    block_running_sums(
         window.count, [&](int at) { return keys[at] < INFINITE_KEY ? weights[index[at]] : 0; },
         [&](int at, Sum sum) { through[at] = sum; });
     __syncthreads();
@@ -91,16 +92,16 @@ extern "C" __global__ void __launch_bounds__(32)
     group_small_lines(const Cell* table, Shape shape, const int* sample, const int* weights,
                       const CutWindow* windows, int n_groups, Key* keys, int* index, Sum* through,
                       int* spare, GroupSize* groups) {
-    group_line<true>(table, shape, sample, weights, windows, n_groups, keys, index, through, spare,
-                     groups);
+    group_window<true>(table, shape, sample, weights, windows, n_groups, keys, index, through,
+                       spare, groups);
 }
 
 extern "C" __global__ void __launch_bounds__(1024)
     group_large_lines(const Cell* table, Shape shape, const int* sample, const int* weights,
                       const CutWindow* windows, int n_groups, Key* keys, int* index, Sum* through,
                       int* spare, GroupSize* groups) {
-    group_line<false>(table, shape, sample, weights, windows, n_groups, keys, index, through, spare,
-                      groups);
+    group_window<false>(table, shape, sample, weights, windows, n_groups, keys, index, through,
+                        spare, groups);
 }
 
 // A block adds one tile of the quantized rows to its slot's sums by band. ResidualBands, in
@@ -114,7 +115,7 @@ extern "C" __global__ void __launch_bounds__(256)
     __shared__ short staged[STAGED_ROWS][MAX_QUANTIZED_COLUMNS + 2];
     __shared__ int staged_weights[STAGED_ROWS];
     const Tile tile = tiles[blockIdx.x];
-    const int n_lines = n_bands * (width - 2);
+    const int bands_per_slot = n_bands * (width - 2);
 
     for (int first = tile.start; first < tile.start + tile.count; first += STAGED_ROWS) {
         const int n_rows = min(tile.start + tile.count - first, STAGED_ROWS);
@@ -130,9 +131,10 @@ extern "C" __global__ void __launch_bounds__(256)
             staged_weights[row] = weights[first + row];
         }
         __syncthreads();
-        for (int entry = threadIdx.x; entry < n_lines * width; entry += blockDim.x) {
-            const int line = entry / width, column = entry % width, tested = 1 + line % (width - 2);
-            const i64 band = (i64)tile.slot * n_lines + line;
+        for (int entry = threadIdx.x; entry < bands_per_slot * width; entry += blockDim.x) {
+            const int own_band = entry / width, column = entry % width,
+                      tested = 1 + own_band % (width - 2);
+            const i64 band = (i64)tile.slot * bands_per_slot + own_band;
             const short low = lows[band], high = highs[band];
             i64 sum = 0;
             for (int row = 0; row < n_rows; ++row) {

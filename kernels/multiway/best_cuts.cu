@@ -22,7 +22,7 @@ struct SortedCells {
         const int known = total(count, [&](int at) { return keys[at] != MISSING_KEY; });
         auto weight_at = [&](int at) { return reader.value(rows[at]).weight; };
         const Sum weight = total(known, weight_at);
-        block_running(known, weight_at, [&](int at, Sum left) {
+        block_running_sums(known, weight_at, [&](int at, Sum left) {
             left_weights[at] = left;
             gains[at] = 0;
         });
@@ -30,7 +30,7 @@ struct SortedCells {
             if (CLASSES == 1 && !totals[c]) continue;
             auto amount = [&](int at) { return reader.amount(reader.value(rows[at]), c); };
             const Sum whole = total(known, amount);
-            block_running(known, amount, [&](int at, Sum left) {
+            block_running_sums(known, amount, [&](int at, Sum left) {
                 gains[at] += Sides(left_weights[at], weight).term(left, whole);
             });
         }
@@ -70,17 +70,17 @@ __device__ __forceinline__ void search_pair(const Cell* table, const Target* tar
                                             double* gains, BestCut* found) {
     const CutSearch search = searches[blockIdx.x / n_features];
     const Node& node = nodes[search.node];
-    const int line = blockIdx.x % n_features, count = node.count;
-    const i64 start = (i64)search.rows_before * n_features + (i64)line * count;
+    const int listed = blockIdx.x % n_features, count = node.count;
+    const i64 start = (i64)search.rows_before * n_features + (i64)listed * count;
     const SortedCells cells = {cell_keys + start, cell_rows + start, left_weights + start,
                                gains + start, count};
     auto cell_at = [&](int at) {
         const int row = rows[node.start + at];
-        return SortCell{key_at(table, shape, origins ? origins[row] : row, features[line]), row};
+        return SortCell{key_at(table, shape, origins ? origins[row] : row, features[listed]), row};
     };
     // The sums come after the sort, which can borrow their room.
-    sort_line<FITS_A_WARP>(count, cell_at, cells.keys, cells.rows, (Key*)cells.gains,
-                           (int*)cells.left_weights);
+    sort_feature_cells<FITS_A_WARP>(count, cell_at, cells.keys, cells.rows, (Key*)cells.gains,
+                                    (int*)cells.left_weights);
     cells.find_best(RowReader(targets, weights, shape, node),
                     node_sums + (i64)search.node * shape.n_channels, search, found[blockIdx.x]);
 }

@@ -129,9 +129,10 @@ def test_histogram_with_and_without_subtraction(twins):
 
 def test_scan_marks_the_same_bins(twins):
     cuda, numpy = search_root(twins.cuda), search_root(twins.numpy)
-    bits = np.ascontiguousarray(twins.get(cuda.live.lines)["live"]).view(np.uint8)
+    bits = np.ascontiguousarray(twins.get(cuda.live.scans)["live"]).view(np.uint8)
     on_cuda = {
-        (line, bin_) for line, bin_ in np.argwhere(np.unpackbits(bits, axis=1, bitorder="little"))
+        (feature, bin_)
+        for feature, bin_ in np.argwhere(np.unpackbits(bits, axis=1, bitorder="little"))
     }
     on_numpy = set(zip(numpy.live.feature, numpy.live.bin, strict=True))
     assert on_cuda <= on_numpy

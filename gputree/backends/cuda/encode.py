@@ -132,7 +132,9 @@ def histogram_bytes(runtime: Runtime, n_features: int, n_channels: int) -> int:
     types = runtime.types
     per_bin = n_channels * types["Sum"].itemsize + 4
     return n_features * (
-        runtime.variant.n_bins * per_bin + types["Line"].itemsize + types["Candidate"].itemsize
+        runtime.variant.n_bins * per_bin
+        + types["HistogramScan"].itemsize
+        + types["Candidate"].itemsize
     )
 
 

@@ -77,7 +77,7 @@ def make_children(training: Training, level: Level, min_gain: float) -> tuple[No
         return None, 0
     runtime, nodes = training.runtime, level.nodes
     n_blocks = blocks_for(nodes.size, signatures()["count_splits"].max_threads)
-    per_block = runtime.empty("Offspring", n_blocks)
+    per_block = runtime.empty("ChildCounts", n_blocks)
     runtime.launch("count_splits", n_blocks, nodes.records, nodes.size, float(min_gain), per_block)
     child_rows = runtime.empty("int", *nodes.rows.shape), runtime.empty("int", *nodes.owners.shape)
     counts = runtime.download(per_block).view(np.int32).reshape(n_blocks, 2)

@@ -42,7 +42,7 @@ _CONSTANTS = {
     "LEAF": tree.LEAF,
     "NONE_MISSING": tree.NONE_MISSING,
     "UNORDERED": problem.UNORDERED,
-    "FINER": core.FINER,
+    "SECOND_HISTOGRAM_FACTOR": core.SECOND_HISTOGRAM_FACTOR,
     "LEAF_BINS": hoeffding.LEAF_BINS,
     "SUM_BITS": scoring.SUM_BITS,
     "REGRID_BITS": scoring.REGRID_BITS,

@@ -27,7 +27,9 @@ class Training:
     tuning: Tuning
     spare_bytes: int  # free, and within the promise of 1.5 x the input plus 48 bytes a row
     moves_codes: bool = False  # whether `Nodes.codes` are kept
-    finer: dict[str, Any] = field(default_factory=dict)  # the fields for more bins, once needed
+    second_histogram: dict[str, Any] = field(
+        default_factory=dict
+    )  # the fields for more bins, once needed
     origins: DeviceArray | None = None  # once rows are shared: the table's row for each
     cached: dict[str, DeviceArray] = field(default_factory=dict)
 
@@ -41,7 +43,7 @@ class Training:
 
     def shape_for(self, draw: range) -> np.ndarray:
         shape = self.table.shape.copy()
-        shape["first_place"], shape["n_places"] = draw.start, len(draw)
+        shape["first_drawn"], shape["n_drawn"] = draw.start, len(draw)
         return shape
 
     @property

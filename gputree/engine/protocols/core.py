@@ -11,7 +11,8 @@ from gputree.tuning import Tuning
 
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
-FINER = 16  # a second histogram, where the first leaves too much live, has this many times more
+# Where too many rows lie in live bins, a second histogram has this many times more bins.
+SECOND_HISTOGRAM_FACTOR = 16
 
 # An open node that needs a histogram. Its rows are [start, start + count) of its level's list.
 LARGE_NODE = np.dtype(

@@ -91,7 +91,7 @@ def test_a_level_of_many_branches_is_fetched_once(executor):
 
 @pytest.mark.usefixtures("executor")
 def test_the_least_shared_memory_is_enough():
-    """Compute capability 7.5 has 64 KiB, which one line of finer float64 bins fills."""
+    """Compute capability 7.5 has 64 KiB, which one feature's second histogram can fill."""
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((4000, 3)), rng.standard_normal(4000)
     expected = DecisionTreeRegressor(max_depth=1, backend="numpy").fit(X, y).tree_

@@ -15,7 +15,7 @@ TILE_ROWS = 4096
 STATIC_SHARED_BYTES = 2048  # more than `find_sets` declares
 
 
-class Team(NamedTuple):
+class BlockSize(NamedTuple):
     """The blocks that suit one size of node."""
 
     threads: int
@@ -23,15 +23,15 @@ class Team(NamedTuple):
     per_multiprocessor: int
 
 
-FOR_SMALL = Team(32, 6 << 10, 32)
-FOR_MEDIUM = Team(128, 24 << 10, 8)
-FOR_SUMMED = Team(512, 96 << 10, 2)  # nodes whose rows many blocks have summed beforehand
+FOR_SMALL = BlockSize(32, 6 << 10, 32)
+FOR_MEDIUM = BlockSize(128, 24 << 10, 8)
+FOR_SUMMED = BlockSize(512, 96 << 10, 2)  # nodes whose rows many blocks have summed beforehand
 
 
 class Job(NamedTuple):
     """Nodes that one launch takes."""
 
-    team: Team
+    block: BlockSize
     listed: DeviceArray | None  # None for all of the level's nodes, up to `most_rows`
     n_nodes: int
     most_rows: int
@@ -85,16 +85,16 @@ class SetSearch:
         # A slot has room for every group, which only a node with more rows than that repays.
         is_summed = level.large["count"] > max(training.tuning.block_cells // 16, self._most_groups)
         n_slots = min(self._room // (self._slot_sums * runtime.types["Sum"].itemsize), at_once)
-        for team, nodes, most in (
+        for block, nodes, most in (
             (FOR_SUMMED, level.large[is_summed], n_slots),
             (FOR_MEDIUM, level.large[~is_summed], at_once),
         ):
             for part in slices(len(nodes), most):
                 node, start, count = (nodes[name][part] for name in ("node", "start", "count"))
                 listed, tiles = runtime.upload(np.ascontiguousarray(node)), None
-                if team is FOR_SUMMED:
+                if block is FOR_SUMMED:
                     tiles = make_tiles(training, node, start, count, TILE_ROWS)
-                yield Job(team, listed, len(node), int(count.max()), tiles)
+                yield Job(block, listed, len(node), int(count.max()), tiles)
 
     def _run(
         self,
@@ -111,11 +111,11 @@ class SetSearch:
             self._training.runtime.device,
         )
         block_bytes = self._block_bytes(job)
-        shared = min(block_bytes, job.team.shared_bytes, device.shared_bytes - STATIC_SHARED_BYTES)
+        shared = min(block_bytes, job.block.shared_bytes, device.shared_bytes - STATIC_SHARED_BYTES)
         scratch_bytes = block_bytes if block_bytes > shared else 0
         n_blocks = min(
             job.n_nodes * n_tried,
-            job.team.per_multiprocessor * device.multiprocessors,
+            job.block.per_multiprocessor * device.multiprocessors,
             max(self._room // max(scratch_bytes, 1), 1),
         )
         scratch = runtime.empty("unsigned char", n_blocks, scratch_bytes)
@@ -146,12 +146,12 @@ class SetSearch:
             n_blocks,
             *(*data, level.nodes.records, level.sums, job.listed, job.n_nodes, summed),
             *(shape, search, found, routes.keys, routes.children),
-            threads=job.team.threads,
+            threads=job.block.threads,
             shared=shared,
         )
 
     def _block_bytes(self, job: Job) -> int:
-        """The most that `find_sets` takes from its Room for one pair."""
+        """The most that `find_sets` takes from its Arena for one pair."""
         types = self._training.runtime.types
         sums_bytes = self._training.criterion.n_channels * types["Sum"].itemsize
         n_groups = min(self._most_groups, job.most_rows)

@@ -18,7 +18,7 @@ class RecordedLevel(NamedTuple):
     records: DeviceArray
     statistics: DeviceArray
     routes: DeviceRoutes
-    before_tree: DeviceArray | None  # with several trees, the Offspring of all those before each
+    before_tree: DeviceArray | None  # with several trees, the ChildCounts of all those before each
 
 
 def record(
@@ -28,7 +28,7 @@ def record(
     records, before_tree = runtime.empty("Record", nodes.size), None
     runtime.launch_threads("record", nodes.size, nodes.records, nodes.size, records)
     if n_trees > 1 and n_children:
-        before_tree = runtime.empty("Offspring", n_trees + 1)
+        before_tree = runtime.empty("ChildCounts", n_trees + 1)
         runtime.launch_threads(
             "follow_trees",
             n_trees + 1,

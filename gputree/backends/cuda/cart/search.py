@@ -22,17 +22,17 @@ COUNTS = ("n_cells", "n_pieces", "n_crowded")
 
 
 class LiveBins(NamedTuple):
-    lines: DeviceArray
+    scans: DeviceArray
     bounds: DeviceArray
     counts: DeviceArray
     candidates: DeviceArray  # the best of each line so far
 
 
-class Window(NamedTuple):
+class HistogramRange(NamedTuple):
     """Lines whose live cells are refined together."""
 
-    first_line: int
-    end_line: int
+    first_histogram: int
+    end_histogram: int
     n_cells: int
     n_pieces: int
     n_crowded: int
@@ -42,23 +42,23 @@ def scan(training: Training, level: Level, histograms: Histograms) -> LiveBins:
     runtime, (sums, slots, draw) = training.runtime, histograms
     shape = training.shape_for(draw)
     n_slots, n_features = sums.shape[:2]
-    n_lines, nodes = n_slots * n_features, level.nodes.records
+    n_histograms, nodes = n_slots * n_features, level.nodes.records
     live = LiveBins(
-        lines=runtime.filled(0, "Line", n_lines),
-        bounds=runtime.empty("float", n_lines, runtime.variant.n_bins),
+        scans=runtime.filled(0, "HistogramScan", n_histograms),
+        bounds=runtime.empty("float", n_histograms, runtime.variant.n_bins),
         counts=runtime.filled(0, "LiveCounts", 1),
         candidates=runtime.filled(NO_CANDIDATE_BYTE, "Candidate", n_slots, n_features),
     )
     runtime.launch_warps(
         "scan",
-        n_lines,
+        n_histograms,
         *(sums, training.edges, slots, nodes, level.sums, shape, n_slots),
-        *(live.bounds, live.lines, live.candidates),
+        *(live.bounds, live.scans, live.candidates),
     )
     runtime.launch_warps(
         "mark_live",
-        n_lines,
-        *(sums, live.bounds, slots, nodes, shape, n_lines, live.lines, live.counts),
+        n_histograms,
+        *(sums, live.bounds, slots, nodes, shape, n_histograms, live.scans, live.counts),
     )
     return live
 
@@ -81,13 +81,15 @@ def refine(
     tiles: DeviceArray,
     totals: tuple[int, ...],
 ) -> Candidates:
-    for window in _windows(training, live, totals):
-        if window.n_cells:
-            _refine_window(training, level, histograms, live, tiles, window)
+    for part in _ranges_that_fit(training, live, totals):
+        if part.n_cells:
+            _refine_range(training, level, histograms, live, tiles, part)
     return Candidates(live.candidates, histograms.slots)
 
 
-def _windows(training: Training, live: LiveBins, totals: tuple[int, ...]) -> Iterator[Window]:
+def _ranges_that_fit(
+    training: Training, live: LiveBins, totals: tuple[int, ...]
+) -> Iterator[HistogramRange]:
     """Usually one; more where the live cells would not fit in their share of the budget."""
     runtime, types = training.runtime, training.runtime.types
     cell_bytes = 2 * (types["Key"].itemsize + 4)
@@ -97,33 +99,40 @@ def _windows(training: Training, live: LiveBins, totals: tuple[int, ...]) -> Ite
 
     n_cells, n_pieces, n_crowded = totals
     if n_cells * cell_bytes + n_pieces * piece_bytes <= budget:
-        yield Window(0, live.lines.shape[0], n_cells, n_pieces, n_crowded)
+        yield HistogramRange(0, live.scans.shape[0], n_cells, n_pieces, n_crowded)
         return
-    lines = runtime.download(live.lines)
-    counts = np.stack([lines[name] for name in COUNTS], axis=1, dtype=np.int64)
+    scans = runtime.download(live.scans)
+    counts = np.stack([scans[name] for name in COUNTS], axis=1, dtype=np.int64)
     size = counts[:, 0] * cell_bytes + counts[:, 1] * piece_bytes
-    for window in group_ranges(size, budget):
-        yield Window(window.start, window.stop, *counts[window].sum(axis=0).tolist())
+    for part in group_ranges(size, budget):
+        yield HistogramRange(part.start, part.stop, *counts[part].sum(axis=0).tolist())
 
 
-def _refine_window(
+def _refine_range(
     training: Training,
     level: Level,
     histograms: Histograms,
     live: LiveBins,
     tiles: DeviceArray,
-    window: Window,
+    part: HistogramRange,
 ) -> None:
     runtime, (sums, slots, draw) = training.runtime, histograms
     shape = training.shape_for(draw)
-    first_line, end_line, n_cells, n_pieces, n_crowded = window
+    first_histogram, end_histogram, n_cells, n_pieces, n_crowded = part
     nodes, row_data = level.nodes.records, (training.targets, training.weights)
     pieces, crowded = runtime.empty("Piece", n_pieces), runtime.empty("int", n_crowded)
     cursors = live.bounds.view(runtime.types["int"], *live.bounds.shape)  # the bounds are spent
     runtime.launch_warps(
         "list_pieces",
-        end_line - first_line,
-        *(sums, shape, first_line, end_line, live.lines, runtime.filled(0, "LiveCounts", 1)),
+        end_histogram - first_histogram,
+        *(
+            sums,
+            shape,
+            first_histogram,
+            end_histogram,
+            live.scans,
+            runtime.filled(0, "LiveCounts", 1),
+        ),
         *(cursors, pieces, crowded),
     )
     cells = runtime.empty("Key", n_cells), runtime.empty("int", n_cells)
@@ -131,7 +140,7 @@ def _refine_window(
         "collect",
         tiles.shape[0] * blocks_for(len(draw), 32),
         *(training.table.cells, *training.codes_of(level.nodes), level.nodes.rows, nodes, tiles),
-        *(live.lines, shape, first_line, end_line, cursors, *cells),
+        *(live.scans, shape, first_histogram, end_histogram, cursors, *cells),
     )
     earlier_sums = None
     if n_crowded:
@@ -153,11 +162,11 @@ def _refine_window(
     )
     runtime.launch_warps(
         "reduce_pieces",
-        end_line - first_line,
+        end_histogram - first_histogram,
         found,
-        live.lines,
-        first_line,
-        end_line,
+        live.scans,
+        first_histogram,
+        end_histogram,
         live.candidates,
     )
 

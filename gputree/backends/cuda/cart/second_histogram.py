@@ -14,7 +14,7 @@ from gputree.backends.cuda.cart.histogram import Histograms, histogram
 from gputree.backends.cuda.encode import histogram_bytes
 from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.state import Candidates, Level, Training
-from gputree.engine.protocols.core import FINER, N_BINS
+from gputree.engine.protocols.core import N_BINS, SECOND_HISTOGRAM_FACTOR
 from gputree.engine.thresholds import Batch
 from gputree.ranges import slices
 
@@ -30,23 +30,30 @@ def refine_in_stages(
     runtime, n_features = training.runtime, len(histograms.draw)
     tiles = search.collect_tiles(training, batch)  # made while the device is still scanning
     counts = search.live_counts(training, live)
-    least = batch.nodes["count"] // CELLS_PER_SORTED_CELL + FINER * training.tuning.small_node_rows
+    least = (
+        batch.nodes["count"] // CELLS_PER_SORTED_CELL
+        + SECOND_HISTOGRAM_FACTOR * training.tuning.small_node_rows
+    )
     found = []
     if counts[0] > int(least.sum()) * n_features and _may_bin_again(training, counts[0]):
-        lines = runtime.download(live.lines).reshape(-1, n_features)
-        is_crowded = lines["n_cells"].sum(axis=1) > least.astype(np.int64) * n_features
-        lines[is_crowded] = 0
-        runtime.device.copy_in(live.lines.address, lines)
-        counts = tuple(int(lines[name].sum()) for name in search.COUNTS)
-        found = _search_finer(_finer(training), level, batch.nodes[is_crowded], histograms.draw)
+        scans = runtime.download(live.scans).reshape(-1, n_features)
+        is_crowded = scans["n_cells"].sum(axis=1) > least.astype(np.int64) * n_features
+        scans[is_crowded] = 0
+        runtime.device.copy_in(live.scans.address, scans)
+        counts = tuple(int(scans[name].sum()) for name in search.COUNTS)
+        found = _search_second_histograms(
+            _with_more_bins(training), level, batch.nodes[is_crowded], histograms.draw
+        )
     return [*found, search.refine(training, level, histograms, live, tiles, counts)]
 
 
 def _may_bin_again(training: Training, n_live_cells: int) -> bool:
-    if training.finer:
+    if training.second_histogram:
         return True
     budget, n_channels = training.tuning.memory_budget, training.criterion.n_channels
-    one_node = FINER * histogram_bytes(training.runtime, training.n_features, n_channels)
+    one_node = SECOND_HISTOGRAM_FACTOR * histogram_bytes(
+        training.runtime, training.n_features, n_channels
+    )
     return (
         n_channels <= MAX_CHANNELS
         and n_live_cells * WORTH_ENCODING > training.table.n_rows * training.n_features
@@ -55,9 +62,9 @@ def _may_bin_again(training: Training, n_live_cells: int) -> bool:
     )
 
 
-def _finer(training: Training) -> Training:
-    if not training.finer:
-        variant = replace(training.runtime.variant, n_bins=FINER * N_BINS)
+def _with_more_bins(training: Training) -> Training:
+    if not training.second_histogram:
+        variant = replace(training.runtime.variant, n_bins=SECOND_HISTOGRAM_FACTOR * N_BINS)
         runtime, table = Runtime(training.runtime.device, variant), training.table
         edges = runtime.empty("Key", training.n_features, variant.n_bins)
         codes = runtime.empty("Code", *training.codes.shape)
@@ -66,11 +73,13 @@ def _finer(training: Training) -> Training:
             max(math.prod(codes.shape), math.prod(edges.shape)),
             *(table.cells, table.shape, training.edges, training.codes, edges, codes),
         )
-        training.finer.update(runtime=runtime, edges=edges, codes=codes, moves_codes=False)
-    return replace(training, **training.finer)
+        training.second_histogram.update(
+            runtime=runtime, edges=edges, codes=codes, moves_codes=False
+        )
+    return replace(training, **training.second_histogram)
 
 
-def _search_finer(
+def _search_second_histograms(
     training: Training, level: Level, nodes: np.ndarray, draw: range
 ) -> list[Candidates]:
     size = histogram_bytes(training.runtime, len(draw), training.criterion.n_channels)

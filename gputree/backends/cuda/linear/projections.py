@@ -57,7 +57,7 @@ def project(
         codes=codes,
         features=features,
         moves_codes=False,
-        finer={},
+        second_histogram={},
     )
     return own, replace(level, small=small, large=large)
 

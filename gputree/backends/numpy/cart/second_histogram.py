@@ -15,7 +15,7 @@ from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.candidates import Candidates
 from gputree.engine.problem import Features
-from gputree.engine.protocols.core import FINER, N_BINS
+from gputree.engine.protocols.core import N_BINS, SECOND_HISTOGRAM_FACTOR
 from gputree.engine.scoring import rows_of
 from gputree.engine.thresholds import Batch
 from gputree.ranges import slices
@@ -72,12 +72,18 @@ def _search_finer(
     """The ordinary primitives, on a table of this one feature."""
     column, sizes, own = OneColumn(training.table, feature), training.tuning, [feature]
     if feature not in training.finer_bins:
-        finer = replace(sizes, max_bins=FINER * sizes.max_bins, block_cells=sizes.block_cells // 4)
-        training.finer_bins[feature] = encode(column, finer, training.threads, FINER * N_BINS)
+        finer = replace(
+            sizes,
+            max_bins=SECOND_HISTOGRAM_FACTOR * sizes.max_bins,
+            block_cells=sizes.block_cells // 4,
+        )
+        training.finer_bins[feature] = encode(
+            column, finer, training.threads, SECOND_HISTOGRAM_FACTOR * N_BINS
+        )
     features = Features(training.features.n_levels[own], training.features.directions[own], 1)
     training = replace(training, table=column, bins=training.finer_bins[feature], features=features)
 
-    found, slot_sums = [], FINER * N_BINS * training.criterion.n_channels
+    found, slot_sums = [], SECOND_HISTOGRAM_FACTOR * N_BINS * training.criterion.n_channels
     for slots in slices(len(nodes), sizes.block_cells // slot_sums):
         batch = Batch.built_whole(nodes[slots])
         histograms = histogram(training, level, batch, None, range(1))

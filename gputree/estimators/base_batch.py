@@ -15,7 +15,7 @@ class BatchTree(DenseTree):
 
     @abstractmethod
     def _blank_test(self) -> Callable[[int], bool] | None:
-        """Whether a column has had no value so far; None if the model can only predict."""
+        """Return a test of whether a column has had no value yet; None without learning state."""
 
     def _encode(self, X: Any) -> Any:
         try:

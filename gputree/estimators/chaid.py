@@ -90,9 +90,8 @@ class BaseChaid(BaseMultiway):
         is_auto = self.min_samples_leaf == "auto"
         min_leaf = segment_size(n_rows) if is_auto else self.min_samples_leaf
         if weights is not None and not are_frequencies(weights):
-            rules = replace(
-                rules, design_effect=float(np.mean(weights**2))
-            )  # Kish's; the mean is 1
+            # Kish's design effect, for weights whose mean is 1.
+            rules = replace(rules, design_effect=float(np.mean(weights**2)))
         elif weights is not None and is_auto:  # a table of counts may have few rows
             rules, min_leaf = replace(rules, min_leaf_weight=segment_size(weights.sum())), 1
         return size_limits(self.max_depth, self.min_samples_split, min_leaf, n_rows), rules

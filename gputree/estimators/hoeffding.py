@@ -145,7 +145,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
     def _learned(
         self, state: StreamState, data: TrainingData, met: np.ndarray, declared: Any
     ) -> dict[str, Any]:
-        """The fitted attributes after these rows, whose targets are places in `met`."""
+        """Learn these rows, and return the fitted attributes. The targets index into `met`."""
         table, targets, weights = map(inputs.on_host, (data.table, data.targets, data.weights))
         as_table(table).check(tuning.NUMPY.block_cells)
         classes = united_classes(state.classes, met)

@@ -14,7 +14,7 @@ from gputree.tree.multiway import MultiwayTree
 
 
 def weighted_as_rows(data: TrainingData) -> TrainingData:
-    """For C4.5 and CHAID, which read a sum of weights as a number of rows.
+    """Scale the weights for C4.5 and CHAID, which read a sum of weights as a number of rows.
 
     Weights that are not frequencies count only by their ratios, so they get a mean of 1.
     """

@@ -32,7 +32,7 @@ from gputree.tree.targets import ClassWeights
 
 
 class QuinlanTree(BaseMultiway, TreeClassifier):
-    """Every value has a branch, but those that no training row took are not stored."""
+    """Every category has a branch, but branches that no training row took are not stored."""
 
     @property
     def n_empty_leaves_(self) -> int:

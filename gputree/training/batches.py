@@ -14,7 +14,7 @@ MOST_NAMED = 5
 
 
 def united_classes(known: np.ndarray, met: np.ndarray) -> np.ndarray:
-    """Both are sorted. It is `known` itself if `met` adds nothing."""
+    """Merge two sorted arrays of labels. Returns `known` itself if `met` adds nothing."""
     classes = _union(known, met)
     if classes is None:
         raise ValueError(
@@ -40,7 +40,7 @@ def _example(labels: np.ndarray) -> str:
 
 
 def places_among(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """NumPy alone would compare large integers as floats."""
+    """Return each label's index in `classes`. The cast keeps large integers exact."""
     return classes.searchsorted(labels.astype(classes.dtype, copy=False))
 
 
@@ -58,7 +58,7 @@ def declared_classes(classes: Any) -> np.ndarray | None:
 
 
 def require_classes(labels: Any, name: str) -> None:
-    """For a model file: they are labels, sorted and all different, as `fit` leaves them."""
+    """Refuse a model file unless these labels are sorted and distinct, as `fit` leaves them."""
     is_array = isinstance(labels, np.ndarray) and labels.ndim == 1 and len(labels) > 0
     is_sorted = is_array and np.array_equal(
         inputs.read_labels(labels, len(labels)).classes[0], labels
@@ -71,7 +71,7 @@ def _as_list(given: Any) -> Any:
 
 
 def read_ids(ids: Any, n_rows: int | None = None) -> np.ndarray:
-    """As int64, or as text objects."""
+    """Check that ids are distinct, and return them as int64 or as an object array of text."""
     if isinstance(ids, set | frozenset) and n_rows not in (None, 1):
         raise ValueError("ids is a set, which has no order to match the rows of X; pass a list.")
     if np.ma.is_masked(ids):

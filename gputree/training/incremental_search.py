@@ -1,4 +1,4 @@
-"""From the rows that an incremental tree keeps to its tree, reusing the last search."""
+"""Growing an incremental tree from the rows that it keeps, reusing the previous fit."""
 
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -48,6 +48,8 @@ class IncrementalSettings(RunSettings, Protocol):
 
 
 class LastSearch(NamedTuple):
+    """The previous fit's work, which is reusable only under the same `settings`."""
+
     settings: tuple[object, ...]
     reusable_fit: ReusableFit
     bins: object
@@ -55,19 +57,24 @@ class LastSearch(NamedTuple):
 
 @dataclass(frozen=True)
 class IncrementalState:
+    """What an incremental estimator keeps between calls."""
+
     rows: KeptRows
-    declared: np.ndarray | None
+    declared: np.ndarray | None  # the `classes` given to `partial_fit`
     search: LastSearch | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Bins are chosen from rows that may since have been removed."""
+        """Leave out the search: its bins may come from rows that have since been removed."""
         return IncrementalState, (self.rows, self.declared)
 
 
 def regrow(
     model: IncrementalSettings, state: IncrementalState, before: IncrementalState | None
 ) -> dict[str, Any]:
-    """The fitted attributes. `before` had the same slots, if given."""
+    """Grow the tree of these rows, and return the estimator's fitted attributes.
+
+    Pass `before` only if its rows lie in the same slots; its search is then reused.
+    """
     rows, problem = state.rows, _problem_of(model, state.rows)
     name = checked_backend(
         model._choose_backend(problem.table), model.backend, problem, trials.cart
@@ -122,6 +129,7 @@ def _problem_of(model: IncrementalSettings, rows: KeptRows) -> Problem:
 
 
 def _published(model: IncrementalSettings, state: IncrementalState, whole: Tree) -> dict[str, Any]:
+    """Prune the tree, and give it the categories and classes that the user should see."""
     rows = state.rows
     schema, tree = rows.schema.finish(prune(whole, model.ccp_alpha, model.pruning_risk))
     present = trimmed(schema, rows.slots.table, rows.is_current, times_too=False).schema

@@ -1,7 +1,8 @@
 """The rows that an incremental tree keeps.
 
 Every change returns a new `KeptRows` and leaves the old one valid, so a failed call loses nothing.
-To do that without copying, rows go into spare slots, and a removal only clears a mask.
+To do that without copying, the arrays have more rows (*slots*) than are in use. New rows go into
+spare slots, and a removal only clears a mask.
 """
 
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,7 @@ from gputree.schema.extending import Recoding, trimmed
 from gputree.training.batches import listed, places_among
 
 ROWS_PER_SPARE_SLOT, MIN_SPARE_SLOTS = 8, 64
-FEW_IDS = 32  # so few are compared one by one, sooner than a table of all ids is made
+FEW_IDS = 32  # below this, comparing with each id is faster than building a lookup table
 SAMPLED_LABELS = 1 << 14
 
 __getattr__ = renamed_in(__name__)
@@ -38,9 +39,10 @@ class KeptRows:
     classes: np.ndarray | None
     slots: IdentifiedRows
     is_current: np.ndarray
-    n_used: int
-    n_arrived: int
-    # The slots filled by any version that shares them. Its identity tells which versions do.
+    n_used: int  # slots, counting those of removed rows
+    n_arrived: int  # rows ever added, from which default ids go on
+    # A list of one number, shared by all versions that share `slots`: how many slots any of them
+    # has filled. Only a version that has used that many may append in place.
     n_filled: list[int] = field(default_factory=list)
 
     @classmethod
@@ -52,7 +54,7 @@ class KeptRows:
         n_arrived: int,
         kept: np.ndarray | None = None,
     ) -> Self:
-        """If `kept` is given, only those rows of the first part."""
+        """Copy the parts into new slots. `kept`, if given, selects rows of the first part."""
         n_rows = sum(len(part.ids) for part in parts[1:]) + len(
             parts[0].ids if kept is None else kept
         )
@@ -98,7 +100,7 @@ class KeptRows:
             )
 
     def find(self, ids: np.ndarray) -> np.ndarray:
-        """Each id's slot."""
+        """Return each id's slot. An unknown id is an error."""
         slots = self._slots_among(ids)
         found = self.slots.ids[slots]
         if len(slots) < len(ids):
@@ -116,7 +118,7 @@ class KeptRows:
     def with_rows(
         self, added: IdentifiedRows, recoding: Recoding, classes: np.ndarray | None, n_new: int
     ) -> Self:
-        """`added` is coded by the wider schema and classes."""
+        """Append rows, which are already coded by `recoding.schema` and by `classes`."""
         end, schema = self.n_used + len(added.ids), recoding.schema
         if (
             recoding.places
@@ -149,7 +151,7 @@ class KeptRows:
         return packed
 
     def tidied(self) -> Self:
-        """Packed again if a class has lost its last row, or most slots are idle."""
+        """Repack the rows if a class has lost its last row, or most slots hold removed rows."""
         classes = self.classes
         if classes is not None:
             labels = self.slots.targets[:, 0]
@@ -168,7 +170,7 @@ class KeptRows:
         return self.repacked(recoding, classes, [], self.n_arrived)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds nothing of removed rows."""
+        """Keep every trace of removed rows out of a pickle."""
         schema, rows = self.cleaned()
         return self.of, (schema, self.classes, [rows], self.n_arrived)
 
@@ -206,5 +208,5 @@ def _padded(
 
 
 def _fill_spare(slots: np.ndarray, n_used: int) -> None:
-    """They repeat the rows, so that bins can be chosen from any sample of the slots."""
+    """Fill the spare slots with copies of rows, since bins are chosen from a sample of slots."""
     slots[:n_used].take(np.arange(len(slots) - n_used), axis=0, out=slots[n_used:], mode="wrap")

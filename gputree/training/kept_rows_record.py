@@ -13,7 +13,7 @@ from gputree.training.kept_rows import IdentifiedRows, KeptRows
 
 
 def to_record(kept: KeptRows) -> dict[str, Any]:
-    """Plain data. With the model's own schema, it gives these rows again."""
+    """Return plain data from which `from_record`, given the model's schema, rebuilds the rows."""
     schema, rows = kept.cleaned()
     ranked = {
         at: own.cuts for at, own in enumerate(schema.columns) if isinstance(own, RankedColumn)
@@ -26,7 +26,7 @@ def to_record(kept: KeptRows) -> dict[str, Any]:
 
 
 def from_record(record: dict[str, Any], finished: Schema) -> KeptRows:
-    """Checks what kernels would index with."""
+    """Rebuild the rows from a model file, checking every value that is used as an index."""
     rows, classes = (
         IdentifiedRows(*(record[name] for name in IdentifiedRows._fields)),
         record["classes"],

@@ -96,8 +96,11 @@ def _fit_with_effects(
     effects: list[ColumnEffects],
     noise: float = 0.0,
 ) -> LinearTree:
-    """Splits and terms are judged as if the target had further errors of deviation `noise`."""
-    # The effects are no more exact than slopes are, and no term should chase their rounding.
+    """Fit a tree around these effects.
+
+    Splits and terms are judged as if the target had further errors, of standard deviation `noise`.
+    """
+    # Count the effects' quantization as noise, so that no term is fitted to it.
     noise += sum(float(np.ptp(each.effects / CODE_STEPS)) for each in effects)
     tree = _grow(settings, fitted, data, rows, effects, noise)
     if not effects and rows.are_repeats:
@@ -170,7 +173,10 @@ def _numeric_columns(schema: Schema) -> np.ndarray:
 def _less_effects(
     data: TrainingData, effects: list[ColumnEffects], coded: np.ndarray
 ) -> TrainingData:
-    """`coded` is the table with its categories as the schema codes them."""
+    """Subtract the effects from the target, and append the scalable ones as columns.
+
+    `coded` is the table with its categories numbered as in the schema.
+    """
     targets, scalable = data.targets, []
     for each in effects:
         own = each.of_rows(coded)
@@ -184,7 +190,7 @@ def _slopes_are_finite(data: TrainingData, columns: np.ndarray, rows: np.ndarray
     """Whether float64 can hold a slope of each column. The others are only split on."""
     values = np.sort(np.column_stack([data.table[rows][:, columns], data.targets[rows]]), axis=0)
     last = np.maximum((values == values).sum(axis=0) - 1, 0)
-    # Of the middle values, since leaves away from an outlier can still use the column.
+    # Only the middle 90% counts, since leaves away from an outlier can still use the column.
     low, high = np.take_along_axis(values, np.stack([last // 20, last - last // 20]), axis=0) / 2
     with np.errstate(all="ignore"):
         spread = high - low

@@ -1,4 +1,4 @@
-"""Growing a tree whose every split is chosen on the host, from sums that a backend supplies."""
+"""Growing one tree with a policy that chooses every split on the host."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -35,7 +35,10 @@ def run_policy[AnyPolicy: Policy](
     make_policy: Callable[[FullWorkspace, Problem], AnyPolicy],
     trial: Trial,
 ) -> AnyPolicy:
-    """On the backend that `fitted` names, which changes if the GPU fails the trial."""
+    """Grow the tree, and return the policy that holds it.
+
+    It runs on `fitted["backend_"]`, which is changed to NumPy if the GPU fails the trial.
+    """
     backend = checked_backend(fitted["backend_"], model.backend, problem, trial)
     fitted["backend_"] = backend
     with (
@@ -50,7 +53,7 @@ def run_policy[AnyPolicy: Policy](
 
 
 def without_zero_weights(data: TrainingData) -> TrainingData:
-    """On the host, and without the rows of zero weight, which must not place any cut."""
+    """Bring the data to the host and drop its rows of zero weight, which must not move a cut."""
     data = data.on_host()
     table, targets, weights = data.table, data.targets, data.weights
     if weights is not None and not weights.all():
@@ -62,6 +65,7 @@ def without_zero_weights(data: TrainingData) -> TrainingData:
 def unbinned_problem(
     data: TrainingData, table: np.ndarray, n_levels: np.ndarray, impurity: str, limits: Limits
 ) -> Problem:
+    """Return a problem for a policy that never searches histograms, and so needs no bins."""
     criterion = Criterion(impurity, data.classes_per_output, data.weights is not None)
     features = Features.plain(n_levels)
     return Problem(table, data.targets, data.weights, criterion, limits, features, has_bins=False)

@@ -27,6 +27,7 @@ class StreamState:
     journal: Journal = field(default_factory=Journal)  # of a call that has not succeeded
 
     def rolled_back(self) -> Self:
+        """Undo the writes of any call that failed or was interrupted."""
         self.journal.undo()
         return self
 
@@ -35,7 +36,7 @@ class StreamState:
         return StreamState, (self.schema, self.is_blank, self.is_narrow, self.classes, self.growth)
 
     def to_record(self) -> dict[str, Any]:
-        """Plain data. With the model's own schema and tree, it gives this state again."""
+        """Return plain data from which `from_record` rebuilds this state."""
         growth, columns = self.rolled_back().growth, enumerate(self.schema.columns)
         return {
             "origins": {at: own.cuts for at, own in columns if isinstance(own, RankedColumn)},
@@ -53,7 +54,7 @@ class StreamState:
 
     @classmethod
     def from_record(cls, record: dict[str, Any], finished: Schema, tree: Tree) -> Self:
-        """Checks whatever is used as an index or as a count."""
+        """Rebuild the state from a model file, checking every index and count."""
         columns, n_levels, classes = list(finished.columns), finished.n_levels, record["classes"]
         for at, column in enumerate(columns):
             if isinstance(column, RankedColumn):

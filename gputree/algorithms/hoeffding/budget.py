@@ -33,7 +33,10 @@ class Budget:
     def cost_of(
         self, n_nodes: int, n_classes: int, n_category_tests: Count, n_routes: Count
     ) -> Count:
-        """A category test's lookup table may come to span every level that its column gains."""
+        """Return the bytes that a tree of this size may come to need.
+
+        A category test is priced for as many levels as its column could ever have.
+        """
         n_levels = min(self.max_categories, self.for_schema // ROUTE_BYTES)
         return (
             n_nodes * (NODE_BYTES + NODE_BYTES_PER_CLASS * n_classes)
@@ -42,7 +45,7 @@ class Budget:
         )
 
     def tree_room(self, tree: Tree, n_classes: int) -> int:
-        """Negative if classes came, or the cap was lowered, after the tree had filled its share."""
+        """Return the bytes left for the tree; negative if new classes or a lower cap took them."""
         n_tests, n_routes = np.count_nonzero(tree.is_categorical), len(tree.categories.keys)
         return self.for_tree - int(self.cost_of(tree.node_count, n_classes, n_tests, n_routes))
 

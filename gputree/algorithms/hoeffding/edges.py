@@ -10,7 +10,7 @@ _SIX_DIGITS = 1e-5
 
 
 def edges_between(sample: np.ndarray) -> np.ndarray:
-    """An edge after each sampled value. A value that repeats gets a bin to itself."""
+    """Put an edge after each sampled value. A value that repeats gets a bin to itself."""
     is_value = sample < np.inf
     spread = np.where(is_value, sample, -np.inf).max(axis=-1, keepdims=True) - sample[..., :1]
     margin = np.where(spread > 0, spread / N_EDGES, 1)
@@ -24,7 +24,7 @@ def edges_between(sample: np.ndarray) -> np.ndarray:
 
 
 def _short_decimal_near_middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Edges become thresholds, which people read."""
+    """Return a number of few digits, since edges become thresholds that people read."""
     power = np.maximum(_POWERS.searchsorted(high / 2 - low / 2, "right") - 1, 0)
     # Negative powers of ten are not exact, so divide by the positive ones.
     up, down = _POWERS[np.maximum(power, _ONE)], _POWERS[np.maximum(2 * _ONE - power, _ONE)]
@@ -32,10 +32,11 @@ def _short_decimal_near_middle(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 
 def central_edge(edges: np.ndarray, has_rows: np.ndarray, cut: np.ndarray) -> np.ndarray:
-    """The edge after bin `cut`, or one beyond empty bins that lies more nearly between the rows.
+    """Return the threshold for a cut after bin `cut`: the edge most nearly midway between rows.
 
-    A repeated value lies on the upper edge of its bin, so that edge would cut a 0/1 column at 0.
-    `has_rows` is by bin, as `edges` is; `cut` lacks that last axis.
+    Any edge across the empty bins that follow gives the same split. The first would cut a 0/1
+    column at 0, since a repeated value lies on the upper edge of its bin. `has_rows` is by bin, as
+    `edges` is; `cut` lacks that last axis.
     """
     bins, cut = np.arange(edges.shape[-1]), cut[..., None]
     following = (has_rows & (bins > cut)).argmax(axis=-1, keepdims=True)
@@ -48,7 +49,7 @@ def central_edge(edges: np.ndarray, has_rows: np.ndarray, cut: np.ndarray) -> np
 
 
 def _edge_just_below(value: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The float before would do, but reads badly: below 0 it is -5e-324."""
+    """Return a short decimal just below each value. The next float below 0 is -5e-324."""
     gap = np.where(edges > value, edges, np.inf).min(axis=1, keepdims=True) - value
     margin = np.minimum(gap / N_EDGES, np.where(value == 0, 1, np.abs(value) * _SIX_DIGITS))
     short = _short_decimal_near_middle(value - margin, value)
@@ -58,9 +59,10 @@ def _edge_just_below(value: np.ndarray, edges: np.ndarray) -> np.ndarray:
 def with_new_outer_bin(
     edges: np.ndarray, sums: np.ndarray, value: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Close an outer bin at a value in it, and open an empty one beyond. The lightest two merge.
+    """Close the outer bin that `value` lies in at that value, and open an empty bin beyond it.
 
-    `edges` is (pairs, N_EDGES), and `sums` is (pairs, N_EDGES + 1, classes).
+    To make room, the lightest two neighbouring bins merge. Returns the new `edges`, shaped (pairs,
+    N_EDGES), and `sums`, shaped (pairs, N_EDGES + 1, classes).
     """
     pair, n_finite = np.arange(len(edges))[:, None], (edges < np.inf).sum(axis=1, keepdims=True)
     is_top = (edges < value[:, None]).sum(axis=1, keepdims=True) == n_finite
@@ -77,7 +79,7 @@ def with_new_outer_bin(
 
 
 def recoded_edges(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Edges or thresholds on an ordered column, once its levels have these new places."""
+    """Move edges or thresholds on an ordered column, after its levels moved to `places`."""
     is_inside = (codes >= 0) & (codes < np.inf)
     level = np.where(is_inside, np.minimum(codes, len(places) - 1), 0).astype(np.intp)
     return np.where(is_inside, places.take(level) + np.minimum(codes - level, 0.5), codes)

@@ -23,7 +23,7 @@ from gputree.ranges import offsets, places
 
 # The heaviest sampled row counts about 2**WEIGHT_BITS. These three keep every sum within 62 bits.
 WEIGHT_BITS, MAX_WEIGHT_RATIO, MAX_COUNTED_ROWS = 23, 2.0**14, 1 << 24
-CROWDED_SHARE = 1 / 8  # of a leaf's weight, in one outer bin
+CROWDED_SHARE = 1 / 8  # an outer bin with more than this share of a leaf's weight gets a new edge
 
 
 class StreamRows(NamedTuple):
@@ -66,7 +66,7 @@ class Histograms:
         return self.blank(n_slots, self.edges.shape[1], *self.sums.shape[1:])
 
     def packed(self, kept: np.ndarray, n_slots: int) -> Self:
-        """New arrays that begin with these slots."""
+        """Return a copy with `n_slots` slots: first the `kept` ones, and then blank ones."""
         packed = self._blank(n_slots)
         for new, old in zip(packed.arrays.values(), self.arrays.values(), strict=True):
             old.take(kept, axis=0, out=new[: len(kept)], mode="clip")
@@ -80,7 +80,7 @@ class Histograms:
         n_classes: int,
         class_places: np.ndarray,
     ) -> Self:
-        """With room for new categories and classes; the old ones move to these places."""
+        """Return a copy with room for new categories and classes; the old go to these places."""
         edges, parts = self.edges, [np.arange(len(n_levels) * LEAF_BINS)]
         for at, first in enumerate(first_level_places(n_levels).tolist()):
             if old_levels[at]:
@@ -104,7 +104,7 @@ class Histograms:
         return self.is_counting[slot] & (is_too_heavy | (self.n_rows[slot] >= MAX_COUNTED_ROWS))
 
     def room(self, slot: np.ndarray, grace_period: int) -> np.ndarray:
-        """The rows that each takes before something must be decided."""
+        """How many more rows each slot takes before its edges are set or it is judged."""
         due = np.where(self.is_counting[slot], self.due[slot], min(grace_period, N_EDGES))
         return np.maximum(due - self.n_rows[slot], 1)
 
@@ -117,12 +117,15 @@ class Histograms:
         n_levels: np.ndarray,
         grace_period: int,
     ) -> None:
-        """`rows` holds each slot's `count` in turn."""
+        """Add rows to the slots' samples, and set the edges of those that have enough.
+
+        `rows` lists `count` rows for each slot in turn.
+        """
         sample, n_rows = self.edges[slot], self.n_rows[slot] + count
         place = self.n_rows[slot].repeat(count) + places(count)
         values = np.where(np.isnan(rows.table) | (n_levels > 0), np.inf, rows.table)
         sample[np.arange(len(slot)).repeat(count), :, place] = values
-        sample.sort(axis=-1)  # which also parts a row's values from each other
+        sample.sort(axis=-1)  # column by column, so no whole row is kept
         is_done = n_rows >= min(grace_period, N_EDGES)
         if is_done.any():
             sample[is_done] = edges_between(sample[is_done])
@@ -142,6 +145,7 @@ class Histograms:
         n_levels: np.ndarray,
         backend: Backend,
     ) -> None:
+        """Add rows to the slots' sums. `rows` lists `count` rows for each slot in turn."""
         shift = WEIGHT_BITS - np.frexp(self.heaviest[slot])[1]
         amount = np.maximum(np.rint(np.ldexp(rows.weight, shift.repeat(count))), 1)
         of_row, whole, n_classes = slot.repeat(count), amount.astype(np.int64), self.sums.shape[2]

@@ -16,7 +16,7 @@ class Journal:
         self._noted_bytes: dict[int, int] = {}
 
     def write(self, array: np.ndarray, index: Index, values: ArrayLike) -> None:
-        """`index` holds arrays, so that reading it makes a copy."""
+        """Set `array[index]`. The index must be made of arrays, so that reading it copies."""
         if self._wants_entry(array, np.size(index[0] if isinstance(index, tuple) else index)):
             self._note(array, array, index, array[index])
         array[index] = values
@@ -29,7 +29,11 @@ class Journal:
         np.add.at(flat, cell, amount)
 
     def _wants_entry(self, array: np.ndarray, n_indices: int) -> bool:
-        """Once the entries would outweigh an array, one copy of it covers all later writes."""
+        """Whether this write's old values must be noted.
+
+        Once the notes would take more memory than the array, it is copied whole, and that copy
+        covers all later writes.
+        """
         noted = self._noted_bytes.get(id(array), 0)
         if noted >= 0 and noted + 16 * n_indices >= array.nbytes:
             self._entries.append((array, ..., array.copy()))

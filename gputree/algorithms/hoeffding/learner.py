@@ -18,8 +18,8 @@ from gputree.tree import Tree
 NO_SLOT = -1
 JUDGED_SUMS_AT_ONCE = 1 << 17
 MIN_REVIEW_ROWS, REVIEW_ROWS_PER_SLOT = 1 << 12, 64
-TRAFFIC_KEPT = 0.75  # from one review to the next
-HOLDERS_ADVANTAGE = 2  # since a leaf that loses its histogram loses what it has counted
+TRAFFIC_KEPT = 0.75  # the share of a leaf's `traffic` that is left after each review
+HOLDERS_ADVANTAGE = 2  # favours leaves that have a histogram, since losing it loses their counts
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Growth:
     """All that is kept between batches. Only `histograms` is ever written in place."""
 
     tree: Tree
-    slot: np.ndarray  # per node
+    slot: np.ndarray  # per node: the number of its histogram, or NO_SLOT
     traffic: np.ndarray  # per node: recent rows
     histograms: Histograms
     n_levels: np.ndarray
@@ -42,7 +42,7 @@ class Growth:
 
 
 class Learner:
-    """One call's work. The growth it was given is as it was once the journal is undone."""
+    """Does the work of one `partial_fit`. Undoing the journal restores the `growth` given."""
 
     def __init__(
         self, growth: Growth, rules: Rules, budget: Budget, backend: Backend, journal: Journal
@@ -103,7 +103,10 @@ class Learner:
                 node = self.backend.predict(own.tree, rows.table.take(waiting, axis=0), None)
 
     def _round(self, node: np.ndarray, row: np.ndarray, rows: StreamRows) -> np.ndarray:
-        """Rows come sorted by leaf. Returns which of them were taken."""
+        """Let each leaf take rows up to its next decision. Returns a mask of those taken.
+
+        The rows come sorted by leaf.
+        """
         own, histograms, grace = self.growth, self.growth.histograms, self.rules.grace_period
         first = np.flatnonzero(np.diff(node, prepend=-1))
         leaf, count = node[first], np.diff(first, append=len(node))
@@ -137,6 +140,10 @@ class Learner:
         return is_taken
 
     def _look_at(self, leaf: np.ndarray, latest: np.ndarray) -> None:
+        """Judge these leaves, and split those that the bound and the budget allow.
+
+        `latest` has each leaf's latest row.
+        """
         own, at_once = self.growth, JUDGED_SUMS_AT_ONCE // self.growth.histograms.sums[0].size
         # From the last leaves back, since a split renumbers only the nodes after it.
         for part in slices(len(leaf), at_once)[::-1]:
@@ -188,7 +195,7 @@ class Learner:
             self._review()
 
     def _by_promise(self, leaf: np.ndarray) -> np.ndarray:
-        """Those that may grow, beginning with the one that now gets most rows wrong."""
+        """Return the leaves that may grow, first those that now get the most rows wrong."""
         own, leaf = self.growth, leaf[self._may_grow(leaf)]
         by_class = tree_updates.class_weights(own.tree)[leaf]
         error = np.nan_to_num(1 - by_class.max(axis=1) / by_class.sum(axis=1))
@@ -210,7 +217,10 @@ class Learner:
         self._give_slots(chosen[before[chosen] == NO_SLOT])
 
     def _give_slots(self, leaf: np.ndarray) -> None:
-        """To as many as the budget allows. `slot` must be this call's own array."""
+        """Give these leaves histograms, in order, while the budget lasts.
+
+        It writes to `growth.slot`, which must already be this call's own copy.
+        """
         own, n_held = self.growth, len(self.growth.histograms)
         taken = own.slot[own.slot != NO_SLOT]
         if n_held < min(len(taken) + len(leaf), self.n_slots):

@@ -28,11 +28,15 @@ class Rules:
     max_depth: int | None
 
     def bound(self, n_rows: np.ndarray) -> np.ndarray:
-        """A split in two gains between 0 and 1, in bits or in Gini impurity."""
+        """The Hoeffding bound. The gain of a binary split has a range of 1, in bits or Gini."""
         return np.sqrt(-math.log(self.delta) / (2 * n_rows))
 
     def next_look(self, n_rows: np.ndarray) -> np.ndarray:
-        """The bound shrinks ever more slowly, so looks grow rarer; one falls where ties end."""
+        """Return the row count at which each leaf is next judged.
+
+        The bound shrinks ever more slowly, so the gaps grow. One look falls just where the bound
+        drops below `tie_threshold`.
+        """
         grace = self.grace_period
         due = n_rows + np.clip(n_rows // 4, grace, MAX_GRACE_PERIODS * grace)
         ties_end = np.floor(self.bound(np.ones(1)) ** 2 / self.tie_threshold**2) + 1
@@ -67,6 +71,7 @@ class _Choices(NamedTuple):
 
 
 def judge(histograms: Histograms, slot: np.ndarray, n_levels: np.ndarray, rules: Rules) -> Verdict:
+    """Find each slot's best split, and whether its lead over other features beats the bound."""
     sums, n_leaves, n_features = histograms.sums[slot], len(slot), len(n_levels)
     criterion = Criterion(rules.criterion, (sums.shape[2],), weighted=False)
     binned = sums[:, : n_features * LEAF_BINS].reshape(n_leaves, n_features, LEAF_BINS, -1)
@@ -104,7 +109,7 @@ def judge(histograms: Histograms, slot: np.ndarray, n_levels: np.ndarray, rules:
 
 
 def _node_table(criterion: Criterion, sums: np.ndarray, leaf_weight: np.ndarray) -> NodeTable:
-    """The scorer takes whole-number weights for counts of rows."""
+    """Present histogram totals as nodes for `Scorer`. Integer weights serve as row counts."""
     weight, zeros = sums.sum(axis=1), np.zeros(len(sums), np.intp)
     return NodeTable(
         criterion,
@@ -160,7 +165,7 @@ def _add_subsets(
     n_effective: np.ndarray,
     n_levels: np.ndarray,
 ) -> CategoryRoutes:
-    """Fill in the unordered features. The routes are keyed by flat places in `choices`."""
+    """Fill in `choices` for the unordered features. Routes are keyed by flat index into it."""
     unordered = np.flatnonzero(n_levels)
     n_groups = n_levels[unordered] + 1
     of_feature, group = unordered.repeat(n_groups), places(n_groups)
@@ -180,7 +185,7 @@ def _add_subsets(
     table = _node_table(criterion, np.add.reduceat(groups.sums, first), weight[leaf])
     found = propose_subsets(table, Features.plain(n_levels), np.arange(len(flat)), feature, groups)
 
-    # Many categories would part any few rows, so take off what each would gain by chance.
+    # With many categories, some set always fits a few rows. Subtract that gain by chance.
     shares = total / weight[:, None]
     by_chance = 1.0 if criterion.is_logarithmic else 1 - (shares * shares).sum(axis=1)[leaf]
     gain = found.splits.score / SCORE_STEPS * criterion.gain_unit

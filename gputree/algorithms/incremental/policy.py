@@ -1,7 +1,8 @@
 """Growing a CART tree again after some of its rows have changed.
 
-The ordinary search runs from the root. A node's *match* is the earlier node that had the same rows,
-but for the changed ones. A node that has none of those takes over its match's subtree unsearched.
+The ordinary search runs from the root. A node's *match* is the node of the previous tree that had
+the same rows, apart from those added or removed since. If none of a node's rows has changed, it
+takes over its match's subtree without a search.
 """
 
 from collections.abc import Mapping
@@ -25,14 +26,16 @@ NO_MATCH = -1
 
 
 class ReusableFit(NamedTuple):
-    """A whole tree, with what a later search can use of each node."""
+    """An unpruned tree, with what the next fit can reuse of each node."""
 
     tree: Tree
-    grids: np.ndarray  # (nodes, numbers that fix a grid)
+    grids: np.ndarray  # per node: the centres and shifts that define its grid
     cache: Mapping[int, NodeCache]
 
 
 class Removal(NamedTuple):
+    """The rows that have been removed since the previous fit."""
+
     rows: np.ndarray
     leaves: np.ndarray  # in the earlier tree
 
@@ -100,7 +103,7 @@ class IncrementalPolicy(CartPolicy):
         return np.flatnonzero(taken_over >= 0)
 
     def _matches_of_children(self) -> np.ndarray:
-        """Children have matches if the two splits send every unchanged row the same way."""
+        """Match the children of each split that sends the unchanged rows as its match did."""
         splits = self._workspace.grown(slice(-1, None))
         tests = np.flatnonzero(splits.feature >= 0)
         children = np.full((len(tests), 2), NO_MATCH)
@@ -122,7 +125,7 @@ class IncrementalPolicy(CartPolicy):
     def _keeps_categories(
         self, tree: Tree, routes: CategoryRoutes, node: np.ndarray, match: np.ndarray
     ) -> np.ndarray:
-        """Whether the match tests categories, and none of them has changed sides."""
+        """Whether each node's match tests categories, and none of them has changed sides."""
         if not len(tree.categories.keys):
             return np.zeros(len(node), bool)
         start, end = routes.keys.searchsorted(np.add.outer((0, 1), node) << 32)
@@ -135,6 +138,7 @@ class IncrementalPolicy(CartPolicy):
         return tree.is_categorical[match] & (np.bincount(pair, moved, len(node)) == 0)
 
     def reusable_fit(self) -> ReusableFit:
+        """Return the whole tree, with the subtrees that were taken over grafted back in."""
         tree, earlier = self.make_tree(self._workspace.grown()), self._earlier
         grids, taken_over = np.concatenate(self._grids), np.concatenate(self._taken_over)
         cache = {
@@ -150,7 +154,7 @@ class IncrementalPolicy(CartPolicy):
             grids = np.concatenate([grids, earlier.grids]).take(source, axis=0)
             nodes = np.flatnonzero(np.isin(source, list(cache))).tolist()
             cache = {node: cache[source.item(node)] for node in nodes}
-        # The highest nodes, which save the most, come first.
+        # Keep as many caches as the budget allows. Those nearest the root save the most work.
         nodes = sorted(cache)
         fit = (
             np.cumsum([cache[node].nbytes for node in nodes])

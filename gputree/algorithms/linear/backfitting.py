@@ -9,10 +9,10 @@ import numpy as np
 from gputree.algorithms.linear.sampling import CountedRows
 
 MAX_SWEEPS = 100
-SETTLED = 1e-5  # of the squared error: a sweep that moves the fit by less is the last
+SETTLED = 1e-5  # stop once a sweep moves the fit by less than this share of the squared error
 LEAST_VARIANCE = 1e-12  # of the residuals; the target's is 1
-# A column's evidence is what exceeds chance by some standard deviations. They rise with its levels,
-# as does the harm of a false effect: a longer equation, and more values in the shipped model.
+# A column has effects only if its F ratio exceeds chance by this many standard deviations. More
+# levels need more, since a false effect then adds more values to the equations and the model.
 LEAST_DOUBT, DOUBT_PER_LOG_LEVEL, MOST_DOUBT = 0.75, 0.4, 3.5
 
 
@@ -26,9 +26,7 @@ class Factor:
         self._weight = weight[self._present]
         total = np.bincount(codes, rows.weight * rows.observation_weight, n_levels)[self._present]
         self._observation_weight = np.maximum(total / self._weight, 1e-300)
-        self._count = (
-            self._weight / self._observation_weight
-        )  # how many equal rows would tell as much
+        self._count = self._weight / self._observation_weight  # each level's effective rows
         self.trust = np.zeros(len(self._present))  # the share of each level's mean that is kept
 
     @property
@@ -41,7 +39,8 @@ class Factor:
     ) -> None:
         """Update the effects, and the residuals in place.
 
-        `spare` is the weight left unfitted, and `kurtosis` the residuals' beyond a normal law's.
+        `spare` is the residual degrees of freedom, as a weight. `kurtosis` is the residuals' excess
+        kurtosis.
         """
         weighted = weight * residual
         sums = np.bincount(self.codes, weighted, len(self.effects))[self._present]
@@ -58,7 +57,11 @@ class Factor:
     def _trust(
         self, mean: np.ndarray, within: float, within_weight: float, kurtosis: float
     ) -> np.ndarray:
-        """`within` is the squared error around the levels' means, in that much spare weight."""
+        """Return the share of each level's mean that is signal, by an analysis of variance.
+
+        `within` is the squared error around the levels' means, and `within_weight` its degrees of
+        freedom as a weight.
+        """
         count, n_rows, dof = self._count, self._count.sum(), len(mean) - 1
         within_dof = within_weight * n_rows / self._weight.sum()
         if dof < 1 or within_dof < 2:
@@ -66,8 +69,8 @@ class Factor:
         variance = max(within / within_weight, LEAST_VARIANCE)
         f_ratio = (count * (mean - np.average(mean, weights=count)) ** 2).sum() / dof / variance
         doubt = min(LEAST_DOUBT + DOUBT_PER_LOG_LEVEL * np.log(dof), MOST_DOUBT)
-        # How the ratio's logarithm varies by chance. With long tails, it matters much whether the
-        # far-out rows fall in rare levels.
+        # The standard deviation of log F under pure noise. Long tails and uneven levels widen it,
+        # since an outlier may fall in a rare level.
         unevenness = max((1 / count).sum() - len(count) ** 2 / n_rows, 0)
         of_tails = kurtosis * unevenness * (n_rows / dof / within_dof) ** 2
         deviation = np.sqrt(2 / within_dof + 2 / dof + of_tails)
@@ -80,9 +83,10 @@ class Factor:
 def backfit(
     target: np.ndarray, numbers: np.ndarray, factors: list[Factor], rows: CountedRows
 ) -> float:
-    """Refit each part to what the others leave, in turn, until they settle.
+    """Refit the slopes and each factor in turn to what the others leave, until they converge.
 
-    `target` and each line of `numbers` have mean 0 and variance 1. Return the deviation left.
+    `numbers` is (columns, rows). Each column, and `target`, has mean 0 and variance 1. Returns the
+    standard deviation of the residuals.
     """
     weight, total = rows.weight, rows.weight.sum()
     observation_weight = np.average(

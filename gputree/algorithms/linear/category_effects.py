@@ -1,7 +1,7 @@
 """The effect of each category on a model tree's target, learned before the tree is grown.
 
-The tree is grown on the target less these effects, so every leaf starts with all of them. A
-leaf may then scale a column's effects, as it would take any other term.
+The tree is grown on the target minus these effects, so every leaf starts with all of them. A leaf
+may then fit a slope to a column's effects, as to any numeric column, which scales them.
 """
 
 from collections.abc import Callable
@@ -14,24 +14,24 @@ from gputree.algorithms.linear.sampling import CountedRows, middle_range
 from gputree.engine.protocols.linear import QuantizationPlan
 from gputree.tree.linear import effects_of, level_codes
 
-FENCE = 4  # times the range of the middle 90% of a column: a value farther out is moved in
-COMMON_LEVEL = 10  # rows to a level, on average, in a column whose levels are not rare
+FENCE = 4  # clip values that lie outside the middle 90% by this many times its range
+COMMON_LEVEL = 10  # a column with fewer rows per level, on average, has rare levels
 # Leaves may scale a column's effects if shrinking took off at most this many levels' worth.
 MOST_SHRUNK, MOST_SHRUNK_PER_ROW = 3, 0.002
-GRID_BITS = 32  # below the target's standard deviation
+GRID_BITS = 32  # effects are rounded to this many bits below the target's standard deviation
 
 
 class ColumnEffects(NamedTuple):
     feature: int
     effects: np.ndarray  # of each level, and last of a missing value
-    is_scalable: bool  # a leaf's slope would undo the shrinking of effects that are mostly noise
+    is_scalable: bool  # False for noisy effects, whose shrinking a leaf's slope would undo
 
     def of_rows(self, table: np.ndarray) -> np.ndarray:
         return effects_of(table[:, self.feature], self.effects)
 
 
-# From some effects, and the deviation of the errors that they were fitted to: what a model tree
-# adds to them in each row of the table. None if it finds no split.
+# Fits a small model tree, given some effects and the standard deviation of their residuals.
+# Returns what it adds to the effects in each row of the table, or None if it finds no split.
 Pilot = Callable[[list[ColumnEffects], float], np.ndarray | None]
 
 
@@ -43,7 +43,10 @@ def learn_effects(
     numbers: QuantizationPlan,
     pilot: Pilot,
 ) -> list[ColumnEffects]:
-    """For the columns that have any. `numbers` names the numeric columns to allow for."""
+    """Return the effects of each categorical column that has any.
+
+    `numbers` names the numeric columns whose slopes are fitted alongside.
+    """
     order, weight, _ = rows
     standard, unit = _standardised(target[order], weight)
     if not unit:
@@ -62,8 +65,9 @@ def learn_effects(
         every = (_in_target_units(at, each, unit, weight.sum()) for at, each in factors.items())
         return [each for each in every if each.effects.any()]
 
-    # What a sum misses, such as a curve or an interaction, would leak into the effects. So they
-    # are fitted again beside a pilot tree. Rare levels wait for it, or they could take it all.
+    # What an additive model misses, such as a curve, would leak into the effects. So they are
+    # fitted again with a pilot tree's predictions as a regressor. Columns of rare levels join
+    # only then, or they would absorb the pattern that the pilot has to find.
     common = [each for each in factors.values() if COMMON_LEVEL * len(each.trust) <= weight.sum()]
     deviation = backfit(standard, regressors[:-1], common, rows)
     if (missed := pilot(found(), unit * deviation)) is not None:
@@ -74,7 +78,11 @@ def learn_effects(
 
 
 def _in_target_units(feature: int, factor: Factor, unit: float, n_rows: float) -> ColumnEffects:
-    """On a binary grid, so that a target that the effects explain exactly is predicted exactly."""
+    """Scale a factor's effects back to the target's units.
+
+    They are rounded to a binary grid, so that a target that they explain exactly is predicted
+    exactly.
+    """
     shift = GRID_BITS - np.frexp(unit)[1]
     effects = np.ldexp(np.rint(np.ldexp(unit, shift) * factor.effects), -shift) + 0
     is_scalable = (1 - factor.trust).sum() <= max(MOST_SHRUNK_PER_ROW * n_rows, MOST_SHRUNK)
@@ -82,7 +90,10 @@ def _in_target_units(feature: int, factor: Factor, unit: float, n_rows: float) -
 
 
 def _standardised(values: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float]:
-    """With mean 0 and variance 1, and the deviation that they had; zeros if they have none."""
+    """Return the values clipped and scaled to mean 0 and variance 1, and their deviation.
+
+    A constant gives zeros.
+    """
     low, high = middle_range(values, weight) / 2  # the differences of halves cannot overflow
     centred = values / 2 - low
     if high > low:

@@ -10,7 +10,7 @@ from gputree.cells import float_type
 from gputree.tree import CategoryRoutes, Tree
 from gputree.tree.linear import level_codes
 
-PRIOR_ROWS = 5.0  # at the table's mean, added to each level for each unit of `category_penalty`
+PRIOR_ROWS = 5.0  # rows at the table's mean that each level gains, per unit of `category_penalty`
 
 
 class CategoryOrder(NamedTuple):
@@ -26,7 +26,11 @@ class CategoryOrder(NamedTuple):
         rows: CountedRows,
         penalty: float,
     ) -> "CategoryOrder":
-        """With a penalty, neither few rows nor a few far-out targets put a level at an end."""
+        """Rank the levels of each unordered column by their mean targets.
+
+        With a penalty, the means are shrunk and the targets clipped, so that neither a rare level
+        nor a few outliers decide an end of the order.
+        """
         found, prior = cls({}, {}), min(penalty * PRIOR_ROWS, rows.weight.sum())
         if not n_levels.any():
             return found
@@ -46,11 +50,12 @@ class CategoryOrder(NamedTuple):
         return found
 
     def level_rows_among(self, features: np.ndarray) -> dict[int, np.ndarray]:
-        """`level_rows`, by place among these."""
+        """Return `level_rows`, keyed by each feature's index in `features`."""
         listed = enumerate(features.tolist())
         return {at: self.level_rows[each] for at, each in listed if each in self.ranks}
 
     def ranked(self, table: np.ndarray) -> np.ndarray:
+        """Return the table with each category replaced by its rank."""
         table = table.astype(float_type(table.dtype), copy=bool(self.ranks))
         for feature, ranks in self.ranks.items():
             codes = level_codes(table[:, feature], len(ranks))
@@ -58,7 +63,7 @@ class CategoryOrder(NamedTuple):
         return table
 
     def restored[AnyTree: Tree](self, tree: AnyTree) -> AnyTree:
-        """With sets of levels in place of cuts among their places."""
+        """Turn the tree's cuts on ranks back into tests of sets of categories."""
         low, high, parts = tree.low.copy(), tree.high.copy(), [CategoryRoutes()]
         for feature, ranks in self.ranks.items():
             tests, levels = np.flatnonzero(tree.feature == feature), np.flatnonzero(ranks == ranks)

@@ -14,7 +14,7 @@ class ColumnRoles(NamedTuple):
     is_regressor: np.ndarray
     is_effect: np.ndarray  # a category's effect, which a leaf may scale and no test may read
     level_rows: dict[int, np.ndarray]  # by column of ranked categories: the rows of each level
-    level_weight: float  # counted in rows: see gputree/tree/chance.py
+    level_weight: float  # the charge for each level, counted in rows; see gputree/tree/chance.py
 
     @classmethod
     def of_numbers(cls, n_columns: int) -> "ColumnRoles":
@@ -25,9 +25,10 @@ class ColumnRoles(NamedTuple):
         return max(int((~self.is_effect).sum()), 1)
 
     def guarded(self, scatter: Scatter, zero: np.ndarray) -> Scatter:
-        """No set of rows may scale effects that lie close together and far from `zero`.
+        """Raise the noise floor of effects that lie close together and far from `zero`.
 
-        That would give an unseen category, whose effect is zero, a wild prediction.
+        No fit then gives them a slope, which would make a wild prediction for an unseen category,
+        whose effect is zero.
         """
         if not self.is_effect.any():
             return scatter
@@ -35,18 +36,18 @@ class ColumnRoles(NamedTuple):
         return scatter._replace(noise=scatter.noise + np.where([*self.is_effect, False], least, 0))
 
     def chance_shares(self, n_rows: np.ndarray, variance_ratio: np.ndarray) -> np.ndarray:
-        """Per node and column: the share of the node's error that a cut is charged for its levels.
+        """Return the share of each node's error that a cut on each ranked column is charged.
 
-        Even noise follows an order that was learned from it. The order is the whole table's, so a
-        node can have set the places of at most as many levels as its rows could fill, the rarest
-        first. If its variance is above the root's, its rows count for that much more.
+        Categories were ranked by the target, so even noise seems to follow their order. The ranks
+        come from the whole table, so a node pays only for as many levels as its rows could fill,
+        the rarest first. If its variance is above the root's, its rows count for that much more.
         """
         shares = np.zeros((len(n_rows), len(self.is_regressor)))
         if not self.level_weight:
             return shares
         influence = n_rows * np.fmax(variance_ratio, 1)
         for column, rows in self.level_rows.items():
-            # The free levels are the column's, and a node has only its share of them.
+            # FREE_LEVELS is an allowance for the whole column, so a node gets only its share.
             levels = np.linspace(min(FREE_LEVELS, len(rows)), len(rows), len(rows) + 1)
             filled = np.interp(influence, np.append(0, rows.cumsum()), levels)
             shares[:, column] = charged_share(self.level_weight, np.minimum(filled, n_rows), n_rows)

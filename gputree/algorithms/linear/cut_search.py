@@ -21,19 +21,19 @@ from gputree.engine.protocols.linear import (
 from gputree.ranges import first_maxima, slices
 
 N_FINALISTS, N_GROUPS = 4, 8
-LEAST_VARIANCE = (CODE_STEPS * 2.0**-14) ** 2  # of a target's codes: less could be their rounding
+LEAST_VARIANCE = (CODE_STEPS * 2.0**-14) ** 2  # of a target's codes; less could be mere rounding
 NUMBERS_AT_ONCE = 1 << 19
 
 
 class Cuts(NamedTuple):
-    """The best so far of some pairs of a node and a column."""
+    """The best cut found so far for each of some pairs of a slot and a feature."""
 
     cost: np.ndarray  # infinite for none
     slot: np.ndarray
     feature: np.ndarray
     pivot: np.ndarray
     missing_right: np.ndarray
-    position: np.ndarray  # the known weight on the left
+    position: np.ndarray  # the weight on the left, not counting missing values
 
     def at(self, index: np.ndarray) -> "Cuts":
         return Cuts(*(each[index] for each in self))
@@ -53,7 +53,7 @@ class CutSearch:
         min_leaf: float,
         chance_shares: np.ndarray,
     ) -> None:
-        """`chance_shares` has what `roles` charges each slot's node for each column."""
+        """`chance_shares` is `roles.chance_shares` for each slot and column."""
         self._workspace, self.quantized, self._setup = workspace, quantized, setup
         self._roles, self._is_regressor, self._min_leaf = roles, roles.is_regressor, min_leaf
         self._rounding, slots = quantized.rounding, np.arange(len(quantized.n_rows))
@@ -64,7 +64,7 @@ class CutSearch:
         self._chance = chance_shares
 
     def coarse_cuts(self, is_wanted: np.ndarray) -> Cuts:
-        """For each of these slots that has one, the best of a few cuts along a few columns."""
+        """Try a few cuts along the most promising columns; return each wanted slot's best."""
         quantized, plan = self.quantized, self._setup.plan
         varies = (quantized.lowest < quantized.highest) | quantized.has_missing
         is_tried = varies[:, :-1] & ~self._roles.is_effect & is_wanted[:, None]
@@ -89,7 +89,7 @@ class CutSearch:
         return cuts.at(first_maxima(-cuts.cost, np.unique(cuts.slot, return_counts=True)[1]))
 
     def refine(self, cuts: Cuts, is_wanted: np.ndarray, n_groups: int) -> None:
-        """Look ever closer around these cuts, down to single rows."""
+        """Improve the wanted cuts in place, in ever narrower windows down to single rows."""
         reach = self.coded_weight[cuts.slot] / N_GROUPS * is_wanted
         while len(open_ := np.flatnonzero(reach > self._setup.row_weight / 2)):
             own, half = cuts.at(open_), np.ceil(reach[open_]).astype(np.int64)
@@ -108,6 +108,7 @@ class CutSearch:
         return Cuts(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _best_edges(self, windows: CutWindows, n_groups: int) -> Cuts:
+        """Return each window's best cut between two groups, with missing values on either side."""
         moments, highest = self._workspace.moments_along(self.quantized, windows, n_groups)
         is_filled = moments[:, :-1, 0, 0] > 0
         for at in range(1, n_groups):

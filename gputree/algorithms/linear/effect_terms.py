@@ -1,4 +1,4 @@
-"""Putting category effects back into a model tree that was grown on the target less them."""
+"""Putting category effects back into a model tree that was grown on the target without them."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from gputree.algorithms.linear.node_rows import NodeRows
 from gputree.tree.linear import CategoryEffects, LinearModels, LinearTree
 from gputree.tree.targets import TargetMoments
 
-LEAST_SCALE = 1e-3  # a leaf that scales effects by less has cancelled them, but for rounding
+LEAST_SCALE = 1e-3  # a smaller scale is only the rounding of 0: the leaf has cancelled the effects
 
 
 def with_effects(
@@ -20,7 +20,10 @@ def with_effects(
     target: np.ndarray,
     rows: NodeRows,
 ) -> LinearTree:
-    """`tree` was grown with a further column for each scalable one of `found`, after `table`'s."""
+    """Return the tree for the original target, with each node's scale of each effect.
+
+    `tree` was grown on the columns of `table`, followed by one for each scalable effect.
+    """
     n_features, grown = table.shape[1], tree.models
     is_number = tree.regressors < n_features
     scalable = np.flatnonzero([each.is_scalable for each in found])
@@ -65,9 +68,9 @@ def with_effects(
 def no_worse_than_means(
     tree: LinearTree, predicted: np.ndarray, target: np.ndarray, rows: NodeRows
 ) -> LinearTree:
-    """With a constant in each leaf whose equation errs more on its own rows.
+    """Replace a leaf's equation by its mean, where the mean fits the leaf's own rows better.
 
-    It can where the effects of the whole table do not suit it, or where its weights were rounded.
+    That can happen if the whole table's effects do not suit the leaf, or its weights were rounded.
     """
     models, mean = tree.models, tree.targets.value[:, 0]
     size = (models.upper - models.lower)[rows.leaf]  # keeps the squares finite
@@ -91,7 +94,7 @@ def no_worse_than_means(
 def _effects_in(
     effects: CategoryEffects, has_terms: np.ndarray, is_leaf: np.ndarray
 ) -> CategoryEffects | None:
-    """Only in the nodes that have terms, and without the columns that no leaf then reads."""
+    """Keep the effects only in nodes that have terms, and drop the columns that no leaf reads."""
     scale = effects.scale * has_terms + 0
     if not (used := scale[is_leaf].any(axis=0)).any():
         return None

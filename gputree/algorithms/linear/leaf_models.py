@@ -9,14 +9,14 @@ from gputree.algorithms.linear.node_moments import NodeMoments, tests_upwards
 from gputree.tree import Tree
 from gputree.tree.linear import LinearModels, LinearTree
 
-HEADROOM = 0.25  # of a leaf's range of targets, by which a prediction may leave it
+HEADROOM = 0.25  # a prediction may leave a leaf's range of targets by this share of that range
 PRIOR_STRENGTH = 2.0
 
 
 def pruned(
     tree: Tree, moments: NodeMoments, columns: np.ndarray, roles: ColumnRoles, negligible: float
 ) -> tuple[Tree, NodeMoments]:
-    """A test stays if the leaves below it should err less than one model, after a charge for it."""
+    """Keep a test if its leaves, after a charge for it, should err less than one model."""
     scatter = moments.scatter
     cost, keeps = best_fits(scatter, roles.is_regressor).cost, np.zeros(tree.node_count, bool)
     charge = np.exp(split_charge(scatter.weight, roles.n_splittable) / scatter.weight)
@@ -45,10 +45,11 @@ def _errors(scatter: Scatter, slopes: np.ndarray) -> np.ndarray:
 
 
 def _slopes(tree: Tree, scatter: Scatter, is_regressor: np.ndarray) -> np.ndarray:
-    """A node is fitted to its own rows and to some that follow its parent's slopes.
+    """Fit every node's slopes, shrunk towards its parent's.
 
-    There are fewer of those the more clearly its own rows disagree, so a small or noisy node is
-    steadied and an exact one is left alone.
+    A node is fitted to its own rows plus made-up rows that follow the parent's slopes. The more
+    clearly its own rows disagree, the fewer are made up, so a small or noisy node is steadied and
+    an exact one is left alone.
     """
     own = best_fits(scatter, is_regressor)
     slopes = solve(scatter, own)
@@ -56,8 +57,8 @@ def _slopes(tree: Tree, scatter: Scatter, is_regressor: np.ndarray) -> np.ndarra
         node = np.arange(start, end)
         parent = tree.parent[node]
         rows, prior = scatter.at(node), scatter.at(parent)
-        # The parent's rows, with its slopes' predictions as their targets. They are drawn in to
-        # the child's own spread, or a far-off one would outweigh all the child's.
+        # The made-up rows are the parent's, with its predictions as their targets. They are scaled
+        # down to the child's spread, or one distant row would outweigh all the child's own.
         wider = prior.squares / rows.squares * (rows.weight / prior.weight)[:, None]
         shrink = np.fmin(1 / np.sqrt(wider), 1)
         to_model = np.eye(len(is_regressor) + 1) * shrink[:, None]
@@ -75,7 +76,7 @@ def _slopes(tree: Tree, scatter: Scatter, is_regressor: np.ndarray) -> np.ndarra
 
 
 def bounds(lowest: np.ndarray, highest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of the predictions of nodes whose targets have these extremes."""
+    """Return the limits on the predictions of nodes whose targets have these extremes."""
     headroom = HEADROOM * (highest - lowest)
     return lowest - headroom, highest + headroom
 
@@ -87,6 +88,7 @@ def with_models(
     fill: np.ndarray,
     is_regressor: np.ndarray,
 ) -> LinearTree:
+    """Return the tree with an equation for every node, in the units of the user's columns."""
     scatter, lowest, highest, has_missing, origin, span = moments
     slopes = _slopes(tree, scatter, is_regressor)
     explained = slopes**2 * scatter.squares[:, :-1] / max(scatter.squares[0, -1], 1e-300)

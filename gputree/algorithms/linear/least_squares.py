@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-COLLINEAR = 1e-7  # a column with less of its spread left than this adds nothing of its own
-CODE_NOISE = 1.0  # per unit of weight, a spread of codes this small is only their rounding
+COLLINEAR = 1e-7  # skip a column once the chosen terms explain all but this share of its variance
+CODE_NOISE = 1.0  # a variance of codes up to this is only their rounding
 
 # From a fit's squared error, its weight and its number of terms: lower is better.
 Cost = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
 
 
 class Scatter(NamedTuple):
-    """Of some columns and then the target, for many sets of rows."""
+    """Means and scatter matrices of many sets of rows. The target is the last column."""
 
     weight: np.ndarray  # counted in rows
     mean: np.ndarray
@@ -22,7 +22,7 @@ class Scatter(NamedTuple):
 
     @classmethod
     def of_moments(cls, moments: np.ndarray, row_weight: float, rounding: np.ndarray) -> "Scatter":
-        """`row_weight` is the coded weight that counts as one row."""
+        """Centre a backend's `moments`. `row_weight` is the quantized weight of one row."""
         total, sums = moments[:, 0, 0], moments[:, 0, 1:].astype(np.float64)
         mean = sums / np.maximum(total, 1)[:, None]
         products = moments[:, 1:, 1:] - sums[:, :, None] * mean[:, None]
@@ -47,7 +47,7 @@ class Fits(NamedTuple):
 
 
 def select_terms(scatter: Scatter, is_allowed: np.ndarray, cost: Cost, max_terms: int) -> Fits:
-    """Add the column that helps most, for as long as that lowers the cost."""
+    """Forward selection: add the column that helps most, for as long as that lowers the cost."""
     squares, n_sets = scatter.squares, len(scatter.weight)
     error = squares[:, -1].copy()
     fits = Fits(
@@ -89,7 +89,7 @@ def select_terms(scatter: Scatter, is_allowed: np.ndarray, cost: Cost, max_terms
 
 
 def solve(scatter: Scatter, fits: Fits) -> np.ndarray:
-    """The coefficient of every column, with the fits' terms."""
+    """Return each fit's coefficient for every column; 0 for those that are not its terms."""
     n_sets, most = len(scatter.weight), int(fits.n_terms.max(initial=0))
     sets, chosen = np.arange(n_sets)[:, None], fits.chosen[:, :most]
     size = np.sqrt(scatter.squares + scatter.noise)[sets, chosen]

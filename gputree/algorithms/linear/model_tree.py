@@ -20,15 +20,15 @@ from gputree.engine.protocols.core import Level
 from gputree.engine.protocols.linear import LinearWorkspace
 from gputree.tree import CategoryRoutes, Tree
 
-PATIENCE = 1  # splits in a row that may gain too little, in case those below them gain more
-ENOUGH = 0.5  # of the charge for a split
-SHARP = 0.5  # a cut that leaves less of the error is placed among all the rows, not a sample
+PATIENCE = 1  # successive splits that may gain too little, in case those below them gain more
+ENOUGH = 0.5  # a split gains too little if it earns less than this share of its charge
+SHARP = 0.5  # a cut that leaves less than this share of the error is placed again, on all rows
 SHARP_GROUPS = 128
 MATRICES_PER_NODE = 8
 
 
 class ModelTreePolicy(CartPolicy):
-    """A node whose errors are about `negligible`, in the target's units, is a leaf."""
+    """`negligible` is an error, in the target's units, too small to be worth a split."""
 
     _workspace: LinearWorkspace[Level]
 
@@ -100,7 +100,7 @@ class ModelTreePolicy(CartPolicy):
             yield own, CutSearch(workspace, quantized, setup, self._roles, self._min_leaf, chance)
 
     def _choose(self, level: Level, nodes: np.ndarray, search: CutSearch) -> Cuts:
-        """The splits to make, with nodes in place of slots."""
+        """Return the cuts to make. Their `slot` holds the node's number in the level."""
         n_rows, unsplit = search.scatter.weight, search.unsplit
         negligible = (search.quantized.scale[:, -1] / 2 * self._negligible) ** 2
         is_unexplained = unsplit.error > (2 * LEAST_VARIANCE + negligible) * n_rows

@@ -11,7 +11,7 @@ from gputree.tree import Tree
 
 
 class LeafMoments(NamedTuple):
-    """Of some leaves, each in its own codes."""
+    """The moments of some leaves, each in the codes of its own quantized rows."""
 
     node: np.ndarray
     scatter: Scatter
@@ -21,7 +21,7 @@ class LeafMoments(NamedTuple):
 
 
 class NodeMoments(NamedTuple):
-    """Per node. `scatter` is of half of each value, less `origin`, over `span`."""
+    """The moments of every node on one scale, where a value x is (x / 2 - origin) / span."""
 
     scatter: Scatter
     lowest: np.ndarray
@@ -43,9 +43,10 @@ def tests_upwards(tree: Tree) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarr
 
 
 def node_moments(tree: Tree, leaves: list[LeafMoments], target_noise: float) -> NodeMoments:
-    """It empties `leaves`, so that they are not held twice.
+    """Put the leaves' moments on one scale, and add them up towards the root.
 
-    `target_noise` is the deviation of an error that no model is to get credit for removing.
+    It empties `leaves`, to save memory. `target_noise` is the standard deviation of an error that
+    is added to every node, so that no model gets credit for removing it.
     """
     first = leaves[0]
     weight, mean, products, noise, lowest, highest, has_missing = arrays = [
@@ -57,7 +58,7 @@ def node_moments(tree: Tree, leaves: list[LeafMoments], target_noise: float) -> 
         for array, values in zip(arrays, (*scatter, *ranges), strict=True):
             array[node] = values
 
-    # A far-off value as the origin would round the others away.
+    # The origin is as near 0 as the range allows: subtracting an outlier would lose precision.
     low, high = lowest[tree.is_leaf] / 2, highest[tree.is_leaf] / 2
     origin, span = np.clip(0, low.min(axis=0), high.max(axis=0)), high.max(axis=0) - low.min(axis=0)
     span[span == 0] = 1

@@ -18,7 +18,7 @@ class NodeRows:
         self._share = rows.weight / self._total[self._ordered_leaf]
 
     def leaf_means(self, values: np.ndarray) -> np.ndarray:
-        """0 for a test."""
+        """Return each leaf's weighted mean, and 0 for the other nodes."""
         weighted = self._share * values[self._rows.order]
         return np.bincount(self._ordered_leaf, weighted, self._n_nodes)
 

@@ -28,17 +28,17 @@ MAX_DIRECTIONS = 3  # with more classes, each of the node's heaviest against the
 MARGIN_STEPS = 8
 NORMAL_STEPS = 2.0**40  # per unit of margin
 HALF_STEP = 0.499
-LEAST_SHARE = 0.01  # of the squared error so far, for a term to remove
-LEAD = 1.02  # times the plain split's gain, beside a charge for each further term
-TERM_CHARGE = 2.0  # in rows' worth of the node's impurity
+LEAST_SHARE = 0.001  # a term must remove about this share of the squared error, or more
+LEAD = 1.02  # an oblique split must gain this many times what the best plain one does
+TERM_CHARGE = 2.0  # and, for each term after the first, this many rows' worth of impurity more
 
 
 class Directions(NamedTuple):
-    """Per node and direction. A `scale` of 0 is none."""
+    """The linear combinations tried in each node. One whose `scale` is 0 is unused."""
 
     projections: Projections
-    share: np.ndarray
-    size: np.ndarray
+    share: np.ndarray  # each term's share of the combination's spread
+    size: np.ndarray  # the largest absolute value of each term's column
 
 
 class ObliquePolicy(CartPolicy):
@@ -91,6 +91,7 @@ class ObliquePolicy(CartPolicy):
     def _directions(
         self, table: NodeTable, nodes: np.ndarray, quantized: QuantizedRows
     ) -> Directions:
+        """Fit a sparse linear model in each node: to the target, or to each heavy class."""
         slot, margins = np.arange(len(nodes)).repeat(self._n_directions), None
         n_columns = len(self._setup.plan.columns)
         if table.criterion.n_classes:
@@ -104,7 +105,7 @@ class ObliquePolicy(CartPolicy):
 
         def cost(error: np.ndarray, weight: np.ndarray, n_terms: int) -> np.ndarray:
             per_term = np.maximum(
-                (np.log(np.maximum(weight, 2)) + charge) / np.maximum(weight, 1), LEAST_SHARE / 10
+                (np.log(np.maximum(weight, 2)) + charge) / np.maximum(weight, 1), LEAST_SHARE
             )
             return np.log(error + 1e-300) + n_terms * per_term
 
@@ -145,7 +146,7 @@ class ObliquePolicy(CartPolicy):
             normal = np.rint(normal.clip(-(2.0**61), 2.0**61)).astype(np.int64)
             margins = MarginFilter(label[pairs], normal, np.full(len(pairs), int(NORMAL_STEPS)))
             before, near = near.weight, self._scatter(quantized, slot[pairs], margins)
-            # Too few rows would fit any direction; and with nearly the same rows, it has settled.
+            # Stop where too few rows are left to fix a direction, or their weight hardly changed.
             is_sound = (near.weight > 3 * fits.n_terms[pairs]) & (np.abs(near.mean[:, -1]) < 1)
             is_sound &= np.abs(near.weight - before) > 0.03 * before
             pairs, near = pairs[is_sound], near.at(is_sound)
@@ -159,7 +160,10 @@ class ObliquePolicy(CartPolicy):
         scatter: Scatter,
         coefficient: np.ndarray,
     ) -> Directions:
-        """With the widest term first, and its coefficient 1."""
+        """Turn coefficients of codes into coefficients of the columns themselves.
+
+        The term with the widest spread comes first, and its coefficient is 1.
+        """
         pair = np.arange(len(slot))[:, None]
         spread = np.abs(coefficient) * np.sqrt(scatter.squares[:, :-1])
         order = np.argsort(-spread, axis=1, kind="stable")[:, : self._max_terms]

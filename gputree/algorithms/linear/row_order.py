@@ -11,9 +11,10 @@ from gputree.engine.sorting import sort_in_segments
 
 
 def sorted_rows(table: np.ndarray, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """The rows of positive weight, by target, then by each column in turn, and then by weight.
+    """Return the rows of positive weight, sorted by target, each column in turn, and weight.
 
-    Unlike a hash of the values, this does not change with a column's unit, and parts equal rows.
+    Unlike a hash of the values, a row's place does not change with a column's unit, and equal rows
+    get different places.
     """
     order = np.arange(len(table)) if weights is None else np.flatnonzero(weights)
     # The places in `order` of the rows that still tie, and the length of each run of them.
@@ -38,7 +39,7 @@ def row_hashes(order: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def sampled_rows(order: np.ndarray, most: int) -> np.ndarray:
-    """About this many rows, or all of them. Every n-th row could fall in step with a design."""
+    """Return about `most` rows, or all. They are hashed, as every n-th could match a pattern."""
     if len(order) <= most:
         return order
     return order[mix(np.arange(len(order), dtype=np.uint64)) < 2**64 // len(order) * most]

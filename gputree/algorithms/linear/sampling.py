@@ -17,9 +17,9 @@ from gputree.engine.protocols.linear import (
 from gputree.engine.scoring import NodeTable
 from gputree.ranges import group_ranges
 
-MIN_SAMPLE, ROWS_PER_SAMPLED = 2048, 64  # a node gives that many rows, or one in so many
+MIN_SAMPLE, ROWS_PER_SAMPLED = 2048, 64  # a node's sample is 2,048 rows, or 1 in 64 if more
 MAX_REPEATS = 1024  # whole weights up to this count as repeated rows
-LEAST_HEAVIEST = 1e-300  # the scale that makes lighter weights whole would overflow
+LEAST_HEAVIEST = 1e-300  # below this, the factor that quantizes the weights would overflow
 LEAST_SHARE = 1e-100  # of the heaviest weight, so that a weight's square does not underflow
 BUDGET_PER_NUMBER = 128
 SAMPLE_ROWS = 1 << 14  # for summaries of the whole table
@@ -59,8 +59,10 @@ class CountedRows(NamedTuple):
 
 
 class RegressionSetup(NamedTuple):
+    """How one fit quantizes its rows, and what weight counts as one row."""
+
     plan: QuantizationPlan
-    unit: float  # the weight that counts as one row, in judging what is only noise
+    unit: float  # the weight of one row, in the user's units
 
     @classmethod
     def of(
@@ -81,10 +83,11 @@ class RegressionSetup(NamedTuple):
 
     @property
     def row_weight(self) -> float:
-        """That unit as it is quantized."""
+        """The weight of one row, after quantizing."""
         return self.unit * self.plan.weight_scale
 
     def rows_of(self, table: NodeTable) -> np.ndarray:
+        """Each node's weight, counted in rows."""
         return np.ldexp(table.weight.astype(np.float64), -table.grid.weight_shift) / self.unit
 
 
@@ -107,7 +110,7 @@ def quantized_samples(
     matrices_per_node: int,
     is_whole: bool = False,
 ) -> Iterator[tuple[np.ndarray, QuantizedRows]]:
-    """For as many nodes at a time as the memory budget allows."""
+    """Yield groups of nodes with their quantized rows, each group within the memory budget."""
     count, width = table.count[nodes], len(setup.plan.columns) + 2
     share = np.ones(len(nodes)) if is_whole else sampled_share(count)
     size = (count * share).astype(np.intp) * width // 4 + matrices_per_node * width * width

@@ -19,7 +19,7 @@ from gputree.engine.protocols.linear import (
 
 RESIDUAL_STEPS = 256  # per standard deviation
 BAND_EDGES = np.array([-0.8, 0, 0.8])  # in standard deviations from a column's mean
-OWN_TREND = 2.5  # the node's model has taken up that much more of a column's trend along itself
+OWN_TREND = 2.5  # boosts a column's trend along itself, much of which the node's model absorbed
 CHANCE = 2  # a squared score up to this is no evidence
 
 
@@ -31,7 +31,10 @@ def trend_scores(
     fill: np.ndarray,
     is_regressor: np.ndarray,
 ) -> np.ndarray:
-    """Shaped (slots, columns). A weighted table's scores share one factor."""
+    """Return the evidence of a trend along each column, shaped (slots, columns).
+
+    Weights scale all the scores by one factor, which leaves their order alone.
+    """
     mean = scatter.mean[:, :-1]
     variance = (scatter.squares + scatter.noise)[:, :-1] / scatter.weight[:, None]
     bands = ResidualBands(
@@ -55,6 +58,7 @@ def trend_scores(
 
 
 def _residual_normal(scatter: Scatter, fits: Fits) -> np.ndarray:
+    """Return the integer coefficients that turn a row's codes into its scaled residual."""
     coefficient = solve(scatter, fits)
     intercept = scatter.mean[:, -1] - (coefficient * scatter.mean[:, :-1]).sum(axis=1)
     steps = np.ldexp(RESIDUAL_STEPS / np.sqrt(fits.error / scatter.weight), RESIDUAL_SHIFT)
@@ -66,7 +70,10 @@ def _residual_normal(scatter: Scatter, fits: Fits) -> np.ndarray:
 def _bands(
     quantized: QuantizedRows, mean: np.ndarray, deviation: np.ndarray, fill: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """All the rows, the rows up to each edge, and those that stand in for missing values."""
+    """Return the bands' lowest and highest codes.
+
+    The bands are all the rows, the rows up to each edge, and the rows filled in for missing values.
+    """
     # In a skewed column, an edge stays within the half of the range that is nearer the mean.
     edges = (mean + BAND_EDGES[:, None, None] * deviation).clip(
         (mean - CODE_OFFSET) / 2, (mean + CODE_OFFSET) / 2

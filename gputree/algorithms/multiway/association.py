@@ -14,12 +14,14 @@ MAX_LOOPED_TERMS = 32  # up to here, a call for each term beats a running sum
 
 
 def _total(terms: np.ndarray, axis: int = 0) -> np.ndarray:
-    """`sum` picks its order by the shape, so its last bit would depend on the batch's size."""
+    """Sum in a fixed order. `np.sum` orders by shape, so the batch size would move a last bit."""
     terms = terms.swapaxes(0, axis)
     return reduce(np.add, terms) if len(terms) <= MAX_LOOPED_TERMS else add_in_order(terms)
 
 
 class Outcome(NamedTuple):
+    """The result of a test. `within_dof` is the F test's second degrees of freedom, or NaN."""
+
     statistic: np.ndarray
     dof: np.ndarray
     within_dof: np.ndarray
@@ -28,24 +30,26 @@ class Outcome(NamedTuple):
 
 class Association(Protocol):
     def sums(self, table: NodeTable, nodes: np.ndarray, tables: Tables) -> np.ndarray:
-        """What the other methods read, as floats that add up when groups merge."""
+        """Return the tables as the other methods read them: floats that add when groups merge."""
 
-    def weight(self, sums: np.ndarray) -> np.ndarray: ...
+    def weight(self, sums: np.ndarray) -> np.ndarray:
+        """Return each group's weight."""
 
     def similarity(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Rises with the p-value of two groups."""
+        """Return a number that rises with the p-value of testing two groups for a difference."""
 
-    def similarity_at(self, alpha: float) -> float: ...
+    def similarity_at(self, alpha: float) -> float:
+        """Return the similarity of two groups whose p-value is `alpha`."""
 
     def test(self, sums: np.ndarray) -> Outcome:
-        """Of all the groups that have weight, which are on the second axis."""
+        """Test whether the groups, on the second axis, differ. Empty groups are ignored."""
 
     def cautious_log_p(self, sums: np.ndarray) -> np.ndarray:
-        """In place of `test`'s, which is too small where a few rows carry the difference."""
+        """Return a log p-value that, unlike `test`'s, a few extreme rows cannot make tiny."""
 
 
 class ChiSquare:
-    """Pearson's, with no continuity correction, over the classes that are present."""
+    """Pearson's test, with no continuity correction, over the classes that are present."""
 
     def __init__(self, n_classes: int) -> None:
         self._is_binary = n_classes == 2  # one degree of freedom, so no p-value is needed
@@ -73,7 +77,7 @@ class ChiSquare:
         return Outcome(statistic, dof, np.full(len(dof), np.nan), chi_square_log_p(statistic, dof))
 
     def cautious_log_p(self, sums: np.ndarray) -> np.ndarray:
-        """By the lesser of Pearson's statistic and the likelihood ratio, with Yates's correction.
+        """Use the lesser of Pearson's and the likelihood-ratio statistic, with Yates's correction.
 
         Where few rows are expected, the first overrates a surplus and the second a shortfall.
         """

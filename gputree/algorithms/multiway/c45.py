@@ -17,13 +17,13 @@ from gputree.tree.multiway import MultiwayTree
 
 TOLERANCE = 1e-6  # within which J48 takes weights, gains and ratios to be equal
 BELOW_AVERAGE = 1e-3  # a gain this far below the average still passes
-SIDE_SHARE, MAX_SIDE = 0.1, 25  # a cut's side needs that share of a class's mean weight, up to this
-MANY_LEVELS = 0.3  # per training row; such a feature's gain is left out of the average
+SIDE_SHARE, MAX_SIDE = 0.1, 25  # each side needs a tenth of the weight per class, at most 25
+MANY_LEVELS = 0.3  # a feature with this many levels per training row is left out of the average
 LN2 = np.log(2)
 
 
 class Merits(NamedTuple):
-    """In bits per unit of the node's weight, as (nodes, features)."""
+    """Shaped (nodes, features), in bits per unit of the node's weight."""
 
     is_valid: np.ndarray
     gain: np.ndarray
@@ -103,6 +103,7 @@ class C45Policy(MultiwayPolicy):
         )
 
     def _best_features(self, merits: Merits) -> np.ndarray:
+        """Choose by gain ratio, among the features whose gain is at least about the average."""
         is_valid, gain, split_information = merits
         is_averaged = is_valid & self._is_averaged
         # With nothing to average this is NaN, and no feature passes.
@@ -129,7 +130,7 @@ class C45Policy(MultiwayPolicy):
 
 
 def _of_cuts(table: NodeTable, nodes: np.ndarray, weight: np.ndarray, cuts: BestCuts) -> Merits:
-    """Choosing one of n cuts costs log2(n) bits."""
+    """Return the merits of cuts, less C4.5's charge of log2(n) bits for choosing among n."""
     on_grid, known = table.weight.take(nodes), cuts.known_weight
     gain = cuts.gain / on_grid / LN2 - np.log2(np.maximum(cuts.n_cuts, 1)) / weight
     parts = np.stack([cuts.left_weight, known - cuts.left_weight, on_grid - known]) / on_grid
@@ -139,9 +140,9 @@ def _of_cuts(table: NodeTable, nodes: np.ndarray, weight: np.ndarray, cuts: Best
 def cut_at_training_values(
     tree: MultiwayTree, table: np.ndarray, ranked: dict[int, np.ndarray]
 ) -> MultiwayTree:
-    """Move each cut to the whole table's largest value that is not above its middle.
+    """Move each threshold down to the nearest value in the training table, as C4.5 does.
 
-    Cells of a `ranked` column are places in its array of integers.
+    The cells of a `ranked` column are indices into its array of integers.
     """
     low, high = tree.low.copy(), tree.high.copy()
     is_cut = ~tree.is_leaf & ~tree.is_categorical
@@ -153,7 +154,7 @@ def cut_at_training_values(
             half_gap = ((upper - lower).view("u8") >> 1).view(lower.dtype)  # the gap may wrap round
             middle = ranked[feature].searchsorted(lower + half_gap, "right") - 1
         else:
-            # Decimals whose middle is a training value often miss it by a rounding.
+            # A midpoint that should equal a training value often falls just below it by rounding.
             reach = np.minimum(TOLERANCE, high[tests] * TOLERANCE - low[tests] * TOLERANCE)
             middle = np.where(middle + reach < high[tests], middle + reach, middle)
         above = values.searchsorted(middle, "right")

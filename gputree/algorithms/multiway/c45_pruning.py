@@ -12,10 +12,11 @@ from gputree.tree import LEAF
 from gputree.tree.multiway import MultiwayTree
 from gputree.tree.targets import ClassWeights
 
-LEAST_SAVING = 1e-3  # of training errors, for a subtree to stay
-SLACK = 0.1 + TOLERANCE  # of estimated errors, in favour of the smaller tree
+LEAST_SAVING = 1e-3  # a subtree stays only if it saves this many training errors
+SLACK = 0.1 + TOLERANCE  # the smaller tree wins if its estimated errors are within this
 
-Steps = Generator["Steps", None, None]  # yields the calls that it would make recursively
+# A call yields its recursive calls to `Pruner.run`, so a deep tree cannot overflow the stack.
+Steps = Generator["Steps", None, None]
 
 
 def collapse(tree: MultiwayTree) -> MultiwayTree:
@@ -29,7 +30,10 @@ def collapse(tree: MultiwayTree) -> MultiwayTree:
 
 
 def pessimistic_errors(by_class: np.ndarray, confidence: float) -> np.ndarray:
-    """The upper bound of Wilson's interval; exact for no errors, and interpolated below one."""
+    """Return each leaf's estimated errors: the upper bound of Wilson's interval.
+
+    With no errors the exact binomial bound is used, and below one error it is interpolated.
+    """
     total = by_class.sum(axis=1)
     errors, weight = total - by_class.max(axis=1), np.maximum(total, TOLERANCE)
     counted, z = np.maximum(errors, 1), -ndtri(confidence)
@@ -101,7 +105,7 @@ class Pruner:
         return last & 0xFFFFFFFF
 
     def _errors_if_raised(self, tests: np.ndarray, largest: np.ndarray, flow: Flow) -> np.ndarray:
-        """Of each largest child's subtree, if it took all of its parent's rows."""
+        """Estimate the errors of each largest child's subtree if it took all its parent's rows."""
         tree = self.tree
         slot = tree.slots(tests, flow.node)
         # If no row is shared, the child's own rows stay where they are: only the others move.
@@ -118,7 +122,7 @@ class Pruner:
         return errors
 
     def _arrivals(self, start: Flow) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The leaves that the rows reach, each once, and their weights by class."""
+        """Send rows to their leaves. Yields leaves, each once, with their weights by class."""
         tree, waiting, arrived = self.tree, [self.tree.step(start)], list[Flow]()
         while waiting:
             onward = next(waiting[-1], None)

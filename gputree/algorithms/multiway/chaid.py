@@ -18,7 +18,7 @@ from gputree.ranges import slices
 from gputree.tree import LEAF
 from gputree.tree.multiway import Significance
 
-ROUNDING = 1e-10  # of a logarithm of p, relative to its size
+ROUNDING = 1e-10  # logarithms of p that are this close, relative to their size, are tied
 SUMS_AT_ONCE = 1 << 17
 
 
@@ -28,7 +28,7 @@ class ChaidRules:
     alpha_split: float
     bonferroni: bool
     exhaustive: bool
-    is_strict: bool = False  # p pays for more choices than Kass's, and allows for small groups
+    is_strict: bool = False  # correct p for more choices than Kass does, and for small groups
     design_effect: float | None = None  # rows per effective row, unless weights are frequencies
     min_leaf_weight: float | None = None  # in place of the problem's limit in rows
 
@@ -57,7 +57,7 @@ class ChaidPolicy(MultiwayPolicy):
         self._outcomes.append(np.full((len(Outcome._fields), len(self._table.count)), np.nan))
 
     def significance(self) -> Significance:
-        """In the order of `nodes`."""
+        """Return each node's test, in the order of `nodes()`."""
         return Significance(*np.concatenate(self._outcomes, axis=1))
 
     def choose(self, level: Level, table: NodeTable, nodes: np.ndarray) -> list[Splits]:
@@ -92,11 +92,11 @@ class ChaidPolicy(MultiwayPolicy):
         return splits
 
     def _test(self, sums: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The fields of an Outcome, before any multiplier."""
+        """Return the fields of an `Outcome`, before any Bonferroni multiplier."""
         association, design_effect = self._association, self._rules.design_effect
         outcome = np.stack(association.test(sums))
         if self._rules.is_strict:
-            if design_effect is not None:  # a group of heavy rows is no surer than its rows allow
+            if design_effect is not None:  # a group counts for no more than its number of rows
                 sums = sums * (np.fmin(rows / association.weight(sums), 1) / design_effect)
             outcome[-1] = association.cautious_log_p(sums)
         return outcome
@@ -104,6 +104,7 @@ class ChaidPolicy(MultiwayPolicy):
     def _group(
         self, table: NodeTable, nodes: np.ndarray, tables: Tables, is_ordinal: bool
     ) -> Grouping:
+        """Merge the categories of each table, and return its best grouping with its p-value."""
         rules = self._rules
         min_rows: float = self._problem.limits.min_leaf_rows
         is_missing = (tables.group == self._n_levels.take(tables.feature)) & (tables.rows > 0)

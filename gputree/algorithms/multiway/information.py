@@ -7,7 +7,7 @@ _X_LOG_X = np.arange(_TABULATED) * np.log(np.maximum(np.arange(_TABULATED), 1))
 
 
 def entropy(parts: np.ndarray) -> np.ndarray:
-    """Of the parts along the first axis."""
+    """Return the total weight times the entropy of the parts, which lie along the first axis."""
     total = parts.sum(axis=0)
     if parts.dtype.kind == "i" and total.max(initial=0) < _TABULATED:
         return _X_LOG_X.take(total) - _X_LOG_X.take(parts).sum(axis=0)

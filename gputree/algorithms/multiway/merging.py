@@ -1,4 +1,8 @@
-"""Merging the most alike groups of many contingency tables in step."""
+"""Merging the most alike groups of many contingency tables in step.
+
+A *pair* is the table of one node and one feature. In an ordered feature only neighbours may merge,
+except that the *floating* group, of missing values, may join any other.
+"""
 
 from typing import NamedTuple
 
@@ -13,8 +17,10 @@ COMPARED_AT_ONCE = 1 << 16
 class Merger:
     """Each group remembers its most alike partner. A merge keeps the earlier group's place.
 
-    After a merge only the merged group looks again at once. A group whose partner changed is
-    stale: it has no better one than it remembers, but for the merged group, which knows of it.
+    After a merge, only the merged group searches for a partner at once. A group whose partner took
+    part is marked stale, and searches again only when its remembered similarity is the highest.
+    That is safe: only its similarity to the merged group can be higher, and the merged group has
+    measured that.
     """
 
     def __init__(
@@ -24,7 +30,7 @@ class Merger:
         rows: np.ndarray,
         floating: np.ndarray | None,
     ) -> None:
-        """`floating` is None if any groups may merge; else which group may, or -1 for none."""
+        """`floating` is each pair's floating group, or -1; None if the feature is unordered."""
         self._association, (self._width, n_pairs) = association, rows.shape
         self.sums, self.rows = sums.transpose(0, 2, 1).copy(), rows.T.copy()  # pairs, then groups
         self.n_groups = np.count_nonzero(self.rows, axis=1)
@@ -102,14 +108,14 @@ class Merger:
         return group, self._similarity[pair, group]
 
     def smallest(self, pair: np.ndarray) -> np.ndarray:
-        """Each pair's group of the fewest rows, made ready to merge."""
+        """Return each pair's group of the fewest rows, after finding its best partner."""
         rows = self.rows[pair]
         group = np.where(rows > 0, rows, np.inf).argmin(axis=1)
         self._find_best_partners(pair, group)
         return group
 
     def merge(self, pair: np.ndarray, group: np.ndarray) -> None:
-        """Each group with its partner."""
+        """Merge each of these groups with its partner."""
         partner = self._partner[pair, group]
         kept, gone = np.minimum(group, partner), np.maximum(group, partner)
         kept_at, gone_at = pair * self._width + kept, pair * self._width + gone
@@ -140,10 +146,10 @@ class Merger:
 
 
 class Pools(NamedTuple):
-    """Tables whose groups with equal shares of the classes have been merged, and closed up.
+    """Tables in which groups with equal shares of the classes are already merged into *pools*.
 
-    Such groups have a p-value of 1, so they would merge first anyway. A column of thousands of
-    rare levels has only a few different shares.
+    Such groups have a p-value of 1, so they would merge first anyway. A column of thousands of rare
+    levels has only a few different shares.
     """
 
     sums: np.ndarray
@@ -179,4 +185,5 @@ class Pools(NamedTuple):
         return pools
 
     def leaders(self, of_pools: np.ndarray) -> np.ndarray:
+        """Turn the leader of each pool into the leader of each original group."""
         return np.take_along_axis(self.first, np.take_along_axis(of_pools, self.pool, 0), 0)

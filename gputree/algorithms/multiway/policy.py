@@ -1,4 +1,4 @@
-"""What the three algorithms share: growing from splits that the host chooses."""
+"""What ID3, C4.5 and CHAID share: growing from splits that the host chooses."""
 
 from abc import ABC, abstractmethod
 from functools import partial
@@ -31,7 +31,7 @@ class MultiwayPolicy(ABC):
 
     @abstractmethod
     def choose(self, level: Level, table: NodeTable, nodes: np.ndarray) -> list[Splits]:
-        """The splits of those of these open nodes that should have one."""
+        """Return the splits to make among these open nodes."""
 
     def open_level(self, level: Level) -> None:
         self._table, self._splits = self._workspace.describe(level), list[Splits]()
@@ -67,7 +67,10 @@ class MultiwayPolicy(ABC):
         return [partial(self._descend, level, each, first) for each in self._child_plans(splits)]
 
     def _child_plans(self, splits: Splits) -> list[ChildPlan]:
-        """Shared rows multiply from level to level, so their children come a part at a time."""
+        """Divide the children among as many levels as the memory budget needs.
+
+        A row with a missing value is copied to every child, so such rows multiply with depth.
+        """
         n_children, first_child = splits.n_children, offsets(splits.n_children)
         split = np.arange(len(n_children)).repeat(n_children)
         n_rows, share = splits.child_rows + splits.shared_rows.take(split), None
@@ -95,7 +98,7 @@ class MultiwayPolicy(ABC):
         return self._workspace.descend(level, plan)
 
     def nodes(self) -> Nodes:
-        """In the order in which they were grown."""
+        """Return all the nodes, in the order in which they were grown."""
         return Nodes.join(self._levels)
 
 

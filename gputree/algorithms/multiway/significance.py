@@ -1,16 +1,16 @@
-"""Logarithms of p-values and of Bonferroni multipliers: at a million rows both leave float64."""
+"""P-values and Bonferroni multipliers, as logarithms: a million rows take both beyond float64."""
 
 from functools import partial
 
 import numpy as np
 from scipy import special
 
-LEAST_P = 1e-250  # below this, a continued fraction takes over; it is then in its fastest range
+LEAST_P = 1e-250  # below this, a continued fraction takes over, and converges quickly
 TERMS = 40
 
 
 def chi_square_log_p(statistic: np.ndarray, dof: np.ndarray) -> np.ndarray:
-    """With no degrees of freedom, nothing differs: p is 1."""
+    """With no degrees of freedom, p is 1."""
     # One degree is the commonest case, and the general function is many times slower there.
     p, has_more = np.where(dof > 0, special.erfc(np.sqrt(statistic / 2)), 1), dof > 1
     p[has_more] = special.chdtrc(dof[has_more], statistic[has_more])
@@ -45,7 +45,10 @@ def f_log_p(statistic: np.ndarray, dof: np.ndarray, within_dof: np.ndarray) -> n
 def log_groupings(
     n_levels: np.ndarray, n_groups: np.ndarray, is_ordinal: bool, floats: np.ndarray
 ) -> np.ndarray:
-    """The ways to make that many groups of that many levels, of which one may float (Kass)."""
+    """Return the logarithm of Kass's multiplier: the ways to put the levels in that many groups.
+
+    `floats` says whether an ordered feature has missing values, which may join any group.
+    """
     c, r = n_levels, n_groups
     if not is_ordinal:
         return _log_stirling(c, r)
@@ -68,7 +71,10 @@ def _log_choose(n: np.ndarray, k: np.ndarray) -> np.ndarray:
 
 
 def _log_stirling(n: np.ndarray, k: np.ndarray) -> np.ndarray:
-    """Of the second kind. S(n, k) / k^n is a running sum of S(m - 1, k - 1) / k^m."""
+    """Return the logarithms of Stirling numbers of the second kind.
+
+    S(n, k) / k^n is a running sum of S(m - 1, k - 1) / k^m.
+    """
     found, counts = np.zeros(len(n)), np.arange(n.max() + 1)
     column = np.where(counts > 0, 0, -np.inf)
     for groups in range(2, k.max() + 1):

@@ -15,7 +15,10 @@ MAX_DENSE_GROUPS = 32  # with more, a table lists only the groups that its node 
 
 
 class Splits(NamedTuple):
-    """Splits of a level's nodes, and then the known rows of their children, split by split."""
+    """Splits of a level's nodes. `child_rows` and `child_weight` list every split's children.
+
+    They leave out the `shared_rows`, whose value is missing and which go to every child.
+    """
 
     node: np.ndarray
     feature: np.ndarray
@@ -46,13 +49,18 @@ class Tables(NamedTuple):
     rows: np.ndarray  # (width, pairs)
 
     def winners(self, best_feature: np.ndarray) -> np.ndarray:
+        """Return the pairs whose feature is their node's best."""
         return np.flatnonzero(best_feature.take(self.slot) == self.feature)
 
     def at(self, pairs: np.ndarray) -> "Tables":
         return Tables(*(each[..., pairs] for each in self))
 
     def splits(self, table: NodeTable, nodes: np.ndarray, leader: np.ndarray) -> Splits:
-        """Each group joins the child of group `leader`; one whose leader is negative is shared."""
+        """Make a split of each table. Groups that have the same `leader` go to one child.
+
+        A leader is the first group of its child. The rows of a group whose leader is NO_CHILD are
+        shared among all the children.
+        """
         node, has_rows = nodes.take(self.slot), self.rows > 0
         leads = has_rows & (leader == np.arange(len(leader))[:, None])
         child = np.take_along_axis(leads.cumsum(axis=0, dtype=np.int32) - 1, leader, axis=0)
@@ -77,7 +85,7 @@ class Tables(NamedTuple):
         )
 
     def own_leaders(self) -> np.ndarray:
-        """For a child to each group."""
+        """Return the leaders that give each group a child of its own."""
         return np.broadcast_to(np.arange(len(self.rows))[:, None], self.rows.shape)
 
     def weights(self, table: NodeTable, nodes: np.ndarray) -> np.ndarray:
@@ -104,7 +112,7 @@ def contingency_tables(
     nodes: np.ndarray,
     n_levels: np.ndarray,
 ) -> Iterator[Tables]:
-    """Of every unordered feature in each of these nodes."""
+    """Yield the tables of every unordered feature in these nodes, batched by similar width."""
     size_class = np.where(n_levels < MAX_DENSE_GROUPS, n_levels // 12, -1)
     for own_class in np.unique(size_class[n_levels > 0]).tolist():
         features = np.flatnonzero((size_class == own_class) & (n_levels > 0))

@@ -1,9 +1,11 @@
 """Counting rows into the histograms of a stream's leaves.
 
-A histogram has LEAF_BINS places for each feature, then one for each level of each unordered
-feature, and a sum per class in every place. A value's bin is the number of edges below it. The last
-two edges are infinite, which leaves the last bin for missing values. An unordered feature has no
-finite edge, so its first bin takes the categories that the schema does not list.
+A leaf's histogram is a flat list of *places*, each with a sum for every class. First come LEAF_BINS
+places for each feature, and then one for each level of each unordered feature.
+
+A value's bin is the number of edges below it. The last two edges are infinite, which leaves the
+last bin for missing values. An unordered feature has no finite edge, so its first bin takes the
+categories that the schema does not list.
 """
 
 from typing import NamedTuple
@@ -17,10 +19,12 @@ N_EDGES = LEAF_BINS - 2
 
 
 class RoutedRows(NamedTuple):
+    """Rows that have reached their leaves, with the edges of those leaves' bins."""
+
     table: np.ndarray  # float64
-    slot: np.ndarray  # per row: its histogram,
-    label: np.ndarray  # its class,
-    amount: np.ndarray  # and its weight, as an integer
+    slot: np.ndarray  # per row: the number of its leaf's histogram
+    label: np.ndarray  # per row: the number of its class
+    amount: np.ndarray  # per row: its weight, as an integer
     edges: np.ndarray  # (slots, features, LEAF_BINS)
     n_levels: np.ndarray
     n_classes: int
@@ -38,4 +42,5 @@ def n_places(n_levels: np.ndarray) -> int:
 
 
 def first_level_places(n_levels: np.ndarray) -> np.ndarray:
+    """For each feature, the place of its first level in a histogram."""
     return len(n_levels) * LEAF_BINS + offsets(n_levels)

@@ -1,8 +1,11 @@
-"""What the primitives for oblique splits and linear leaves take and return.
+"""What oblique trees and model trees ask of a backend.
 
 Linear models are fitted from *quantized rows*. Each is a list of 16-bit *codes*: a constant 1, the
 chosen columns, and the target. Sums of products of codes are integers, so their order cannot matter
 and both backends fit the same models.
+
+A *slot* is a node's position among the nodes that were quantized together. Values are halved before
+they are subtracted, so that no difference overflows.
 """
 
 from typing import Any, NamedTuple, Protocol
@@ -14,18 +17,20 @@ from gputree.engine.protocols.core import Level
 from gputree.engine.scoring import SCORE_STEPS
 
 MAX_COLUMNS = 64
-CODE_STEPS = 65520  # across a node's range; it has many divisors, so regular values lie on it
+CODE_STEPS = 65520  # in a node's range; its many divisors keep evenly spaced values exact
 CODE_OFFSET = CODE_STEPS // 2
-CODE_ROUNDING = 0.5001234  # no simple fraction, so that a column's unit cannot tip a tie
+CODE_ROUNDING = 0.5001234  # not 0.5, or a change of unit could round a tie the other way
 MAX_CODED_WEIGHT = 1 << 16
-MAX_CODED_TOTAL = 1 << 32  # of all weights; times a product of two codes, it fits an int64
+MAX_CODED_TOTAL = 1 << 32  # the sum of the weights; times two codes, it fits an int64
 PROJECTION_STEPS = 2.0**20  # per standard deviation
 MAX_PROJECTION = 1e30
-LEAST_SPREAD = 2.0**-40  # of a column's size: a deviation below this may be only float64's rounding
+LEAST_SPREAD = 2.0**-40  # a spread below this share of the values may be float64's rounding
 RESIDUAL_SHIFT, MAX_RESIDUAL = 16, 1 << 12
 
 
 class QuantizationPlan(NamedTuple):
+    """Which columns to quantize and how. One plan serves a whole fit."""
+
     columns: np.ndarray
     fill: np.ndarray  # per column: what stands in for a missing value
     weight_scale: float  # makes weights whole numbers
@@ -33,26 +38,28 @@ class QuantizationPlan(NamedTuple):
 
 
 class ResidualBands(NamedTuple):
-    """Per slot: a residual for each row, and some ranges of each column's codes.
+    """For each slot: a linear model, and some ranges (*bands*) of each column's codes.
 
-    The residual is the sum of a row's codes times `normal`, shifted right by RESIDUAL_SHIFT and
-    held within MAX_RESIDUAL. A band's sums, over its rows, are of the weight times the residual
-    times each code but the target's, and last of the weight alone.
+    A row's residual is the dot product of its codes with `normal`, shifted right by RESIDUAL_SHIFT
+    and clipped to MAX_RESIDUAL either way. A band holds the codes from `low` to `high` inclusive.
     """
 
-    normal: np.ndarray  # whole numbers, whose sum with any codes is exact in float64
+    normal: np.ndarray  # integers, small enough that the dot product is exact in float64
     low: np.ndarray  # (slots, bands, columns)
     high: np.ndarray
 
 
 class QuantizedRows[Arrays](NamedTuple):
-    """Its nodes are called slots. A class target is its number, and has no range."""
+    """A sample of each of some nodes, with every column scaled to its range in that sample.
+
+    A class label is not scaled: its code is the number of the class.
+    """
 
     n_rows: np.ndarray
     lowest: np.ndarray  # (slots, columns and target)
     highest: np.ndarray
     has_missing: np.ndarray
-    data: Arrays
+    data: Arrays  # the codes themselves, which only the backend reads
 
     @property
     def scale(self) -> np.ndarray:
@@ -60,26 +67,29 @@ class QuantizedRows[Arrays](NamedTuple):
 
     @property
     def rounding(self) -> np.ndarray:
-        """`float_rounding`, in steps of the codes."""
+        """The `float_rounding` of each slot and column, in steps of the codes."""
         return float_rounding(self.lowest, self.highest) * self.scale
 
 
 class MarginFilter(NamedTuple):
-    """Per pair: one class against the rest, as a target of 1 or -1.
+    """For each matrix of `moments`: keep only the rows near a boundary, or on its wrong side.
 
-    A row counts only if that target times the sum of its codes times `normal` is below `reach`.
+    The target becomes 1 for class `label` and -1 for the others. A row counts if that target, times
+    the dot product of its codes with `normal`, is below `reach`.
     """
 
     label: np.ndarray
-    normal: np.ndarray  # whole numbers, for the 1 and the columns
+    normal: np.ndarray  # integers: the intercept, and then a coefficient for each column
     reach: np.ndarray
 
 
 class CutWindows(NamedTuple):
-    """Per pair: its rows in the order of one column, in groups of about equal weight.
+    """For pairs of a slot and a feature: the stretch of the sorted rows in which to try cuts.
 
-    The groups divide the known weight from `start` to `end`, and the outer ones take the rest.
-    Equal values stay together, placed by their middle. One more group holds the missing ones.
+    `start` and `end` are running totals of the weight of the rows that have a value. The stretch
+    between them is divided into groups of about equal weight, and rows outside it join the first or
+    the last group. A run of equal values goes whole to the group that its middle falls in. One more
+    group holds the rows whose value is missing.
     """
 
     slot: np.ndarray
@@ -89,7 +99,11 @@ class CutWindows(NamedTuple):
 
 
 class Projections(NamedTuple):
-    """Per node and direction: a sum of terms, less `centre`, times `scale`, rounded to float32."""
+    """Linear combinations of features, for each node and direction.
+
+    A row's projection is (the sum of coefficient x value - centre) x scale, rounded to a whole
+    number and stored as float32.
+    """
 
     node: np.ndarray
     feature: np.ndarray  # (nodes, directions, terms)
@@ -99,16 +113,16 @@ class Projections(NamedTuple):
 
 
 def code_scale(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
-    """For the halves of values, whose differences cannot overflow. 0 for a constant."""
+    """The steps of a code per unit of a halved value; 0 for a constant column."""
     with np.errstate(all="ignore"):
         scale = CODE_STEPS / (highest / 2 - lowest / 2)
     return np.where(np.isfinite(scale), scale, 0)
 
 
 def float_rounding(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
-    """For the halves of values: a deviation too small to fit a slope to. 0 for the target.
+    """The spread of halved values below which no slope is fitted; 0 for the target.
 
-    A slope across so small a step would be huge, and would cancel against the intercept.
+    A slope across so small a spread would be huge, and would cancel against the intercept.
     """
     rounding = LEAST_SPREAD / 2 * np.maximum(-lowest, highest)
     rounding[:, -1] = 0
@@ -125,12 +139,18 @@ def sample_limits(share: np.ndarray) -> np.ndarray:
 
 
 def score_to_beat(score: np.ndarray, factor: float, extra: np.ndarray) -> np.ndarray:
-    """`extra` is a share of the node's weight x impurity. No split stays no split."""
+    """Return score x factor + extra, where `extra` is a share of the node's weight x impurity.
+
+    A negative score, which stands for no split, is left as it is.
+    """
     return np.where(score < 0, score, np.rint(score * factor + extra * SCORE_STEPS))
 
 
 def stand_in_projections(n_rows: int, n_directions: int, dtype: np.dtype[Any]) -> np.ndarray:
-    """For the rows that are not projected: values that let bins be chosen from any sample."""
+    """Return starting values for the table of projections, spread as real projections are.
+
+    Only some nodes' rows are projected, but bins are chosen from a sample of all the rows.
+    """
     pattern = np.random.default_rng(0).standard_normal(4093) * PROJECTION_STEPS
     return np.resize(pattern.astype(dtype), (n_rows, n_directions))
 
@@ -139,32 +159,54 @@ class LinearWorkspace[AnyLevel: Level](CartWorkspace[AnyLevel], Protocol):
     def quantize_rows(
         self, level: AnyLevel, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
     ) -> QuantizedRows:
-        """About this share of each node's rows."""
+        """Sample about this share of each node's rows, and return them quantized."""
 
     def moments(
         self, quantized: QuantizedRows, slot: np.ndarray, margins: MarginFilter | None
     ) -> np.ndarray:
-        """A matrix of weighted sums of products of codes, for each of these slots."""
+        """Return each listed slot's weighted sums of products of codes, as a square matrix.
+
+        A slot may be listed several times, each with its own entry in `margins`.
+        """
 
     def moments_along(
         self, quantized: QuantizedRows, windows: CutWindows, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`moments` of each pair's groups, and the highest value in each but the missing one."""
+        """Sort each window's rows into groups, and sum each group as `moments` does.
+
+        Returns the moments, shaped (windows, n_groups + 1, codes, codes) with the missing values'
+        group last, and the highest value in each of the other groups.
+        """
 
     def residual_sums(self, quantized: QuantizedRows, bands: ResidualBands) -> np.ndarray:
-        """Shaped (slots, bands, columns, sums)."""
+        """Return sums over the rows in each band, shaped (slots, bands, columns, codes).
+
+        Each is of weight x residual x code, except that the target's place holds the sum of the
+        weights alone.
+        """
 
     def count_sides(
         self, level: AnyLevel, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """Each node's highest value up to its pivot, its rows up to there, and its missing rows."""
+        """Measure a cut at `pivot` in each of these nodes, on all its rows.
+
+        Returns three arrays: the highest value up to the pivot, the number of rows up to the pivot,
+        and the number of rows whose value is missing.
+        """
 
     def raise_score_to_beat(
         self, level: AnyLevel, node: np.ndarray, factor: float, extra: np.ndarray
     ) -> None:
-        """Raise the score that later candidates must beat, as `score_to_beat` does."""
+        """Raise the score of each node's best split, so that a later one must win by a margin.
+
+        The new score is that of `score_to_beat`.
+        """
 
     def project(
         self, level: AnyLevel, projections: Projections
     ) -> tuple[CartWorkspace[AnyLevel], AnyLevel]:
-        """Where to search these sums. Their candidates join the level's, as further features."""
+        """Return a workspace and a level whose columns are these linear combinations.
+
+        A split found there competes with the splits of `level`. Its feature is numbered after the
+        table's own.
+        """

@@ -1,4 +1,4 @@
-"""What the primitives for trees of many branches take and return."""
+"""What ID3, C4.5 and CHAID ask of a backend."""
 
 from typing import NamedTuple, Protocol
 
@@ -7,22 +7,24 @@ import numpy as np
 from gputree.engine.protocols.core import Level, Workspace
 from gputree.tree import CategoryRoutes
 
-# Blended probabilities are summed in these parts of 1, so that their order cannot matter.
+# A row with a missing value blends the probabilities of several leaves. They are summed as
+# integers, with this many steps to 1, so that their order cannot matter.
 BLEND_STEPS = 2.0**60
 TIED_SHARE = 1e-9  # a class this close to the heaviest, as a share, differs only by rounding
 
 
 class ChildPlan(NamedTuple):
-    """Splits, and the next level that is made of their children.
+    """Splits that the host chose, and the next level that their children make.
 
-    That level may hold only some of the children of the first and the last split. A missing
-    cell goes to every child of its split, with its weight times the child's share.
+    Children may be too many for one level, so a level may hold only some of those of its first and
+    its last split. A row whose value is missing goes to every child of its split, with its weight
+    multiplied by the child's `share`.
     """
 
     node: np.ndarray
     feature: np.ndarray
     pivot: np.ndarray  # for an ordered feature: a value above it takes the second child
-    first_child: np.ndarray  # in the next level; negative if that begins at a later child
+    first_child: np.ndarray  # its place in the next level; negative if an earlier level had it
     n_children: np.ndarray
     routes: CategoryRoutes
     parent: np.ndarray  # this and the rest are for each node of the next level
@@ -31,10 +33,11 @@ class ChildPlan(NamedTuple):
 
 
 class CutRules(NamedTuple):
-    """Per node, on its grid: which cuts count, and which gains are tied.
+    """For each node: which cuts are allowed, and which gains count as tied.
 
-    A side must weigh `side_share` of the known weight less `weight_slack`, but never has to
-    weigh more than `most`, and always at least `least`.
+    Each side of a cut must weigh at least max(least, min(most, side_share x known weight -
+    weight_slack)), where the known weight is that of the rows that have a value. Gains within
+    `gain_slack` are tied. Weights and gains are on the node's grid.
     """
 
     side_share: np.ndarray
@@ -45,12 +48,13 @@ class CutRules(NamedTuple):
 
 
 class BestCuts(NamedTuple):
-    """Per feature and node, among its known values: the first cut tied with the best.
+    """The best cut of each feature in each node, shaped (features, nodes).
 
-    Where no cut counts, every field is zero.
+    Only rows that have a value ("known") take part. Among tied cuts the lowest wins. Where no cut
+    is allowed, every field is zero.
     """
 
-    n_cuts: np.ndarray
+    n_cuts: np.ndarray  # that were allowed
     gain: np.ndarray  # in nats, on the node's grid
     low: np.ndarray
     high: np.ndarray
@@ -66,22 +70,32 @@ class BestCuts(NamedTuple):
 
 
 def with_ties_made_equal(by_class: np.ndarray) -> np.ndarray:
-    """So that the first of the heaviest classes wins, however their fractions were rounded."""
+    """Give the classes that differ from the heaviest only by rounding exactly its weight.
+
+    The first of them then wins, however their fractions of rows were added up.
+    """
     heaviest = by_class.max(axis=1, keepdims=True)
     return np.where(by_class >= heaviest * (1 - TIED_SHARE), heaviest, by_class)
 
 
 class MultiwayWorkspace[AnyLevel: Level](Workspace[AnyLevel], Protocol):
-    """`tabulate` and `best_cuts` take each of the features in each of the nodes."""
+    """`tabulate` and `best_cuts` take every listed feature in every listed node."""
 
     def tabulate(
         self, level: AnyLevel, node: np.ndarray, feature: np.ndarray, width: int
     ) -> np.ndarray:
-        """`group_sums` for few levels, shaped (channels, width, nodes, features)."""
+        """Return the sums of each category, shaped (channels, width, nodes, features).
+
+        This is the dense form of `group_sums`, for features with fewer than `width` levels.
+        """
 
     def best_cuts(
         self, level: AnyLevel, node: np.ndarray, feature: np.ndarray, rules: CutRules
-    ) -> BestCuts: ...
+    ) -> BestCuts:
+        """Return each ordered feature's best cut by entropy, within these rules."""
 
     def descend(self, level: AnyLevel, plan: ChildPlan) -> AnyLevel:
-        """The next `Level`. This one is left as it was, so that other children can follow."""
+        """Send the rows down these splits, and return the level of their children.
+
+        `level` is left as it was, so that another plan can make the rest of its children.
+        """

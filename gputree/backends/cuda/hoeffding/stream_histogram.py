@@ -10,7 +10,7 @@ from gputree.engine.protocols.hoeffding import Additions, RoutedRows, first_leve
 
 
 def stream_histogram(device: Device, rows: RoutedRows) -> Additions:
-    """Only the histograms that these rows reach are on the device."""
+    """Count on the device, which holds only the histograms that these rows reach."""
     runtime = Runtime(device, Variant(rows.table.dtype))
     reached, slot = np.unique(rows.slot, return_inverse=True)
     size = n_places(rows.n_levels) * rows.n_classes

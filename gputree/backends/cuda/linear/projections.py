@@ -18,7 +18,7 @@ from gputree.engine.protocols.linear import Projections, score_to_beat
 def project(
     level: Level, projections: Projections, projected: DeviceArray
 ) -> tuple[Training, Level]:
-    """Fill in the nodes' rows. Return the training and the level that search them."""
+    """Write these nodes' projections. Return a training and a level that search only those."""
     training, runtime = level.training, level.training.runtime
     node, feature, coefficient, centre, scale = projections
     tiles, n_directions = tiles_of(level, node)[0], projected.shape[1]

@@ -74,7 +74,7 @@ def quantize_rows(
 def _row_hashes(
     training: Training, share: np.ndarray, plan: QuantizationPlan
 ) -> DeviceArray | None:
-    """Uploaded once, when the first node is sampled."""
+    """Return the hashes on the device. They are uploaded when a node is first sampled."""
     if share.min() < 1 and "row_hashes" not in training.cached:
         training.cached["row_hashes"] = training.runtime.upload(plan.row_hashes)
     return training.cached.get("row_hashes")
@@ -83,7 +83,7 @@ def _row_hashes(
 def sampled_rows(
     level: Level, node: np.ndarray, share: np.ndarray, row_hashes: DeviceArray | None = None
 ) -> tuple[DeviceArray, np.ndarray]:
-    """About this share of each node's rows, node after node, and how many that is."""
+    """Return about this share of each node's rows, node after node, and each node's count."""
     runtime, (tiles, count) = level.training.runtime, tiles_of(level, node)
     limits = runtime.upload(sample_limits(share))
 

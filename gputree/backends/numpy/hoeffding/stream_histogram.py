@@ -26,7 +26,7 @@ def stream_histogram(rows: RoutedRows) -> Additions:
         np.add(first_edge, first_bin, out=place)
         step = LEAF_BINS
         while step := step // 2:
-            is_above = ~(values <= gather(edges[step - 1 :], place))  # as NaN is
+            is_above = ~(values <= gather(edges[step - 1 :], place))  # NaN counts as above
             place += is_above.view(np.uint8) * np.uint8(step)
         if len(unordered):
             place -= first_edge

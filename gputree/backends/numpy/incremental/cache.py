@@ -1,6 +1,7 @@
-"""Work on large nodes that starts from an earlier tree's, and reads only the changed rows.
+"""Searching and splitting a large node by updating the previous fit's work on it.
 
-A node lists its rows in ascending order, so the added ones come last.
+Only the added and removed rows are read. A node lists its rows in ascending order, so the added
+ones come last.
 """
 
 from dataclasses import dataclass, replace
@@ -31,12 +32,16 @@ from gputree.engine.thresholds import Batch, Insides
 from gputree.ranges import offsets
 from gputree.tree import CategoryRoutes
 
-ROWS_PER_CHANNEL = 2  # times `small_node_rows`: a smaller node is soon counted again
+# A node is cached if it has this many times `small_node_rows` for each channel of its sums.
+# A smaller one is quick to sum again.
+ROWS_PER_CHANNEL = 2
 ROW_TYPE = np.dtype(np.int32)
 
 
 @dataclass
 class CachedNode:
+    """What one fit leaves of a node for the next."""
+
     histogram: np.ndarray
     split: CachedSplit | None = None
     bounds: BinBounds = NOTHING_KNOWN
@@ -48,6 +53,12 @@ class CachedNode:
 
 
 class IncrementalCache:
+    """Stands in for three steps of the CART search, and caches their results.
+
+    `changes` has the previous fit's caches and `kept` this fit's, both by node of the current
+    level. `budget` limits the bytes of all that is kept.
+    """
+
     def __init__(self, budget: int) -> None:
         self.changes: dict[int, NodeChanges[CachedNode]] = {}
         self.kept: dict[int, CachedNode] = {}
@@ -61,6 +72,7 @@ class IncrementalCache:
         parents: Histograms | None,
         draw: range,
     ) -> Histograms:
+        """Where few rows changed: the cached histogram, plus added rows, minus removed ones."""
         nodes, count = batch.nodes["node"].tolist(), batch.nodes["count"]
         known = {
             slot: changes
@@ -90,7 +102,8 @@ class IncrementalCache:
         return found
 
     def search(self, training: Training, level: Level, insides: Insides) -> list[Candidates]:
-        if training.criterion.name == "poisson":  # which admits cuts by their sums
+        """Search only the live bins that the cached bounds do not rule out."""
+        if training.criterion.name == "poisson":  # its cuts also need positive sums of targets
             return search_own_rows(training, level, insides)
         nodes, is_live = (
             np.intersect1d(insides.node, list(self.kept)).tolist(),
@@ -118,6 +131,7 @@ class IncrementalCache:
     def partition(
         self, training: Training, level: Level, splits: Candidates, routes: CategoryRoutes
     ) -> tuple[Partition, CachedMeasurer]:
+        """Split the nodes. One that splits as before only updates its children's rows."""
         is_ordered = training.features.n_levels[splits.feature] == 0
         kept = np.flatnonzero(np.isin(splits.node, list(self.kept)) & is_ordered).tolist()
         known: dict[int, CachedSplit] = {}
@@ -166,7 +180,7 @@ def _with_others(
     routes: CategoryRoutes,
     known: dict[int, CachedSplit],
 ) -> Partition:
-    """Divide the nodes whose children are not known, and list all the children."""
+    """Partition the nodes that are not in `known`, and list the children of all the splits."""
     if not known:
         return partition(training, level, splits, routes)
     start, n_rows = np.empty((2, len(splits.node), 2), np.intp)
@@ -189,6 +203,11 @@ def _with_others(
 
 
 def _adding_only(batch: Batch, known: dict[int, NodeChanges[CachedNode]]) -> Batch:
+    """Change a batch so that its `known` slots sum only their added rows.
+
+    Such a slot no longer holds its node's whole histogram, so its sibling cannot subtract it and is
+    summed in full.
+    """
     is_known, n_rows = np.zeros(len(batch.nodes), bool), batch.nodes["count"].copy()
     is_known[list(known)], n_rows[list(known)] = True, [each.n_added for each in known.values()]
     is_built = is_known | is_known[batch.sibling_slot]

@@ -1,8 +1,8 @@
-"""Ruling out live bins by what an earlier search found inside them.
+"""Ruling out live bins by what the previous fit found inside them.
 
-Take a cut's *remainder* to be the weight x impurity of its two sides. A row that joins a side
-never lowers that, and one that leaves lowers it by a bounded amount. So a bin whose least remainder
-was far above the best still cannot win.
+A cut's *remainder* is the weight x impurity of its two sides, so the best cut has the least. Adding
+a row never lowers a remainder, and removing one lowers it by a bounded amount. So a bin whose least
+remainder was far above the best cut's still cannot win.
 """
 
 from typing import NamedTuple
@@ -17,9 +17,9 @@ from gputree.engine.thresholds import Insides
 
 
 class BinBounds(NamedTuple):
-    least: dict[int, float]  # by `bin_keys`, of any threshold in that bin
-    best: float  # the remainder of one admissible cut is no more than this
-    spare_rows: int  # that cut stays admissible while no more than these leave
+    least: dict[int, float]  # by `bin_keys`: no cut in the bin has a lower remainder
+    best: float  # some admissible cut has a remainder no higher than this
+    spare_rows: int  # that cut stays admissible if at most this many rows are removed
 
 
 NOTHING_KNOWN = BinBounds({}, np.inf, 0)
@@ -34,7 +34,7 @@ def bin_keys(
 def loosened(
     known: BinBounds, level: Level, node: int, added: np.ndarray, removed: np.ndarray
 ) -> BinBounds:
-    """What still holds after these changes, with room for rounding."""
+    """Return the bounds that still hold after these changes, allowing for rounding."""
     criterion, own = level.training.criterion, np.array([node])
 
     def weights_of(rows: np.ndarray) -> np.ndarray:
@@ -64,7 +64,7 @@ def could_win(known: BinBounds, level: Level, bins: Insides) -> list[bool]:
 
 
 def tightened(known: BinBounds, level: Level, bins: Insides, cuts: Candidates) -> BinBounds:
-    """With the searched bins of one node, and their best cuts."""
+    """Return one node's bounds after these bins were searched, and gave these cuts."""
     training, table, scorer = level.training, level.nodes, Scorer(level.nodes, bins.node)
     left, left_weight, rows_before = scorer.sides(bins.before)
     keys = bin_keys(level, bins.feature, bins.bin, bins.missing_right)
@@ -74,7 +74,7 @@ def tightened(known: BinBounds, level: Level, bins: Insides, cuts: Candidates) -
     order, score = keys.argsort(), np.full(len(keys), -1.0)
     np.maximum.at(score, order[keys.searchsorted(cut_keys, sorter=order)], cuts.score)
 
-    # Only a bin whose every cut is admissible has had them all tried.
+    # The search skips cuts that leave too few rows. A bin with any of those gets no bound.
     rows_after = table.count[bins.node] - rows_before - bins.n_rows
     spare = np.minimum(rows_before, rows_after) - training.limits.min_leaf_rows
     whole = np.flatnonzero((spare >= 0) & (score >= 0))

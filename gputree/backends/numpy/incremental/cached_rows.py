@@ -1,4 +1,4 @@
-"""A split's children and their sums, from an earlier tree's and the rows that have changed."""
+"""Updating the rows and sums of a split's children, when a node splits as it did before."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class CachedChild:
 
 
 class CachedSplit(NamedTuple):
-    test: list[float]  # a candidate's feature, low and missing side
+    test: list[float]  # the `feature`, `low` and `missing_right` of the candidate
     high: float
     has_missing: bool
     children: list[CachedChild]
@@ -47,7 +47,11 @@ def updated_split(
     added: np.ndarray,
     removed: np.ndarray,
 ) -> tuple[CachedSplit, list[ChangedChild]] | None:
-    """None if a removed row may have been the lowest on the right, or the only missing one."""
+    """Send the added and removed rows down the cached split, and return it with its children.
+
+    Returns None if the node must be partitioned afresh: a removed row may have had the lowest value
+    on the right, or the only missing one.
+    """
     new, gone = (
         sides_by_value(
             training, split, training.table.cells(rows, split.feature), np.array([len(rows)])
@@ -70,7 +74,11 @@ def updated_split(
 
 
 class CachedMeasurer(RowMeasurer):
-    """Both dictionaries go by node: what is known of it, and where to note what is found."""
+    """Measures new nodes by updating their cached extremes and sums, where those still hold.
+
+    Both dictionaries are keyed by node. `changed` has the previous fit's measurements, and `noted`
+    receives this fit's.
+    """
 
     def __init__(
         self, training: Training, changed: dict[int, ChangedChild], noted: dict[int, CachedChild]

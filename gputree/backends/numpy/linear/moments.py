@@ -1,4 +1,7 @@
-"""Sums of products of quantized rows' codes. In short blocks, float64 matrix products are exact."""
+"""Sums of products of quantized rows' codes.
+
+Rows are summed in blocks so short that float64 matrix products are exact.
+"""
 
 import numpy as np
 
@@ -13,7 +16,7 @@ from gputree.engine.protocols.linear import (
 from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import counts_within, group_ranges, offsets, places, slices
 
-EXACT_WEIGHT = 1 << 23  # of a block: times a product of two codes, it is below 2^53
+EXACT_WEIGHT = 1 << 23  # a block's most weight: times two codes, it is below 2^53
 LONGEST_BLOCK = 320  # BLAS takes over half as long again, per row, on blocks of 1,024
 BLOCK_CODES = 1 << 15
 
@@ -104,7 +107,10 @@ def _add_products(
     label: np.ndarray | None,
     sums: np.ndarray,
 ) -> None:
-    """The rows at `index` are in groups of `count`, each padded to whole blocks."""
+    """Add each group's products to `sums`. `index` lists `count` rows for each group in turn.
+
+    Each group is padded to whole blocks, so that one `matmul` serves many groups.
+    """
     longest = LONGEST_BLOCK if data.weights is None else EXACT_WEIGHT // MAX_CODED_WEIGHT
     typical = len(index) // max(int(np.count_nonzero(count)), 1)
     length = min(max(typical // 3 if typical > 96 else typical + typical // 4, 4), longest)

@@ -1,4 +1,4 @@
-"""Sums of terms for each row, and the sides of a cut that the host has chosen."""
+"""Projecting rows on linear combinations, and measuring cuts that the host has chosen."""
 
 from dataclasses import replace
 
@@ -31,7 +31,7 @@ class WithProjections(Table):
 
 
 def project(level: Level, projections: Projections, projected: Table) -> tuple[Training, Level]:
-    """Fill in the nodes' rows. Return the training and the level that search them."""
+    """Write these nodes' projections. Return a training and a level that search only those."""
     training, node = level.training, projections.node
 
     def fill(piece: Piece) -> None:
@@ -68,7 +68,7 @@ def project(level: Level, projections: Projections, projected: Table) -> tuple[T
 
 
 def with_projections(training: Training, projected: Table) -> Training:
-    """For partitioning, by value."""
+    """Return a training whose features include the projections, to partition rows by value."""
     n_levels = np.pad(training.features.n_levels, (0, projected.n_features))
     bins = replace(training.bins, by_feature=training.bins.by_feature[:0], has_missing=True)
     features = replace(training.features, n_levels=n_levels)

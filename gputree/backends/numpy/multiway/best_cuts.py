@@ -27,7 +27,7 @@ MANY_CLASSES = 8
 
 def best_cuts(level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRules) -> BestCuts:
     training = level.training
-    # The cost follows the most classes in any node searched together.
+    # Nodes searched together cost as much as the one with most classes, so sort them by that.
     order = np.argsort(np.count_nonzero(level.nodes.sums[node], axis=1), kind="stable")
     node, rules = node[order], CutRules(*(each[order] for each in rules))
     count = level.nodes.count[node]
@@ -58,7 +58,7 @@ def best_cuts(level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRul
 
 
 class _NodeColumns:
-    """A column holds one feature of some nodes; a pair is one node's part of a column."""
+    """Some features' values in some nodes, node after node. A pair is a feature and a node."""
 
     def __init__(
         self, level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRules
@@ -82,7 +82,7 @@ class _NodeColumns:
         self._block_cells = training.tuning.block_cells
 
     def best_cuts(self, columns: slice, term: XLogX) -> tuple[np.ndarray, BestCuts]:
-        """The pairs that have a cut, and their best."""
+        """Return the pairs that have an allowed cut, and the best cut of each."""
         values = self.values[columns]
         count = np.tile(self._count, len(values))
         start, known_rows = offsets(count), count
@@ -133,7 +133,7 @@ class _NodeColumns:
         return pair, BestCuts(n_cuts, gain.take(best), low, high, *weights, *rows)
 
     def _gains(self, left: np.ndarray, total: np.ndarray) -> np.ndarray:
-        """Bit for bit as on the GPU."""
+        """Compute gains bit for bit as the GPU does."""
         criterion = self._table.criterion
         scorer = Scorer(self._table, self._node, terms_of(criterion, total))
         scorer.weight = total.sum(axis=0)

@@ -11,7 +11,7 @@ from gputree.backends.numpy.summarise import NewNodes
 from gputree.engine.protocols.multiway import ChildPlan
 from gputree.ranges import group_ranges, offsets, places
 
-IS_SHARED = 1 << 31  # in a sort key, between the child and the row
+IS_SHARED = 1 << 31  # a flag in the sort key, which is the child, this bit, and then the row
 
 
 def descend(level: Level, plan: ChildPlan) -> tuple[Training, NewNodes]:
@@ -58,6 +58,7 @@ def descend(level: Level, plan: ChildPlan) -> tuple[Training, NewNodes]:
 
 
 def _copies(plan: ChildPlan, split: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return sort keys that send each of these rows to every child of its split."""
     first = np.maximum(plan.first_child, 0).take(split)
     end = np.minimum(plan.first_child + plan.n_children, len(plan.n_rows)).take(split)
     return (first << 32 | IS_SHARED | rows).repeat(end - first) + (places(end - first) << 32)

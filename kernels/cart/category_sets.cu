@@ -13,8 +13,8 @@ __device__ __forceinline__ int tried_feature(const Shape& shape, const SetSearch
     return role_of(shape, feature) == UNORDERED ? feature : -1;
 }
 
-// For nodes too large for one block. A slot has the sums of every group of every feature.
-// A block takes one tile of rows and one feature.
+// Sum the rows by category, for nodes too large for `find_sets` to sum in one block. A node's slot
+// has room for every group of every feature. A block takes one tile of rows and one feature.
 extern "C" __global__ void __launch_bounds__(256, 4)
     sum_categories(const Cell* __restrict__ table, const Target* __restrict__ targets,
                    const Weight* __restrict__ weights, const int* __restrict__ rows,
@@ -34,7 +34,7 @@ extern "C" __global__ void __launch_bounds__(256, 4)
                        });
 }
 
-// Hands out a block's arrays: from shared memory while that lasts, then from its own scratch.
+// Allocates a block's arrays: in shared memory if they fit, and else in its part of the scratch.
 struct Arena {
     unsigned char *shared, *shared_end, *scratch;
 
@@ -51,10 +51,12 @@ struct Arena {
     }
 };
 
-// A block takes one pair of a node and a feature after another. The nodes are those in `listed`,
-// or with none, all of up to `most_rows` rows. Their sums are in `summed`, if that is given.
-// It writes a row of `candidates` for each node; without those, the routes of each node's own
-// split.
+// Find the best two sets of categories. Each block loops over pairs of a node and a feature. The
+// nodes are those in `listed`; if that is null, all nodes of up to `most_rows` rows. `summed` is
+// null, or the result of `sum_categories`.
+//
+// With `candidates`, it writes a candidate for each pair. Without, it searches only the feature
+// that each node has chosen, and writes that split's routes.
 extern "C" __global__ void __launch_bounds__(512, 1)
     find_sets(const Cell* __restrict__ table, const Target* __restrict__ targets,
               const Weight* __restrict__ weights, const int* __restrict__ rows, const Node* nodes,
@@ -62,7 +64,7 @@ extern "C" __global__ void __launch_bounds__(512, 1)
               SetSearch search, Candidate* candidates, i64* route_keys, int* route_children) {
     __shared__ int n_listed_groups;
     const i64* first_groups = (const i64*)search.first_groups;
-    // Node by node within each feature, so that every block gets its share of the costly ones.
+    // Pairs are ordered by feature first, so that costly features are spread over all blocks.
     for (i64 pair = blockIdx.x; pair < (i64)n_nodes * search.n_tried; pair += gridDim.x) {
         const int slot = pair % n_nodes, tried = pair / n_nodes, at = listed ? listed[slot] : slot;
         const Node& node = nodes[at];
@@ -78,7 +80,7 @@ extern "C" __global__ void __launch_bounds__(512, 1)
         RankedGroup* groups = arena.take<RankedGroup>(min(n_groups, node.count));
         int* places = n_places < n_groups ? arena.take<int>(n_places) : nullptr;
         const Sum* sums;
-        __syncthreads();  // the pair before is done with the same memory
+        __syncthreads();  // until the previous pair has finished with this memory
         if (threadIdx.x == 0) n_listed_groups = 0;
         if (summed) {
             sums = summed + (slot * first_groups[shape.n_features] + first_groups[feature]) *

@@ -1,4 +1,5 @@
-// A block parts one node's groups of one unordered feature into two sets. Every thread must call.
+// A block divides one node's categories of one feature into two sets. A group is one category, or
+// the missing values. Every thread must call each method.
 // Twin: gputree/algorithms/cart/categories.py.
 #pragma once
 #include "common/block.cuh"
@@ -10,8 +11,8 @@ struct CategorySets {
     const Node& node;
     const Sum* totals;
     const Sum* sums;      // the channels of each place
-    RankedGroup* groups;  // those that have rows
-    Sum* running;         // room for each channel of each of them
+    RankedGroup* groups;  // the `count` groups that have rows in this node
+    Sum* running;         // room for running sums, shaped (channels, count)
     int count;
     double score = -1;  // of the sets in `groups`
 
@@ -23,7 +24,8 @@ struct CategorySets {
     }
     __device__ bool goes_right(int at) const { return groups[at].place & 1; }
 
-    // By rank and then by group. A bitonic network that only sorts upwards needs no padding.
+    // Sort `groups` by rank_of(index), and then by group. This bitonic network always puts the
+    // lower element first, so it works for any count, with no padding.
     template <class RankOf>
     __device__ void sort(RankOf rank_of) {
         __syncthreads();
@@ -67,7 +69,8 @@ struct CategorySets {
         }
     }
 
-    // A cut in the levels' own order is free, as a number's threshold is.
+    // The best sets, less a penalty for what so many groups would gain by chance. Cuts in the
+    // levels' own order then compete with no penalty, as a numeric threshold does.
     __device__ void choose_with_penalty(const SetSearch& search) {
         choose_best();
         const double penalty = charge(search);
@@ -104,7 +107,7 @@ struct CategorySets {
         return rint(max(count - FREE_LEVELS, 0) / fmax(rows - count, 1.0) * whole);
     }
 
-    // The terms in falling order of weight, and the earlier first among equals.
+    // The term after `previous` (or -1 to start), in order of falling weight and then of index.
     __device__ int next_heaviest(int previous) const {
         auto weight = [&](int term) { return CLASSES ? (Amount)totals[term] : 0; };
         auto comes_before = [&](int a, int b) {
@@ -122,7 +125,8 @@ struct CategorySets {
         return next;
     }
 
-    // Take the first best of the sets numbered [first, end), if it beats the one so far.
+    // Score the sets numbered [first, end), and keep the best if it beats `score`. Ties go to the
+    // lowest number.
     template <class LeftSum, class GoesRight>
     __device__ void try_sets(int first, int end, LeftSum left_sum, GoesRight goes_right) {
         double own_score = -1;

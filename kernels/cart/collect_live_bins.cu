@@ -1,14 +1,15 @@
-// Gather the cells of the live bins of lines [first_histogram, end_histogram), bin by bin.
+// Gather the cells of the live bins of histograms [first_histogram, end_histogram), bin by bin.
 #include "common/draws.cuh"
 #include "common/sums.cuh"
 
-// Live bins are often neighbours, and atomics on one cache line queue, so their cursors lie apart.
+// Live bins are often neighbours, and atomics on one cache line are serialised. Multiplying by 33
+// puts neighbours' cursors on different cache lines.
 __device__ __forceinline__ i64 cursor_of(i64 histogram, int bin) {
     return histogram * N_BINS + bin * 33 % N_BINS;
 }
 
-// Give each live bin its room among the cells, and cut it into pieces. A warp takes one line.
-// A bin's cursor is where its next cell goes.
+// Reserve each live bin's range of the cell arrays, and divide it into Pieces. A warp takes one
+// histogram. A bin's cursor is the index at which `collect` will put its next cell.
 extern "C" __global__ void __launch_bounds__(128)
     list_pieces(const Sum* histograms, Shape shape, int first_histogram, int end_histogram,
                 HistogramScan* scans, LiveCounts* used, int* cursors, Piece* pieces, int* crowded) {
@@ -41,9 +42,9 @@ extern "C" __global__ void __launch_bounds__(128)
     }
 }
 
-// A block takes one tile of rows and 32 features, and reads only the features with a live bin.
-// A thread first marks its rows' live cells and then moves them, so that the lanes of a warp wait
-// for memory together, whichever features they found.
+// A block takes one tile of rows and 32 features, and reads only the features with a live bin. A
+// thread first finds which of its rows' cells are live, and only then copies them. The lanes of a
+// warp thus wait for memory at the same time, even if they copy different features.
 extern "C" __global__ void __launch_bounds__(128)
     collect(const Cell* __restrict__ table, const Code* __restrict__ codes, int codes_follow_rows,
             const int* __restrict__ rows, const Node* nodes, const Tile* tiles,

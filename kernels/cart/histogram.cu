@@ -1,9 +1,11 @@
-// Per slot, feature and channel: running sums over the bins, the missing bin last.
+// Build histograms: running sums over the bins, shaped (slots, features, channels, bins). The
+// missing bin is the last.
 #include "common/draws.cuh"
 #include "common/sums.cuh"
 
-// A block sums one tile of rows, for as many features (in words of codes) and channels as fit in
-// shared memory. A thread takes one word of one row, so a row's codes are read together.
+// A block sums one tile of rows, for as many features and channels as fit in shared memory. Bin
+// codes are read in 32-bit words. A thread takes one word of one row, so that neighbouring threads
+// read neighbouring memory.
 extern "C" __global__ void __launch_bounds__(384, 2)
     histogram(const Code* __restrict__ codes, int codes_follow_rows,
               const Target* __restrict__ targets, const Weight* __restrict__ weights,
@@ -111,7 +113,8 @@ extern "C" __global__ void __launch_bounds__(384, 2)
     }
 }
 
-// A block takes one feature of one slot.
+// Derive the histograms of the slots in `derived`, as parent less sibling. A block takes one
+// feature of one slot.
 extern "C" __global__ void __launch_bounds__(256)
     subtract(const Sum* parents, const Slot* slots, const int* derived, Shape shape,
              Sum* histograms) {

@@ -11,6 +11,7 @@ __device__ __forceinline__ float narrowed(double value) {
     return __uint_as_float((unsigned)rint(fabs(value) * 0x1p149) | (value < 0 ? 1u << 31 : 0));
 }
 
+// The key of `value` rounded to the table's type, or with `as_float` to float32.
 __device__ __forceinline__ Key key_near(double value, bool as_float) {
     if constexpr (sizeof(Key) == 4) return key_of(narrowed(value));
     return key_of(as_float ? widened(narrowed(value)) : value);

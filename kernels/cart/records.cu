@@ -12,8 +12,9 @@ extern "C" __global__ void __launch_bounds__(256)
                    splits ? node.missing_child : NONE_MISSING, node.feature, node.count};
 }
 
-// Where each tree's children and routes begin, given where its nodes do: after the `n_children` of
-// `earlier`, or for roots at its own number.
+// Several trees share a level, one after another. For each tree, find how many children and routes
+// the trees before it have. `earlier` is that result for the level above, and so says where each
+// tree's nodes begin in this one; it is null for the roots.
 extern "C" __global__ void __launch_bounds__(256)
     follow_trees(const Node* nodes, int n_nodes, int n_children, int n_routes,
                  const ChildCounts* earlier, int n_trees, ChildCounts* before_tree) {
@@ -38,7 +39,8 @@ __device__ __forceinline__ const Segment& own_segment(const Segment* segments, i
     return segments[low];
 }
 
-// A segment has Records, and `held_words` of statistics for each, of which `kept_words` are wanted.
+// A segment's two arrays are Records and statistics. Of each node's `held_words` 32-bit words of
+// statistics, the first `kept_words` are copied.
 extern "C" __global__ void __launch_bounds__(256)
     gather_nodes(const Segment* segments, int n_segments, i64 n_nodes, int held_words,
                  int kept_words, int* feature, Real* low, Real* high, signed char* missing_seen,
@@ -56,7 +58,7 @@ extern "C" __global__ void __launch_bounds__(256)
     for (int word = 0; word < kept_words; ++word) statistics[at * kept_words + word] = held[word];
 }
 
-// A segment has the keys and the children of category routes.
+// A segment's two arrays are the keys and the children of category routes.
 extern "C" __global__ void __launch_bounds__(256)
     gather_routes(const Segment* segments, int n_segments, i64 n_routes, i64* keys, int* children) {
     const i64 at = thread_id();

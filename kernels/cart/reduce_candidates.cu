@@ -9,7 +9,8 @@ __device__ __forceinline__ Candidate best_in_lane(const Candidate* candidates, i
     return best;
 }
 
-// A warp folds the candidates of one line's pieces into the line's own.
+// A warp finds the best candidate of one histogram's pieces, and keeps it if it beats the
+// histogram's own.
 extern "C" __global__ void __launch_bounds__(128)
     reduce_pieces(const Candidate* of_pieces, const HistogramScan* scans, int first_histogram,
                   int end_histogram, Candidate* of_histograms) {
@@ -20,8 +21,8 @@ extern "C" __global__ void __launch_bounds__(128)
     if (holds_best(best)) keep_better(of_histograms[histogram], best);
 }
 
-// A warp, or with `lanes` of 1 a thread, takes the `per_node` candidates of node listed[i *
-// list_stride].
+// Make the best of a node's `per_node` candidates its split, if that beats its split so far.
+// `lanes` threads (1 or 32) take the i-th node, whose number is listed[i * list_stride].
 extern "C" __global__ void __launch_bounds__(128)
     reduce(const Candidate* candidates, int per_node, int lanes, const int* listed, int list_stride,
            int n_listed, int first_feature, const Node* root, Node* nodes) {

@@ -1,20 +1,21 @@
-// Score every bin edge, bound every bin's inside, and mark the bins that could hold the best cut.
-// A warp takes one line: one drawn feature of one slot.
+// Score the cut at every bin edge, bound the scores of the cuts inside every bin, and mark as live
+// the bins that could hold the best cut. A warp takes one histogram: one feature of one node.
 #include "common/candidate.cuh"
 #include "common/draws.cuh"
 #include "common/gain.cuh"
 
 struct BinGains {
-    double edge;       // at the bin's upper edge; with logarithms, rough
-    double bound;      // on every cut in the bin
-    bool is_admitted;  // at the edge
+    double edge;       // the gain at the bin's upper edge; approximate if LOGARITHMIC
+    double bound;      // no cut in the bin gains more
+    bool is_admitted;  // whether the cut at that edge is allowed
 };
 
-// For classes, a term is convex, so within a bin it peaks where all or none of its class has gone
-// left. A Poisson target lies between 0 and 1 on the grid, so it counts as a share of a class.
+// A class's term is convex, so within a bin it peaks at a corner, where the left side has taken
+// none of the bin, all of it, only that class, or all but that class. A Poisson target lies between
+// 0 and 1 on the grid, so it can be treated as a share of a class.
 __device__ __forceinline__ double corner_bound(Sides lower, Sides upper, Amount from, Amount to,
                                                Amount total, double at_edge) {
-    // Fractions are compared crosswise: one division instead of four.
+    // Cross-multiplying compares the four fractions with one division in all.
     double top = at_edge, divisor = upper.divisor();
     auto try_corner = [&](Sides sides, Amount left) {
         const double term = sides.rough_term(left, total), own_divisor = sides.divisor();
@@ -76,8 +77,9 @@ __device__ __forceinline__ BinGains bin_gains(const Histogram& histogram, int bi
     return {edge, bound, is_admitted};
 }
 
-// bounds[line][bin] is a score that no cut inside the bin exceeds, or -1 if it has no such cut.
-// A bin of one value offers its edge as the line's candidate instead.
+// bounds[histogram][bin] becomes a score that no cut inside the bin exceeds, or -1 if there is no
+// such cut. A bin that holds a single value has no inside, so the cut at its edge becomes a
+// candidate here. Other edges only raise the node's `best_edge`, and are found again by `refine`.
 extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
     scan(const Sum* __restrict__ histograms, const Key* __restrict__ edges, const Slot* slots,
          Node* nodes, const Sum* __restrict__ node_sums, Shape shape, int n_slots,
@@ -123,7 +125,8 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
             if (to > max_rows || !gains.is_admitted) continue;
             double score = score_of(gains.edge, score_scale);
             if (LOGARITHMIC) {
-                // A floor may be a little low. Only a candidate needs its exact score.
+                // `best_edge` is only a lower bound, so a rough score will do for it. A candidate
+                // needs its exact score.
                 const bool may_win = !has_inside && score * (1 + ROUGH_ERROR) + slack >= best_edge;
                 best_edge = fmax(best_edge, score * (1 - ROUGH_ERROR) - slack);
                 if (!may_win) continue;
@@ -149,6 +152,8 @@ extern "C" __global__ void __launch_bounds__(128, WHOLE_WEIGHTS ? 4 : 0)
     }
 }
 
+// Once every histogram of a node is scanned: mark the bins whose bound reaches the node's best
+// edge, and count their cells.
 extern "C" __global__ void __launch_bounds__(128)
     mark_live(const Sum* histograms, const float* bounds, const Slot* slots, const Node* nodes,
               Shape shape, int n_histograms, HistogramScan* scans, LiveCounts* counts) {

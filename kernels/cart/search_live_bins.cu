@@ -3,8 +3,8 @@
 #include "common/radix_sort.cuh"
 #include "common/warp_cuts.cuh"
 
-// The sums of a crowded bin's cells before one of its later pieces. No two such pieces start
-// within WARP_CELLS of each other, so the quotient is a place of their own.
+// Where `earlier_sums` has the sums of a crowded bin's cells before `offset`, which is not 0. Any
+// two such pieces start at least WARP_CELLS apart, so dividing by that gives each its own index.
 __device__ __forceinline__ i64 earlier_sums_at(const Piece& piece, int offset, const Shape& shape) {
     return (i64)((piece.bin_start + offset) / WARP_CELLS) * shape.n_channels;
 }
@@ -39,6 +39,7 @@ extern "C" __global__ void __launch_bounds__(768, 1)
     }
 }
 
+// The sums of the node's rows to the left of a piece: earlier bins, and earlier pieces of its bin.
 struct BeforePiece {
     const Histogram& histogram;
     const Shape& shape;
@@ -54,7 +55,7 @@ struct BeforePiece {
     }
 };
 
-// A block is one warp, and takes one piece.
+// Find the best cut in each piece. A block is one warp, and takes one piece.
 extern "C" __global__ void __launch_bounds__(32, CONSTRAINED || WIDE_CELLS ? 8 : 0)
     refine(const Target* __restrict__ targets, const Weight* __restrict__ weights,
            const Sum* __restrict__ histograms, const Piece* __restrict__ pieces,

@@ -2,7 +2,8 @@
 #include "common/draws.cuh"
 #include "common/warp_cuts.cuh"
 
-// Missing cells sort last. Sending them left puts their sums before the run.
+// The `before` argument of `try_cuts` for a whole node. Missing cells sort last, so to send them
+// left, their sums are counted as lying before the run.
 struct MissingCells {
     const SortCell (&cells)[LANE_CELLS];
     const RowValue (&values)[LANE_CELLS];
@@ -25,10 +26,11 @@ struct MissingCells {
     }
 };
 
-constexpr int STAGED_ROUNDS = 32 / sizeof(Key);  // a sector of each row, for the largest nodes
+// Rounds staged at once: at least 32 bytes of each row.
+constexpr int STAGED_ROUNDS = 32 / sizeof(Key);
 
-// Read some of a node's drawn features into a line of keys each. The lanes lie along a row, whose
-// cells memory serves together.
+// Copy some of a node's drawn features into shared memory as keys, feature by feature. Neighbouring
+// lanes read the same row, so that the loads coalesce.
 __device__ __forceinline__ void stage_keys(const Cell* __restrict__ table, const Shape& shape,
                                            const int* __restrict__ rows, int count,
                                            const Shuffle& shuffle, int first_place, int n_places,
@@ -44,7 +46,7 @@ __device__ __forceinline__ void stage_keys(const Cell* __restrict__ table, const
     __syncwarp();
 }
 
-// A block is one warp, and takes one of `n_shares` shares of one node's drawn features.
+// A block is one warp. `n_shares` blocks divide a node's drawn features among them.
 extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 4 : 0)
     small_nodes(const Cell* __restrict__ table, const Target* __restrict__ targets,
                 const Weight* __restrict__ weights, const int* __restrict__ rows,
@@ -67,7 +69,7 @@ extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 4 : 0)
     const int first_round = share * share_rounds;
     const int end_place = min((first_round + share_rounds) * n_teams, shape.n_drawn);
     const int keys_per_feature =
-        lanes * LANE_CELLS + min(lanes, 4);  // padded, to spread over the banks
+        lanes * LANE_CELLS + min(lanes, 4);  // padded against bank conflicts
     Candidate best = no_candidate();
     for (int round = first_round; round * n_teams < end_place; ++round) {
         const int first_staged = (round - (round - first_round) % STAGED_ROUNDS) * n_teams;
@@ -76,7 +78,7 @@ extern "C" __global__ void __launch_bounds__(32, CONSTRAINED ? 4 : 0)
                        min(STAGED_ROUNDS * n_teams, end_place - first_staged), keys_per_feature,
                        staged_keys);
         }
-        // Spare teams repeat the last feature.
+        // Teams with no feature left repeat the last, so that the warp stays converged.
         const int place = min(round * n_teams + lane_id() / lanes, end_place - 1);
         const int feature = shuffle.feature_at(shape, shape.first_drawn + place);
         const bool is_ordered = role_of(shape, feature) != UNORDERED;

@@ -1,4 +1,5 @@
-// Keys, and what the lanes of a warp do together.
+// What every kernel needs: keys (floats as ordered integers), reading the table, and warp
+// operations.
 #pragma once
 #include "common/types.cuh"
 
@@ -6,12 +7,13 @@ extern __shared__ __align__(16) unsigned char dynamic_shared[];
 
 constexpr unsigned ALL_LANES = 0xffffffffu;
 constexpr int TARGET_POWER = LOGARITHMIC ? 1 : 2;
-// Some kernels then ask for fewer blocks at once, so that no register spills. 0 asks nothing.
+// 8-byte cells take more registers, so some kernels' launch bounds then ask for fewer resident
+// blocks, to avoid spills. A bound of 0 blocks leaves the choice to the compiler.
 constexpr bool WIDE_CELLS = sizeof(Cell) == 8;
 constexpr Key MISSING_KEY = ~(Key)0;
 
-// Unsigned integers in the order of the floats. Comparing these, never the floats, keeps the
-// GPU's flushing of subnormals out of the result. -0.0 has the key of 0.0.
+// A key is an unsigned integer that sorts as its float does. Kernels compare keys, never floats,
+// because the GPU flushes float32 subnormals to zero. -0.0 has the key of 0.0, and NaN the highest.
 template <class Bits>
 __device__ __forceinline__ Bits key_of_bits(Bits bits, Bits infinity) {
     constexpr Bits sign = (Bits)1 << (8 * sizeof(Bits) - 1);
@@ -53,7 +55,7 @@ __device__ __forceinline__ double widened(float value) {
 constexpr Key ZERO_KEY = (Key)1 << (8 * sizeof(Key) - 1);
 constexpr Key INFINITE_KEY = ZERO_KEY + (Key)(sizeof(Key) == 4 ? 0x7f800000ull : 0x7ffull << 52);
 
-// Where `wanted` stands among sorted values, or -1.
+// Binary search: the index of the first value equal to `wanted`, or -1.
 template <class T>
 __device__ __forceinline__ i64 find(const T* values, i64 count, T wanted) {
     i64 low = 0, high = count;
@@ -77,6 +79,7 @@ __device__ __forceinline__ Cell cell_at(const Cell* table, const Shape& shape, i
     return at < 0 ? 0 : table[start + at];
 }
 
+// UNORDERED for a categorical feature; otherwise its monotonic direction, -1, 0 or 1.
 __device__ __forceinline__ int role_of(const Shape& shape, int feature) {
     return shape.roles ? ((const signed char*)shape.roles)[feature] : 0;
 }
@@ -144,7 +147,8 @@ __device__ __forceinline__ T warp_min(T value) {
     return ~warp_max<T>(~value);
 }
 
-// A place in a shared list for each lane that wants one, with one atomic for the warp.
+// Append to a list that many warps fill: returns a free index to each lane that wants one. The
+// whole warp makes one atomic.
 __device__ __forceinline__ int claim_place(int* length, bool wants) {
     const unsigned wanting = __ballot_sync(ALL_LANES, wants);
     int first = 0;
@@ -152,7 +156,7 @@ __device__ __forceinline__ int claim_place(int* length, bool wants) {
     return __shfl_sync(ALL_LANES, first, 0) + __popc(wanting & lanes_below());
 }
 
-// Turn `n` values, `stride` apart, into running sums. One warp.
+// One warp calls store(i, sum of values 0 to i) for `n` values that lie `stride` apart.
 template <class T, class Store>
 __device__ __forceinline__ void running_sums(const T* values, int n, i64 stride, Store store) {
     T carry = 0;

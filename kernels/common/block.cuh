@@ -1,8 +1,8 @@
-// What the threads of a block do together. Every thread must call.
+// Reductions and scans across a block. Every thread of the block must call them.
 #pragma once
 #include "common/basics.cuh"
 
-// The sum over the block of `value`, and in `through` that of the threads up to this one.
+// Returns the block's sum of `value`. `through` receives the sum over threads 0 to this one.
 template <class T>
 __device__ __forceinline__ T block_sum(T value, T* through = nullptr) {
     __shared__ T per_warp[32];
@@ -26,7 +26,7 @@ __device__ __forceinline__ T block_max(T value) {
     return warp_max(per_warp[lane_id() % (blockDim.x / 32)]);
 }
 
-// Hands each place below `end` the sum of the amounts up to and including its own.
+// Call use(i, sum of amount(0) to amount(i)) for every i below `end`.
 template <class AmountAt, class Use>
 __device__ __forceinline__ void block_running_sums(int end, AmountAt amount, Use use) {
     Sum earlier = 0;

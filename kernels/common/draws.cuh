@@ -15,7 +15,7 @@ __device__ __forceinline__ u64 random_bits(u64 path, u64 subject) {
 
 __device__ __forceinline__ double uniform(u64 bits) { return (double)(bits >> 11) * 0x1p-53; }
 
-// One node's own shuffle of the features.
+// A node's own random permutation of the features, computed one position at a time.
 struct Shuffle {
     u64 key = 0;
     unsigned turn = 0;
@@ -42,7 +42,7 @@ struct Shuffle {
     }
 };
 
-// The feature at one place of the draw that is being searched.
+// The node's `place`-th feature among those being searched.
 __device__ __forceinline__ int drawn_feature(const Shape& shape, const Node& node, int place) {
     return Shuffle(shape, node.path).feature_at(shape, shape.first_drawn + place);
 }

@@ -2,13 +2,15 @@
 #pragma once
 #include "common/sums.cuh"
 
-// The channels with a term in the gain are [FIRST_TERM, end_of_terms).
+// A gain is a sum of terms, one for each channel in [FIRST_TERM, end_of_terms). Two classes need
+// only one term.
 constexpr int FIRST_TERM = CLASSES == 2;
 __device__ __forceinline__ int end_of_terms(const Shape& shape) {
     return CLASSES == 2 ? 2 : CLASSES ? shape.n_classes : n_outputs(shape);
 }
 
-// (1 + x) log(1 + x) - x, to within a share of 2e-5. Near 0 that formula would cancel.
+// (1 + x) log(1 + x) - x, with a relative error below 2e-5. Near 0 the formula would cancel, so a
+// series takes over.
 __device__ __forceinline__ float excess_information(float x) {
     float series = 1.0f / 56;
 #pragma unroll
@@ -17,9 +19,9 @@ __device__ __forceinline__ float excess_information(float x) {
     return fabsf(x) < 0.25f ? x * x * series : ratio * __logf(ratio) - x;
 }
 
-constexpr double ROUGH_ERROR = 1e-4;  // of `rough_term`, as a share
+constexpr double ROUGH_ERROR = 1e-4;  // a bound on the relative error of `rough_term`
 
-// The weights on the two sides of a cut.
+// A cut's left weight and its node's weight. Its gain is the sum of `term`s over `divisor`.
 struct Sides {
     Amount left_weight, weight;
 
@@ -44,7 +46,8 @@ struct Sides {
         return CLASSES == 2 ? own + rough_information(-surplus, weight - total) : own;
     }
 
-    // What a cut must meet in each term, beyond its counts of rows.
+    // Whether one term allows the cut: Poisson needs a positive sum on both sides, and constraints
+    // need enough weight and monotonic means. Counts of rows are checked elsewhere.
     __device__ bool admit(Amount left, Amount total, const Node& node, int direction) const {
         if (POISSON && (left <= 0 || left >= total)) return false;
         if (!CONSTRAINED) return true;
@@ -61,8 +64,8 @@ struct Sides {
         return (double)left * (double)(weight - left_weight) -
                (double)(total - left) * (double)left_weight;
     }
-    // Each side's part is written as an excess over what it would hold by chance. No part is then
-    // negative, so the sum is as precise as they are.
+    // Each side is measured by its excess over what it would hold by chance. Both parts are then
+    // positive, so adding them loses no precision.
     __device__ float rough_information(float surplus, float total) const {
         auto part = [&](float excess, float side) {
             const float by_chance = fmaxf(side * total, 1.0f);
@@ -101,7 +104,7 @@ __device__ __forceinline__ double admitted_score(const Shape& shape, const Node&
     return score_of(terms / sides.divisor(), node.score_scale);
 }
 
-// In scores, more than float64 rounding can move a gain.
+// A safe bound on how far float64 rounding can move a score.
 __device__ __forceinline__ double score_slack(const Shape& shape, const Node& node) {
     return 2 + ROUNDING_SHARE * n_outputs(shape) * (double)node.weight * node.score_scale;
 }

@@ -6,7 +6,8 @@ __device__ __forceinline__ int category_group(Key key, int n_groups) {
     return key == MISSING_KEY ? n_groups - 1 : (int)value_of(key);
 }
 
-// Open addressing, for a pair with far more groups than rows. A place holds its group plus 1.
+// Find or claim the group's place in a hash table, for a node with far more possible groups than
+// rows. An entry holds its group plus 1, so that 0 means free.
 __device__ __forceinline__ int claim_group(int* places, int n_places, int group) {
     for (int place = (u64)(group * 2654435769u) * n_places >> 32;; place = (place + 1) % n_places) {
         const int found = atomicCAS(places + place, 0, group + 1);
@@ -30,7 +31,7 @@ __device__ __forceinline__ void add_to_places(Sum* sums, const int* rows, int co
     }
 }
 
-// The same for one of many tiles that add to sums in global memory.
+// The same, where other blocks add to the same sums in global memory.
 template <class PlaceOf>
 __device__ __forceinline__ void add_tile_to_places(Sum* sums, int n_places, const int* rows,
                                                    int count, const RowReader& reader,
@@ -38,7 +39,7 @@ __device__ __forceinline__ void add_tile_to_places(Sum* sums, int n_places, cons
     constexpr int SHARED_SUMS = 8192 / sizeof(Sum);
     __shared__ Sum shared[SHARED_SUMS];
     const i64 n_sums = (i64)n_places * reader.shape.n_channels;
-    // Only many rows in few groups would queue on global atomics.
+    // Summing in shared memory first pays only if many rows would contend for a few global sums.
     if (n_sums > SHARED_SUMS || count <= n_places)
         return add_to_places<false>(sums, rows, count, reader, place_of);
     for (int at = threadIdx.x; at < n_sums; at += blockDim.x) shared[at] = 0;

@@ -6,7 +6,8 @@ constexpr int SORT_WARPS = 32, DIGITS = 256;
 constexpr int BUCKET_BITS = 13;  // as many buckets as a radix pass has counters
 constexpr int MOST_IN_BUCKET = 96;
 
-// Call use(place, key, row). Several cells are read first, since `use` may store.
+// Call use(index, key, row) for every cell. Each thread loads several cells before it uses any,
+// since the compiler may not move a load past a store in `use`.
 template <class Use>
 __device__ __forceinline__ void for_each_cell(const Key* keys, const int* rows, int count,
                                               Use use) {
@@ -86,15 +87,17 @@ __device__ __forceinline__ void radix_pass(const Key* keys, const int* rows, int
     __syncthreads();
 }
 
-// Deal the cells into buckets of equal width, about one bucket to a cell, and let each cell count
-// the lower ones in its own. Returns false, with nothing moved, if a bucket is too full for that.
+// Scatter the cells into buckets of equal width, about as many as there are cells. Each cell then
+// finds its rank by counting the lower keys in its bucket. Returns false, with nothing moved, if
+// some bucket is too full for that to be quick.
 __device__ __forceinline__ bool bucket_sort(Key* keys, int* rows, int count, Key lowest,
                                             Key highest, int low_bit, int end_bit, int* ends,
                                             Key* other_keys, int* other_rows) {
     const int shift = max(end_bit - min(33 - __clz(count), BUCKET_BITS), low_bit);
     const int n_buckets = 1 << (end_bit - shift);
     const bool one_value_each = shift == low_bit;
-    // Around zero, values spread far more evenly than their keys. Either way keeps their order.
+    // Bucket by value where possible: around zero, values are spread far more evenly than their
+    // keys. Both ways preserve the order.
     const Real scale = n_buckets / (value_of(highest) - value_of(lowest));
     const bool by_value = !one_value_each && scale > 0 && isfinite(scale);
     auto bucket_of = [&](Key key) {
@@ -141,7 +144,7 @@ __device__ __forceinline__ bool bucket_sort(Key* keys, int* rows, int count, Key
     return true;
 }
 
-// Equal keys end in no fixed order.
+// Sort in place, by buckets if the keys allow and else by radix passes. Not stable.
 __device__ __forceinline__ void radix_sort(Key* keys, int* rows, int count, Key* other_keys,
                                            int* other_rows) {
     __shared__ int counters[SORT_WARPS][DIGITS];

@@ -1,10 +1,10 @@
-// A block puts one node's cells of one feature in order, in global memory.
+// A block sorts one node's cells of one feature into global memory.
 #pragma once
 #include "common/block.cuh"
 #include "common/radix_sort.cuh"
 #include "common/warp_cuts.cuh"
 
-// `cell_at(place)` gives a SortCell. Only a line that does not fit a warp uses the spare room.
+// `cell_at(i)` returns the i-th SortCell. The spare arrays are needed only without FITS_A_WARP.
 template <bool FITS_A_WARP, class CellAt>
 __device__ __forceinline__ void sort_feature_cells(int count, CellAt cell_at, Key* keys, int* tags,
                                                    Key* spare_keys, int* spare_tags) {

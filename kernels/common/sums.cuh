@@ -1,4 +1,5 @@
-// Rows as fixed-point sums. The channels are those of Criterion in gputree/engine/problem.py.
+// Rows as fixed-point integers, whose sums do not depend on their order. A sum has several
+// channels, such as one per class; Criterion in gputree/engine/problem.py lists them.
 #pragma once
 #include "common/basics.cuh"
 
@@ -32,7 +33,7 @@ __device__ __forceinline__ double rescaled(double term, u64 outputs, int output)
     return MULTI_OUTPUT && !CLASSES ? term * ((const Output*)outputs)[output].factor : term;
 }
 
-// One row on a node's grid. All zeros is no row.
+// One row's target and weight on a node's grid. A zeroed one adds nothing, and serves as padding.
 struct RowValue {
     Sum target;  // the class, or weight x centred target; with several outputs, the row's number
     Sum weight;
@@ -68,7 +69,7 @@ struct RowReader {
                 (Sum)weight};
     }
 
-    // What a row adds to a channel that has a term in the gain.
+    // What a row adds to the channel of one class or output.
     __device__ Sum amount(const RowValue& value, int channel) const {
         if (CLASSES) {
             const int output = MULTI_OUTPUT ? ((const int*)shape.output_of_class)[channel] : 0;
@@ -85,7 +86,7 @@ struct RowReader {
         return MULTI_OUTPUT ? (int)target_of(value, output) : (int)value.target;
     }
 
-    // A row's part in the impurity that no split can change: y^2, or -y log y.
+    // The row's "spread": the part of the impurity that no split can change, y^2 or -y log y.
     __device__ double spread(const RowValue& value) const {
         double sum = 0;
         for (int output = 0; output < n_outputs(shape); ++output) {
@@ -118,7 +119,7 @@ struct RowReader {
     }
 };
 
-// `channel(c)` gives one channel of some set of rows.
+// In the next three, `channel(c)` returns channel c of the sums of some rows.
 template <class Channels>
 __device__ __forceinline__ Sum class_total(const Shape& shape, Channels channel) {
     if constexpr (CLASSES == 2) return channel(0) + channel(1);
@@ -148,7 +149,8 @@ __device__ __forceinline__ void add_shared(i64* sum, i64 amount) {
     if (high) atomicAdd(words + 1, high);
 }
 
-// Add rows to `sums` in global memory. One warp. Returns the fractions that spreads left over.
+// One warp adds rows to `sums`, in global memory. Only the whole part of each row's spread is added
+// there; the sum of the fractional parts is returned, in FRACTION_STEPS.
 __device__ __forceinline__ i64 add_rows(Sum* sums, const int* numbers, int count,
                                         const RowReader& rows) {
     const Shape& shape = rows.shape;
@@ -197,7 +199,7 @@ __device__ __forceinline__ i64 add_rows(Sum* sums, const int* numbers, int count
     }
 }
 
-// The running sums of one feature of one node.
+// One node's histogram of one feature, as running sums: `through(c, b)` covers bins 0 to b.
 struct Histogram {
     const Sum* sums;
 

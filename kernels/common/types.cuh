@@ -14,13 +14,15 @@
 typedef long long i64;
 typedef unsigned long long u64;
 
+// The table's layout and the problem's sizes, passed by value. An address is a u64, so that Python
+// can fill it in.
 struct Shape {
     i64 row_stride;
     i64 feature_stride;
-    u64 row_starts;  // addresses: for a sparse table, its i64 row starts and int columns,
-    u64 columns;
-    u64 roles;            // each feature's signed char of Features.roles, or 0 if all are plain,
-    u64 output_of_class;  // and an int for each class
+    u64 row_starts;       // address of a sparse table's i64 row starts
+    u64 columns;          // and of its int column numbers
+    u64 roles;            // address of Features.roles (signed char); 0 if no feature has one
+    u64 output_of_class;  // address of an int for each class: which output it belongs to
     int n_rows;
     int n_features;
     int code_stride;  // bin codes per row
@@ -30,22 +32,25 @@ struct Shape {
     int n_channels;
     int min_leaf_rows;
     int features_are_drawn;
-    int first_drawn;  // the draw that is being searched
+    // The features being searched: these positions in each node's own shuffle of them.
+    int first_drawn;
     int n_drawn;
 };
 
-// The grid of one regression output in one node.
+// The fixed-point grid of one regression output in one node. A target is stored as (target -
+// centre) * scale, rounded.
 struct Output {
-    u64 inverted_lowest;  // keys of the extremes of the targets
+    u64 inverted_lowest;  // ~key of the lowest target, so that atomicMax finds both extremes
     u64 highest;
     double centre;
     double scale;
-    double factor;
+    double factor;  // brings its terms to the scale of the node's widest output
     int shift;
 };
 
+// One node of the level that is being grown.
 struct Node {
-    u64 path;
+    u64 path;      // a hash of the way from the root, which seeds its random draws
     u64 outputs;   // the address of its Outputs
     u64 heaviest;  // the key of its largest weight
     double weight_scale;
@@ -53,10 +58,10 @@ struct Node {
     i64 first_weight;  // where its tree's weights begin
     i64 weight;
     i64 spread_fractions;
-    i64 min_weight;  // Bounds in gputree/engine/scoring.py
+    i64 min_weight;  // this and the next two are the node's Bounds, in engine/scoring.py
     double lower;
     double upper;
-    i64 best_edge;  // the bits of a score, which order as the score does
+    i64 best_edge;  // the score to beat, as bits so that atomicMax can raise it
     double score;   // of the best candidate so far, with its order and gain
     u64 order;
     double gain;
@@ -78,21 +83,23 @@ struct Node {
     int n_routes;     // 0 unless the device chose a set of categories
 };
 
+// A possible split of one node.
 struct Candidate {
     double score;  // negative for none
-    u64 order;     // among equal scores the lowest wins: feature, rows left, missing-right
+    u64 order;     // breaks ties, lowest first; packs feature, rows left, missing-right
     u64 low;
     int left_count;
     int has_missing;
-    int n_routes;  // of a set of categories
+    int n_routes;  // for a set of categories, how many categories it routes
 };
 
-// How many children, and category routes, some nodes have.
+// The number of children, and of category routes, that a range of nodes has.
 struct ChildCounts {
     int n_children;
     int n_routes;
 };
 
+// An open node with too many rows to sort whole. Twin: gputree/engine/protocols/core.py.
 struct LargeNode {
     int node;
     int start;
@@ -109,7 +116,8 @@ struct LevelCounts {
     int open_rows;
 };
 
-// One block's share of the rows of one histogram slot, or of one pair.
+// The rows that one block takes. `slot` says which result they add to: a node's histograms, or a
+// pair of a node and a feature. `is_whole` means that no other tile adds to that result.
 struct Tile {
     int slot;
     int node;
@@ -118,29 +126,34 @@ struct Tile {
     int is_whole;
 };
 
+// A node's place in a batch of histograms. With a `parent_slot` of 0 or more, its histograms are
+// its parent's less its sibling's.
 struct Slot {
     int node;
     int parent_slot;
     int sibling_slot;
 };
 
-// One drawn feature of one slot.
+// What the scan found in one histogram, which is one node's sums for one feature. A bin is live if
+// a cut inside it could be the node's best.
 struct HistogramScan {
     unsigned live[N_BINS / 32];  // a bit per bin
-    float top_bound;
-    int n_cells;
+    float top_bound;             // the highest bound of any bin
+    int n_cells;                 // in the live bins
     int n_pieces;
     int n_crowded;
     int first_piece;
 };
 
+// Totals of the same counts over all the histograms of a batch.
 struct LiveCounts {
     u64 n_cells;
     u64 n_pieces;
     u64 n_crowded;
 };
 
-// At most WARP_CELLS consecutive cells of a live bin; a bin with more than that is "crowded".
+// Up to WARP_CELLS consecutive cells of a live bin, which one warp searches. A bin that needs
+// several pieces is "crowded", and a whole block sorts it first.
 struct Piece {
     int histogram;
     int bin;
@@ -149,7 +162,8 @@ struct Piece {
     int offset;
 };
 
-// One node and one feature, whose groups have places [first_place, first_place + n_places).
+// One node and one feature. Its groups are summed at places [first_place, first_place + n_places).
+// With fewer places than groups, they are hashed.
 struct Pair {
     int feature;
     int n_groups;
@@ -157,27 +171,28 @@ struct Pair {
     int n_places;
 };
 
-// What a search for sets of categories is given. A group is a category, or the missing values.
+// The arguments of a search for sets of categories. A group is one category, or the missing values.
 struct SetSearch {
-    u64 first_groups;   // addresses: an i64 per feature and one more, which numbers all the groups,
-    u64 unordered;      // the int numbers of the unordered features,
-    u64 scratch;        // and `scratch_bytes` for each block
+    u64 first_groups;   // address of the i64 offsets of each feature's groups, and their total
+    u64 unordered;      // address of the int numbers of the unordered features
+    u64 scratch;        // address of `scratch_bytes` of global memory for each block
     i64 scratch_bytes;  // for what does not fit in `shared_bytes`
     double level_weight;
     double gain_unit;
     int shared_bytes;
-    int n_tried;  // features of each node
+    int n_tried;  // how many features each node tries
     int most_rows;
     int is_random;
 };
 
-// A group that has rows in a node, as it is sorted.
+// A group that has rows in the node, as an element to sort.
 struct RankedGroup {
     u64 rank;  // a key
     int group;
-    unsigned place;  // of its sums, above one bit: whether it goes right
+    unsigned place;  // 2 x the place of its sums, plus 1 if it goes right
 };
 
+// What the host says of a node that it wants made.
 struct NewNode {
     u64 path;
     i64 first_weight;
@@ -194,7 +209,7 @@ struct Split {
     int n_children;
 };
 
-// A node and its CutRules; `rows_before` counts those of the nodes searched with it.
+// A node and its CutRules. `rows_before` is the rows of the earlier nodes in the same launch.
 struct CutSearch {
     double side_share;
     double weight_slack;
@@ -216,6 +231,7 @@ struct BestCut {
     int known_rows;
 };
 
+// What a finished tree keeps of a Node.
 struct Record {
     Real low;
     Real high;
@@ -224,7 +240,8 @@ struct Record {
     int n_rows;
 };
 
-// One level's part of one tree: its entries in two arrays, which go to place `first` onwards.
+// One tree's part of one level: a run in each of two parallel arrays, to be copied to position
+// `first` of the finished arrays.
 struct Segment {
     u64 leading;  // addresses
     u64 trailing;

@@ -9,7 +9,7 @@ constexpr int LANE_CELLS = WARP_CELLS / 32;
 
 struct SortCell {
     Key key;
-    int tag;  // where its RowValue is staged
+    int tag;  // travels with the key, and says which row this is
 };
 
 __device__ __forceinline__ int lanes_for(int n_cells) {
@@ -63,18 +63,18 @@ __device__ __forceinline__ void sort_cells(SortCell (&cells)[LANE_CELLS], int la
     }
 }
 
-// Where a run of sorted cells stands in its node.
+// A run of sorted cells, and how it lies among all of its node's cells of that feature.
 struct SortedRun {
     int feature;
-    int n_cells;  // that are not missing
+    int n_cells;  // not counting missing ones
     int rows_before;
     int missing_rows;
-    Key next_key;  // of the cell after a full run, or MISSING_KEY
+    Key next_key;  // the key that follows the run, or MISSING_KEY if none does
 };
 
-// Improve `best` with the cuts after this lane's cells; the whole warp is in one node.
-// `before.term(channel, missing_left)` and `before.weight(missing_left)` give the sums to the left
-// of the run; every lane calls them.
+// Score the cut after each of this lane's cells, and keep the best in `best`. All lanes of the warp
+// must be in the same node. `before.term(channel, missing_left)` and `before.weight(missing_left)`
+// give the sums of the rows left of the run; every lane calls them, so they may use shuffles.
 template <class Before>
 __device__ __forceinline__ void try_cuts(Candidate& best, const SortCell (&cells)[LANE_CELLS],
                                          const RowValue (&values)[LANE_CELLS], int lanes,

@@ -1,7 +1,7 @@
 // Read targets, labels and weights that are already on the device. `Cell` is the column's type.
 #include "common/basics.cuh"
 
-constexpr u64 EMPTY = 0;  // no float has this key
+constexpr u64 EMPTY = 0;  // marks a free slot in the set of labels
 
 // extremes = {~lowest key, highest key}. NaN is the highest key.
 extern "C" __global__ void __launch_bounds__(256)
@@ -20,14 +20,15 @@ extern "C" __global__ void __launch_bounds__(256)
     atomicMax(extremes + 1, highest);
 }
 
-// A label's own bits, widened; one spelling for zero and for NaN.
+// A label as 64 bits, which are equal for equal labels. All NaNs are one label, and so are 0.0 and
+// -0.0.
 __device__ __forceinline__ u64 label_bits(Cell label) {
     if constexpr ((Cell)0.5 != 0) return key_of(widened(label));
     return (u64)label;
 }
 
-// The slot of a label in an open-addressed set of `capacity` slots, a power of two. Zero, which
-// marks an empty slot, lives in one more slot at the end.
+// Where a label's probe starts, in a hash set of `capacity` slots, a power of two. The label whose
+// bits are EMPTY has an extra slot after those.
 __device__ __forceinline__ int first_slot(u64 bits, int capacity) {
     return (bits * 0x9e3779b97f4a7c15ull >> 32) & (capacity - 1);
 }

@@ -40,7 +40,8 @@ extern "C" __global__ void __launch_bounds__(1024)
         return sample[(bin + 1) * n_known / max_bins];
     };
     for (int bin = threadIdx.x; bin < N_BINS; bin += blockDim.x) {
-        // A value that fills several quantiles gets a bin one key wide, which has no inside.
+        // A value that fills several quantiles gets a bin to itself, which never needs to be
+        // searched inside.
         Key edge = quantile(bin);
         if (edge == quantile(bin + 1) && (bin == 0 || edge != quantile(bin - 1))) {
             edge -= edge < MISSING_KEY - 1;
@@ -49,8 +50,8 @@ extern "C" __global__ void __launch_bounds__(1024)
     }
 }
 
-// A lane is a feature, so that the binary searches of a warp never share a bank.
-// `first_unusable` becomes the lowest feature with a value that cannot be ordered.
+// Each lane takes one feature, so that the binary searches of a warp have no bank conflicts.
+// `first_unusable` becomes the lowest feature that has a cell for which `is_unusable` holds.
 extern "C" __global__ void __launch_bounds__(512, WIDE_CELLS ? 2 : 0)
     encode(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ edges,
            int rows_per_block, Code* __restrict__ codes, unsigned* first_unusable) {
@@ -64,7 +65,8 @@ extern "C" __global__ void __launch_bounds__(512, WIDE_CELLS ? 2 : 0)
         shared_edges[bin * 32] = exists ? edges[(i64)feature * N_BINS + bin] : MISSING_KEY;
     }
     __syncthreads();
-    // The padding is written too: memory takes a whole sector faster than part of one.
+    // Each row's padding is written too, since writing a whole 32-byte sector is faster than
+    // writing part of one.
     if (feature >= shape.code_stride) return;
 
     const i64 begin = (i64)(blockIdx.x / n_groups) * rows_per_block;
@@ -108,8 +110,8 @@ struct BinParts {
     }
 };
 
-// Make this variant's bins from those of the one with SECOND_HISTOGRAM_FACTOR times fewer. A thread
-// takes a cell.
+// Make the edges and codes of the second histogram by dividing each of the first one's bins. It is
+// compiled for the second histogram's N_BINS. A thread takes a cell.
 extern "C" __global__ void __launch_bounds__(256)
     subdivide(const Cell* __restrict__ table, Shape shape, const Key* __restrict__ coarse_edges,
               const unsigned char* __restrict__ coarse_codes, Key* __restrict__ edges,

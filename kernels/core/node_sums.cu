@@ -2,6 +2,7 @@
 #include "common/gain.cuh"
 #include "core/spans.cuh"
 
+// Find each node's largest weight and the range of its targets, which decide its grid.
 extern "C" __global__ void __launch_bounds__(128)
     find_extremes(const Target* __restrict__ targets, const Weight* __restrict__ weights,
                   const int* __restrict__ rows, Node* nodes, int n_nodes, const int* owners,
@@ -35,7 +36,8 @@ __device__ __forceinline__ int exponent_of(double value) {
     return exponent;
 }
 
-// As gputree/backends/numpy/grid.py. `parents` is null for the root.
+// Choose each node's fixed-point grid. `parents` is null for the root.
+// Twin: gputree/backends/numpy/grid.py.
 extern "C" __global__ void __launch_bounds__(256)
     choose_grids(const Node* parents, Node* nodes, int n_nodes, Shape shape, Output* all_outputs) {
     if (thread_id() >= n_nodes) return;
@@ -92,7 +94,8 @@ extern "C" __global__ void __launch_bounds__(128)
     if (!CLASSES && lane_id() == 0) add_to(&node.spread_fractions, fractions);
 }
 
-// Set the node's weight and score scale, write what the tree keeps of it; true if it is pure.
+// Set the node's weight and score scale, and write the statistics that the tree keeps. Returns
+// whether the node is pure.
 __device__ __forceinline__ bool finish_node(Node& node, const Sum* sums, const Shape& shape,
                                             double* statistics) {
     const Sum weight =
@@ -133,8 +136,8 @@ __device__ __forceinline__ bool finish_node(Node& node, const Sum* sums, const S
     return n_pure == n_outputs(shape);
 }
 
-// List the nodes that may split. Sums that need no grid are their own statistics.
-// `again` lists only those that were open and have found no candidate.
+// List the nodes that may split, small and large apart. `statistics` is written only if NEEDS_GRID;
+// otherwise the sums serve as such. With `again`, list only the open nodes that have no split yet.
 extern "C" __global__ void __launch_bounds__(256)
     open_nodes(Node* nodes, int n_nodes, const Sum* node_sums, Shape shape, int min_split_rows,
                int small_node_rows, int again, double* statistics, LevelCounts* counts, int* small,

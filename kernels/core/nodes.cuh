@@ -1,4 +1,4 @@
-// A node before its rows are summed.
+// The initial state of a node, before its rows are summed.
 #pragma once
 #include "common/basics.cuh"
 

@@ -4,8 +4,8 @@
 #include "core/nodes.cuh"
 #include "core/spans.cuh"
 
-// Drop the splits that gain too little. Number the children and routes of the rest within each
-// block of 1,024 nodes, and count them.
+// Turn the nodes that gain too little into leaves. Number the other nodes' children and routes
+// within each block of 1,024 nodes, and write each block's totals.
 extern "C" __global__ void __launch_bounds__(1024)
     count_splits(Node* nodes, int n_nodes, double min_gain, ChildCounts* per_block) {
     const i64 at = thread_id();
@@ -22,7 +22,7 @@ extern "C" __global__ void __launch_bounds__(1024)
     nodes[at].n_routes = n_routes;
 }
 
-// `before_block` is null if there is one block.
+// `before_block` has the totals of the earlier blocks of `count_splits`, or is null if it had one.
 extern "C" __global__ void __launch_bounds__(256)
     make_children(Node* nodes, int n_nodes, const ChildCounts* before_block, Node* children) {
     const i64 at = thread_id();
@@ -43,20 +43,22 @@ extern "C" __global__ void __launch_bounds__(256)
 constexpr int ROUNDS = 4;  // rows in flight per lane
 #define FOR_EACH_ROW(j) _Pragma("unroll") for (int j = 0; j < ROUNDS; ++j)
 
-// A cut among one feature's bins. The codes are far smaller than the table, and tell the side of
-// all rows but those in the cut's own bin. Every lane of the warp must call.
+// Tells a row's side of a cut from its bin code, which is far cheaper to read than its cell. Every
+// lane of the warp must call each method.
 struct BinnedCut {
     const Key* edges;
     Key low;
     int bin = 0;
-    int next_bin = MISSING_BIN;  // the lowest on the right so far
+    int next_bin = MISSING_BIN;  // the lowest bin seen right of the cut's own
 
     __device__ void find_bin() {
         for (int at = lane_id(); at < N_BINS; at += 32) bin += edges[at] < low;
         bin = team_sum(bin);
     }
 
-    // Keys that give the same sides, and the same lowest key on the right, as the rows' own.
+    // Fill `keys` with stand-ins that give the same sides, and the same lowest key on the right, as
+    // the true keys would. A true key is read only in the cut's own bin and in the next one that
+    // has rows.
     template <class TrueKey>
     __device__ void fill_in(const int (&bins)[ROUNDS], Key (&keys)[ROUNDS], TrueKey true_key) {
         FOR_EACH_ROW(j) next_bin = min(next_bin, bins[j] > bin ? bins[j] : MISSING_BIN);
@@ -76,8 +78,8 @@ struct BinnedCut {
     }
 };
 
-// Copy each lane's rows of codes, with the lanes side by side along them. A negative `to` is no
-// row.
+// Copy row from[j] of `codes` to row to[j] of `moved`, for every lane; a negative to[j] is skipped.
+// The warp copies the rows together, so that loads and stores coalesce.
 __device__ __forceinline__ void move_codes(const Code* __restrict__ codes,
                                            const int (&from)[ROUNDS], const int (&to)[ROUNDS],
                                            const Shape& shape, Code* __restrict__ moved) {
@@ -97,10 +99,12 @@ __device__ __forceinline__ void move_codes(const Code* __restrict__ codes,
     }
 }
 
-// Children share their parent's stretch of the row list. Their rows come in no fixed order, which
-// no result depends on. Also finds the lowest value on the right, and the children's `owners`.
-// Nodes of over `small_node_rows` are divided by their codes, which move too if `child_codes` is
-// set.
+// Move each row to its child, whose rows fill one end of the parent's range of the row list. They
+// arrive in no fixed order, and no result depends on it. Also finds the lowest value right of each
+// cut, and the next level's `owners`.
+//
+// Nodes of more than `small_node_rows` are divided by their bin codes. If `child_codes` is given,
+// those codes move along with the rows.
 extern "C" __global__ void __launch_bounds__(128, WIDE_CELLS ? 6 : 8)
     partition(const Cell* __restrict__ table, const int* __restrict__ rows, Node* nodes,
               int n_nodes, const int* owners, int n_owners, Shape shape,

@@ -22,8 +22,8 @@ extern "C" __global__ void __launch_bounds__(256)
     atomicAdd(counts + (i64)tree * n_rows + row, 1);
 }
 
-// Count each tree's included rows of positive weight; and list them, in any order, if it has a
-// root. `n_listed` is null if that is all rows.
+// Find each tree's rows: those that are included and have a positive weight. With `roots`, list
+// them in any order; without, only count them in `n_listed`. That is null if every row qualifies.
 extern "C" __global__ void __launch_bounds__(256)
     list_rows(const Weight* weights, i64 weights_per_tree, const unsigned char* included,
               int blocks_per_tree, int n_rows, const Node* roots, int* n_listed, int* rows) {

@@ -1,8 +1,9 @@
-// What only a shard needs: it cannot take its own counts from the histograms of the whole table.
-// A block takes one tile of rows, unless stated.
+// Kernels for a shard, which is one worker's part of a table. The search uses histograms of the
+// whole table, so a shard has to count its own rows. A block takes one tile of rows, unless stated.
 #include "common/basics.cuh"
 
-// Forget the one value that was guessed for a bin, where a cell differs. A thread takes a cell.
+// `guesses` has a key for each bin that is thought to hold a single value. Mark the bins in which
+// some cell differs from it. A thread takes a cell.
 extern "C" __global__ void __launch_bounds__(256)
     check_only_values(const Cell* __restrict__ table, const Code* __restrict__ codes, Shape shape,
                       const Key* __restrict__ guesses, int* is_refuted) {
@@ -14,8 +15,9 @@ extern "C" __global__ void __launch_bounds__(256)
         atomicMax(is_refuted + bin, 1);
 }
 
-// A tile's slot is a pair. `wanted[pair][bin]` is the bin's cursor, or -1. Without `listed`,
-// cursors that start at 0 end as counts.
+// List the rows that lie in chosen bins. A tile's slot is a pair of a node and a feature, and
+// wanted[pair][bin] is the index of that bin's cursor, or -1. If `listed` is null, the cursors only
+// count the rows.
 extern "C" __global__ void __launch_bounds__(256)
     list_rows_in_bins(const Code* __restrict__ codes, const int* __restrict__ rows,
                       const Tile* tiles, const int* features, const int* __restrict__ wanted,

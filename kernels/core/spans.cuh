@@ -1,6 +1,9 @@
-// Sharing a level's rows among warps with no list from the host. Nodes are cut wherever the row
-// list passes a multiple of SPAN_ROWS. The first warps take what begins at each multiple,
-// in the node that `owners` names (or -1); each later warp takes the start of one node.
+// Divides a level's rows among warps, with no list of work from the host. A span is the rows that
+// one warp takes: a node's rows, cut wherever the row list passes a multiple of SPAN_ROWS.
+//
+// owners[i] is the node that holds position i * SPAN_ROWS of the list, or -1. Warp i takes the span
+// that starts at that position, unless a node starts there. After those come one warp for each
+// node, which takes its first span.
 #pragma once
 #include "common/basics.cuh"
 

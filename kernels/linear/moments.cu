@@ -13,7 +13,8 @@ extern "C" __global__ void __launch_bounds__(256)
     __shared__ int staged_weights[STAGED_ROWS];
     __shared__ i64 own_sums[(MAX_QUANTIZED_COLUMNS + 2) * (MAX_QUANTIZED_COLUMNS + 4) / 2];
     const Tile tile = tiles[blockIdx.x];
-    // Each column with itself and the next `width / 2`, round the end, covers every pair.
+    // The matrix is symmetric. Pairing each column with itself and the next `width / 2` columns,
+    // wrapping round, covers half of it.
     const int n_entries = width * (width / 2 + 1);
     for (int entry = threadIdx.x; entry < n_entries; entry += blockDim.x) own_sums[entry] = 0;
 
@@ -48,7 +49,7 @@ extern "C" __global__ void __launch_bounds__(256)
     for (int entry = threadIdx.x; entry < n_entries; entry += blockDim.x) {
         const int a = entry % width, step = entry / width, b = (a + step) % width;
         add_to(matrix + a * width + b, own_sums[entry]);
-        // Columns that lie opposite each other are met from both ends.
+        // A pair exactly `width / 2` apart is met twice, once from each column, so is not mirrored.
         if (step && 2 * step != width) add_to(matrix + b * width + a, own_sums[entry]);
     }
 }

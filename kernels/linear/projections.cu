@@ -1,5 +1,6 @@
-// Sums of terms for each row, and the sides of a cut that the host has chosen. A block takes a
-// tile. Twin: gputree/backends/numpy/linear/projections.py.
+// Project rows onto linear combinations of features, and count the rows on each side of a cut that
+// the host has chosen. A block takes a tile.
+// Twin: gputree/backends/numpy/linear/projections.py.
 #include "common/block.cuh"
 #include "common/terms.cuh"
 

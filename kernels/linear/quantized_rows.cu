@@ -1,5 +1,6 @@
 // Quantize rows: sample some nodes' rows, measure their columns, and code them in 16 bits.
-// A block takes a tile, and its lanes take columns. Twin: gputree/backends/numpy/linear/quantized_rows.py.
+// A block takes a tile, and its lanes take columns. Twin:
+// gputree/backends/numpy/linear/quantized_rows.py.
 #include "common/basics.cuh"
 
 // Counts each slot's chosen rows; given `first_places`, also lists them, in no fixed order.
@@ -56,7 +57,8 @@ extern "C" __global__ void __launch_bounds__(128)
     }
 }
 
-// `frames` holds half of the lowest value and the scale, for each slot and column.
+// For each slot and column, `frames` has the scale and half the lowest value. Values are halved so
+// that their differences cannot overflow.
 extern "C" __global__ void __launch_bounds__(128, 8)
     quantize(const Cell* __restrict__ table, const Target* __restrict__ targets, Shape shape,
              const QuantizedColumn* columns, int n_columns, const int* __restrict__ sample,

@@ -78,7 +78,7 @@ __device__ __forceinline__ void search_pair(const Cell* table, const Target* tar
         const int row = rows[node.start + at];
         return SortCell{key_at(table, shape, origins ? origins[row] : row, features[listed]), row};
     };
-    // The sums come after the sort, which can borrow their room.
+    // The sort uses `gains` and `left_weights` as scratch, since they are only filled afterwards.
     sort_feature_cells<FITS_A_WARP>(count, cell_at, cells.keys, cells.rows, (Key*)cells.gains,
                                     (int*)cells.left_weights);
     cells.find_best(RowReader(targets, weights, shape, node),

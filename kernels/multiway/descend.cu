@@ -10,8 +10,9 @@ __device__ __forceinline__ int claim_row(Node* children, int child) {
     return __shfl_sync(ALL_LANES, first, __ffs(peers) - 1) + __popc(peers & lanes_below());
 }
 
-// A block is one warp, and takes one tile of one split's rows. With `shares`, the next level's rows
-// are its own: each has a target, a weight, and the origin of its cells in the table.
+// A block is one warp, and takes one tile of one split's rows. With `shares`, C4.5 sends a part of
+// each row with a missing value down every branch. The next level then numbers its rows anew, and
+// each gets a target, a weight and an origin: its row in the table.
 extern "C" __global__ void __launch_bounds__(32)
     descend(const Cell* __restrict__ table, const Target* __restrict__ targets,
             const Weight* __restrict__ weights, const int* __restrict__ origins,

@@ -2,14 +2,14 @@
 #pragma once
 #include "common/basics.cuh"
 
-// Lines are one key longer than the block, so that a row's keys lie in different banks.
+// Each feature's keys are padded by one, so that a row's keys lie in different banks.
 __device__ __forceinline__ int staged_at(int row, int feature) {
     return feature * (blockDim.x + 1) + row;
 }
 
-// A block takes a row for each of its threads. Reading them once in memory order also leaves them
-// in cache for the walk, or in `staged`, if that is given: a line of keys for each feature.
-// `first_unusable` becomes the lowest feature that cannot be ordered.
+// Check the block's rows, one for each of its threads. `first_unusable` becomes the lowest feature
+// that has a cell for which `is_unusable` holds. Reading the rows once, in memory order, also
+// leaves them in cache for the walk. If `staged` is given, their keys are copied there.
 __device__ __forceinline__ void check_rows_of_block(const Cell* __restrict__ table,
                                                     const Shape& shape, unsigned* first_unusable,
                                                     Key* staged = nullptr) {

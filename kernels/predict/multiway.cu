@@ -10,7 +10,7 @@ struct Walker {
     const int* category_children;
     i64 n_category_keys;
 
-    // Where the row ends, or is shared, from `node` down.
+    // Walk down from `node` to a leaf, or to a test at which the row has no single branch.
     __device__ int stop(int row, int node) const {
         for (Fork fork = forks[node]; fork.n_children; fork = forks[node]) {
             const Key key = key_at(table, shape, row, fork.feature);
@@ -43,7 +43,9 @@ extern "C" __global__ void __launch_bounds__(256)
     if (thread_id() < shape.n_rows) stops[thread_id()] = walker.stop(thread_id(), 0);
 }
 
-// A thread takes whole rows, depth first. It has a visit in `stacks` for each level of the tree.
+// Average the leaves that a row with missing values reaches, weighted by the branches' shares. A
+// thread walks each of its rows depth first, on its own stack: every n_threads-th Visit of
+// `stacks`.
 extern "C" __global__ void __launch_bounds__(128, 1)
     blend(const Cell* __restrict__ table, Shape shape, const Fork* __restrict__ forks,
           const i64* category_keys, const int* category_children, i64 n_category_keys,
@@ -57,7 +59,7 @@ extern "C" __global__ void __launch_bounds__(128, 1)
             for (int c = 0; c < n_classes; ++c) own[c] = values[stops[row] * n_classes + c];
             continue;
         }
-        // Until the end, the row's places hold the bits of whole numbers.
+        // Sum as integers, so that the order cannot matter. `own` holds their bits until the end.
         for (int c = 0; c < n_classes; ++c) own[c] = 0;
         Visit* const bottom = stacks + thread_id();
         *bottom = {1.0, (int)stops[row], 0};

@@ -1,7 +1,7 @@
 // Walking a thread's own row down a binary tree.
 #pragma once
-#include "predict/check_cells.cuh"
 #include "common/terms.cuh"
+#include "predict/check_cells.cuh"
 
 struct Walk {
     const Cell* table;
@@ -10,7 +10,8 @@ struct Walk {
     const Route* routes;
     const i64* category_keys;
     const int* category_children;
-    // Of an oblique tree, per test. A plain test has no first term.
+    // For an oblique tree, the terms of each test. A test of one feature has a first coefficient of
+    // 0.
     const Term* terms = nullptr;
     int n_terms = 0;
     const double* sum_thresholds = nullptr;

@@ -26,7 +26,7 @@ class Device(Protocol):
     shared_bytes: int  # the most shared memory that one block may use
 
     def free_bytes(self, enough: int = 0) -> int:
-        """Memory that `allocate` can still hand out. It need not look for more than `enough`."""
+        """How much `allocate` can still provide. The answer may stop at `enough`."""
 
     def release(self) -> None:
         """Give back the memory that is no longer in use."""

@@ -24,8 +24,8 @@ from gputree.engine.protocols.core import N_BINS
 ROW_BYTES = 32  # two row lists, and the cells of one feature if all of it is live
 FOREST_ROW_BYTES = 64  # for each tree: its weight, two row lists, and its part of the nodes
 BLOCKS_PER_MULTIPROCESSOR = 8
-# Memory serves scattered rows of codes far slower than a stream of them, so short rows move with
-# their nodes. Longer ones are streams already.
+# Reading scattered short rows of codes is far slower than reading them in sequence. Rows of up to
+# this many codes are therefore moved into node order at every level.
 MOST_MOVED_CODES = 64
 
 
@@ -76,7 +76,7 @@ def encode(device: Device, problem: Problem, chosen_edges: np.ndarray | None = N
         sizes.cached_code_bytes < moved_bytes // 2
         and moved_bytes <= spare_bytes
         and code_stride <= MOST_MOVED_CODES
-        and not features.are_drawn  # a node then reads few of them
+        and not features.are_drawn  # a node would read only a few of a row's codes
         and not criterion.whole_weights  # each tree of a forest would need its own
     )
     targets = runtime.upload(problem.targets)
@@ -99,7 +99,7 @@ def encode(device: Device, problem: Problem, chosen_edges: np.ndarray | None = N
 
 
 def code_stride_of(n_features: int) -> int:
-    return blocks_for(n_features, 16) * 16  # so that a row spans the fewest sectors
+    return blocks_for(n_features, 16) * 16  # padded, so that a row touches few 32-byte sectors
 
 
 def bin_table(
@@ -141,7 +141,10 @@ def histogram_bytes(runtime: Runtime, n_features: int, n_channels: int) -> int:
 def _fit_to_memory(
     runtime: Runtime, problem: Problem, code_stride: int
 ) -> tuple[tuning.Tuning, int]:
-    """Shrink the budget to half of what the data leaves free; the rest is for the nodes."""
+    """Returns the tuning, shrunk to fit the free memory, and `Training.spare_bytes`.
+
+    The budget is at most half of what the data leaves free. The rest is for the nodes.
+    """
     sizes, (n_rows, n_features) = tuning.current(tuning.CUDA), problem.table.shape
     arrays = (problem.table, problem.targets, problem.weights)
     data = sum(map(host_bytes, arrays))

@@ -1,4 +1,4 @@
-"""What the host needs for its own decisions: the nodes, and kernels/core/groups.cu."""
+"""Bring a level's nodes, and their sums by category, to the host for its own decisions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -110,7 +110,10 @@ def _sum_in_places(
     n_places: np.ndarray,
     pivots: DeviceArray | None = None,
 ) -> tuple[DeviceArray, np.ndarray]:
-    """Which group took each place, where there are fewer places than groups; and their sums."""
+    """Sum each pair's rows by group. Returns the hash table of groups, and the sums.
+
+    The table has the group at each place, plus 1, but only for pairs with fewer places than groups.
+    """
     training, runtime, total = level.training, level.training.runtime, int(n_places.sum())
     pairs = runtime.struct(
         "Pair",

@@ -53,7 +53,7 @@ def root_nodes(training: Training, roots: Roots) -> Nodes:
 def listed_nodes(
     training: Training, count: np.ndarray, parent: Any, path: Any, first_weight: Any = 0
 ) -> Nodes:
-    """Nodes whose rows, which follow one another, are yet to be filled in."""
+    """Make nodes with these counts of rows. The caller fills in their row list."""
     runtime, start, n_rows = training.runtime, offsets(count), int(count.sum())
     listed = runtime.struct(
         "NewNode",
@@ -72,7 +72,10 @@ def listed_nodes(
 
 
 def make_children(training: Training, level: Level, min_gain: float) -> tuple[Nodes | None, int]:
-    """Nodes whose rows are yet to be filled in, and how many category routes lead to them."""
+    """Make the next level's nodes, and count the category routes that lead to them.
+
+    `partition` then fills in their row list.
+    """
     if not level.open_rows:
         return None, 0
     runtime, nodes = training.runtime, level.nodes
@@ -118,7 +121,11 @@ def partition(
 def summarise(
     training: Training, nodes: Nodes, parents: Level | None, inherited: DeviceArray | None = None
 ) -> Level:
-    """Roots that carry on from nodes of another tree have those nodes' records as `inherited`."""
+    """Sum each node's rows, and list the nodes that may split.
+
+    Where the roots continue nodes of another tree, `inherited` has those nodes' records, whose
+    grids they may keep.
+    """
     runtime, criterion, shape = training.runtime, training.criterion, training.table.shape
     row_data = (training.targets, training.weights, nodes.rows)
     outputs = None

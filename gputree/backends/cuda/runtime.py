@@ -29,7 +29,7 @@ def blocks_for(items: int, per_block: int) -> int:
 
 
 class Runtime:
-    """A device, with the kernels of one variant."""
+    """A device, and the kernels compiled on it for one variant."""
 
     def __init__(self, device: Device, variant: Variant) -> None:
         self.device = device
@@ -72,7 +72,7 @@ class Runtime:
         return array
 
     def download(self, array: DeviceArray, out: np.ndarray | None = None) -> np.ndarray:
-        """Copy a C-contiguous array, or as much of its start as fills `out`."""
+        """Copy a C-contiguous array to the host. With `out`, copy only enough to fill that."""
         host = np.empty(array.shape, array.dtype) if out is None else out
         if host.size:  # even an empty copy would wait for the device
             self.device.copy_out(host, array.address)
@@ -92,6 +92,7 @@ class Runtime:
             launcher(blocks, threads or max_threads, shared, converted)
 
     def launch_threads(self, name: str, n_threads: int, *arguments: Any) -> None:
+        """Run enough blocks for at least this many threads."""
         self.launch(name, blocks_for(n_threads, signatures()[name].max_threads), *arguments)
 
     def launch_warps(self, name: str, n_warps: int, *arguments: Any) -> None:

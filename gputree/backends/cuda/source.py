@@ -1,4 +1,4 @@
-"""The kernels as text: assembling a file for one variant, and reading its C declarations."""
+"""The kernels' source text: assembling it for one variant, and reading its C declarations."""
 
 import hashlib
 import re
@@ -21,11 +21,14 @@ KERNEL_DIR = (
 )
 
 WARP_CELLS = 256  # the most cells that one warp sorts in its registers
+# The most rows that one warp sums or moves; see kernels/core/spans.cuh.
 SPAN_ROWS = 1024
 
+# The flags in the low bits of a `Route`'s `test`.
 ROUTE_FLAG_BITS = 5
 MISSING_RIGHT, UNSEEN_RIGHT, BY_CATEGORY, LEFT_IS_LEAF, RIGHT_IS_LEAF = 1, 2, 4, 8, 16
 
+# Each becomes a #define in every kernel, so that it is written only once, in Python.
 _CONSTANTS = {
     "WARP_CELLS": WARP_CELLS,
     "SPAN_ROWS": SPAN_ROWS,
@@ -155,7 +158,11 @@ class Variant:
         return types
 
     def source(self, file: str) -> str:
-        """One self-contained text, so that a cache keyed on it sees every change."""
+        """The file with its constants and headers pasted in.
+
+        CuPy then needs no include path, and its cache, which is keyed on the text, notices a
+        changed header.
+        """
         switches = {name.upper(): int(getattr(self, name)) for name in _SWITCHES}
         switches |= {"N_BINS": self.n_bins, "MISSING_BIN": self.n_bins - 1}
         body = _with_includes(file, set())

@@ -25,12 +25,16 @@ class Training:
     features: Features
     is_constrained: bool
     tuning: Tuning
-    spare_bytes: int  # free, and within the promise of 1.5 x the input plus 48 bytes a row
+    # Free memory that optional speed-ups may use without breaking the documented limit of 1.5 x the
+    # input plus 48 bytes a row.
+    spare_bytes: int
     moves_codes: bool = False  # whether `Nodes.codes` are kept
     second_histogram: dict[str, Any] = field(
         default_factory=dict
-    )  # the fields for more bins, once needed
-    origins: DeviceArray | None = None  # once rows are shared: the table's row for each
+        # The fields that differ for the second histogram; empty until one is first needed.
+    )
+    # Once C4.5 has sent parts of a row down several branches: the table's row for each part.
+    origins: DeviceArray | None = None
     cached: dict[str, DeviceArray] = field(default_factory=dict)
 
     @property
@@ -38,10 +42,11 @@ class Training:
         return self.targets, self.weights, self.origins
 
     def codes_of(self, nodes: "Nodes") -> tuple[DeviceArray, int]:
-        """The codes to read, and whether they are in the order of the nodes' rows."""
+        """The bin codes to read, and 1 if they are in the order of `nodes.rows`, else 0."""
         return (nodes.codes, 1) if self.moves_codes and nodes.codes else (self.codes, 0)
 
     def shape_for(self, draw: range) -> np.ndarray:
+        """The kernels' Shape, for searching these positions of each node's drawn features."""
         shape = self.table.shape.copy()
         shape["first_drawn"], shape["n_drawn"] = draw.start, len(draw)
         return shape
@@ -102,7 +107,7 @@ class Level:
 
 
 class Candidates(NamedTuple):
-    """A row of `splits` for each node in `listed`, whose entries begin with a node's number."""
+    """A row of `splits` for each entry of `listed`. An entry's first int is its node's number."""
 
     splits: DeviceArray
     listed: DeviceArray

@@ -18,7 +18,7 @@ def is_sparse(table: Any) -> bool:
 
 
 def host_bytes(array: Any) -> int:
-    """What an upload will take."""
+    """The device memory that uploading this will take; none if it is there already."""
     if array is None or isinstance(array, DeviceArray):
         return 0
     return (
@@ -40,6 +40,7 @@ class DeviceTable:
 def upload_table(
     runtime: Runtime, table: Any, referenced: dict[str, np.ndarray], **fields: int
 ) -> DeviceTable:
+    """`referenced` has the arrays that Shape points to, by field. `fields` are its numbers."""
     n_rows, n_features = table.shape
     if is_sparse(table):
         structure = {
@@ -74,7 +75,7 @@ def upload_categories(runtime: Runtime, routes: CategoryRoutes) -> DeviceRoutes:
 def upload_terms(
     runtime: Runtime, feature: np.ndarray, coefficient: np.ndarray
 ) -> tuple[DeviceArray, int]:
-    """With the number of terms in each sum, which is the length of the last axis."""
+    """Returns the Terms, and how many each sum has: the length of the last axis."""
     terms = runtime.struct(
         "Term", feature.size, feature=feature.ravel(), coefficient=coefficient.ravel()
     )

@@ -16,7 +16,7 @@ STATIC_SHARED_BYTES = 2048  # more than `find_sets` declares
 
 
 class BlockSize(NamedTuple):
-    """The blocks that suit one size of node."""
+    """The launch settings that suit one size of node."""
 
     threads: int
     shared_bytes: int
@@ -29,7 +29,7 @@ FOR_SUMMED = BlockSize(512, 96 << 10, 2)  # nodes whose rows many blocks have su
 
 
 class Job(NamedTuple):
-    """Nodes that one launch takes."""
+    """The nodes that one launch of `find_sets` searches."""
 
     block: BlockSize
     listed: DeviceArray | None  # None for all of the level's nodes, up to `most_rows`
@@ -61,13 +61,14 @@ class SetSearch:
             yield Candidates(found, job.listed)
 
     def routes(self, level: Level, n_routes: int) -> DeviceRoutes:
-        """Of the nodes that split by a set."""
+        """Which child each category goes to, for the nodes that split by a set."""
         training, runtime = self._training, self._training.runtime
         routes = DeviceRoutes(
             runtime.empty("i64", n_routes), runtime.empty("int", n_routes), n_routes
         )
         jobs = list(self._large_jobs(level, level.nodes.size))
-        if level.small.shape[0]:  # later draws have overwritten that list
+        # Searching further drawn features overwrites `level.small`, so go through all the nodes.
+        if level.small.shape[0]:
             jobs.append(Job(FOR_SMALL, None, level.nodes.size, training.tuning.small_node_rows))
         for job in jobs:
             self._run(level, job, training.table.shape, 1, None, routes)
@@ -82,7 +83,7 @@ class SetSearch:
 
     def _large_jobs(self, level: Level, at_once: int) -> Iterator[Job]:
         training, runtime = self._training, self._training.runtime
-        # A slot has room for every group, which only a node with more rows than that repays.
+        # Summing beforehand takes room for every group, which pays only with more rows than groups.
         is_summed = level.large["count"] > max(training.tuning.block_cells // 16, self._most_groups)
         n_slots = min(self._room // (self._slot_sums * runtime.types["Sum"].itemsize), at_once)
         for block, nodes, most in (

@@ -38,7 +38,7 @@ def histogram(
     )
 
     shape = (n_slots, n_features, n_channels, runtime.variant.n_bins)
-    # Only tiles that share a slot add to it; a whole one overwrites.
+    # A node's only tile overwrites its sums. Several tiles add to them, so they must start at 0.
     adds = batch.build_count.max() > tile_rows
     sums = runtime.filled(0, "Sum", *shape) if adds else runtime.empty("Sum", *shape)
     runtime.launch(
@@ -90,7 +90,7 @@ def _word_codes(training: Training) -> int:
 
 
 def _block_share(training: Training, n_features: int) -> tuple[int, int, int]:
-    """The words of codes and the channels that one block takes, and their bytes."""
+    """How many words of codes and channels a block takes, and the shared memory for that."""
     runtime, n_channels = training.runtime, training.criterion.n_channels
     word_bytes = _word_codes(training) * runtime.variant.n_bins * runtime.types["Sum"].itemsize
     room = min(SHARED_BYTES, runtime.device.shared_bytes) // word_bytes

@@ -18,7 +18,8 @@ class RecordedLevel(NamedTuple):
     records: DeviceArray
     statistics: DeviceArray
     routes: DeviceRoutes
-    before_tree: DeviceArray | None  # with several trees, the ChildCounts of all those before each
+    # With several trees: for each, the children and routes of the trees before it.
+    before_tree: DeviceArray | None
 
 
 def record(
@@ -39,7 +40,7 @@ def record(
 
 
 def gather(training: Training, levels: list[RecordedLevel], n_trees: int) -> list[Grown]:
-    """Each tree's arrays are views of a few large ones, which come to the host in one copy each."""
+    """Download the finished trees. Their arrays are views of a few large ones, copied whole."""
     runtime = training.runtime
     node_edges, route_edges = _edges(runtime, levels, n_trees)
     n_nodes, n_routes = np.diff(node_edges, axis=0), np.diff(route_edges, axis=0)
@@ -79,7 +80,7 @@ def _segments(
     edges: np.ndarray,
     renumbering: np.ndarray | int = 0,
 ) -> tuple[DeviceArray, int, int]:
-    """Of each level's two arrays, tree by tree; with their number, and that of their entries."""
+    """Upload a Segment for each tree and level. Also returns how many, and their total length."""
     addresses = np.array([[each.address if each else 0 for each in pair] for pair in arrays])
     counts = np.diff(edges, axis=0).ravel()
     segments = runtime.struct(

@@ -15,9 +15,10 @@ from gputree.ranges import group_ranges, slices
 
 WARPS_PER_MULTIPROCESSOR = 64  # enough small-node work in flight to fill the device
 COLLECT_TILE_ROWS = 4096
-FEW_CROWDED_CELLS, FEW_CELLS_THREADS = 2048, 256  # bins this small sort sooner in small blocks
+# Crowded bins that average fewer cells than this sort faster in blocks of that many threads.
+FEW_CROWDED_CELLS, FEW_CELLS_THREADS = 2048, 256
 MOST_REDUCED_BY_A_THREAD = 8
-NO_CANDIDATE_BYTE = 0xBF  # repeated, a negative score
+NO_CANDIDATE_BYTE = 0xBF  # a float64 made of these bytes is negative, which means no score
 COUNTS = ("n_cells", "n_pieces", "n_crowded")
 
 
@@ -25,11 +26,11 @@ class LiveBins(NamedTuple):
     scans: DeviceArray
     bounds: DeviceArray
     counts: DeviceArray
-    candidates: DeviceArray  # the best of each line so far
+    candidates: DeviceArray  # the best of each histogram so far
 
 
 class HistogramRange(NamedTuple):
-    """Lines whose live cells are refined together."""
+    """Consecutive histograms whose live cells are collected and searched together."""
 
     first_histogram: int
     end_histogram: int
@@ -69,7 +70,7 @@ def collect_tiles(training: Training, batch: Batch) -> DeviceArray:
 
 
 def live_counts(training: Training, live: LiveBins) -> tuple[int, ...]:
-    """The totals of COUNTS."""
+    """The batch's live cells, pieces and crowded bins."""
     return training.runtime.download(live.counts)[0].item()
 
 
@@ -90,7 +91,7 @@ def refine(
 def _ranges_that_fit(
     training: Training, live: LiveBins, totals: tuple[int, ...]
 ) -> Iterator[HistogramRange]:
-    """Usually one; more where the live cells would not fit in their share of the budget."""
+    """Divide the histograms so that each range's live cells fit in a third of the budget."""
     runtime, types = training.runtime, training.runtime.types
     cell_bytes = 2 * (types["Key"].itemsize + 4)
     cell_bytes += blocks_for(training.criterion.n_channels * types["Sum"].itemsize, WARP_CELLS)
@@ -121,7 +122,7 @@ def _refine_range(
     first_histogram, end_histogram, n_cells, n_pieces, n_crowded = part
     nodes, row_data = level.nodes.records, (training.targets, training.weights)
     pieces, crowded = runtime.empty("Piece", n_pieces), runtime.empty("int", n_crowded)
-    cursors = live.bounds.view(runtime.types["int"], *live.bounds.shape)  # the bounds are spent
+    cursors = live.bounds.view(runtime.types["int"], *live.bounds.shape)  # reuses their memory
     runtime.launch_warps(
         "list_pieces",
         end_histogram - first_histogram,
@@ -189,7 +190,7 @@ def small_nodes(training: Training, level: Level, draw: range) -> Iterator[list[
 
 
 def random_cuts(training: Training, level: Level, draw: range) -> Iterator[Candidates]:
-    """For as many nodes at a time as have room for a candidate per feature."""
+    """Yields a candidate for each node and feature, in parts that fit the memory budget."""
     runtime, budget = training.runtime, training.tuning.memory_budget
     at_once = budget // 4 // (len(draw) * runtime.types["Candidate"].itemsize)
     large = runtime.upload(np.ascontiguousarray(level.large["node"]))

@@ -1,7 +1,7 @@
-"""A second histogram, 16 times finer, for nodes of which too much stays live to sort.
+"""A second histogram with 16 times the bins, for nodes with too many live cells to sort.
 
-That happens where no split stands out, as in noise. The ordinary kernels do the work, compiled
-for more bins.
+That happens where no split stands out, as in noise. The ordinary kernels do the work, compiled for
+more bins.
 """
 
 import math
@@ -18,9 +18,13 @@ from gputree.engine.protocols.core import N_BINS, SECOND_HISTOGRAM_FACTOR
 from gputree.engine.thresholds import Batch
 from gputree.ranges import slices
 
-MAX_CHANNELS = 5  # more would not share a block, and counting again would cost more than sorting
-CELLS_PER_SORTED_CELL = 8  # sorting a live cell costs about as much as counting this many again
-WORTH_ENCODING = 32  # the table is binned again once 1 cell in this many is crowded
+# With more channels, one feature's sums would not fit in a block's shared memory, and a second
+# histogram would cost more than sorting.
+MAX_CHANNELS = 5
+# Sorting one live cell costs about as much as adding this many cells to a histogram.
+CELLS_PER_SORTED_CELL = 8
+WORTH_ENCODING = 32  # the table gets finer bins once 1 cell in this many is live
+# Second histograms may take 1 part in this many of the memory budget.
 BUDGET_SHARES = 8
 
 

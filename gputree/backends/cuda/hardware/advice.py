@@ -1,4 +1,4 @@
-"""Which of card, driver, CuPy and compiler do not suit each other, and the install that mends it.
+"""Find a mismatch among the card, driver, CuPy and compiler, and say what to install.
 
 This only explains a failure. Whether the GPU works is settled by running a kernel.
 """
@@ -27,9 +27,10 @@ def explain(
     nvrtc: Version | None = None,
     capability: int | None = None,
 ) -> str:
-    """The mismatch behind a symptom, or else the symptom with its remedy: by default, to install.
+    """Describe the mismatch that causes a symptom, if one is found.
 
-    `nvrtc` and `capability` are those of the compiler and the card that CuPy took, if any.
+    Otherwise, give the symptom with `remedy`, or by default with the command that installs CuPy.
+    `nvrtc` and `capability` are those of the compiler and card that CuPy chose, if any.
     """
     card = max(
         cards.listed(),
@@ -83,7 +84,7 @@ def _limit_to_12(card: Card) -> str | None:
 
 
 def _cuda_for(card: Card) -> int:
-    """Where either would do, the one that is installed, as two CuPys would clash."""
+    """The CUDA version to advise. If both suit, keep the installed one: two CuPys clash."""
     installed = (CUPY_PACKAGES[name] for name in _installed(*CUPY_PACKAGES))
     return 12 if _limit_to_12(card) else max(installed, default=13)
 

@@ -24,12 +24,12 @@ def listed() -> list[Card]:
 
 
 def driver_fault() -> str | None:
-    """Why a card that is plugged in is not listed, and what to do; None if there is no sign."""
+    """Why a card that is plugged in is not listed, and what to do; None if nothing is wrong."""
     if "version mismatch" in _nvidia_smi():
         return "The NVIDIA driver was updated while its old version was loaded. Reboot."
     if "not a valid field" in _nvidia_smi():  # compute_cap, which every driver for CUDA 12 knows
         return "The NVIDIA driver is too old for CUDA 12. Update it."
-    # A card that has its driver and is still not listed was withheld, as from a container.
+    # An unlisted card that does have its driver was hidden on purpose, as from a container.
     if any(_is_card(each) and _driver_of(each) != "nvidia" for each in PCI_DEVICES.glob("*")):
         return "An NVIDIA card is plugged in, but NVIDIA's driver is not running. Install it."
     return None

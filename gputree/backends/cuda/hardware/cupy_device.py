@@ -37,7 +37,7 @@ class CupyDevice:
         self._staging = Staging(number)
 
     def _uses_own_pool(self) -> bool:
-        # A limit on CuPy's pool is meant for us too.
+        # A user who limits CuPy's pool means to limit us too, so we then allocate from that pool.
         is_default = cupy.cuda.get_allocator() == self._cupys_pool.malloc
         return is_default and not self._cupys_pool.get_limit()
 
@@ -80,8 +80,8 @@ class CupyDevice:
         runtime.memcpyAsync(
             address, host.ctypes.data, host.nbytes, runtime.memcpyHostToDevice, _stream()
         )
-        # Pageable memory is staged before the call returns, unless the GPU can read it in place,
-        # as it also can a user's pinned array.
+        # The caller may reuse `host` once we return. The driver has copied pageable memory by then,
+        # but not memory that the GPU reads in place, such as a view of a user's pinned array.
         if self._reads_host_memory or (host.base is not None and host.nbytes > 1 << 16):
             runtime.streamSynchronize(_stream())
 

@@ -59,7 +59,7 @@ def describe_software() -> str:
 
 
 def identity() -> str:
-    """The current card, and all that turns a kernel's source into what runs on it."""
+    """The current card, driver, compiler and CuPy: all that decides how a kernel behaves."""
     return _identity(runtime.getDevice())
 
 

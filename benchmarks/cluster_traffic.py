@@ -23,14 +23,14 @@ def _size(value: Any) -> int:
     return len(cloudpickle.dumps(value, protocol=5))
 
 
-def _pack_and_weigh(holding: Any, pack: Any, rank: int, *arguments: Any) -> dict[int, Any]:
-    parcels = pack(holding, *arguments)
-    holding.kept["weighed"] = sum(_size(own) for to, own in parcels.items() if to != rank)
+def _pack_and_weigh(worker: Any, pack: Any, rank: int, *arguments: Any) -> dict[int, Any]:
+    parcels = pack(worker, *arguments)
+    worker.kept["weighed"] = sum(_size(own) for to, own in parcels.items() if to != rank)
     return parcels
 
 
-def _weighed(holding: Any) -> int:
-    return holding.kept.pop("weighed", 0)
+def _weighed(worker: Any) -> int:
+    return worker.kept.pop("weighed", 0)
 
 
 @contextmanager

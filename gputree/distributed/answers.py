@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gputree.distributed.member import Holding
+from gputree.distributed.member import WorkerState
 from gputree.distributed.weights import OwnDraws
 from gputree.engine.candidates import Candidates
 from gputree.engine.problem import Problem
@@ -19,72 +19,74 @@ from gputree.tree import CategoryRoutes
 Answer = tuple[np.ndarray, Any]
 
 
-def sample(holding: Holding, share: float) -> np.ndarray:
-    table = holding.rows.table
+def sample(worker: WorkerState, share: float) -> np.ndarray:
+    table = worker.rows.table
     return table[np.random.default_rng(0).integers(len(table), size=int(share * len(table)) + 1)]
 
 
-def encode(holding: Holding, problem: Problem, chosen: SharedBins) -> np.ndarray:
-    table, targets, weights = holding.rows
+def encode(worker: WorkerState, problem: Problem, chosen: SharedBins) -> np.ndarray:
+    table, targets, weights = worker.rows
     has_own = problem.weights is not None
     own = replace(problem, table=table, targets=targets, weights=weights if has_own else None)
-    holding.shard = holding.backend().shard(own, chosen, holding.threads)
-    return holding.shard.only_value
+    worker.shard = worker.backend().shard(own, chosen, worker.threads)
+    return worker.shard.only_value
 
 
-def keep_draws(holding: Holding, draws: OwnDraws) -> None:
-    holding.kept["draws"] = draws
+def keep_draws(worker: WorkerState, draws: OwnDraws) -> None:
+    worker.kept["draws"] = draws
 
 
-def start(holding: Holding, roots: Roots, is_drawn: bool) -> int:
+def start(worker: WorkerState, roots: Roots, is_drawn: bool) -> int:
     if is_drawn:
-        roots = roots._replace(weights=holding.kept["draws"].counts(roots.seeds[0])[None])
+        roots = roots._replace(weights=worker.kept["draws"].counts(roots.seeds[0])[None])
     own = roots.weights
-    holding.tree_weights = holding.rows.weights if own is None else np.asarray(own).T
-    holding.shard.start(roots)
-    return int(holding.shard.n_rows[0])
+    worker.tree_weights = worker.rows.weights if own is None else np.asarray(own).T
+    worker.shard.start(roots)
+    return int(worker.shard.n_rows[0])
 
 
-def _answer(holding: Holding, find: Callable[..., Any], *columns: np.ndarray) -> Answer:
+def _answer(worker: WorkerState, find: Callable[..., Any], *columns: np.ndarray) -> Answer:
     """The first column holds the nodes whose rows are read."""
-    own = np.flatnonzero(holding.shard.n_rows[columns[0]])
+    own = np.flatnonzero(worker.shard.n_rows[columns[0]])
     return own, find(*(column[own] for column in columns)) if len(own) else None
 
 
-def extremes(holding: Holding, node: np.ndarray) -> Answer:
-    return _answer(holding, holding.shard.extremes, node)
+def extremes(worker: WorkerState, node: np.ndarray) -> Answer:
+    return _answer(worker, worker.shard.extremes, node)
 
 
-def sums(holding: Holding, node: np.ndarray, grid: Grid | None) -> Answer:
+def sums(worker: WorkerState, node: np.ndarray, grid: Grid | None) -> Answer:
     if grid:
-        holding.shard.use_grid(grid)
-    return _answer(holding, holding.shard.sums, node)
+        worker.shard.use_grid(grid)
+    return _answer(worker, worker.shard.sums, node)
 
 
 def histogram(
-    holding: Holding, node: np.ndarray, summed: np.ndarray, draw: range, dtype: type
+    worker: WorkerState, node: np.ndarray, summed: np.ndarray, draw: range, dtype: type
 ) -> Answer:
     def find(summed: np.ndarray, node: np.ndarray) -> np.ndarray:
-        return holding.shard.histogram(node, summed, draw).astype(dtype, copy=False)
+        return worker.shard.histogram(node, summed, draw).astype(dtype, copy=False)
 
-    return _answer(holding, find, summed, node)
+    return _answer(worker, find, summed, node)
 
 
-def group_sums(holding: Holding, node: np.ndarray, feature: np.ndarray) -> Groups | None:
-    own, found = _answer(holding, holding.shard.group_sums, node, feature)
+def group_sums(worker: WorkerState, node: np.ndarray, feature: np.ndarray) -> Groups | None:
+    own, found = _answer(worker, worker.shard.group_sums, node, feature)
     return found and found._replace(pair=own.take(found.pair))
 
 
-def value_ranges(holding: Holding, node: np.ndarray, feature: np.ndarray) -> Answer:
-    return _answer(holding, holding.shard.value_ranges, node, feature)
+def value_ranges(worker: WorkerState, node: np.ndarray, feature: np.ndarray) -> Answer:
+    return _answer(worker, worker.shard.value_ranges, node, feature)
 
 
-def side_sums(holding: Holding, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray) -> Answer:
-    return _answer(holding, holding.shard.side_sums, node, feature, pivot)
+def side_sums(
+    worker: WorkerState, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
+) -> Answer:
+    return _answer(worker, worker.shard.side_sums, node, feature, pivot)
 
 
-def rows_in_bins(holding: Holding, *bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    own, found = _answer(holding, holding.shard.rows_in_bins, *bins)
+def rows_in_bins(worker: WorkerState, *bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    own, found = _answer(worker, worker.shard.rows_in_bins, *bins)
     rows, n_rows = np.empty(0, np.intp), np.zeros(len(bins[0]), np.intp)
     if found:
         rows, n_rows[own] = found
@@ -92,10 +94,10 @@ def rows_in_bins(holding: Holding, *bins: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def partition(
-    holding: Holding, splits: Candidates, routes: CategoryRoutes, summed: slice | None
+    worker: WorkerState, splits: Candidates, routes: CategoryRoutes, summed: slice | None
 ) -> tuple[Any, ...]:
     """With the first measure of the children: the `sums` of those `summed`, or the `extremes`."""
-    high, has_missing = holding.shard.partition(splits, routes)
+    high, has_missing = worker.shard.partition(splits, routes)
     node = np.arange(2 * len(high))
-    measured = sums(holding, node[summed], None) if summed else extremes(holding, node)
-    return holding.shard.n_rows, high, has_missing, measured
+    measured = sums(worker, node[summed], None) if summed else extremes(worker, node)
+    return worker.shard.n_rows, high, has_missing, measured

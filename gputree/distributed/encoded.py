@@ -10,7 +10,7 @@ from gputree import tuning
 from gputree.backends import switch
 from gputree.distributed import answers
 from gputree.distributed.live_bins import LiveBinSearch
-from gputree.distributed.member import Holding
+from gputree.distributed.member import WorkerState
 from gputree.distributed.table import ShardedTable
 from gputree.distributed.totals import ShardTotals
 from gputree.distributed.weights import OwnDraws
@@ -71,10 +71,10 @@ class ShardedEncoded:
         return [work(self, item) for item in items]
 
 
-def _keep_problem(holding: Holding, rowless: Problem, coordinator: Coordinator) -> None:
+def _keep_problem(worker: WorkerState, rowless: Problem, coordinator: Coordinator) -> None:
     """A worker with no rows of its own can still search bins and finish subtrees."""
-    holding.problem, holding.coordinator = rowless, coordinator
+    worker.problem, worker.coordinator = rowless, coordinator
 
 
-def _leaves(holding: Holding, tree: Tree) -> np.ndarray:
-    return holding.backend().predict(tree, holding.rows.table, None)
+def _leaves(worker: WorkerState, tree: Tree) -> np.ndarray:
+    return worker.backend().predict(tree, worker.rows.table, None)

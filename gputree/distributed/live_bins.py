@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.distributed import answers
-from gputree.distributed.member import Holding
+from gputree.distributed.member import WorkerState
 from gputree.distributed.rows import ShardRows, by_group
 from gputree.distributed.team import Team
 from gputree.engine.candidates import Candidates
@@ -64,12 +64,12 @@ def _names(bins: Insides) -> tuple[np.ndarray, ...]:
 
 
 def _pack(
-    holding: Holding, bins: tuple[np.ndarray, ...], shares: dict[int, slice]
+    worker: WorkerState, bins: tuple[np.ndarray, ...], shares: dict[int, slice]
 ) -> dict[int, Cells]:
-    rows, n_rows = answers.rows_in_bins(holding, *bins)
-    table, weights = holding.rows.table, holding.tree_weights
+    rows, n_rows = answers.rows_in_bins(worker, *bins)
+    table, weights = worker.rows.table, worker.tree_weights
     values = Table(table).cells(rows, bins[1].repeat(n_rows))
-    targets = holding.rows.targets.take(rows, axis=0)
+    targets = worker.rows.targets.take(rows, axis=0)
     cells = ShardRows(values, targets, None if weights is None else weights.take(rows))
     edges, parcels = np.append(0, n_rows.cumsum()), {}
     for rank, share in shares.items():
@@ -79,10 +79,14 @@ def _pack(
 
 
 def _unpack(
-    holding: Holding, parcels: dict[int, Cells], nodes: NodeTable, bins: Insides, source: np.ndarray
+    worker: WorkerState,
+    parcels: dict[int, Cells],
+    nodes: NodeTable,
+    bins: Insides,
+    source: np.ndarray,
 ) -> Candidates:
     cells = list(parcels.values())
-    return _search(holding.coordinator, nodes, bins, source, cells, holding.threads)
+    return _search(worker.coordinator, nodes, bins, source, cells, worker.threads)
 
 
 def _search(

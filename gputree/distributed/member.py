@@ -33,7 +33,7 @@ class Settings(NamedTuple):
     sizes: dict[str, int]  # for `tuning.override`
 
 
-class Holding:
+class WorkerState:
     """What the functions that a `Team` sends find on their worker."""
 
     pieces: list[Piece]  # until they become `rows`
@@ -65,16 +65,16 @@ class Member:
         count, self._outbox = settings.n_threads, dict[int, Any]()
         pool = ThreadPoolExecutor(count - 1, "gputree") if count > 1 else None
         self._threads = Threads(count, pool)  # its threads end once nothing refers to it
-        self._holding: Holding | None = Holding(pieces, settings, self._threads)
+        self._holding: WorkerState | None = WorkerState(pieces, settings, self._threads)
         weakref.finalize(self, reuse_memory())
 
     def run(self, message: Sealed) -> Sealed:
-        (function, arguments), holding = message.content, self._holding
-        assert holding
+        (function, arguments), worker = message.content, self._holding
+        assert worker
         # Cuts that are ruled out may overflow or divide by zero.
-        with tuning.override(**holding.settings.sizes), np.errstate(all="ignore"):
+        with tuning.override(**worker.settings.sizes), np.errstate(all="ignore"):
             try:
-                return Sealed(function(holding, *arguments))
+                return Sealed(function(worker, *arguments))
             except CancelledError:  # Dask would take it for its own, and drop the connection
                 raise RuntimeError("The fit was stopped.") from None
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gputree.distributed.columns import distinct_values
-from gputree.distributed.member import Holding
+from gputree.distributed.member import WorkerState
 from gputree.distributed.team import Team
 from gputree.ranges import offsets
 from gputree.schema import RankedColumn, Schema
@@ -56,29 +56,29 @@ class Ranks:
         return replace(self._schema, columns=tuple(columns)).finish_all(trees)
 
 
-def _send_values(holding: Holding, at: int, edges: np.ndarray) -> dict[int, Any]:
-    found = [distinct_values(piece, at, edges.dtype)[0] for piece in holding.pieces]
-    values = holding.kept["values", at] = np.unique(np.concatenate([edges[:0], *found]))
+def _send_values(worker: WorkerState, at: int, edges: np.ndarray) -> dict[int, Any]:
+    found = [distinct_values(piece, at, edges.dtype)[0] for piece in worker.pieces]
+    values = worker.kept["values", at] = np.unique(np.concatenate([edges[:0], *found]))
     return dict(enumerate(np.split(values, values.searchsorted(edges))))
 
 
-def _keep_stretch(holding: Holding, parcels: dict[int, np.ndarray], at: int) -> int:
-    none = holding.kept["values", at][:0]
-    stretch = holding.kept["stretch", at] = np.unique(np.concatenate([none, *parcels.values()]))
-    holding.kept["asked"] = parcels
+def _keep_stretch(worker: WorkerState, parcels: dict[int, np.ndarray], at: int) -> int:
+    none = worker.kept["values", at][:0]
+    stretch = worker.kept["stretch", at] = np.unique(np.concatenate([none, *parcels.values()]))
+    worker.kept["asked"] = parcels
     return len(stretch)
 
 
-def _send_ranks(holding: Holding, at: int, first_rank: int) -> dict[int, Any]:
-    stretch, asked = holding.kept["stretch", at], holding.kept.pop("asked")
+def _send_ranks(worker: WorkerState, at: int, first_rank: int) -> dict[int, Any]:
+    stretch, asked = worker.kept["stretch", at], worker.kept.pop("asked")
     return {sender: first_rank + stretch.searchsorted(own) for sender, own in asked.items()}
 
 
-def _keep_ranks(holding: Holding, parcels: dict[int, np.ndarray], at: int) -> None:
-    values = holding.kept.pop(("values", at))
-    holding.kept["ranks", at] = values, np.concatenate(list(parcels.values()))
+def _keep_ranks(worker: WorkerState, parcels: dict[int, np.ndarray], at: int) -> None:
+    values = worker.kept.pop(("values", at))
+    worker.kept["ranks", at] = values, np.concatenate(list(parcels.values()))
 
 
-def _values_at(holding: Holding, at: int, places: np.ndarray) -> np.ndarray:
-    stretch = holding.kept["stretch", at]
+def _values_at(worker: WorkerState, at: int, places: np.ndarray) -> np.ndarray:
+    stretch = worker.kept["stretch", at]
     return stretch[places[(places >= 0) & (places < len(stretch))]]

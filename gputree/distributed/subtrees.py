@@ -7,24 +7,24 @@ import numpy as np
 from gputree import tuning
 from gputree.algorithms.cart.constraints import Constraints
 from gputree.algorithms.cart.policy import CartPolicy
-from gputree.distributed.member import Holding
+from gputree.distributed.member import WorkerState
 from gputree.distributed.rows import ShardRows, by_group
 from gputree.engine.grower import grow
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.cart import CartWorkspace, Grown
 from gputree.engine.protocols.core import Level
-from gputree.engine.protocols.shards import CoordinatingWorkspace, Stems
+from gputree.engine.protocols.shards import CoordinatingWorkspace, SubtreeRoots
 from gputree.ranges import group_ranges, slices
 from gputree.tree import Tree
 from gputree.tree.grafting import grafted
 from gputree.tree.targets import derived
 
 MAX_DOUBLINGS = 6
-BUDGET_PER_ROW_BYTE = 2  # rows are held as parcels, joined, and sorted into their stems
+BUDGET_PER_ROW_BYTE = 2  # rows are held as parcels, joined, and sorted by subtree
 
 
 @dataclass(eq=False, repr=False)
-class Grove(Tree):
+class JoinedSubtrees(Tree):
     """Several subtrees, level by level, as they grew together."""
 
     n_roots: int = 1
@@ -34,19 +34,19 @@ class Grove(Tree):
         return np.cumsum(self.n_children, dtype=np.intp) - self.n_children + self.n_roots
 
 
-class _StemConstraints(Constraints):
+class _InheritedConstraints(Constraints):
     @property
     def allowed(self) -> np.ndarray:
         return np.stack([self._lower, self._upper])
 
-    def inherit(self, stems: Stems) -> None:
-        self._lower, self._upper = stems.allowed
-        self._min_weight = float(stems.root.weight) * self._problem.limits.min_weight_fraction
-        self._root_shift = stems.root.shift  # type: ignore[assignment]
+    def inherit(self, roots: SubtreeRoots) -> None:
+        self._lower, self._upper = roots.allowed
+        self._min_weight = float(roots.root.weight) * self._problem.limits.min_weight_fraction
+        self._root_shift = roots.root.shift  # type: ignore[assignment]
         self.clipped.append(np.empty(0))  # for the levels above
 
     def _narrow(self, value: np.ndarray) -> None:
-        if len(self._direction):  # a stem's range is narrowed already
+        if len(self._direction):  # a subtree root's range is narrowed already
             super()._narrow(value)
 
 
@@ -54,12 +54,12 @@ class ShardedPolicy(CartPolicy):
     """CART, but nodes whose rows weigh less than the histograms to come are set aside."""
 
     _workspace: CoordinatingWorkspace
-    _constraints: _StemConstraints | None
+    _constraints: _InheritedConstraints | None
 
     def __init__(self, workspace: CartWorkspace[Level], problem: Problem) -> None:
         super().__init__(workspace, problem)
-        self._constraints = _StemConstraints(problem) if problem.is_constrained else None
-        self._stems, self._n_above = list[Stems](), 0
+        self._constraints = _InheritedConstraints(problem) if problem.is_constrained else None
+        self._set_aside, self._n_above = list[SubtreeRoots](), 0
         self._table = table = problem.table
         row_bytes = table.shape[1] * table.dtype.itemsize + 8 * (problem.criterion.n_outputs + 1)
         self._rows_at_once = max(table.team.budget // BUDGET_PER_ROW_BYTE // row_bytes, 1)
@@ -87,11 +87,13 @@ class ShardedPolicy(CartPolicy):
         allowed = (
             self._constraints.allowed[:, node] if self._constraints else np.zeros((2, len(node)))
         )
-        # Stems that the depth cannot stop all count as alike, and so can grow together.
+        # Subtrees that the depth cannot stop all count as alike, and so can grow together.
         left = np.where(n_rows <= levels_left, self._problem.limits.max_depth, levels_left)
         number, grid = first_node + node, nodes.grid.take(node)
         root = workspace.root_weight
-        self._stems.append(Stems(root, number, n_rows, left, nodes.path[node], allowed, grid))
+        self._set_aside.append(
+            SubtreeRoots(root, number, n_rows, left, nodes.path[node], allowed, grid)
+        )
         self._table.ask(_set_aside, node, number)
         workspace.close_nodes(level, node)
 
@@ -100,51 +102,53 @@ class ShardedPolicy(CartPolicy):
 
     def make_tree(self, nodes: Grown) -> Tree:
         parts = [super().make_tree(nodes)]
-        if not self._stems:
+        if not self._set_aside:
             return parts[0]
-        table, stems = self._table, Stems.join(self._stems)
-        team, total = table.team, int(stems.n_rows.sum())
+        table, roots = self._table, SubtreeRoots.join(self._set_aside)
+        team, total = table.team, int(roots.n_rows.sum())
         n_shares = len(team) * -(-total // (self._rows_at_once * len(team)))
         # Dealt out in turn, so that each worker gets its share of the deep ones.
-        dealt = np.argsort(np.arange(len(stems.node)) % n_shares, kind="stable")
+        dealt = np.argsort(np.arange(len(roots.node)) % n_shares, kind="stable")
         shares = [
-            stems.at(dealt[own]) for own in group_ranges(stems.n_rows[dealt], -(-total // n_shares))
+            roots.at(dealt[own]) for own in group_ranges(roots.n_rows[dealt], -(-total // n_shares))
         ]
-        leaves, scions, n_nodes = [], [], parts[0].node_count
+        leaves, replacements, n_nodes = [], [], parts[0].node_count
         for turn in slices(len(shares), len(team)):
             wanted = {rank: own.node for rank, own in enumerate(shares[turn])}
             packing = dict.fromkeys(table.holders, (wanted,))
             unpacking = {rank: (own,) for rank, own in enumerate(shares[turn])}
-            for groves in team.exchange(_pack, packing, _finish, unpacking):
-                for node, grove in groves:
+            for finished in team.exchange(_pack, packing, _finish, unpacking):
+                for node, subtrees in finished:
                     leaves.append(node)
-                    scions.append(n_nodes + np.arange(len(node)))
-                    parts.append(grove)
-                    n_nodes += grove.node_count
-        return grafted(parts, np.concatenate(leaves), np.concatenate(scions))[0]
+                    replacements.append(n_nodes + np.arange(len(node)))
+                    parts.append(subtrees)
+                    n_nodes += subtrees.node_count
+        return grafted(parts, np.concatenate(leaves), np.concatenate(replacements))[0]
 
 
 class _SubtreePolicy(CartPolicy):
-    def __init__(self, workspace: CartWorkspace[Level], problem: Problem, stems: Stems) -> None:
+    def __init__(
+        self, workspace: CartWorkspace[Level], problem: Problem, roots: SubtreeRoots
+    ) -> None:
         super().__init__(workspace, problem)
         if problem.is_constrained:
-            self._constraints = constraints = _StemConstraints(problem)
-            constraints.inherit(stems)
+            self._constraints = constraints = _InheritedConstraints(problem)
+            constraints.inherit(roots)
 
 
-def _set_aside(holding: Holding, node: np.ndarray, number: np.ndarray) -> None:
-    own = np.flatnonzero(holding.shard.n_rows[node])
+def _set_aside(worker: WorkerState, node: np.ndarray, number: np.ndarray) -> None:
+    own = np.flatnonzero(worker.shard.n_rows[node])
     if len(own):
-        rows = holding.shard.rows_of(node[own]).astype(np.int32)
-        each = np.split(rows, holding.shard.n_rows[node[own]].cumsum()[:-1])
-        holding.kept.setdefault("stems", {}).update(zip(number[own].tolist(), each, strict=True))
+        rows = worker.shard.rows_of(node[own]).astype(np.int32)
+        each = np.split(rows, worker.shard.n_rows[node[own]].cumsum()[:-1])
+        worker.kept.setdefault("roots", {}).update(zip(number[own].tolist(), each, strict=True))
 
 
 def _pack(
-    holding: Holding, wanted: dict[int, np.ndarray]
+    worker: WorkerState, wanted: dict[int, np.ndarray]
 ) -> dict[int, tuple[ShardRows, np.ndarray]]:
-    kept, none, parcels = holding.kept.get("stems", {}), np.empty(0, np.int32), {}
-    source = holding.rows._replace(weights=holding.tree_weights)
+    kept, none, parcels = worker.kept.get("roots", {}), np.empty(0, np.int32), {}
+    source = worker.rows._replace(weights=worker.tree_weights)
     for rank, numbers in wanted.items():
         rows = [kept.pop(number, none) for number in numbers.tolist()]
         parcels[rank] = source.take(np.concatenate(rows)), np.array(list(map(len, rows)))
@@ -152,26 +156,30 @@ def _pack(
 
 
 def _finish(
-    holding: Holding, parcels: dict[int, tuple[ShardRows, np.ndarray]], stems: Stems
-) -> list[tuple[np.ndarray, Grove]]:
+    worker: WorkerState,
+    parcels: dict[int, tuple[ShardRows, np.ndarray]],
+    roots: SubtreeRoots,
+) -> list[tuple[np.ndarray, JoinedSubtrees]]:
     order = by_group([n_rows for _, n_rows in parcels.values()])
-    rows, groves = ShardRows.join([own for own, _ in parcels.values()]), []
+    rows, finished = ShardRows.join([own for own, _ in parcels.values()]), []
     parcels.clear()
-    for levels_left in np.unique(stems.levels_left).tolist():
-        are_alike = stems.levels_left == levels_left
-        own = stems.at(np.flatnonzero(are_alike))
-        own_rows = rows.take(order[are_alike.repeat(stems.n_rows)])
-        groves.append((own.node, _grow(holding, own_rows, own, levels_left)))
-    return groves
+    for levels_left in np.unique(roots.levels_left).tolist():
+        are_alike = roots.levels_left == levels_left
+        own = roots.at(np.flatnonzero(are_alike))
+        own_rows = rows.take(order[are_alike.repeat(roots.n_rows)])
+        finished.append((own.node, _grow(worker, own_rows, own, levels_left)))
+    return finished
 
 
-def _grow(holding: Holding, rows: ShardRows, stems: Stems, max_depth: int) -> Grove:
-    whole: Problem = holding.problem
+def _grow(
+    worker: WorkerState, rows: ShardRows, roots: SubtreeRoots, max_depth: int
+) -> JoinedSubtrees:
+    whole: Problem = worker.problem
     limits = replace(whole.limits, max_depth=max_depth)
     problem = replace(whole, table=rows.table, targets=rows.targets, weights=None, limits=limits)
-    with holding.backend().encode(problem) as encoded:
-        workspace = encoded.subtrees(stems, None if rows.weights is None else rows.weights.T)
-        policy = _SubtreePolicy(workspace, problem, stems)
-        grow(workspace, policy, holding.check_wanted)
+    with worker.backend().encode(problem) as encoded:
+        workspace = encoded.subtrees(roots, None if rows.weights is None else rows.weights.T)
+        policy = _SubtreePolicy(workspace, problem, roots)
+        grow(workspace, policy, worker.check_wanted)
         joined = policy.make_tree(workspace.grown())
-    return Grove(**joined.__getstate__(), n_roots=len(stems.node))
+    return JoinedSubtrees(**joined.__getstate__(), n_roots=len(roots.node))

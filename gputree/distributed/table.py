@@ -11,7 +11,7 @@ import numpy as np
 from gputree.backends import switch
 from gputree.cells import check_shape
 from gputree.distributed.columns import Outline, distinct_values
-from gputree.distributed.member import Holding
+from gputree.distributed.member import WorkerState
 from gputree.distributed.partitions import MisalignedError, paired, require_table
 from gputree.distributed.ranks import Ranks
 from gputree.distributed.rows import Piece, ShardRows
@@ -124,13 +124,13 @@ def in_order(parts: list[np.ndarray], row_numbers: list[list[range]]) -> np.ndar
     return whole
 
 
-def _column(holding: Holding, name: str) -> np.ndarray:
-    return getattr(holding.rows, name)
+def _column(worker: WorkerState, name: str) -> np.ndarray:
+    return getattr(worker.rows, name)
 
 
-def _survey(holding: Holding) -> Survey:
-    n_rows = [len(piece.rows.table) if piece else 0 for piece in holding.pieces]
-    pieces = holding.pieces = list(filter(None, holding.pieces))
+def _survey(worker: WorkerState) -> Survey:
+    n_rows = [len(piece.rows.table) if piece else 0 for piece in worker.pieces]
+    pieces = worker.pieces = list(filter(None, worker.pieces))
     outline = reduce(Outline.joined, map(Outline.of, pieces)) if pieces else None
     dtypes = list({piece.rows.table.dtype for piece in pieces})
     n_outputs = pieces[0].rows.targets.shape[1] if pieces else 0
@@ -138,25 +138,25 @@ def _survey(holding: Holding) -> Survey:
 
 
 def _assemble(
-    holding: Holding,
+    worker: WorkerState,
     schema: Schema,
     dtype: np.dtype,
     n_cells: int,
     row_numbers: list[range],
     class_numbers: list[np.ndarray] | None,
 ) -> int | None:
-    backend = switch.resolve_backend(holding.settings.backend, n_cells)
-    holding.settings = holding.settings._replace(backend=backend)
-    holding.row_numbers, pieces = row_numbers, holding.pieces
+    backend = switch.resolve_backend(worker.settings.backend, n_cells)
+    worker.settings = worker.settings._replace(backend=backend)
+    worker.row_numbers, pieces = row_numbers, worker.pieces
     if pieces:
         targets = [piece.rows.targets for piece in pieces]
         if class_numbers:
             targets = [new.take(own) for new, own in zip(class_numbers, targets, strict=True)]
         weights = _joined_weights([piece.rows for piece in pieces])
-        table = _joined_table(holding, schema, dtype, sum(map(len, row_numbers)))
-        holding.rows = ShardRows(table, np.concatenate(targets), weights)
+        table = _joined_table(worker, schema, dtype, sum(map(len, row_numbers)))
+        worker.rows = ShardRows(table, np.concatenate(targets), weights)
     for at in range(schema.n_features):
-        holding.kept.pop(("ranks", at), None)
+        worker.kept.pop(("ranks", at), None)
     return switch.cuda_backend().device.free_bytes() if backend == "cuda" else None
 
 
@@ -168,8 +168,8 @@ def _joined_weights(parts: list[ShardRows]) -> np.ndarray | None:
     )
 
 
-def _joined_table(holding: Holding, schema: Schema, dtype: np.dtype, n_rows: int) -> np.ndarray:
-    pieces = holding.pieces
+def _joined_table(worker: WorkerState, schema: Schema, dtype: np.dtype, n_rows: int) -> np.ndarray:
+    pieces = worker.pieces
     if len(pieces) == 1 and schema.is_numeric:
         return np.ascontiguousarray(pieces.pop().rows.table, dtype)
     # The table takes up memory only as it is filled, and each piece goes once it is copied.
@@ -181,7 +181,7 @@ def _joined_table(holding: Holding, schema: Schema, dtype: np.dtype, n_rows: int
         for at, (own, common) in enumerate(zip(piece.schema.columns, schema.columns, strict=True)):
             if isinstance(common, RankedColumn):
                 values, codes = distinct_values(piece, at, common.cuts.dtype)
-                all_values, ranks = holding.kept["ranks", at]
+                all_values, ranks = worker.kept["ranks", at]
                 block[:, at] = _recoded(codes, ranks.take(all_values.searchsorted(values)))
             elif isinstance(own, CategoryColumn) and isinstance(common, CategoryColumn):
                 block[:, at] = _recoded(block[:, at], common.encode(own.levels))

@@ -114,7 +114,7 @@ class Team:
         self._actors = self.results(self._futures)
 
     def ask(self, function: Callable[..., Any], arguments: Arguments) -> list[Any]:
-        """Call `function(holding, *arguments)` on these members."""
+        """Call `function(worker, *arguments)` on these members."""
         return self._call("run", {r: (Sealed((function, own)),) for r, own in arguments.items()})
 
     def ask_all(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:

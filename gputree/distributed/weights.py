@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.distributed.member import Holding
+from gputree.distributed.member import WorkerState
 from gputree.engine.draws import DRAWS_AT_ONCE, Sampling
 from gputree.ranges import offsets, slices
 
@@ -40,30 +40,32 @@ class OwnDraws(NamedTuple):
         return counts
 
 
-def class_counts(holding: Holding, n_classes: int) -> np.ndarray:
-    return np.bincount(holding.rows.targets.ravel(), minlength=n_classes)
+def class_counts(worker: WorkerState, n_classes: int) -> np.ndarray:
+    return np.bincount(worker.rows.targets.ravel(), minlength=n_classes)
 
 
-def target_range(holding: Holding) -> tuple[float, float]:
-    return holding.rows.targets.min(), holding.rows.targets.max()
+def target_range(worker: WorkerState) -> tuple[float, float]:
+    return worker.rows.targets.min(), worker.rows.targets.max()
 
 
-def weight_range(holding: Holding) -> tuple[float, float]:
-    weights = holding.rows.weights
+def weight_range(worker: WorkerState) -> tuple[float, float]:
+    weights = worker.rows.weights
     return (1.0, 1.0) if weights is None else (weights.min(), weights.max())
 
 
-def reweigh(holding: Holding, weigh: Callable[[np.ndarray | None, np.ndarray], np.ndarray]) -> None:
+def reweigh(
+    worker: WorkerState, weigh: Callable[[np.ndarray | None, np.ndarray], np.ndarray]
+) -> None:
     """`weigh` takes the weights and the targets."""
-    set_weights(holding, weigh(holding.rows.weights, holding.rows.targets))
+    set_weights(worker, weigh(worker.rows.weights, worker.rows.targets))
 
 
-def set_weights(holding: Holding, weights: np.ndarray | None) -> None:
+def set_weights(worker: WorkerState, weights: np.ndarray | None) -> None:
     weights = None if weights is None else weights.reshape(-1, 1)
-    holding.rows = holding.rows._replace(weights=weights)
+    worker.rows = worker.rows._replace(weights=weights)
 
 
-def settle_weights(holding: Holding, are_weighted: bool) -> None:
+def settle_weights(worker: WorkerState, are_weighted: bool) -> None:
     """Let all the workers have weights, or none of them."""
-    if not are_weighted or holding.rows.weights is None:
-        set_weights(holding, np.ones(len(holding.rows.table)) if are_weighted else None)
+    if not are_weighted or worker.rows.weights is None:
+        set_weights(worker, np.ones(len(worker.rows.table)) if are_weighted else None)

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from gputree.cells import MAX_EXACT_INTEGER, UnusableValueError, float_type
+from gputree.cells import MAX_EXACT_INTEGER, HostTable, UnusableValueError, float_type
 from gputree.ranges import gather, slices, spread
 
 MAX_GROUP_WIDTH = 48  # features handled together, so that their histograms stay in cache
 
 
 class Table:
-    def __init__(self, array: Any) -> None:
-        self.array = array
+    def __init__(self, array: HostTable) -> None:
+        self.array: Any = array  # dense or sparse, as the subclass says
         self.n_rows, self.n_features = array.shape
         self.dtype = float_type(array.dtype)
         n_groups = -(-self.n_features // MAX_GROUP_WIDTH)
@@ -78,7 +78,7 @@ class SparseTable(Table):
         return bool(np.isnan(self.array.data).any())  # the estimator has refused infinity
 
 
-def as_table(array: Any) -> Table:
+def as_table(array: HostTable) -> Table:
     if not isinstance(array, np.ndarray):
         return SparseTable(array)
     return Table(array if array.flags.forc else array.copy(order="K"))

@@ -125,12 +125,12 @@ class Features:
 
 
 @dataclass(frozen=True)
-class Problem:
-    """Checked training data. Each array is NumPy's, or already the backend's own."""
+class Problem[Cells, Column]:
+    """Checked training data: on the host, already on the GPU, or on a cluster's workers."""
 
-    table: Any  # (rows, features), or a canonical SciPy CSR array
-    targets: Any  # (rows, outputs): float64, or class numbers that run on through the outputs
-    weights: Any | None  # (rows, 1), float64
+    table: Cells  # (rows, features), or a canonical SciPy CSR array
+    targets: Column  # (rows, outputs): float64, or class numbers that run on through the outputs
+    weights: Column | None  # (rows, 1), float64
     criterion: Criterion
     limits: Limits
     features: Features

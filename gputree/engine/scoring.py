@@ -7,7 +7,7 @@ sums have the terms or channels on their first axis. docs/architecture.md explai
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -127,7 +127,9 @@ def real(sums: np.ndarray) -> np.ndarray:
     return sums.astype(np.float64)
 
 
-def _divergence(part: Any, total: Any, side: Any, weight: Any, log: Logarithm) -> np.ndarray:
+def _divergence(
+    part: np.ndarray, total: np.ndarray, side: np.ndarray, weight: np.ndarray, log: Logarithm
+) -> np.ndarray:
     return part * log(np.maximum(part * weight, 1) / np.maximum(side * total, 1))
 
 
@@ -224,9 +226,11 @@ class Scorer:
     def restricts_sums(self) -> bool:
         return self.table.bounds is not None or self.criterion.name == "poisson"
 
-    def admits_sums(self, left: np.ndarray, left_weight: np.ndarray, direction: Any) -> Any:
+    def admits_sums(
+        self, left: np.ndarray, left_weight: np.ndarray, direction: np.ndarray | int
+    ) -> np.ndarray | bool:
         """`direction` is the monotonic constraint on the cut's feature."""
-        admitted: Any = True
+        admitted: np.ndarray | bool = True
         if self.criterion.name == "poisson":  # a mean of 0 has infinite loss on any other value
             admitted = ((left > 0) & (left < self.total)).all(axis=0)
         if self.table.bounds is not None:
@@ -243,8 +247,8 @@ class Scorer:
         left_weight: np.ndarray,
         left_value: np.ndarray,
         right_value: np.ndarray,
-        direction: Any,
-    ) -> Any:
+        direction: np.ndarray | int,
+    ) -> np.ndarray | bool:
         if self.table.bounds is None:
             return True
         min_weight, lower, upper = (part.take(self.nodes) for part in self.table.bounds)
@@ -254,7 +258,7 @@ class Scorer:
         is_heavy = np.minimum(left_weight, self.weight - left_weight) >= min_weight
         return is_heavy & (is_monotone | (direction == 0))
 
-    def admitted_score(self, sums: np.ndarray, direction: Any) -> np.ndarray:
+    def admitted_score(self, sums: np.ndarray, direction: np.ndarray | int) -> np.ndarray:
         """The score of a cut with these channels on its left; -1 if it is not admissible."""
         left, left_weight, rows = self.sides(sums)
         admitted = self.admits_rows(rows) & self.admits_sums(left, left_weight, direction)

@@ -1,7 +1,6 @@
 """Running a trial on the GPU and in NumPy, once, and acting on the result."""
 
 from contextvars import Context
-from typing import Any
 
 import numpy as np
 
@@ -76,7 +75,7 @@ def _agrees(gpu: Backend, trial: Trial, problem: Problem) -> bool:
     return True
 
 
-def _are_equal(found: Any, expected: Any) -> bool:
+def _are_equal(found: object, expected: object) -> bool:
     if isinstance(expected, np.ndarray):
-        return np.array_equal(found, expected, equal_nan=True)
+        return np.array_equal(np.asarray(found), expected, equal_nan=True)
     return found == expected

@@ -5,7 +5,6 @@ A trial yields its results one by one, so that nothing is run on a tree already 
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from gputree.engine.protocols.core import Roots, Workspace
 from gputree.engine.protocols.hoeffding import LEAF_BINS, N_EDGES, RoutedRows, n_places
 from gputree.tree import Tree
 
-Trial = Callable[[Backend, Problem], Iterator[Any]]
+Trial = Callable[[Backend, Problem], Iterator[Tree | np.ndarray]]
 
 # A stream sets up no `Problem`. This one is of the kind that its kernel is compiled for.
 STREAM = Problem(
@@ -39,16 +38,16 @@ STREAM = Problem(
 )
 
 
-def cart(backend: Backend, problem: Problem) -> Iterator[Any]:
+def cart(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
     """Also for forests and incremental trees."""
     yield from _binary_trees(backend, problem, CartPolicy)
 
 
-def oblique(backend: Backend, problem: Problem) -> Iterator[Any]:
+def oblique(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
     yield from _binary_trees(backend, problem, ObliquePolicy, _setup(problem), 3)
 
 
-def linear(backend: Backend, problem: Problem) -> Iterator[Any]:
+def linear(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
     problem, setup = _shallow(problem), _setup(problem)
     settings = setup, ColumnRoles.of_numbers(len(setup.plan.columns)), 5, 0.0, False
     with backend.encode(problem) as encoded:
@@ -57,14 +56,14 @@ def linear(backend: Backend, problem: Problem) -> Iterator[Any]:
     yield np.concatenate([each.scatter.products for each in policy.leaves])
 
 
-def c45(backend: Backend, problem: Problem) -> Iterator[Any]:
+def c45(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
     shares_rows = problem.criterion.weighted
     if not shares_rows:  # rows with gaps are shared out as weights, so this kind has none
         problem = replace(problem, table=np.nan_to_num(problem.table))
     yield _multiway_tree(backend, problem, C45Policy, shares_rows, 2, problem.features.n_levels)
 
 
-def coded(backend: Backend, problem: Problem) -> Iterator[Any]:
+def coded(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
     """For ID3 and CHAID, whose columns all hold codes."""
     n_levels = np.where(problem.features.n_levels, problem.features.n_levels, 4)
     table = (problem.table % n_levels).astype(problem.table.dtype)
@@ -73,7 +72,7 @@ def coded(backend: Backend, problem: Problem) -> Iterator[Any]:
     yield _multiway_tree(backend, problem, ChaidPolicy, rules, n_levels == 4)
 
 
-def stream(backend: Backend, problem: Problem) -> Iterator[Any]:
+def stream(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
     table, n_levels, n_leaves = problem.table, problem.features.n_levels, 3
     edges = np.full((n_leaves, len(n_levels), LEAF_BINS), np.inf)
     edges[:, n_levels == 0, :N_EDGES] = np.nan_to_num(table[:N_EDGES, n_levels == 0]).T
@@ -85,12 +84,13 @@ def stream(backend: Backend, problem: Problem) -> Iterator[Any]:
     yield sums
     # A stream finds each row's leaf on the GPU too.
     tree = next(cart(create_backend("numpy", 1), problem))
+    assert isinstance(tree, Tree)
     yield backend.predict(tree, table, None)
 
 
 def _binary_trees(
-    backend: Backend, problem: Problem, policy_class: type[CartPolicy], *settings: Any
-) -> Iterator[Any]:
+    backend: Backend, problem: Problem, policy_class: type[CartPolicy], *settings: object
+) -> Iterator[Tree | np.ndarray]:
     n_rows, roots = problem.table.shape[0], Roots.of(problem.features)
     with backend.encode(problem) as encoded:
         if problem.criterion.whole_weights:
@@ -104,7 +104,7 @@ def _binary_trees(
 
 
 def _multiway_tree(
-    backend: Backend, problem: Problem, policy_class: type[MultiwayPolicy], *settings: Any
+    backend: Backend, problem: Problem, policy_class: type[MultiwayPolicy], *settings: object
 ) -> Tree:
     problem = _shallow(problem)
     with backend.encode(problem) as encoded:
@@ -113,7 +113,7 @@ def _multiway_tree(
 
 
 def _grown[AnyPolicy: Policy](
-    workspace: Workspace, make_policy: Callable[..., AnyPolicy], problem: Problem, *settings: Any
+    workspace: Workspace, make_policy: Callable[..., AnyPolicy], problem: Problem, *settings: object
 ) -> AnyPolicy:
     policy = make_policy(workspace, problem, *settings)
     grow(workspace, policy, lambda level: None)

@@ -18,7 +18,7 @@ from gputree.engine.trainer import MakePolicy, Trainer
 # isort: split
 from gputree.distributed import weights as weighing
 from gputree.distributed.encoded import ShardedEncoded
-from gputree.distributed.member import Holding
+from gputree.distributed.member import WorkerState
 from gputree.distributed.partitions import MisalignedError
 from gputree.distributed.rows import Piece, ShardRows
 from gputree.distributed.subtrees import ShardedPolicy
@@ -82,7 +82,7 @@ class ShardedData(TrainingData):
 
 
 class _WorkerData(TrainingData):
-    """The whole table on one worker. `source` is its `Holding`."""
+    """The whole table on one worker. `source` is its `WorkerState`."""
 
     def trainer(
         self, problem: Problem, encoded: Any, follow_tree: Any, make_policy: MakePolicy = CartPolicy
@@ -90,20 +90,20 @@ class _WorkerData(TrainingData):
         return super().trainer(problem, encoded, lambda: self.source.check_wanted, make_policy)
 
 
-def _check_gpu(holding: Holding, problem: Problem, trial: Trial) -> tuple[str, str | None]:
+def _check_gpu(worker: WorkerState, problem: Problem, trial: Trial) -> tuple[str, str | None]:
     """The backend that this worker goes on with, and why it gave up its GPU, if it did."""
-    before = holding.settings.backend
-    backend = checked_backend(before, holding.requested_backend, problem, trial)
-    holding.settings = holding.settings._replace(backend=backend)
+    before = worker.settings.backend
+    backend = checked_backend(before, worker.requested_backend, problem, trial)
+    worker.settings = worker.settings._replace(backend=backend)
     return backend, None if backend == before else failure_of(problem, trial)
 
 
-def _send_rows(holding: Holding, n_receivers: int) -> dict[int, ShardRows]:
-    return dict.fromkeys(range(n_receivers), holding.rows)
+def _send_rows(worker: WorkerState, n_receivers: int) -> dict[int, ShardRows]:
+    return dict.fromkeys(range(n_receivers), worker.rows)
 
 
 def _grow_share(
-    holding: Holding,
+    worker: WorkerState,
     parcels: dict[int, ShardRows],
     row_numbers: list[list[range]],
     schema: Schema,
@@ -116,8 +116,8 @@ def _grow_share(
         None if own[0] is None else in_order(list(own), numbers) for own in columns
     )
     parcels.clear()
-    data = _WorkerData(holding.settings.backend, schema, table, targets, weights, classes, holding)
-    return grow(data, seeds, holding.threads.count)
+    data = _WorkerData(worker.settings.backend, schema, table, targets, weights, classes, worker)
+    return grow(data, seeds, worker.threads.count)
 
 
 @contextmanager

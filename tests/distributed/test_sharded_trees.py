@@ -96,9 +96,9 @@ def test_y_may_be_partitioned_otherwise_or_not_at_all():
 def test_subtrees_are_finished_on_every_worker(monkeypatch):
     grow, finished = subtrees._grow, {}
 
-    def record(holding, rows, *others):
-        finished[id(holding)] = finished.get(id(holding), 0) + len(rows.table)
-        return grow(holding, rows, *others)
+    def record(worker, rows, *others):
+        finished[id(worker)] = finished.get(id(worker), 0) + len(rows.table)
+        return grow(worker, rows, *others)
 
     monkeypatch.setattr(subtrees, "_grow", record)
     assert_same_model(Regressor(max_depth=9), X, TARGET)

@@ -24,7 +24,7 @@ from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Binned, Column
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
-from gputree.engine.protocols.shards import SharedBins, Stems
+from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
 from gputree.threads import Threads
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
@@ -112,8 +112,8 @@ class CudaEncoded:
     def workspace(self, roots: Roots | None = None) -> CudaWorkspace:
         return CudaWorkspace(self.training, roots or Roots.of(self.training.features))
 
-    def subtrees(self, stems: Stems, weights: np.ndarray | None) -> CudaSubtrees:
-        return CudaSubtrees(self.training, weights, stems)
+    def subtrees(self, roots: SubtreeRoots, weights: np.ndarray | None) -> CudaSubtrees:
+        return CudaSubtrees(self.training, weights, roots)
 
     def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> DeviceArray:
         return bootstrap(self.training, sampling, seeds)

@@ -17,7 +17,7 @@ from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.engine.candidates import Candidates
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import LARGE_NODE, MISSING_BIN, N_BINS, Groups, Roots
-from gputree.engine.protocols.shards import SharedBins, Stems
+from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
 from gputree.engine.scoring import Grid
 from gputree.engine.thresholds import Batch
 from gputree.ranges import offsets
@@ -191,16 +191,16 @@ class CudaShard:
 
 
 class CudaSubtrees(CudaWorkspace):
-    def __init__(self, training: Training, weights: np.ndarray | None, stems: Stems) -> None:
-        super().__init__(training, Roots(stems.path, weights))
-        self._stems = stems
+    def __init__(self, training: Training, weights: np.ndarray | None, roots: SubtreeRoots) -> None:
+        super().__init__(training, Roots(roots.path, weights))
+        self._subtree_roots = roots
 
     def root(self) -> Level:
-        training, runtime, stems = self.training, self.training.runtime, self._stems
-        weight, shift = stems.root
+        training, runtime, roots = self.training, self.training.runtime, self._subtree_roots
+        weight, shift = roots.root
         self._root = runtime.upload(runtime.struct("Node", weight=weight, weight_shift=shift))
-        nodes = levels.listed_nodes(training, stems.n_rows, np.arange(len(stems.node)), stems.path)
+        nodes = levels.listed_nodes(training, roots.n_rows, np.arange(len(roots.node)), roots.path)
         runtime.device.copy_in(nodes.rows.address, np.arange(training.table.n_rows, dtype=np.int32))
-        parents = runtime.struct("Node", len(stems.node))
-        self._inherited_outputs = _put_grid(training, parents, stems.grid)  # kept alive
+        parents = runtime.struct("Node", len(roots.node))
+        self._inherited_outputs = _put_grid(training, parents, roots.grid)  # kept alive
         return levels.summarise(training, nodes, None, runtime.upload(parents))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -18,13 +18,14 @@ from gputree.backends.numpy.processes import map_in_processes, may_start_process
 from gputree.backends.numpy.shards.shard import NumpyShard, NumpySubtrees
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.workspace import NumpyWorkspace
+from gputree.cells import HostTable
 from gputree.engine.draws import Sampling
 from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem, label_type
 from gputree.engine.protocols.backend import Binned, Column, Job
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
-from gputree.engine.protocols.shards import SharedBins, Stems
+from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
 from gputree.threads import Threads, threads
 from gputree.tree import Tree
 from gputree.tree.decision import predicted_class
@@ -52,7 +53,9 @@ def _sizes_for(problem: Problem) -> tuning.Tuning:
     return replace(sizes, small_node_rows=n_rows)
 
 
-def _counted_classes(column: np.ndarray, lowest: Any, span: int) -> tuple[np.ndarray, np.ndarray]:
+def _counted_classes(
+    column: np.ndarray, lowest: np.integer, span: int
+) -> tuple[np.ndarray, np.ndarray]:
     # The casts may wrap around, but the difference fits, so it comes out right.
     index = np.subtract(column, lowest, dtype=np.min_scalar_type(span), casting="unsafe")
     if span and np.count_nonzero(is_highest := index == span) == np.count_nonzero(index):
@@ -96,38 +99,40 @@ class NumpyBackend:
         sizes, table = _sizes_for(problem), as_table(problem.table)
         with threads(self._n_jobs) as pool:
             bins = (
-                with_rows(binned.bins, table, binned.rows) if binned else encode(table, sizes, pool)
+                with_rows(cast(Bins, binned.bins), table, binned.rows)
+                if binned
+                else encode(table, sizes, pool)
             )
             yield NumpyEncoded(Training.of(problem, table, bins, sizes, pool))
 
     def shard(self, problem: Problem, bins: SharedBins, threads: Threads) -> NumpyShard:
         return NumpyShard(problem, bins, tuning.current(tuning.NUMPY), threads)
 
-    def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> np.ndarray:
+    def predict(self, tree: Tree, table: HostTable, outputs: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:
             return predict(tree, table, outputs, pool)
 
     def stream_histogram(self, rows: RoutedRows) -> Additions:
         return stream_histogram(rows)
 
-    def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> np.ndarray:
+    def blend(self, tree: MultiwayTree, table: HostTable, labels: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:
             return blend(tree, table, labels, pool)
 
-    def evaluate(self, tree: LinearTree, table: Any) -> np.ndarray:
+    def evaluate(self, tree: LinearTree, table: HostTable) -> np.ndarray:
         with self._threads_for(table) as pool:
             return evaluate(tree, table, pool)
 
-    def forest_leaves(self, forest: Forest, table: Any) -> np.ndarray:
+    def forest_leaves(self, forest: Forest, table: HostTable) -> np.ndarray:
         with self._threads_for(table, len(forest.trees)) as pool:
             return forest_leaves(forest, table, pool)
 
-    def average(self, forest: Forest, table: Any, labels: np.ndarray | None) -> np.ndarray:
+    def average(self, forest: Forest, table: HostTable, labels: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table, len(forest.trees)) as pool:
             means = average(forest, table, pool)
         return means if labels is None else labels.take(predicted_class(means))
 
-    def _threads_for(self, table: Any, n_trees: int = 1) -> AbstractContextManager[Threads]:
+    def _threads_for(self, table: HostTable, n_trees: int = 1) -> AbstractContextManager[Threads]:
         is_small = table.shape[0] * n_trees <= BLOCK_ROWS
         return nullcontext(ONE_THREAD) if is_small else threads(self._n_jobs)
 
@@ -147,8 +152,8 @@ class NumpyEncoded:
     def workspace(self, roots: Roots | None = None) -> NumpyWorkspace:
         return NumpyWorkspace(self.training, roots or Roots.of(self.training.features))
 
-    def subtrees(self, stems: Stems, weights: np.ndarray | None) -> NumpySubtrees:
-        return NumpySubtrees(self.training, weights, stems)
+    def subtrees(self, roots: SubtreeRoots, weights: np.ndarray | None) -> NumpySubtrees:
+        return NumpySubtrees(self.training, weights, roots)
 
     def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> np.ndarray:
         counts = np.stack([sampling.counts(seed) for seed in seeds])

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from gputree.arrays import Array
+from gputree.cells import HostTable
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.cart import CartWorkspace
@@ -15,7 +17,7 @@ from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.engine.protocols.incremental import IncrementalWorkspace
 from gputree.engine.protocols.linear import LinearWorkspace
 from gputree.engine.protocols.multiway import MultiwayWorkspace
-from gputree.engine.protocols.shards import Shard, SharedBins, Stems
+from gputree.engine.protocols.shards import Shard, SharedBins, SubtreeRoots
 from gputree.threads import Threads
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
@@ -25,10 +27,10 @@ from gputree.tuning import Tuning
 
 
 @dataclass(frozen=True)
-class Column:
+class Column[Own]:
     """Numbers as float64, with their range; the range is NaN if any value is."""
 
-    values: Any
+    values: Own
     lowest: float
     highest: float
 
@@ -36,7 +38,7 @@ class Column:
 class Binned(NamedTuple):
     """An earlier encoding's `bins`, of the same table but for these rows, which it left unused."""
 
-    bins: Any
+    bins: object
     rows: slice
 
 
@@ -61,16 +63,16 @@ class Encoded(Protocol):
     def tuning(self) -> Tuning: ...
 
     @property
-    def bins(self) -> Any:
+    def bins(self) -> object:
         """For `Binned`, if that saves this backend any time."""
 
     def workspace(self, roots: Roots | None = None) -> FullWorkspace:
         """By default, for one tree with the problem's own seed."""
 
-    def subtrees(self, stems: Stems, weights: np.ndarray | None) -> CartWorkspace:
+    def subtrees(self, roots: SubtreeRoots, weights: np.ndarray | None) -> CartWorkspace:
         """For growing these nodes of a sharded tree further. The table holds just their rows."""
 
-    def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> Any:
+    def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> Array:
         """Each tree's count of draws of each row, for `Roots.weights`."""
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray: ...
@@ -84,12 +86,14 @@ class Encoded(Protocol):
         """Do whole jobs, side by side where that is faster."""
 
 
-class Backend(Protocol):
+class Backend[Own](Protocol):
+    """`Own` is the backend's type of array. Predictions lie where their table does."""
+
     name: str
 
-    def read_column(self, column: Any) -> Column: ...
+    def read_column(self, column: Own) -> Column[Own]: ...
 
-    def read_classes(self, column: Any) -> tuple[np.ndarray, Any]:
+    def read_classes(self, column: Own) -> tuple[np.ndarray, Own]:
         """The sorted distinct labels, and each row's index into them."""
 
     def encode(
@@ -99,20 +103,26 @@ class Backend(Protocol):
     def shard(self, problem: Problem, bins: SharedBins, threads: Threads) -> Shard:
         """Hold the problem's rows as one worker's part of a larger table."""
 
-    def predict(self, tree: Tree, table: Any, outputs: np.ndarray | None) -> Any:
+    def predict(
+        self, tree: Tree, table: Own | HostTable, outputs: np.ndarray | None
+    ) -> Own | np.ndarray:
         """Each row's leaf number, or that leaf's entry in `outputs`, where the table is."""
 
     def stream_histogram(self, rows: RoutedRows) -> Additions:
         """What these rows add to the histograms of a stream's leaves."""
 
-    def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
+    def blend(
+        self, tree: MultiwayTree, table: Own | HostTable, labels: np.ndarray | None
+    ) -> Own | np.ndarray:
         """Each row's probabilities, its missing values being shared; or its likeliest label."""
 
-    def evaluate(self, tree: LinearTree, table: Any) -> Any:
+    def evaluate(self, tree: LinearTree, table: Own | HostTable) -> Own | np.ndarray:
         """The value of the linear model in each row's leaf."""
 
-    def forest_leaves(self, forest: Forest, table: Any) -> Any:
+    def forest_leaves(self, forest: Forest, table: Own | HostTable) -> Own | np.ndarray:
         """Shaped (rows, trees)."""
 
-    def average(self, forest: Forest, table: Any, labels: np.ndarray | None) -> Any:
+    def average(
+        self, forest: Forest, table: Own | HostTable, labels: np.ndarray | None
+    ) -> Own | np.ndarray:
         """Each row's mean of the values of its leaves; or the label with the highest."""

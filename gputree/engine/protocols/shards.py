@@ -10,7 +10,7 @@ import numpy as np
 
 from gputree.engine.candidates import Candidates
 from gputree.engine.protocols.cart import CartWorkspace
-from gputree.engine.protocols.core import Groups, Roots
+from gputree.engine.protocols.core import Groups, Level, Roots
 from gputree.engine.scoring import Grid, NodeTable
 from gputree.engine.thresholds import Insides
 from gputree.threads import Threads
@@ -29,7 +29,7 @@ class RootWeight(NamedTuple):
         return cls(int(root.weight[0]), int(root.grid.weight_shift[0]))
 
 
-class Stems(NamedTuple):
+class SubtreeRoots(NamedTuple):
     """Nodes whose subtrees grow apart from their tree. Their rows follow one another."""
 
     root: RootWeight
@@ -37,12 +37,12 @@ class Stems(NamedTuple):
     n_rows: np.ndarray
     levels_left: np.ndarray
     path: np.ndarray
-    allowed: np.ndarray  # (2, stems): the range that monotonic constraints leave their values
+    allowed: np.ndarray  # (2, nodes): the range that monotonic constraints leave their values
     grid: Grid
 
-    def at(self, index: np.ndarray) -> "Stems":
+    def at(self, index: np.ndarray) -> "SubtreeRoots":
         columns: list[Any] = [np.take(column, index, axis=-1) for column in self[1:-1]]
-        return Stems(self.root, *columns, self.grid.take(index))  # type: ignore[call-arg]
+        return SubtreeRoots(self.root, *columns, self.grid.take(index))  # type: ignore[call-arg]
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -152,10 +152,10 @@ class BinCells(NamedTuple):
     start: np.ndarray  # in `order`, of each bin that is searched
 
 
-class CoordinatingWorkspace(CartWorkspace, Protocol):
+class CoordinatingWorkspace[AnyLevel: Level](CartWorkspace[AnyLevel], Protocol):
     root_weight: RootWeight
 
-    def close_nodes(self, level: Any, node: np.ndarray) -> object:
+    def close_nodes(self, level: AnyLevel, node: np.ndarray) -> AnyLevel:
         """Search these nodes no further."""
 
 

@@ -19,7 +19,7 @@ from gputree.engine.draws import child_paths
 from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import LARGE_NODE, Groups, Roots
-from gputree.engine.protocols.shards import SharedBins, Stems
+from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
 from gputree.engine.scoring import Grid, NodeTable
 from gputree.engine.thresholds import Batch, Insides
 from gputree.ranges import offsets, spread
@@ -142,19 +142,25 @@ class NumpyShard:
 
 
 class NumpySubtrees(NumpyWorkspace):
-    def __init__(self, training: Training, weights: np.ndarray | None, stems: Stems) -> None:
-        super().__init__(training, Roots(stems.path, weights))
-        self._stems = stems
+    def __init__(self, training: Training, weights: np.ndarray | None, roots: SubtreeRoots) -> None:
+        super().__init__(training, Roots(roots.path, weights))
+        self._subtree_roots = roots
 
     def root_nodes(self) -> tuple[NewNodes, Measurer]:
-        stems, rows = self._stems, np.arange(self.training.table.n_rows)
-        start, parent = offsets(stems.n_rows), np.arange(len(stems.node))
+        roots, rows = self._subtree_roots, np.arange(self.training.table.n_rows)
+        start, parent = offsets(roots.n_rows), np.arange(len(roots.node))
         new = NewNodes(
-            rows, start, stems.n_rows, parent, stems.path, stems.grid.first_weight, stems.grid
+            rows,
+            start,
+            roots.n_rows,
+            parent,
+            roots.path,
+            roots.grid.first_weight,
+            roots.grid,
         )
         return new, RowMeasurer(self.training)
 
     def root(self) -> Level:
         root = super().root()
-        self.root_weight = self._stems.root
+        self.root_weight = self._subtree_roots.root
         return root

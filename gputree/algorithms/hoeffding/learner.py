@@ -82,7 +82,7 @@ class Learner:
             end = min(start + max(period - own.n_unreviewed, 1), len(rows.table))
             self._learn_in_rounds(StreamRows(*(each[start:end] for each in rows)))
             own.tree, own.n_unreviewed = (
-                tree_updates.summed(own.tree),
+                tree_updates.with_tests_summed(own.tree),
                 own.n_unreviewed + end - start,
             )
             if own.n_unreviewed >= period:
@@ -184,7 +184,9 @@ class Learner:
         own = self.growth
         own.slot = own.slot.copy()
         own.slot[leaf] = NO_SLOT
-        own.tree, source, children = tree_updates.sprouted(own.tree, leaf, splits, own.is_weighted)
+        own.tree, source, children = tree_updates.with_splits(
+            own.tree, leaf, splits, own.is_weighted
+        )
         own.slot, own.traffic = own.slot[source], own.traffic[source]
         n_rows = own.tree.n_node_samples[children].reshape(-1, 2)
         own.traffic[children] *= (n_rows / n_rows.sum(axis=1, keepdims=True)).ravel()

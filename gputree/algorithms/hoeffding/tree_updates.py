@@ -35,14 +35,14 @@ def _with_sums(tree: Tree, by_class: np.ndarray, n_rows: np.ndarray) -> Tree:
 
 
 def with_rows(tree: Tree, leaf: np.ndarray, label: np.ndarray, weight: np.ndarray) -> Tree:
-    """Only the leaves gain them; `summed` brings the tests up to date."""
+    """Add rows to their leaves only. `with_tests_summed` brings the nodes above up to date."""
     by_class, n_rows = class_weights(tree).copy(), tree.n_node_samples.copy()
     np.add.at(by_class.reshape(-1), leaf * by_class.shape[1] + label, weight)
     np.add.at(n_rows, leaf, 1)
     return _with_sums(tree, by_class, n_rows)
 
 
-def summed(tree: Tree) -> Tree:
+def with_tests_summed(tree: Tree) -> Tree:
     by_class, n_rows = class_weights(tree).copy(), tree.n_node_samples.copy()
     tests = np.flatnonzero(~tree.is_leaf)
     for start, end in reversed([*pairwise(tests.searchsorted(tree.level_starts).tolist())]):
@@ -53,14 +53,18 @@ def summed(tree: Tree) -> Tree:
 
 
 def above(threshold: np.ndarray) -> np.ndarray:
-    """The `high` for which `low` is itself the threshold."""
+    """Return the `high` that makes `low` itself the threshold: the next float."""
     return np.nextafter(threshold, np.inf)
 
 
-def sprouted(
+def with_splits(
     tree: Tree, leaf: np.ndarray, splits: Splits, is_weighted: bool
 ) -> tuple[Tree, np.ndarray, np.ndarray]:
-    """Split these sorted leaves. Also returns each node's old number, and the new leaves."""
+    """Split these leaves, which are in ascending order.
+
+    Returns the new tree, the old number of each of its nodes (for a new leaf, its parent's), and
+    the numbers of the new leaves.
+    """
     source = np.insert(np.arange(tree.node_count), tree.first_child[leaf].repeat(2), leaf.repeat(2))
     children = tree.first_child[leaf].repeat(2) + np.arange(2 * len(leaf))
     number = np.delete(np.arange(len(source)), children)
@@ -80,7 +84,10 @@ def sprouted(
 def _shared_out(
     tree: Tree, leaf: np.ndarray, sides: np.ndarray, is_weighted: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Children divide all of a leaf's rows as its histogram divides the ones it counted."""
+    """Return the children's class weights and numbers of rows.
+
+    A histogram counted only some of its leaf's rows. All of them are divided in its proportions.
+    """
     overall = sides.sum(axis=2, keepdims=True) / sides.sum(axis=(1, 2), keepdims=True)
     counted = sides.sum(axis=1, keepdims=True)
     whole, n_rows = class_weights(tree)[leaf], tree.n_node_samples[leaf]
@@ -98,7 +105,7 @@ def _shared_out(
 def widened(
     tree: Tree, level_places: dict[int, np.ndarray], n_classes: int, class_places: np.ndarray
 ) -> Tree:
-    """The tree once its categories and classes have moved to these places."""
+    """Return the tree with its categories and classes moved to these places."""
     node, category = tree.categories.node, tree.categories.category
     low, high = tree.low.copy(), tree.high.copy()
     for at, places in level_places.items():

@@ -54,7 +54,7 @@ class CountedRows(NamedTuple):
 
     @property
     def are_repeats(self) -> bool:
-        """Whether the weights are counts, which quantizing keeps without rounding."""
+        """Whether the weights are counts of rows, which are quantized without rounding."""
         return isinstance(self.observation_weight, float)
 
 

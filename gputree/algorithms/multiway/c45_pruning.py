@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from gputree.algorithms.multiway.c45 import TOLERANCE
-from gputree.algorithms.multiway.prunable_tree import Flow, PrunableTree
+from gputree.algorithms.multiway.prunable_tree import PrunableTree, RowsAtNodes
 from gputree.tree import LEAF
 from gputree.tree.multiway import MultiwayTree
 from gputree.tree.targets import ClassWeights
@@ -65,9 +65,9 @@ class Pruner:
     def _errors(self, by_class: np.ndarray) -> np.ndarray:
         return pessimistic_errors(by_class, self.confidence)
 
-    def _prune(self, tests: np.ndarray, flow: Flow) -> Steps:
+    def _prune(self, tests: np.ndarray, rows: RowsAtNodes) -> Steps:
         tree, parts = self.tree, []
-        for onward in tree.step(flow):
+        for onward in tree.step(rows):
             children = tree.recount(onward)
             parts.append(children)
             tree.nodes["errors"][children] = self._errors(tree.by_class[children])
@@ -83,7 +83,7 @@ class Pruner:
         # Raising a leaf would give the same as pruning.
         as_raised = np.full(len(tests), np.inf)
         if self.raises and len(tried := np.flatnonzero(tree.is_test(largest))):
-            as_raised[tried] = self._errors_if_raised(tests[tried], largest[tried], flow)
+            as_raised[tried] = self._errors_if_raised(tests[tried], largest[tried], rows)
         is_cut = as_leaf <= np.minimum(as_tree, as_raised) + SLACK
         is_raised = ~is_cut & (as_raised <= as_tree + SLACK)
         tree.nodes["errors"][tests] = np.where(is_cut, as_leaf, as_tree)
@@ -91,8 +91,8 @@ class Pruner:
         tree.detach(children.compress((is_cut | is_raised).take(slot)))
         if is_raised.any():
             tree.copy_tests(largest[is_raised], tests[is_raised])
-            flow = flow.where(is_raised.take(tree.slots(tests, flow.node)))
-            yield self._prune(tests[is_raised], flow)
+            rows = rows.where(is_raised.take(tree.slots(tests, rows.node)))
+            yield self._prune(tests[is_raised], rows)
 
     def _largest(self, children: np.ndarray, slot: np.ndarray, n_tests: int) -> np.ndarray:
         """The last of each test's heaviest children."""
@@ -104,26 +104,28 @@ class Pruner:
         np.maximum.at(last, slot.take(tied), ranked.take(tied))
         return last & 0xFFFFFFFF
 
-    def _errors_if_raised(self, tests: np.ndarray, largest: np.ndarray, flow: Flow) -> np.ndarray:
+    def _errors_if_raised(
+        self, tests: np.ndarray, largest: np.ndarray, rows: RowsAtNodes
+    ) -> np.ndarray:
         """Estimate the errors of each largest child's subtree if it took all its parent's rows."""
         tree = self.tree
-        slot = tree.slots(tests, flow.node)
+        slot = tree.slots(tests, rows.node)
         # If no row is shared, the child's own rows stay where they are: only the others move.
         moves, keeps_own = slot >= 0, not tree.has_missing
         if keeps_own:
-            moves &= tree.children_of(flow) != largest.take(slot)
+            moves &= tree.children_of(rows) != largest.take(slot)
         errors = tree.nodes["errors"].take(largest) * keeps_own
         tree.nodes["owner"][largest] = np.arange(len(tests))
-        start = Flow(largest.take(slot), flow.row, flow.weight).where(moves)
+        start = RowsAtNodes(largest.take(slot), rows.row, rows.weight).where(moves)
         for leaves, by_class in self._arrivals(start):
             before = tree.by_class[leaves] * keeps_own
             change = self._errors(before + by_class) - tree.nodes["errors"].take(leaves) * keeps_own
             errors += np.bincount(tree.nodes["owner"].take(leaves), change, len(tests))
         return errors
 
-    def _arrivals(self, start: Flow) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _arrivals(self, start: RowsAtNodes) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Send rows to their leaves. Yields leaves, each once, with their weights by class."""
-        tree, waiting, arrived = self.tree, [self.tree.step(start)], list[Flow]()
+        tree, waiting, arrived = self.tree, [self.tree.step(start)], list[RowsAtNodes]()
         while waiting:
             onward = next(waiting[-1], None)
             if onward is None:
@@ -134,5 +136,5 @@ class Pruner:
                 if goes_on.any():
                     waiting.append(tree.step(onward.where(goes_on)))
             if arrived and (not waiting or sum(len(each.row) for each in arrived) > tree.max_rows):
-                yield tree.count(Flow(*map(np.concatenate, zip(*arrived, strict=True))))
+                yield tree.count(RowsAtNodes(*map(np.concatenate, zip(*arrived, strict=True))))
                 arrived.clear()

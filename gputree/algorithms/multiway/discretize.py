@@ -1,4 +1,4 @@
-"""ID3 and CHAID grow on codes: a number for each category or interval, and one for missing."""
+"""Discretizing a table for ID3 and CHAID: a code for each category or interval, and for missing."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from gputree.tree import CategoryRoutes
 from gputree.tree.multiway import MultiwayTree
 
 MAX_COMPARED_EDGES = 32  # up to here, a comparison for each edge beats a binary search
-ROUNDING = 1e-11  # of a running sum of weights, which would make their scale move a quantile
+ROUNDING = 1e-11  # slack in a running sum of weights, so that their scale cannot move a quantile
 
 
 class ColumnCodes(NamedTuple):
-    """Each code's lowest and highest training value."""
+    """Each row's code, and each code's lowest and highest training value."""
 
     codes: np.ndarray
     lowest: np.ndarray
@@ -34,7 +34,7 @@ class DiscreteTable:
         return np.array([len(each) for each in self.lowest])
 
     def with_original_values(self, tree: MultiwayTree, is_ordered: np.ndarray) -> MultiwayTree:
-        """The tree for the table's own values: runs of an ordered feature become intervals."""
+        """Turn a tree of codes into one of values: a run of ordered codes becomes an interval."""
         routes, first_code = tree.categories, self.n_levels.cumsum() - self.n_levels
         feature = tree.feature.take(routes.node)
         is_missing = routes.category == self.n_levels.take(feature)
@@ -60,7 +60,7 @@ class DiscreteTable:
 def discretize(
     table: np.ndarray, weights: np.ndarray | None, n_levels: np.ndarray, n_bins: int, pool: Threads
 ) -> DiscreteTable:
-    """Columns with `n_levels` hold codes already; the others are cut at quantiles."""
+    """Columns that have `n_levels` hold codes already. The others are cut at quantiles."""
     codes = np.empty(table.shape, np.min_scalar_type(max(n_levels.max(), n_bins)), order="F")
 
     def code(feature: int) -> tuple[np.ndarray, np.ndarray]:

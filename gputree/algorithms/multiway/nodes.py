@@ -12,7 +12,7 @@ from gputree.tree.multiway import MultiwayTree
 
 
 class Nodes(NamedTuple):
-    """The root is first. A route's child is its place among the children, in `level_order`."""
+    """The root comes first. `routes` number each node's children as `level_order` lists them."""
 
     parent: np.ndarray
     feature: np.ndarray
@@ -28,7 +28,7 @@ class Nodes(NamedTuple):
         return cls._make([*columns, CategoryRoutes.join([part.routes for part in parts])])
 
     def level_order(self, rank: np.ndarray | None = None) -> np.ndarray:
-        """The nodes that the root leads to, level by level; siblings by rank, or as they stand."""
+        """List the root's descendants level by level. `rank`, if given, orders siblings."""
         return level_order_from_parents(self.parent, rank)
 
     def tree(self, order: np.ndarray, criterion: Criterion, n_features: int) -> MultiwayTree:

@@ -1,4 +1,4 @@
-"""A C4.5 tree that pruning can rearrange, and the flow of training rows through it."""
+"""A C4.5 tree that pruning can rearrange, and sending training rows down it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,22 +15,28 @@ from gputree.tree.multiway import MultiwayTree
 from gputree.tree.targets import ClassWeights
 
 
-class Flow(NamedTuple):
-    """Rows, or parts of rows, and the node that each has reached. A node has all of its own."""
+class RowsAtNodes(NamedTuple):
+    """Rows, or fractions of rows, with the node that each has reached.
+
+    A node that appears here appears with all of its rows.
+    """
 
     node: np.ndarray
     row: np.ndarray
     weight: np.ndarray
 
-    def where(self, is_kept: np.ndarray) -> "Flow":
+    def where(self, is_kept: np.ndarray) -> "RowsAtNodes":
         kept = is_kept.nonzero()[0]
-        return self if len(kept) == len(is_kept) else Flow(*(each.take(kept) for each in self))
+        return (
+            self if len(kept) == len(is_kept) else RowsAtNodes(*(each.take(kept) for each in self))
+        )
 
 
 class PrunableTree:
-    """A node applies the `test` of some node of the original tree, and has that test's children.
+    """Each node applies the `test` of some node of the original tree, with that test's children.
 
-    A category that its test never met gets a new leaf, whose `rank` places it among its siblings.
+    Raising a subtree sends it rows that it never saw. A category that is new to a test gets a new
+    leaf, whose `rank` places it among its siblings.
     """
 
     def __init__(
@@ -55,15 +61,15 @@ class PrunableTree:
             "rank": numbers.copy(),
             "n_rows": tree.n_node_samples.copy(),
             "errors": np.zeros(tree.node_count),
-            "owner": np.zeros_like(numbers),  # a mark that children inherit as rows pass
-            "slot": np.full_like(numbers, -1),
+            "owner": np.zeros_like(numbers),  # which trial of raising sent rows here
+            "slot": np.full_like(numbers, -1),  # scratch space for `slots`
         }
         self.nodes["rank"][self._routes.child] = routes.category
 
-    def all_rows(self) -> Flow:
+    def all_rows(self) -> RowsAtNodes:
         rows = np.arange(self._table.n_rows, dtype=np.int32)
         weights = np.ones(len(rows), np.uint8) if self._weights is None else self._weights
-        return Flow(np.zeros_like(rows), rows, weights)
+        return RowsAtNodes(np.zeros_like(rows), rows, weights)
 
     def is_test(self, nodes: np.ndarray) -> np.ndarray:
         return self.nodes["feature"].take(nodes) != LEAF
@@ -77,22 +83,22 @@ class PrunableTree:
         return found
 
     def _distinct(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where each distinct node stands once, and which of those each entry is. No sort."""
+        """Like `np.unique` with `return_index` and `return_inverse`, but without sorting."""
         last = self.slots(nodes, nodes)
         once = np.flatnonzero(last == np.arange(len(nodes)))
         return once, self.slots(nodes.take(once), nodes)
 
-    def count(self, flow: Flow) -> tuple[np.ndarray, np.ndarray]:
-        """The nodes that the rows are in, and their weights by class."""
-        (once, slot), n_classes = self._distinct(flow.node), self.by_class.shape[1]
-        index = slot * n_classes + self._labels.take(flow.row)
-        by_class = np.bincount(index, flow.weight, len(once) * n_classes)
-        return flow.node.take(once).astype(np.intp), by_class.reshape(-1, n_classes)
+    def count(self, rows: RowsAtNodes) -> tuple[np.ndarray, np.ndarray]:
+        """Return the nodes that the rows are in, and those nodes' weights by class."""
+        (once, slot), n_classes = self._distinct(rows.node), self.by_class.shape[1]
+        index = slot * n_classes + self._labels.take(rows.row)
+        by_class = np.bincount(index, rows.weight, len(once) * n_classes)
+        return rows.node.take(once).astype(np.intp), by_class.reshape(-1, n_classes)
 
-    def recount(self, flow: Flow) -> np.ndarray:
-        nodes, by_class = self.count(flow)
+    def recount(self, rows: RowsAtNodes) -> np.ndarray:
+        nodes, by_class = self.count(rows)
         self.by_class[nodes] = by_class
-        self.nodes["n_rows"][nodes] = np.bincount(self.slots(nodes, flow.node))
+        self.nodes["n_rows"][nodes] = np.bincount(self.slots(nodes, rows.node))
         return nodes
 
     def detach(self, nodes: np.ndarray) -> None:
@@ -102,10 +108,10 @@ class PrunableTree:
         for name in ("test", "feature"):
             self.nodes[name][nodes] = self.nodes[name][sources]
 
-    def children_of(self, flow: Flow) -> np.ndarray:
-        """NO_CHILD for a missing value."""
-        tree, test = self._original, self.nodes["test"].take(flow.node)
-        values = self._table.cells(flow.row.astype(np.intp), tree.feature.take(test))
+    def children_of(self, rows: RowsAtNodes) -> np.ndarray:
+        """Return the child that each row goes to, or NO_CHILD if its value is missing."""
+        tree, test = self._original, self.nodes["test"].take(rows.node)
+        values = self._table.cells(rows.row.astype(np.intp), tree.feature.take(test))
         child = tree.first_child.take(test) + (values > tree.threshold.take(test))
         is_known = values == values
         if len(self._routes.keys):
@@ -137,18 +143,20 @@ class PrunableTree:
                 self.nodes[name] = np.pad(values, (0, room), constant_values=fills.get(name, 0))
         return np.arange(self._size - count, self._size)
 
-    def step(self, flow: Flow) -> Iterator[Flow]:
-        """The rows one level down, in parts if sharing them makes too many."""
-        child = self.children_of(flow)
+    def step(self, rows: RowsAtNodes) -> Iterator[RowsAtNodes]:
+        """Send the rows one level down, in parts if copying those with missing values needs it."""
+        child = self.children_of(rows)
         is_known = child != NO_CHILD
-        parent, known = flow.node.compress(is_known), Flow(child, *flow[1:]).where(is_known)
+        parent, known = rows.node.compress(is_known), RowsAtNodes(child, *rows[1:]).where(is_known)
         self.nodes["parent"][known.node] = parent
         self.nodes["owner"][known.node] = self.nodes["owner"].take(parent)
         if len(known.node) == len(child):
             return iter([known._replace(node=child.astype(np.int32))])
-        return self._shared(known, parent, flow.where(~is_known))
+        return self._shared(known, parent, rows.where(~is_known))
 
-    def _shared(self, known: Flow, parent: np.ndarray, missing: Flow) -> Iterator[Flow]:
+    def _shared(
+        self, known: RowsAtNodes, parent: np.ndarray, missing: RowsAtNodes
+    ) -> Iterator[RowsAtNodes]:
         once, slot = self._distinct(known.node)
         children, weight = known.node.take(once), np.bincount(slot, known.weight)
         first_sibling, family = self._distinct(parent.take(once))
@@ -162,7 +170,7 @@ class PrunableTree:
             own, copies = known.where((slot >= part.start) & (slot < part.stop)), count[part]
             source = by_family.take(start[part].repeat(copies) + places(copies))
             shared = missing.weight.take(source) * share[part].repeat(copies)
-            yield Flow(
+            yield RowsAtNodes(
                 np.append(own.node, children[part].repeat(copies)).astype(np.int32),
                 np.append(own.row, missing.row.take(source)),
                 np.append(own.weight, shared),
@@ -170,7 +178,7 @@ class PrunableTree:
 
     def finished(self, criterion: Criterion) -> MultiwayTree:
         tree, own = self._original, self.nodes
-        # A trial may have added leaves that no row reaches in the end.
+        # A trial of raising may have added leaves that no row reaches in the end.
         parent = np.where(own["n_rows"] > 0, own["parent"], NO_CHILD)
         test = np.where(own["feature"] == LEAF, 0, own["test"])
         by_class = self.by_class.astype(np.int32 if criterion.counts_only else np.float64)

@@ -10,18 +10,18 @@ from typing import Any
 # For each module that is gone: its pickled classes, and their names within gputree today.
 MOVED = {
     "linear_tree": {
-        "LinearModels": "tree.linear.LinearModels",
+        "LinearModels": "tree.parts.LinearModels",
         "LinearTree": "tree.linear.LinearTree",
     },
     "multiway_tree": {
         "MultiwayTree": "tree.multiway.MultiwayTree",
-        "Significance": "tree.multiway.Significance",
+        "Significance": "tree.parts.Significance",
     },
     "node_targets": {
         "ClassWeights": "tree.targets.ClassWeights",
         "TargetMoments": "tree.targets.TargetMoments",
     },
-    "oblique_tree": {"ObliqueTree": "tree.oblique.ObliqueTree", "Terms": "tree.oblique.Terms"},
+    "oblique_tree": {"ObliqueTree": "tree.oblique.ObliqueTree", "Terms": "tree.parts.Terms"},
     "estimators.incremental_search": {"Progress": "training.incremental_search.IncrementalState"},
     "estimators.kept_rows": {
         "KeptRows": "training.kept_rows.KeptRows",
@@ -30,6 +30,7 @@ MOVED = {
     "estimators.stream_state": {"StreamState": "training.stream_state.StreamState"},
 }
 # The same for each module that stays. It sets its `__getattr__` to `renamed_in(__name__)`.
+# A module that still imports a class that has left it, such as tree.linear, needs no entry.
 RENAMED = {
     "training.incremental_search": {"Progress": "training.incremental_search.IncrementalState"},
     "training.kept_rows": {"Rows": "training.kept_rows.IdentifiedRows"},

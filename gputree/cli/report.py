@@ -13,7 +13,7 @@ from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.saved_model import can_update, holds_rows, notes_of
 from gputree.cli.wording import list_names
 from gputree.export.describe import importance_lines
-from gputree.export.fitted import is_forest
+from gputree.export.fitted import is_ensemble
 from gputree.export.wording import count
 
 NO_KIND = "no values yet"
@@ -62,17 +62,17 @@ def print_kinds(kinds: Mapping[str, str]) -> None:
 
 
 def noun_for(model: Any) -> str:
-    return "forest" if is_forest(model) else "tree"
+    return model._noun
 
 
 def print_model(model: Any, shown_depth: int | None) -> None:
-    if not is_forest(model):
+    if not is_ensemble(model):
         _print_tree(model, shown_depth)
         return
     print("\nImportances:", *importance_lines(model), sep="\n  ")
     if shown_depth:
         print("\nThe first tree:")
-        _print_tree(model[0], shown_depth)
+        _print_tree(model.estimators_[0], shown_depth)
 
 
 def _print_tree(model: Any, shown_depth: int | None) -> None:

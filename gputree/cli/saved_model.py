@@ -18,7 +18,7 @@ from gputree.cli.notes import drop_unusable_notes
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.reading.table_file import TableFile, open_table
-from gputree.export.fitted import column_names, is_forest
+from gputree.export.fitted import column_names, is_ensemble
 
 _CELL_TYPES = (np.generic, str, bytes, int, float, Decimal, dt.date, dt.time, dt.timedelta)
 
@@ -35,11 +35,13 @@ def load_model(path: Path, tree: int | None = None) -> Any:
     drop_unusable_notes(model, path)
     if tree is None:
         return model
-    if not is_forest(model):
+    if not is_ensemble(model):
         raise CommandError(f"--tree is for forests, but {path} holds a single tree")
-    if tree >= len(model):
-        raise CommandError(f"the trees of {path} are numbered from 0 to {len(model) - 1}")
-    return model[tree]
+    if tree >= len(model.estimators_):
+        raise CommandError(
+            f"the trees of {path} are numbered from 0 to {len(model.estimators_) - 1}"
+        )
+    return model.estimators_[tree]
 
 
 def load_predictor(path: Path) -> Any:

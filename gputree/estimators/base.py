@@ -38,6 +38,8 @@ class BaseModel(BaseEstimator, ABC):
     __metadata_request__fit: ClassVar = UNROUTED
 
     schema_: Schema
+    _noun: ClassVar[str]  # what messages call the model
+    _is_ensemble: ClassVar[bool]
     _fits_on_shards: ClassVar = False
     _resumable_by_default: ClassVar = False
 

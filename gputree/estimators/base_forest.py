@@ -62,6 +62,8 @@ def _leaves_question(forest: Forest) -> Question:
 class BaseForest(MultiOutputMixin, BaseModel):
     _tree_estimator: ClassVar[type[BaseDecisionTree]]
     _splitter: ClassVar[str]
+    _noun: ClassVar = "forest"
+    _is_ensemble: ClassVar = True
     _fits_on_shards: ClassVar = True
     estimators_: list[BaseDecisionTree]
 
@@ -244,6 +246,13 @@ class BaseForest(MultiOutputMixin, BaseModel):
                 )
             forest = _forests[self] = Forest(trees)
         return forest
+
+    def _trees(self) -> list[Tree]:
+        """Copies, so that what an export derives from them does not stay with the model."""
+        return [tree for tree, _ in self._forest().each_tree()]
+
+    def _sampling(self) -> tuple[int, int, np.ndarray | None]:
+        return self.sampling_
 
     def _average(self, X: Any, labels: np.ndarray | None = None) -> Any:
         forest = self._forest()

@@ -79,8 +79,8 @@ def save(model: Any, path: str | os.PathLike[str], resumable: bool | None = None
         estimator["progress"] = model._progress_record()
     elif is_classifier(model):
         fitted["classes_"] = _savable_classes(model.classes_, model.n_outputs_)
-    members = getattr(model, "estimators_", [model])
-    if hasattr(model, "estimators_"):
+    members = model.estimators_ if model._is_ensemble else [model]
+    if model._is_ensemble:
         model._forest()  # which checks them
         estimator["seeds"] = [each.random_state for each in members]
     trees = [each.tree_ for each in members]
@@ -103,7 +103,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         if schema.names is not None:
             model.feature_names_in_ = np.array(schema.names, object)
         vars(model).update({k: v for k, v in estimator["fitted"].items() if k in FITTED})
-        if hasattr(model, "_members"):
+        if model._is_ensemble:
             require(len(trees) == len(estimator["seeds"]) > 0, "its trees and seeds do not match")
             model.estimators_ = model._members(trees, estimator["seeds"], vars(model))
         else:

@@ -22,7 +22,15 @@ class SingleTree(BaseModel):
     __metadata_request__predict_proba: ClassVar = UNROUTED
 
     tree_: Tree
+    _noun: ClassVar = "tree"
+    _is_ensemble: ClassVar = False
     _tree_class: ClassVar[type[Tree]] = Tree
+
+    def _trees(self) -> list[Tree]:
+        return [self.tree_]
+
+    def _sampling(self) -> tuple[int, int, None]:
+        return self.tree_.n_node_samples.item(0), 0, None
 
     def _fitted_tree(self) -> Tree:
         self._check_fitted()

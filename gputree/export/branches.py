@@ -1,33 +1,21 @@
-"""Which values take each branch of a test: what every export needs to know of a tree's kind.
+"""Which values take each branch of a test: the same for every kind of tree.
 
 Values are those of the encoded table: positions for categories, counts of cuts for times.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from gputree.tree import NO_CHILD, Tree
-from gputree.tree.multiway import MultiwayTree
-from gputree.tree.oblique import ObliqueTree
+from gputree.tree import NO_CHILD, Cut, Tree
 
 Sum = tuple[tuple[int, float], ...]  # each term's feature and coefficient
-
-
-class Cut(NamedTuple):
-    """A threshold, and the training values on either side of it."""
-
-    low: Any
-    high: Any
-    threshold: float
 
 
 class Condition(NamedTuple):
     """A set of the values of one column, or of a sum that starts with it."""
 
     feature: int
-    takes_known: bool = True  # if not, the next four say nothing
+    takes_known: bool = True  # whether it takes any value that is not missing
     above: Cut | None = None
     up_to: Cut | None = None
     categories: frozenset[int] | None = None
@@ -57,14 +45,9 @@ class Branch(NamedTuple):
     condition: Condition
 
 
-def shares_missing(tree: Tree) -> bool:
-    """Whether a missing value goes down all branches by `tree.share`; no condition takes it."""
-    return isinstance(tree, MultiwayTree) and tree.shares_missing
-
-
 def sum_of(tree: Tree, node: int) -> Sum:
     """What an oblique test adds up; empty for any other node."""
-    if not (isinstance(tree, ObliqueTree) and tree.is_oblique[node]):
+    if tree.terms is None or not tree.is_oblique[node]:
         return ()
     terms = tree.terms.feature[node].tolist(), tree.terms.coefficient[node].tolist()
     return tuple(term for term in zip(*terms, strict=True) if term[1])
@@ -84,7 +67,7 @@ def branches(tree: Tree, node: int) -> list[Branch]:
         conditions = [condition._replace(terms=terms) for condition in conditions]
     found = [Branch(first + at, condition) for at, condition in enumerate(conditions)]
 
-    rest = nothing._replace(takes_missing=missing == NO_CHILD and not shares_missing(tree))
+    rest = nothing._replace(takes_missing=missing == NO_CHILD and not tree.shares_missing)
     if by_category and tree.unseen_child[node] == NO_CHILD:
         seen = frozenset().union(*(each.categories or () for each in known))
         rest = rest._replace(takes_known=True, categories=seen, excludes=True)
@@ -92,14 +75,10 @@ def branches(tree: Tree, node: int) -> list[Branch]:
 
 
 def _intervals(tree: Tree, node: int, feature: int) -> Iterator[Condition]:
-    above, child = None, tree.first_child.item(node)
-    cut = Cut(tree.low[node], tree.high[node], tree.threshold.item(node))
-    while cut.high != np.inf:
+    above = None
+    for cut in tree.cuts_at(node):
         yield Condition(feature, above=above, up_to=cut)
-        above, child = cut, child + 1
-        if not isinstance(tree, MultiwayTree):
-            break
-        cut = Cut(tree.upper_low[child], tree.upper_high[child], tree.upper_threshold.item(child))
+        above = cut
     yield Condition(feature, above=above)
 
 

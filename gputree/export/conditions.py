@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from gputree.export import wording
-from gputree.export.branches import Condition, Cut
+from gputree.export.branches import Condition
 from gputree.schema import CategoryColumn, Column, RankedColumn
+from gputree.tree import Cut
 
 OR_MISSING = " or missing"
 
@@ -18,7 +19,7 @@ def conjunction(phrases: Collection[str]) -> str:
 
 @dataclass
 class ColumnWords:
-    """Words the conditions on one column."""
+    """Puts the conditions on one column into words."""
 
     name: str
     column: Column

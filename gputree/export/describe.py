@@ -3,23 +3,28 @@
 import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from inspect import signature
-from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from gputree.export.fitted import fitted_trees, had_weights, is_forest, root_value, training_rows
+from gputree.export.fitted import (
+    FittedModel,
+    fitted_trees,
+    had_weights,
+    is_ensemble,
+    root_value,
+    single_tree,
+    training_rows,
+)
 from gputree.export.reader import TreeReader, listed, shown_classes, shown_features
 from gputree.export.wording import count
-from gputree.tree.linear import LinearTree
-from gputree.tree.oblique import ObliqueTree
 from gputree.tree.targets import ClassWeights
 
 MAX_LISTED = 20
 _LABEL_WIDTH, _LINE_WIDTH = 13, 100
 
 
-def describe(model: Any) -> str:
+def describe(model: FittedModel) -> str:
     n_nodes = sum(tree.node_count for tree in fitted_trees(model))
     changed, defaults = _parameters(model)
     sections: dict[str, Iterable[str]] = {
@@ -40,16 +45,16 @@ def describe(model: Any) -> str:
     return "\n".join(lines) + "\n"
 
 
-def describe_size(model: Any) -> str:
+def describe_size(model: FittedModel) -> str:
     trees = fitted_trees(model)
     depth, n_leaves = max(tree.max_depth for tree in trees), sum(tree.n_leaves for tree in trees)
-    reach = f"{count(len(trees), 'tree')} of depth up to" if is_forest(model) else "depth"
+    reach = f"{count(len(trees), 'tree')} of depth up to" if is_ensemble(model) else "depth"
     return f"{reach} {depth}, {count(n_leaves, 'leaf', 'leaves')}"
 
 
-def _data(model: Any) -> Iterator[str]:
+def _data(model: FittedModel) -> Iterator[str]:
     n_rows, weight = training_rows(model), ""
-    if not is_forest(model) and model.tree_.targets.weight[0] != n_rows:
+    if not is_ensemble(model) and single_tree(model).targets.weight[0] != n_rows:
         weight = f" of weight {TreeReader(model).weight(0)}"
     yield f"{count(n_rows, 'row')}{weight}, {count(model.n_features_in_, 'column')}"
     names_by_kind: dict[str, list[str]] = {}
@@ -57,11 +62,11 @@ def _data(model: Any) -> Iterator[str]:
         names_by_kind.setdefault(column.kind, []).append(name)
     for kind, names in names_by_kind.items():
         yield from _wrapped(_shortened(names), f"{kind}: ")
-    if is_forest(model) and (n_draws := model.sampling_[1]):
+    if n_draws := model._sampling()[1]:
         yield f"each tree draws {count(n_draws, 'row')}, with replacement"
 
 
-def _targets(model: Any) -> Iterator[str]:
+def _targets(model: FittedModel) -> Iterator[str]:
     targets, root = fitted_trees(model)[0].targets, root_value(model)
     is_weighted = had_weights(model)
     if isinstance(targets, ClassWeights):
@@ -71,21 +76,21 @@ def _targets(model: Any) -> Iterator[str]:
             yield from _wrapped(_shortened(shares), f"{heading}: ")
     else:
         centre = "median" if targets.criterion == "absolute_error" else "mean"
-        if is_forest(model):
+        if is_ensemble(model):
             value = listed([f"{each:.6g}" for each in root])
         else:
             value = TreeReader(model).constant(0)
         yield f"{listed(['a number'] * len(root))}, {'weighted ' * is_weighted}{centre} {value}"
-    if is_forest(model) and model.sampling_[1]:
+    if model._sampling()[1]:
         yield "on average over the trees' samples"
 
 
-def _equations(model: Any) -> Iterator[str]:
-    tree = getattr(model, "tree_", None)
-    if isinstance(tree, ObliqueTree):
+def _equations(model: FittedModel) -> Iterator[str]:
+    tree = fitted_trees(model)[0]
+    if tree.terms:
         coefficients = tree.terms.coefficient[tree.is_oblique]
         where = f"{len(coefficients):,} of {count(tree.n_leaves - 1, 'test')}"
-    elif isinstance(tree, LinearTree):
+    elif tree.models:
         scales = [scale for _, scale in tree.effect_terms.values()]
         coefficients = np.column_stack([tree.models.coefficient, *scales])[tree.is_leaf]
         where = "every leaf"
@@ -95,14 +100,14 @@ def _equations(model: Any) -> Iterator[str]:
     yield f"in {where}" + f", with up to {count(most, 'column')}" * bool(most)
 
 
-def _out_of_bag(model: Any) -> Iterator[str]:
+def _out_of_bag(model: FittedModel) -> Iterator[str]:
     if hasattr(model, "oob_score_"):
         default = "accuracy" if is_classifier(model) else "R squared"
-        measure = default if model.oob_score is True else "score"
+        measure = default if model.get_params(deep=False)["oob_score"] is True else "score"
         yield f"{measure} {np.round(model.oob_score_, 4)}"
 
 
-def _parameters(model: Any) -> tuple[list[str], list[str]]:
+def _parameters(model: FittedModel) -> tuple[list[str], list[str]]:
     """Those that differ from their defaults, and the others."""
     declared = signature(type(model)).parameters
     changed: list[str] = []
@@ -114,12 +119,12 @@ def _parameters(model: Any) -> tuple[list[str], list[str]]:
     return changed, defaults
 
 
-def _chosen_alpha(model: Any) -> Iterator[str]:
+def _chosen_alpha(model: FittedModel) -> Iterator[str]:
     if hasattr(model, "cv_results_"):
         yield f"alpha {model.ccp_alpha_:.4g}, chosen by cross-validation"
 
 
-def importance_lines(model: Any) -> Iterator[str]:
+def importance_lines(model: FittedModel) -> Iterator[str]:
     names, importances = shown_features(model, None), model.feature_importances_
     used = np.argsort(-importances, kind="stable")[: np.count_nonzero(importances)]
     shown, others = used[:MAX_LISTED], used[MAX_LISTED:]

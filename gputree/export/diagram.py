@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.export import wording
-from gputree.export.branches import shares_missing
 from gputree.export.colours import LINE, TRACK, NodeBars, node_bars, tint
 from gputree.export.conditions import OR_MISSING
 from gputree.export.equations import EFFECT_LEGEND, SUM_LEGEND, SumWords
 from gputree.export.folding import leaves_below, open_tests
 from gputree.export.reader import TreeReader, check_counts
-from gputree.tree.linear import LinearTree
 
 MAX_LEGEND_ENTRIES = 20
 LABEL_WIDTH, TERM_WIDTH = 28, 44
@@ -76,7 +74,7 @@ def diagram(
     check_counts(2, max_leaves=max_leaves, max_branches=max_branches)
     writer = _CardWriter(reader, open_tests(reader.tree, max_depth, max_leaves, max_branches))
     cards = writer.cards()
-    has_caption = shares_missing(reader.tree) and len(cards) > 1
+    has_caption = reader.tree.shares_missing and len(cards) > 1
     caption = f"Missing values {reader.missing_note(0)}." if has_caption else ""
     if any(card.parts and card.kind == "test" for card in cards):
         caption = SUM_LEGEND
@@ -93,7 +91,7 @@ def legend(reader: TreeReader, bars: NodeBars, used: set[str]) -> list[tuple[str
     values = reader.tree.targets.value
     if not reader.is_classifier:
         ends = {"lowest": int(values[:, 0].argmin()), "highest": int(values[:, 0].argmax())}
-        of = " mean" * isinstance(reader.tree, LinearTree)
+        of = " mean" * bool(reader.tree.models)
         return [
             (bars.main_colour(at), f"{end}{of}: {reader.constant(at)}") for end, at in ends.items()
         ]
@@ -166,7 +164,7 @@ class _CardWriter:
     def _other_branches(self, node: int, parent: int, children: list[int]) -> Card:
         tree = self._reader.tree
         notes = [f"{self._n_leaves[children].sum():,} leaves folded"]
-        if not shares_missing(tree):  # a shared row would count many times
+        if not tree.shares_missing:  # a shared row would count many times
             notes.insert(0, wording.count(int(tree.n_node_samples[children].sum()), "row"))
         or_missing = int(tree.first_child[node] + tree.missing_child[node]) in children
         title, share = f"{len(children):,} more branches", float(np.sum(self._shares[children]))

@@ -2,7 +2,6 @@
 
 import html
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from gputree.export.colours import FAINT_INK, INK, tint
 from gputree.export.conditions import OR_MISSING
@@ -15,6 +14,7 @@ from gputree.export.diagram import (
     diagram,
     wrapped,
 )
+from gputree.export.fitted import ClassNames, FittedModel
 from gputree.export.reader import TreeReader
 
 _RANK_DIRECTIONS = {"down": "TB", "right": "LR"}
@@ -24,10 +24,10 @@ _TABLE = '<table border="0" cellborder="0" cellspacing="0" cellpadding="{}">{}</
 
 
 def export_graphviz(
-    model: Any,
+    model: FittedModel,
     *,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    class_names: ClassNames | None = None,
     max_depth: int | None = None,
     max_leaves: int | None = None,
     max_branches: int | None = None,

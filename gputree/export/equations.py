@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gputree.export import wording
-from gputree.export.branches import Cut, Sum
+from gputree.export.branches import sum_of
 from gputree.export.conditions import ColumnWords
 from gputree.schema import NumberColumn
-from gputree.tree.linear import LinearTree
-from gputree.tree.oblique import ObliqueTree
+from gputree.tree import Cut, Tree
+from gputree.tree.parts import LinearModels, Terms
 
 SUM_LEGEND = "A sum is missing if any of its columns is."
 EFFECT_LEGEND = "export_text lists each category's effect, and the means taken for missing numbers."
@@ -24,7 +24,7 @@ _LEAF_DIGITS = 5  # within the range of a leaf's predictions
 
 @dataclass
 class SumWords(ColumnWords):
-    """Words the conditions on the sum of one oblique test."""
+    """Puts the conditions on the sum of one oblique test into words."""
 
     parts: list[str] = field(default_factory=list)
     coefficients: list[float] = field(default_factory=list)  # as they are written
@@ -36,11 +36,11 @@ class SumWords(ColumnWords):
 
 
 def sum_words(
-    tree: ObliqueTree, node: int, terms: Sum, names: Sequence[str], is_exact: bool
+    tree: Tree, terms: Terms, node: int, names: Sequence[str], is_exact: bool
 ) -> SumWords:
-    """With the fewest digits that keep each training row on its side of the cut."""
-    features, exact = zip(*terms, strict=True)
-    sizes = tree.terms.size[node, : len(terms)].tolist()
+    """The sum, with the fewest digits that keep each training row on its side of the cut."""
+    features, exact = zip(*sum_of(tree, node), strict=True)
+    sizes = terms.size[node, : len(features)].tolist()
     room = _GAP_FOR_TERMS * (tree.high.item(node) - tree.low.item(node))
     for digits in range(_ALL_DIGITS if is_exact else _LEAST_DIGITS, _ALL_DIGITS + 1):
         shown = [_rounded(each, digits) for each in exact]
@@ -76,9 +76,11 @@ class LeafWords(NamedTuple):
         return [f"kept within [{self.lower}, {self.upper}]", *fills]
 
 
-def leaf_words(tree: LinearTree, node: int, names: Sequence[str], is_exact: bool) -> LeafWords:
+def leaf_words(
+    tree: Tree, models: LinearModels, node: int, names: Sequence[str], is_exact: bool
+) -> LeafWords:
     """Terms that nearly cancel, as of a column far from zero, get more digits."""
-    models, used = tree.models, np.flatnonzero(tree.models.coefficient[node])
+    used = np.flatnonzero(models.coefficient[node])
     features, intercept = tree.regressors[used].tolist(), models.intercept.item(node)
     coefficients, fills = models.coefficient[node, used].tolist(), models.fill[node, used].tolist()
     lower, upper = models.lower.item(node), models.upper.item(node)
@@ -106,7 +108,7 @@ def leaf_words(tree: LinearTree, node: int, names: Sequence[str], is_exact: bool
 
 
 class EffectWords:
-    """Words the effects of one column's categories."""
+    """Puts the effects of one column's categories into words."""
 
     def __init__(self, column: ColumnWords, effects: np.ndarray) -> None:
         self.name, self._column, self._effects = _effect_name(column.name), column, effects

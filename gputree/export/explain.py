@@ -2,27 +2,29 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
 from gputree.backends.switch import on_host
-from gputree.export.branches import Branch, branches, shares_missing
+from gputree.cells import HostTable
+from gputree.export.branches import Branch, branches
 from gputree.export.conditions import conjunction
 from gputree.export.equations import SumWords
+from gputree.export.fitted import ClassNames, FittedModel, UserTable
 from gputree.export.reader import TreeReader
 from gputree.schema import EncodedTable, NumberColumn, RankedColumn
 from gputree.tree.decision import predicted_class
-from gputree.tree.linear import LinearTree, level_codes
-from gputree.tree.oblique import ObliqueTree, add_terms
+from gputree.tree.linear import level_codes
+from gputree.tree.oblique import add_terms
+from gputree.tree.parts import LinearModels
 
 
 def explain(
-    model: Any,
-    X: Any,
+    model: FittedModel,
+    X: UserTable,
     *,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    class_names: ClassNames | None = None,
     max_categories: int | None = 12,
     decimals: int | None = None,
 ) -> list[str]:
@@ -35,13 +37,13 @@ def explain(
 
 
 class Explainer:
-    """Words a node when a row first reaches it, and keeps the words for later batches."""
+    """Puts a node into words when a row first reaches it, and keeps them for later batches."""
 
     def __init__(
         self,
-        model: Any,
+        model: FittedModel,
         feature_names: Sequence[str] | None = None,
-        class_names: Sequence[Any] | None = None,
+        class_names: ClassNames | None = None,
         max_categories: int | None = 12,
         decimals: int | None = None,
     ) -> None:
@@ -55,10 +57,10 @@ class Explainer:
         self._is_worded = np.zeros(self._tree.node_count, bool)
         self._above = np.full(self._tree.node_count, -np.inf)
         self._up_to = np.full(self._tree.node_count, np.inf)
-        if isinstance(self._tree, ObliqueTree):
+        if self._tree.terms:
             self._coefficients = np.zeros_like(self._tree.terms.coefficient)  # as they are written
 
-    def explain(self, X: Any) -> list[str]:
+    def explain(self, X: UserTable) -> list[str]:
         model, tree = self._model, self._tree
         table = model._encode(on_host(X))
         X = EncodedTable(table)
@@ -66,9 +68,8 @@ class Explainer:
         stops_at_missing = np.zeros(len(ends), bool)
         if len(rows := np.flatnonzero(~tree.is_leaf[ends])):
             stops_at_missing[rows] = np.isnan(table[rows, tree.feature[ends[rows]]])
-        shared = np.flatnonzero(stops_at_missing & shares_missing(tree))
+        shared = np.flatnonzero(stops_at_missing & tree.shares_missing)
         probabilities = model.predict_proba(X)[shared] if len(shared) else []
-        values = model.predict(X) if isinstance(tree, LinearTree) else None
 
         stories = _Stories(ends * 2 + stops_at_missing, 2 * tree.node_count)
         self._note_exceptions(table, ends, stories)
@@ -79,15 +80,15 @@ class Explainer:
             predicted = predicted_class(shares).item()
             label = self._reader.class_names[0][predicted]
             texts[row] += f"class: {label} ({shares[predicted]:.1%} over all branches)"
-        if values is not None:
-            texts += self._linear_outcomes(table, ends, values)
+        if tree.models:
+            texts += self._linear_outcomes(tree.models, table, ends, model.predict(X))
         return texts.tolist()
 
-    def _linear_outcomes(self, table: Any, ends: np.ndarray, values: np.ndarray) -> np.ndarray:
-        reader, tree = self._reader, self._tree
-        assert isinstance(tree, LinearTree)
-        outcomes = np.empty(len(ends), object)
-        is_lowest, is_highest = values == tree.models.lower[ends], values == tree.models.upper[ends]
+    def _linear_outcomes(
+        self, models: LinearModels, table: HostTable, ends: np.ndarray, values: np.ndarray
+    ) -> np.ndarray:
+        reader, outcomes = self._reader, np.empty(len(ends), object)
+        is_lowest, is_highest = values == models.lower[ends], values == models.upper[ends]
         order = ends.argsort()
         for rows in np.split(order, np.flatnonzero(np.diff(ends[order])) + 1):
             leaf, support = reader.linear_leaf(node := ends.item(rows[0])), reader.support(node)
@@ -110,7 +111,7 @@ class Explainer:
                 )
         return outcomes
 
-    def _effects_taken(self, table: Any, rows: np.ndarray, features: list[int]) -> np.ndarray:
+    def _effects_taken(self, table: HostTable, rows: np.ndarray, features: list[int]) -> np.ndarray:
         """For each row, such as `, where effect(city) = 1.5 for 'Oslo'`."""
         taken = np.full(len(rows), "", object)
         for at, feature in enumerate(features):
@@ -121,16 +122,19 @@ class Explainer:
             taken += np.array(phrases, object)[of_row]
         return taken
 
-    def _tested_values(self, table: Any, rows: np.ndarray, tests: np.ndarray) -> np.ndarray:
+    def _tested_values(self, table: HostTable, rows: np.ndarray, tests: np.ndarray) -> np.ndarray:
         tree, values = self._tree, table[rows, self._tree.feature[tests]].astype(np.float64)
-        if isinstance(tree, ObliqueTree) and len(at := np.flatnonzero(tree.is_oblique[tests])):
+        if tree.terms and len(at := np.flatnonzero(tree.is_oblique[tests])):
             terms = tree.terms.feature[tests[at]].T, self._coefficients[tests[at]].T
             with np.errstate(all="ignore"):
                 values[at] = add_terms(lambda own: table[rows[at], own], *terms, np.asarray)
         return values
 
-    def _note_exceptions(self, table: Any, nodes: np.ndarray, stories: "_Stories") -> None:
-        """Walk all rows up to the root, finding the steps whose usual words are false of them."""
+    def _note_exceptions(self, table: HostTable, nodes: np.ndarray, stories: "_Stories") -> None:
+        """Walk all rows up to the root, noting the steps whose usual words are false of a row.
+
+        That happens where its value is missing, or lies between a threshold and its rounded form.
+        """
         tree, rows = self._tree, np.arange(len(nodes))
         while len(below_root := np.flatnonzero(nodes)):
             rows, nodes = rows[below_root], nodes[below_root]
@@ -162,9 +166,9 @@ class Explainer:
     def _tell(self, ending: int, exceptions: dict[int, bool]) -> str:
         tree, reader, (end, stops_at_missing) = self._tree, self._reader, divmod(ending, 2)
         steps, outcome, node = [], reader.outcome(end), end
-        if isinstance(tree, LinearTree):
+        if tree.models:
             outcome = ""  # it differs from row to row
-        elif stops_at_missing and shares_missing(tree):  # the outcome then differs from row to row
+        elif stops_at_missing and tree.shares_missing:  # the outcome then differs from row to row
             steps, outcome = [f"{reader.test_name(end)} is missing (shared among branches)"], ""
         elif not tree.is_leaf[end]:
             why = "missing" if stops_at_missing else "unseen"

@@ -1,7 +1,7 @@
-"""What the exports read from a fitted tree or forest."""
+"""What the exports ask of a fitted model, be it one tree or an ensemble of them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar, Protocol, TypeGuard
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -12,37 +12,87 @@ from gputree.schema.values import ColumnError, Values
 from gputree.tree import Tree
 from gputree.tree.targets import ClassWeights
 
+type UserTable = Any  # whatever `predict` takes: an array, a sparse matrix or any data frame
+type ClassNames = Sequence[Any]  # labels of any type; for several outputs, a sequence for each
 
-def is_forest(model: Any) -> bool:
-    return hasattr(model, "estimators_")
+
+class FittedModel(Protocol):
+    """A fitted estimator, which the exports cannot import since they lie below it."""
+
+    _noun: ClassVar[str]  # what messages call it, such as "tree" or "forest"
+    _is_ensemble: ClassVar[bool]
+
+    schema_: Schema
+    backend_: str
+    n_features_in_: int
+    n_outputs_: int
+
+    # Only a classifier has these. With several outputs, each has an entry for each output.
+    classes_: Any
+    n_classes_: int | np.ndarray
+
+    # Only a tree that is pruned by cost-complexity has these; the last, if it was cross-validated.
+    pruning_risk: str
+    ccp_alpha_: float
+    cv_results_: dict[str, np.ndarray]
+
+    @property
+    def feature_importances_(self) -> np.ndarray: ...
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+
+    def predict(self, X: UserTable) -> Any: ...
+
+    def predict_proba(self, X: UserTable) -> Any: ...
+
+    def apply(self, X: UserTable) -> Any: ...
+
+    def _encode(self, X: UserTable) -> Any:
+        """The table of numbers that the trees test."""
+
+    def _trees(self) -> list[Tree]: ...
+
+    def _sampling(self) -> tuple[int, int, np.ndarray | None]:
+        """The training rows, how many each tree drew (0 for no drawing), and any uneven chances."""
 
 
-def fitted_trees(model: Any) -> list[Tree]:
+class FittedEnsemble(FittedModel, Protocol):
+    estimators_: list[FittedModel]
+
+    @property
+    def estimator_(self) -> FittedModel:
+        """An unfitted tree, with the parameters that the ensemble gives its own."""
+
+
+def is_ensemble(model: FittedModel) -> TypeGuard[FittedEnsemble]:
+    return model._is_ensemble
+
+
+def fitted_trees(model: FittedModel) -> list[Tree]:
     check_is_fitted(model)
     if not hasattr(model, "schema_"):
         raise TypeError(f"Expected a gputree model, got {type(model).__module__} {model!r}.")
-    if is_forest(model):  # as copies, so that what an export derives does not stay with the model
-        return [tree for tree, _ in model._forest().each_tree()]
-    return [model.tree_]
+    return model._trees()
 
 
-def single_tree(model: Any) -> Tree:
-    if is_forest(model):
+def single_tree(model: FittedModel) -> Tree:
+    trees = fitted_trees(model)
+    if is_ensemble(model):
         raise ValueError(
-            f"This shows one tree, but the {type(model).__name__} is a forest. Pass one of its "
-            f"trees, as `model.estimators_[i]` with i from 0 to {len(model.estimators_) - 1}."
+            f"This shows one tree, but the {type(model).__name__} is a {model._noun}. Pass one of "
+            f"its trees, as `model.estimators_[i]` with i from 0 to {len(trees) - 1}."
         )
-    return fitted_trees(model)[0]
+    return trees[0]
 
 
-def root_value(model: Any) -> np.ndarray:
+def root_value(model: FittedModel) -> np.ndarray:
     """What the model would predict with no tests: for a forest, the mean of its roots."""
     roots = [tree.targets.take(np.zeros(1, np.intp)).value[0] for tree in fitted_trees(model)]
     return np.mean(roots, axis=0)
 
 
-def training_rows(model: Any) -> int:
-    return model.sampling_[0] if is_forest(model) else model.tree_.n_node_samples.item(0)
+def training_rows(model: FittedModel) -> int:
+    return model._sampling()[0]
 
 
 def weighted_nodes(tree: Tree) -> np.ndarray:
@@ -58,16 +108,16 @@ def weighted_nodes(tree: Tree) -> np.ndarray:
     return np.full(tree.node_count, found.any())
 
 
-def had_weights(model: Any) -> bool:
-    """Whether `root_value` is by the user's weights; a forest's draws alone are not such."""
-    tree = fitted_trees(model)[0]
-    if is_forest(model) and model.sampling_[1]:
-        return model.sampling_[2] is not None or getattr(model, "class_weight", None) is not None
+def had_weights(model: FittedModel) -> bool:
+    """Whether the user's weights shaped `root_value`. A forest's bootstrap counts are not those."""
+    tree, (_, n_draws, chances) = fitted_trees(model)[0], model._sampling()
+    if n_draws:
+        return chances is not None or getattr(model, "class_weight", None) is not None
     return weighted_nodes(tree).item(0)
 
 
 def column_names(schema: Schema, given: Sequence[str] | None) -> list[str]:
-    """The names themselves, with nothing escaped."""
+    """The given names, or else those of the training table. Nothing in them is escaped."""
     if given is None:
         defaults = (f"feature_{at}" for at in range(schema.n_features))
         return list(schema.names or schema.labels or defaults)
@@ -78,8 +128,8 @@ def column_names(schema: Schema, given: Sequence[str] | None) -> list[str]:
     return list(map(str, given))
 
 
-def class_labels(model: Any, output: int) -> Values:
-    """One output's classes in a plain type: `data` has an entry for each."""
+def class_labels(model: FittedModel, output: int) -> Values:
+    """One output's classes as text, numbers, booleans or times; `data` has one for each class."""
     classes = np.asarray(model.classes_ if model.n_outputs_ == 1 else model.classes_[output])
     try:
         values = read_array(classes)

@@ -5,11 +5,11 @@ choice to make: the side for that float32.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 
+from gputree.cells import HostTable
 from gputree.tree import Tree
 
 
@@ -35,7 +35,7 @@ class Cuts(NamedTuple):
         return _rounded(self.low) == _rounded(self.high)
 
 
-def for_float32(trees: list[Tree], table: Any | None) -> list[Tree]:
+def for_float32(trees: list[Tree], table: HostTable | None) -> list[Tree]:
     """Trees that send a rounded value the way that the value itself went.
 
     A tree records only the values next to its thresholds, while a row that it did not draw may lie
@@ -59,10 +59,10 @@ def for_float32(trees: list[Tree], table: Any | None) -> list[Tree]:
     return list(map(_with_thresholds, trees, np.split(moved, ends[:-1])))
 
 
-def _values_in(table: Any | None, feature: int) -> np.ndarray:
+def _values_in(table: HostTable | None, feature: int) -> np.ndarray:
     if table is None:
         return np.empty(0)
-    return table[:, [feature]].data if issparse(table) else table[:, feature]
+    return table[:, feature] if isinstance(table, np.ndarray) else table[:, [feature]].data
 
 
 def _unrounded(rounded: np.ndarray, known: np.ndarray) -> np.ndarray:

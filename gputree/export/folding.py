@@ -12,7 +12,7 @@ from gputree.tree import Tree
 def open_tests(
     tree: Tree, max_depth: int | None, max_leaves: int | None, max_branches: int | None
 ) -> dict[int, list[int]]:
-    """The children to show of each test that is open. Heavier nodes come first to the room.
+    """The children to show of each test that is open. The heaviest tests are opened first.
 
     A folded test counts as a leaf, and so do a test's hidden children, taken together.
     """

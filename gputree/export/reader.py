@@ -4,19 +4,15 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
 from gputree.export import wording
-from gputree.export.branches import Branch, branches, shares_missing, sum_of
+from gputree.export.branches import Branch, branches
 from gputree.export.conditions import OR_MISSING, ColumnWords
 from gputree.export.equations import EffectWords, LeafWords, SumWords, leaf_words, sum_words
-from gputree.export.fitted import column_names, single_tree, weighted_nodes
+from gputree.export.fitted import ClassNames, FittedModel, column_names, single_tree, weighted_nodes
 from gputree.tree import NO_CHILD, NONE_MISSING, Tree
-from gputree.tree.linear import LinearTree
-from gputree.tree.multiway import MultiwayTree
-from gputree.tree.oblique import ObliqueTree
 from gputree.tree.targets import ClassWeights
 
 # Beyond this ratio of the squares between groups to those within, the latter are mostly rounding,
@@ -33,9 +29,9 @@ class TreeReader:
 
     def __init__(
         self,
-        model: Any,
+        model: FittedModel,
         feature_names: Sequence[str] | None = None,
-        class_names: Sequence[Any] | None = None,
+        class_names: ClassNames | None = None,
         max_categories: int | None = 12,
         decimals: int | None = None,
         exact_thresholds: bool = False,
@@ -46,32 +42,30 @@ class TreeReader:
         self.names = shown_features(model, feature_names)
         self.is_classifier = isinstance(self.tree.targets, ClassWeights)
         self.class_names = shown_classes(model, class_names) if self.is_classifier else []
-        multiway = self.tree if isinstance(self.tree, MultiwayTree) else None
         self.columns = [
-            ColumnWords(name, column, max_categories, multiway is not None, exact_thresholds)
+            ColumnWords(name, column, max_categories, self.tree.is_multiway, exact_thresholds)
             for name, column in zip(self.names, model.schema_.columns, strict=True)
         ]
-        self._significance = multiway.significance if multiway else None
         self._decimals, self._is_exact = decimals, exact_thresholds
         self._sums: dict[int, SumWords] = {}
-        terms = self.tree.effect_terms if isinstance(self.tree, LinearTree) else {}
+        terms = self.tree.effect_terms
         self.effects = {at: EffectWords(self.columns[at], own) for at, (own, _) in terms.items()}
 
     def tested(self, node: int) -> ColumnWords:
         """The column or the sum that a test compares."""
         tree = self.tree
-        if not (isinstance(tree, ObliqueTree) and tree.is_oblique[node]):
+        if tree.terms is None or not tree.is_oblique[node]:
             return self.columns[tree.feature.item(node)]
         if node not in self._sums:
-            self._sums[node] = sum_words(tree, node, sum_of(tree, node), self.names, self._is_exact)
+            self._sums[node] = sum_words(tree, tree.terms, node, self.names, self._is_exact)
         return self._sums[node]
 
     def test_name(self, node: int) -> str:
         return self.tested(node).name
 
     def linear_leaf(self, node: int) -> LeafWords | None:
-        if isinstance(self.tree, LinearTree) and self.tree.is_leaf[node]:
-            return leaf_words(self.tree, node, self.names, self._is_exact)
+        if self.tree.models and self.tree.is_leaf[node]:
+            return leaf_words(self.tree, self.tree.models, node, self.names, self._is_exact)
         return None
 
     def branches(self, node: int) -> list[tuple[int, str]]:
@@ -104,7 +98,7 @@ class TreeReader:
         if tree.is_leaf[node]:
             leaf = self.linear_leaf(node)
             return f"are taken as {', '.join(leaf.fills.values())}" if leaf and leaf.fills else ""
-        if shares_missing(tree):
+        if tree.shares_missing:
             return "go down every branch, in proportion to its weight"
         if (child := tree.missing_child.item(node)) == NO_CHILD:
             return "stop here (training had none)"
@@ -160,7 +154,7 @@ class TreeReader:
         targets, layout = self._classes, ".15g"
         if self._decimals is not None:
             layout = f".{self._decimals}f"
-        elif shares_missing(self.tree):  # fractions of rows have endless digits
+        elif self.tree.shares_missing:  # fractions of rows have endless digits
             layout = ".7g"
         rows = (targets.by_class[node, output].tolist() for output in targets.outputs)
         return listed([f"[{', '.join(f'{each:{layout}}' for each in row)}]" for row in rows])
@@ -181,7 +175,7 @@ class TreeReader:
 
     def significance(self, node: int) -> dict[str, str]:
         """CHAID's test of the node's best split, taken or not; empty where it tried none."""
-        test = self._significance
+        test = self.tree.significance
         if test is None or math.isnan(log_p := test.log_p.item(node)):
             return {}
         name, dof = "chi-square", f"{test.dof.item(node):.12g}"
@@ -230,7 +224,7 @@ def listed(per_output: list[str]) -> str:
     return per_output[0] if len(per_output) == 1 else f"[{', '.join(per_output)}]"
 
 
-def shown_features(model: Any, given: Sequence[str] | None) -> list[str]:
+def shown_features(model: FittedModel, given: Sequence[str] | None) -> list[str]:
     schema = model.schema_
     names = column_names(schema, None) if given is None else given
     if isinstance(names, str) or len(names) != schema.n_features:
@@ -238,7 +232,7 @@ def shown_features(model: Any, given: Sequence[str] | None) -> list[str]:
     return [wording.one_line(name) for name in names]
 
 
-def shown_classes(model: Any, given: Sequence[Any] | None) -> list[list[str]]:
+def shown_classes(model: FittedModel, given: ClassNames | None) -> list[list[str]]:
     counts = tuple(np.atleast_1d(model.n_classes_).tolist())
     names = model.classes_ if given is None else given
     per_output = [names] if len(counts) == 1 else names

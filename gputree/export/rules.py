@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gputree.export.branches import Condition, branches, shares_missing, sum_of
+from gputree.export.branches import Condition, branches, sum_of
 from gputree.export.conditions import conjunction
+from gputree.export.fitted import ClassNames, FittedModel, single_tree
 from gputree.export.reader import TreeReader
-from gputree.tree.linear import LinearTree
+from gputree.tree.parts import LinearModels
 from gputree.tree.targets import ClassWeights
 
 
 def export_rules(
-    model: Any,
+    model: FittedModel,
     *,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    class_names: ClassNames | None = None,
     max_categories: int | None = None,
     exact_thresholds: bool = True,
 ) -> pa.Table:
@@ -41,8 +42,8 @@ def export_rules(
         "weight": tree.targets.weight[nodes].astype(np.float64),
         **_predictions(model, nodes, None if class_names is None else reader.class_names),
     }
-    if isinstance(tree, LinearTree):
-        columns |= _equations(reader, tree, nodes)
+    if tree.models:
+        columns |= _equations(reader, tree.models, nodes)
     if any(exits):
         columns["otherwise"] = pa.array(exits, pa.large_string())
     return pa.table(columns)
@@ -64,7 +65,7 @@ def _rules(reader: TreeReader) -> Iterator[tuple[int, str, str]]:
             continue
         feature = ~node if sum_of(tree, node) else tree.feature.item(node)  # no sum is tested twice
         earlier = conditions.get(feature)
-        if shares_missing(tree) and not earlier:
+        if tree.shares_missing and not earlier:
             exits += (f"{reader.test_name(node)} is missing => shared among branches",)
         for branch in reversed(branches(tree, node)):  # the values that stop come first
             merged = earlier.narrowed(branch.condition) if earlier else branch.condition
@@ -77,12 +78,12 @@ def _rules(reader: TreeReader) -> Iterator[tuple[int, str, str]]:
                 exits += (f"{stopping} => {reader.prediction(node)}",)
 
 
-def _equations(reader: TreeReader, tree: LinearTree, nodes: np.ndarray) -> dict[str, Any]:
+def _equations(reader: TreeReader, models: LinearModels, nodes: np.ndarray) -> dict[str, Any]:
     leaves = list(filter(None, map(reader.linear_leaf, nodes.tolist())))
     columns = {
         "equation": pa.array([leaf.equation for leaf in leaves], pa.large_string()),
-        "lowest": tree.models.lower[nodes],
-        "highest": tree.models.upper[nodes],
+        "lowest": models.lower[nodes],
+        "highest": models.upper[nodes],
         "if_missing": pa.array(
             [", ".join(leaf.fills.values()) for leaf in leaves], pa.large_string()
         ),
@@ -93,8 +94,10 @@ def _equations(reader: TreeReader, tree: LinearTree, nodes: np.ndarray) -> dict[
     return columns
 
 
-def _predictions(model: Any, nodes: np.ndarray, names: list[list[str]] | None) -> dict[str, Any]:
-    targets, n_outputs = model.tree_.targets, model.tree_.n_outputs
+def _predictions(
+    model: FittedModel, nodes: np.ndarray, names: list[list[str]] | None
+) -> dict[str, Any]:
+    targets, n_outputs = single_tree(model).targets, model.n_outputs_
     columns = {}
     for at in range(n_outputs):
         suffix = f"_{at}" if n_outputs > 1 else ""
@@ -107,7 +110,7 @@ def _predictions(model: Any, nodes: np.ndarray, names: list[list[str]] | None) -
     return columns
 
 
-def _labels(classes: Any) -> pa.Array:
+def _labels(classes: Sequence[object]) -> pa.Array:
     try:
         return pa.array(classes)
     except (pa.ArrowException, OverflowError):  # objects for which Arrow has no type

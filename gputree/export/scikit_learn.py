@@ -1,24 +1,28 @@
 """A tree or forest of numeric thresholds as a fitted scikit-learn estimator."""
 
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import sklearn
 from sklearn import ensemble
 from sklearn import tree as sklearn_trees
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.tree import _tree
 
 from gputree.backends import switch
-from gputree.export.fitted import column_names, fitted_trees, is_forest
+from gputree.cells import HostTable
+from gputree.export.fitted import (
+    FittedEnsemble,
+    FittedModel,
+    UserTable,
+    column_names,
+    fitted_trees,
+    is_ensemble,
+)
 from gputree.export.float32_thresholds import Cuts, for_float32
 from gputree.schema import NumberColumn, Schema
 from gputree.tree import Tree, thresholds_as
 from gputree.tree.forest import Forest
-from gputree.tree.linear import LinearTree
-from gputree.tree.multiway import MultiwayTree
-from gputree.tree.oblique import ObliqueTree
 
 MAX_PROBE_ROWS, MAX_PROBE_CELLS = 512, 1 << 20
 _FLOAT32 = np.dtype(np.float32)
@@ -33,7 +37,9 @@ _HAS_CATEGORIES = "split_kind" in _tree.NODE_DTYPE.names
 _LEAF_KIND, _NUMERIC_KIND, _NO_CATEGORIES = -1, 0, -1
 
 
-def to_sklearn(model: Any, X: Any = None, *, allow_rounding: bool = False) -> Any:
+def to_sklearn(
+    model: FittedModel, X: UserTable = None, *, allow_rounding: bool = False
+) -> BaseEstimator:
     """Return scikit-learn's estimator of the same kind, with the same nodes.
 
     scikit-learn rounds its input to float32, so thresholds are moved by up to half a float32 step
@@ -50,7 +56,7 @@ def to_sklearn(model: Any, X: Any = None, *, allow_rounding: bool = False) -> An
         if table is not None:
             _require_same_leaves(exact, trees, table)
     try:
-        converted = _forest(model, trees) if is_forest(model) else _single(model, trees[0])
+        converted = _forest(model, trees) if is_ensemble(model) else _single(model, trees[0])
         _check_predictions(converted, trees)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(
@@ -63,12 +69,12 @@ def to_sklearn(model: Any, X: Any = None, *, allow_rounding: bool = False) -> An
 
 
 def _require_numeric_binary(schema: Schema, tree: Tree) -> None:
-    if isinstance(tree, MultiwayTree):
+    if tree.is_multiway:
         raise ValueError(
             "A scikit-learn tree sends every row down one of two branches, so it cannot hold an "
             "ID3, C4.5 or CHAID tree. Use export_onnx or export_sql."
         )
-    if isinstance(tree, ObliqueTree | LinearTree):
+    if tree.terms or tree.models:
         raise ValueError(
             "A scikit-learn tree tests one column at a time and has a constant in each leaf, so it "
             "cannot hold an oblique tree or a model tree. Use export_onnx or export_sql."
@@ -91,7 +97,7 @@ def _require_float32_routes(schema: Schema, cuts: Cuts) -> None:
         )
 
 
-def _require_same_leaves(exact: list[Tree], trees: list[Tree], table: Any) -> None:
+def _require_same_leaves(exact: list[Tree], trees: list[Tree], table: HostTable) -> None:
     backend = switch.create_backend("numpy", 1)
     before = backend.forest_leaves(Forest(exact), table)
     after = backend.forest_leaves(Forest(trees), table.astype(_FLOAT32))
@@ -103,7 +109,7 @@ def _require_same_leaves(exact: list[Tree], trees: list[Tree], table: Any) -> No
         )
 
 
-def _counterpart(model: Any, kind: type) -> Any:
+def _counterpart(model: FittedModel, kind: type) -> BaseEstimator:
     """With the model's fitted attributes, and those of its parameters that scikit-learn has."""
     converted, own = kind(), model.get_params(deep=False)
     own["ccp_alpha"] = getattr(model, "ccp_alpha_", own.get("ccp_alpha"))
@@ -119,15 +125,17 @@ def _counterpart(model: Any, kind: type) -> Any:
     return converted
 
 
-def _single(model: Any, tree: Tree, kind: type | None = None) -> Any:
+def _single(model: FittedModel, tree: Tree, kind: type | None = None) -> BaseEstimator:
     task = "Classifier" if is_classifier(model) else "Regressor"
     converted = _counterpart(model, kind or getattr(sklearn_trees, f"DecisionTree{task}"))
     converted.tree_ = _nodes(tree)
     return converted
 
 
-def _forest(model: Any, trees: list[Tree]) -> Any:
-    family = "ExtraTrees" if model.estimator_.splitter == "random" else "RandomForest"
+def _forest(model: FittedEnsemble, trees: list[Tree]) -> BaseEstimator:
+    family = (
+        "ExtraTrees" if model.estimator_.get_params()["splitter"] == "random" else "RandomForest"
+    )
     task = "Classifier" if is_classifier(model) else "Regressor"
     converted = _counterpart(model, getattr(ensemble, family + task))
     converted.estimator_ = converted.estimator
@@ -137,7 +145,7 @@ def _forest(model: Any, trees: list[Tree]) -> Any:
     return converted
 
 
-def _nodes(tree: Tree) -> Any:
+def _nodes(tree: Tree) -> _tree.Tree:
     renamed = {"left_child": "children_left", "right_child": "children_right"}
     nodes = np.zeros(tree.node_count, _tree.NODE_DTYPE)
     for name in set(_tree.NODE_DTYPE.names) - {"left_cat_bitset", "split_kind"}:
@@ -152,7 +160,7 @@ def _nodes(tree: Tree) -> Any:
     return converted
 
 
-def _check_predictions(converted: Any, trees: list[Tree]) -> None:
+def _check_predictions(converted: BaseEstimator, trees: list[Tree]) -> None:
     """The state is private to scikit-learn, so see that it still means what it did."""
     probes, backend = _probes(trees[0]), switch.create_backend("numpy", 1)
     total = sum(backend.predict(tree, probes, tree.targets.value) for tree in trees)

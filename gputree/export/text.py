@@ -1,10 +1,10 @@
 """A tree as indented text."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from gputree.export.branches import Branch, branches, shares_missing, sum_of
+from gputree.export.branches import Branch, branches, sum_of
 from gputree.export.equations import SUM_LEGEND
+from gputree.export.fitted import ClassNames, FittedModel
 from gputree.export.reader import TreeReader, check_counts
 from gputree.schema import CategoryColumn
 
@@ -16,10 +16,10 @@ _SHARING_LEGEND = "A missing value goes down every branch of a test, in proporti
 
 
 def export_text(
-    model: Any,
+    model: FittedModel,
     *,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    class_names: ClassNames | None = None,
     max_depth: int | None = None,
     max_categories: int | None = 12,
     spacing: int = 3,
@@ -87,7 +87,7 @@ class _Outline:
                         waiting.append((indent.replace("-", " ") + note, None, depth))
                 if sum_of(tree, node):
                     self._legends.add(SUM_LEGEND)
-                if shares_missing(tree):
+                if tree.shares_missing:
                     self._legends.add(_SHARING_LEGEND)
         yield from (self._reader.effects[at].definition for at in sorted(self._with_effects))
         every_legend = SUM_LEGEND, _MARK_LEGEND, _SHARING_LEGEND, _STOPPING_LEGEND

@@ -3,13 +3,14 @@
 import datetime as dt
 import decimal
 import math
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from gputree.schema.exact import ATTOSECONDS, tick
 from gputree.tree import thresholds_as
+
+type Time = np.datetime64 | np.timedelta64
 
 _SECOND, _DAY = ATTOSECONDS["s"], ATTOSECONDS["D"]
 # A day, an hour, a minute, a second and its decimal places.
@@ -19,7 +20,7 @@ _GAP_FOR_ROUNDING = 0.01  # of the gap between training values: how far rounding
 _TINY_NUMBERS = decimal.Context(prec=3, Emin=decimal.MIN_EMIN)
 
 
-def one_line(label: Any) -> str:
+def one_line(label: object) -> str:
     text = str(label)
     return text if text.isprintable() else repr(text)
 
@@ -34,7 +35,7 @@ def number(value: float) -> str:
 
 
 def probability(log_p: float) -> str:
-    """From its logarithm, since at a million rows a p-value is too small for a float."""
+    """Takes the logarithm of p, since at a million rows a p-value is too small for a float."""
     if log_p > -700:
         return f"{math.exp(log_p):.3g}"
     p = _TINY_NUMBERS.exp(decimal.Decimal(log_p))
@@ -44,7 +45,7 @@ def probability(log_p: float) -> str:
 def number_between(low: np.floating, high: np.floating, threshold: float) -> str:
     """The threshold to six digits, or to more where `low` and `high` are close around it.
 
-    It separates the two also for a reader who takes the text at the column's own precision.
+    The text still separates the two when it is read back as the column's own float type.
     """
     is_low = threshold == float(low)  # a value in its own right, which should stay recognisable
     slack = _GAP_FOR_ROUNDING * float(high) - _GAP_FOR_ROUNDING * float(low)
@@ -62,7 +63,7 @@ def number_between(low: np.floating, high: np.floating, threshold: float) -> str
 
 
 def _rounded_middle(low: np.floating, high: np.floating, middle: float, digits: int) -> float:
-    """To the nearest, unless that is a likely value of the column and lies above the cut.
+    """Round to the nearest, but round down if that gives a plausible value above the cut.
 
     The middle of 0.1 and 0.7 is just below 0.4, so `<= 0.4` would be false of the tree.
     """
@@ -72,47 +73,47 @@ def _rounded_middle(low: np.floating, high: np.floating, middle: float, digits: 
     is_likely = _places(nearest) <= max(_places(kind(low)), _places(kind(high)))
     if not is_likely or float(kind(nearest)) <= middle:
         return nearest
-    last_below = thresholds_as(np.array(middle), np.dtype(kind))[()]
+    last_below = thresholds_as(np.array(middle), np.dtype(kind)).flat[0]
     return _rounded(last_below, digits, decimal.ROUND_FLOOR)
 
 
-def _places(value: Any) -> int:
+def _places(value: float | np.floating) -> int:
     return len(np.format_float_positional(value).partition(".")[2])
 
 
-def _rounded(value: Any, digits: int, direction: str) -> float:
-    """From the shortest decimal that stands for the value in its own type."""
+def _rounded(value: float | np.floating, digits: int, direction: str) -> float:
+    """Round the shortest decimal that stands for the value in its own float type."""
     return float(decimal.Context(digits, direction).create_decimal(str(value)))
 
 
-def time_between(low: Any, high: Any, threshold: Any, kind: str, zone: str | None) -> str:
+def time_between(low: Time, high: Time, threshold: Time, kind: str, zone: str | None) -> str:
     """The threshold, rounded down by a small part of the gap between `low` and `high`."""
     offset = _utc_offset(threshold, zone)
-    low, high, middle = (_attoseconds(each) + offset for each in (low, high, threshold))
-    slack = min(_GAP_FOR_ROUNDING * (high - low), middle - low)
+    below, above, middle = (in_attoseconds(each) + offset for each in (low, high, threshold))
+    slack = min(_GAP_FOR_ROUNDING * (above - below), middle - below)
     step = next(step for step in _ROUND_TIMES if middle % step <= slack)
     return _time(middle - middle % step, kind, offset if zone else None)
 
 
-def level(value: Any, kind: str, zone: str | None) -> str:
-    """A category. Text is quoted, so that commas and spaces in it cannot mislead."""
+def level(value: object, kind: str, zone: str | None) -> str:
+    """A category as text. A string is quoted, so that commas and spaces in it cannot mislead."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         offset = _utc_offset(value, zone)
-        return _time(_attoseconds(value) + offset, kind, offset if zone else None)
+        return _time(in_attoseconds(value) + offset, kind, offset if zone else None)
     return repr(value) if kind == "text" else str(value)
 
 
-def _attoseconds(time: Any) -> int:
-    return int(time.astype(np.int64)) * tick(time)
+def in_attoseconds(time: Time) -> int:
+    return int(time.astype(np.int64)) * tick(np.asarray(time))
 
 
-def _utc_offset(time: Any, zone: str | None) -> int:
+def _utc_offset(time: Time, zone: str | None) -> int:
     if zone is None:
         return 0
     try:
         is_fixed = zone.removeprefix("UTC").startswith(("+", "-"))
         info = dt.datetime.strptime(zone[-6:], "%z").tzinfo if is_fixed else ZoneInfo(zone)
-        offset = dt.datetime.fromtimestamp(_attoseconds(time) // _SECOND, info).utcoffset()
+        offset = dt.datetime.fromtimestamp(in_attoseconds(time) // _SECOND, info).utcoffset()
     except (KeyError, OSError, OverflowError, ValueError):
         return 0  # an unknown zone or a far year is shown in UTC, which is as true
     return int(offset.total_seconds()) * _SECOND if offset else 0

@@ -39,7 +39,7 @@ def write_archive(
 
 
 def read_archive(path: str | os.PathLike[str], n_members: int | None = None) -> dict[str, bytes]:
-    """All members, or the first few. Errors say what is wrong with the file, to follow its name."""
+    """All members, or the first few. An error's message is worded to follow the file's name."""
     with open(os.fspath(path), "rb") as file:
         start = file.read(_FIRST_NAME_AT + len(DOCUMENT))
         if not (start.startswith(b"PK") and start[_FIRST_NAME_AT:] == DOCUMENT.encode()):

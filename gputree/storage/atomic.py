@@ -22,7 +22,7 @@ class Readers(NamedTuple):
     def mask(self, group: int) -> int:
         """The permissions that a file of this group can have without letting in anyone else."""
         by_group, by_others = bool(self.mode & stat.S_IRGRP), bool(self.mode & stat.S_IROTH)
-        if group != self.group:  # either class of that file may hold people of either kind
+        if group != self.group:  # then its group and its others may each include anyone
             by_group = by_others = by_group and by_others
         return ~(stat.S_IRWXG * (not by_group) | stat.S_IRWXO * (not by_others))
 
@@ -72,7 +72,7 @@ def replacing(
 
 
 def _keep_owners(draft: Path, old: os.stat_result) -> None:
-    """As far as this user may; otherwise the old mode would apply to other people."""
+    """Keep the group and owner where allowed, or the old mode would apply to other people."""
     for owners in ((-1, old.st_gid), (old.st_uid, -1)) if hasattr(os, "chown") else ():
         with suppress(OSError):
             os.chown(draft, *owners)

@@ -1,11 +1,9 @@
 """Checking a loaded estimator's fitted attributes against its kind and its tree."""
 
-from typing import Any
-
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
-from gputree.storage.validation import MAX_AMOUNT, require
+from gputree.storage.validation import MAX_AMOUNT, Unchecked, require
 from gputree.tree.targets import ClassWeights
 
 _CV_COLUMNS = {"ccp_alpha", "n_leaves", "train_risk", "cv_error", "cv_standard_error"}
@@ -17,7 +15,7 @@ _BELONGS_WITH = {
 }
 
 
-def validate_fitted(model: Any) -> None:
+def validate_fitted(model: BaseEstimator) -> None:
     for name, partner in _BELONGS_WITH.items():
         is_foreign = hasattr(model, name) and not hasattr(model, partner)
         require(not is_foreign, f"`{name}` is an attribute of another estimator")
@@ -26,11 +24,11 @@ def validate_fitted(model: Any) -> None:
     if hasattr(model, "cv_results_"):
         _validate_cv_results(model.cv_results_)
         require(hasattr(model, "ccp_alpha_"), "it lacks `ccp_alpha_`")
-    for member in getattr(model, "estimators_", [model]):
+    for member in model.estimators_ if model._is_ensemble else [model]:
         _validate_against_tree(member)
 
 
-def _validate_cv_results(results: Any) -> None:
+def _validate_cv_results(results: Unchecked) -> None:
     problem = "`cv_results_` is not a table of numbers"
     require(isinstance(results, dict) and results.keys() >= _CV_COLUMNS, problem)
     shape = (max(np.size(results["ccp_alpha"]), 1),)
@@ -40,7 +38,7 @@ def _validate_cv_results(results: Any) -> None:
         require(abs(column[np.isfinite(column)]) <= MAX_AMOUNT, "a loss is too large")
 
 
-def _validate_against_tree(model: Any) -> None:
+def _validate_against_tree(model: BaseEstimator) -> None:
     tree = model.tree_
     is_classes = isinstance(tree.targets, ClassWeights)
     is_own_kind = type(tree) is model._tree_class

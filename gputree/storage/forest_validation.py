@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from gputree.cells import MAX_ROWS
-from gputree.storage.validation import require
+from gputree.storage.validation import Unchecked, require
 from gputree.tree import Tree
 from gputree.tree.targets import ClassWeights
 
 
-def validate_forest(tree: Tree, seeds: Any, fitted: dict[str, Any]) -> None:
-    """`tree` is any of its trees."""
+def validate_forest(tree: Tree, seeds: Unchecked, fitted: dict[str, Any]) -> None:
+    """`tree` is any one of the forest's trees, and `fitted` holds its attributes."""
     # A tree that the user put into `estimators_` may have no seed.
     are_seeds = all(seed is None or _is_seed(seed) for seed in seeds)
     require(isinstance(seeds, list) and are_seeds, "a tree's seed is malformed")
@@ -33,7 +33,7 @@ def validate_forest(tree: Tree, seeds: Any, fitted: dict[str, Any]) -> None:
         require(np.asarray(fitted["oob_score_"]).dtype.kind == "f", "`oob_score_` is not a number")
 
 
-def _validate_earlier_samplings(samplings: Any) -> None:
+def _validate_earlier_samplings(samplings: Unchecked) -> None:
     problem = "`earlier_samplings_` is malformed"
     require(isinstance(samplings, list), problem)
     for entry in samplings:
@@ -43,7 +43,7 @@ def _validate_earlier_samplings(samplings: Any) -> None:
         _validate_sampling(sampling, problem)
 
 
-def _validate_sampling(sampling: Any, problem: str) -> None:
+def _validate_sampling(sampling: Unchecked, problem: str) -> None:
     require(isinstance(sampling, tuple) and len(sampling) == 3, problem)
     n_rows, n_draws, chances = sampling
     require(_is_whole(n_rows, 1, MAX_ROWS) and _is_whole(n_draws, 0, MAX_ROWS), problem)
@@ -52,13 +52,13 @@ def _validate_sampling(sampling: Any, problem: str) -> None:
         require((np.diff(chances, prepend=0) >= 0).all() and chances[-1] == 1, problem)
 
 
-def _is_seed(value: Any) -> bool:
+def _is_seed(value: object) -> bool:
     return _is_whole(value, 0, 2**32 - 1)
 
 
-def _is_whole(value: Any, least: int, most: int) -> bool:
+def _is_whole(value: object, least: int, most: int) -> bool:
     return isinstance(value, int | np.integer) and bool(least <= value <= most)
 
 
-def _are_floats(values: Any, shape: tuple[int, ...]) -> bool:
+def _are_floats(values: object, shape: tuple[int, ...]) -> bool:
     return isinstance(values, np.ndarray) and (values.shape, values.dtype) == (shape, np.float64)

@@ -17,28 +17,29 @@ from gputree.storage.atomic import Readers
 from gputree.storage.plain_data import from_json, to_json
 from gputree.storage.validation import require, validate_schema, validate_tree
 from gputree.tree import CategoryRoutes, Tree
-from gputree.tree.linear import CategoryEffects, LinearModels, LinearTree
-from gputree.tree.multiway import MultiwayTree, Significance
-from gputree.tree.oblique import ObliqueTree, Terms
-from gputree.tree.targets import ClassWeights, TargetMoments
+from gputree.tree.linear import LinearTree
+from gputree.tree.multiway import MultiwayTree
+from gputree.tree.oblique import ObliqueTree
+from gputree.tree.parts import CategoryEffects, LinearModels, Significance, Terms
+from gputree.tree.targets import Arrays, ClassWeights, TargetMoments
 
 VERSION = 1
 
 # A record's `kind` names its class, and its other entries are that class's fields. Renaming a
 # field therefore changes the format; the tests' version-1 files guard against that.
-_COLUMNS: dict[str, Any] = {
+_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("number", "boolean"), NumberColumn),
     **dict.fromkeys(("category", "ordered"), CategoryColumn),
     **dict.fromkeys(("integer", "date", "datetime", "duration", "time"), RankedColumn),
 }
-_TARGETS: dict[str, Any] = {"class_weights": ClassWeights, "moments": TargetMoments}
-_TREES: dict[str, Any] = {
+_TARGETS: dict[str, type] = {"class_weights": ClassWeights, "moments": TargetMoments}
+_TREES: dict[str, type] = {
     "binary": Tree,
     "multiway": MultiwayTree,
     "oblique": ObliqueTree,
     "linear": LinearTree,
 }
-_PARTS: dict[str, Any] = {
+_PARTS: dict[str, type] = {
     "categories": CategoryRoutes,
     "significance": Significance,
     "terms": Terms,
@@ -119,7 +120,8 @@ def reading(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ModelFileError(f"{name} is not a valid model: {problem}.") from error
 
 
-def known(choices: dict[str, Any], kind: Any, what: str) -> Any:
+def known[Choice](choices: dict[str, Choice], kind: str, what: str) -> Choice:
+    """`choices[kind]`, or an error that suggests a newer gputree."""
     if kind not in choices:
         raise ModelFileError(
             f"has a kind of {what}, {kind!r}, that gputree {__version__} does not know. "
@@ -138,7 +140,7 @@ def _check_version(document: dict[str, Any]) -> None:
         )
 
 
-def _record(kinds: dict[str, Any], value: Any) -> dict[str, Any]:
+def _record(kinds: dict[str, type], value: Arrays) -> dict[str, Any]:
     kind = next(kind for kind, class_ in kinds.items() if type(value) is class_)
     return {"kind": kind, **value.__getstate__()}
 

@@ -8,7 +8,7 @@ import numpy as np
 TAGS = ("interval", "period", "timestamp", "pandas_timedelta")
 
 
-def taken_apart(value: Any) -> tuple[str, list[Any]] | None:
+def taken_apart(value: object) -> tuple[str, list[Any]] | None:
     """A tag and plain parts; None for any other kind of value."""
     if (pd := sys.modules.get("pandas")) is None:
         return None

@@ -1,18 +1,23 @@
 """Checking a loaded tree and schema: kernels index with their arrays and trust them."""
 
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from gputree.schema import CategoryColumn, Column, NumberColumn, RankedColumn, Schema
 from gputree.schema.columns import MAX_LEVELS
 from gputree.schema.exact import ATTOSECONDS, ticks
 from gputree.storage.withholding import columns_tested_by_value
 from gputree.tree import LEAF, NONE_MISSING, Tree
-from gputree.tree.linear import CategoryEffects, LinearTree
-from gputree.tree.multiway import MultiwayTree, Significance
+from gputree.tree.linear import LinearTree
+from gputree.tree.multiway import MultiwayTree
 from gputree.tree.oblique import ObliqueTree
+from gputree.tree.parts import CategoryEffects, Significance
 from gputree.tree.targets import ClassWeights, TargetMoments
+
+type Unchecked = Any  # a value from a file, which may be of any type until it has been checked
 
 _TIME_DTYPE_KINDS = {"date": "M", "datetime": "M", "duration": "m", "time": "m"}
 _LEVEL_DTYPE_KINDS = {"text": "O", "number": "iuf", "boolean": "b", **_TIME_DTYPE_KINDS}
@@ -22,12 +27,12 @@ _INDEX_TYPES, _FLOAT_TYPES = (np.int32, np.int64), (np.float32, np.float64)
 MAX_COUNT, MAX_AMOUNT, _MAX_SHARE_OF_ROOT = 2**62, 1e302, 2**10
 
 
-def require(holds: Any, problem: str) -> None:
+def require(holds: ArrayLike, problem: str) -> None:
     if not np.all(holds):
         raise ValueError(problem)
 
 
-def _require_array(array: Any, name: str, shape: tuple[int, ...], *dtypes: Any) -> None:
+def _require_array(array: object, name: str, shape: tuple[int, ...], *dtypes: DTypeLike) -> None:
     is_right = isinstance(array, np.ndarray) and array.shape == shape and array.dtype in dtypes
     require(is_right, f"`{name}` has the wrong shape or type")
 
@@ -47,7 +52,7 @@ def validate_schema(schema: Schema) -> None:
             _validate_cuts(column)
 
 
-def _require_values(values: Any, dtype_kinds: str, zone: Any) -> None:
+def _require_values(values: Unchecked, dtype_kinds: str, zone: object) -> None:
     is_right = isinstance(values, np.ndarray) and values.ndim == 1
     require(is_right and values.dtype.kind in dtype_kinds, "a column's values have the wrong type")
     if values.dtype.kind in "mM":
@@ -87,13 +92,7 @@ def validate_tree(tree: Tree, schema: Schema) -> None:
     require(tree.n_node_samples <= MAX_COUNT, "a node has too many rows")
     _validate_targets(tree.targets, tree.node_count)
     _validate_categories(tree, schema)
-
-    if isinstance(tree, MultiwayTree):
-        _validate_multiway(tree)
-    elif isinstance(tree, ObliqueTree):
-        _validate_terms(tree, schema)
-    elif isinstance(tree, LinearTree):
-        _validate_models(tree, schema)
+    _validate_own_fields(tree, schema)
 
     feature, low, high = tree.cuts()
     require(low <= high, "a threshold is not a number, or its bounds are out of order")
@@ -106,7 +105,13 @@ def validate_tree(tree: Tree, schema: Schema) -> None:
     require(is_placed & np.isfinite(threshold), "a threshold lies outside its column's values")
 
 
-def _validate_multiway(tree: MultiwayTree) -> None:
+@singledispatch
+def _validate_own_fields(tree: Tree, schema: Schema) -> None:
+    """Each kind of tree registers the checks of the fields that it adds."""
+
+
+@_validate_own_fields.register
+def _validate_multiway(tree: MultiwayTree, schema: Schema) -> None:
     shape = (tree.node_count,)
     for name in ("upper_low", "upper_high"):
         _require_array(getattr(tree, name), name, shape, tree.low.dtype.type)
@@ -141,6 +146,7 @@ def _require_numeric(feature: np.ndarray, schema: Schema) -> None:
     require(np.isin(feature, numeric), "a term names no numeric column")
 
 
+@_validate_own_fields.register
 def _validate_terms(tree: ObliqueTree, schema: Schema) -> None:
     terms = tree.terms
     shape = (tree.node_count, max(np.size(terms.feature) // tree.node_count, 1))
@@ -164,6 +170,7 @@ def _validate_terms(tree: ObliqueTree, schema: Schema) -> None:
     require(is_led | ~tree.is_oblique, "a sum does not start with its node's feature")
 
 
+@_validate_own_fields.register
 def _validate_models(tree: LinearTree, schema: Schema) -> None:
     _require_array(tree.regressors, "regressors", (np.size(tree.regressors),), np.int32)
     _require_numeric(tree.regressors, schema)
@@ -215,7 +222,7 @@ def _validate_shape(tree: Tree) -> None:
     require(isinstance(tree.cuts_at_low, bool), "`cuts_at_low` is not a boolean")
     level_weight = tree.level_weight
     require(type(level_weight) is float and level_weight >= 0, "`level_weight` is not a weight")
-    if isinstance(tree, MultiwayTree):
+    if tree.is_multiway:
         is_many = (tree.n_children > 1) & (tree.n_children < tree.node_count)
         require(is_many | tree.is_leaf, "a test has too few or too many children")
     else:
@@ -261,9 +268,9 @@ def _validate_categories(tree: Tree, schema: Schema) -> None:
     leads_on = (routes.child >= 0) & (routes.child < tree.n_children[node])
     require(leads_on, "a category goes to a child that does not exist")
     n_levels = schema.n_levels
-    if isinstance(tree, MultiwayTree):  # ID3 gives each ordered category its own branch
+    if tree.is_multiway:  # ID3 gives each ordered category its own branch
         n_levels = schema.n_categories
-    # Keys that all lead one way may outlive their levels, which `withholding` leaves out.
+    # A file omits the levels of a column that is only tested for being missing, but not its keys.
     feature = tree.feature[node]
     is_unordered = np.array([column.kind == "category" for column in schema.columns])
     is_unread = is_unordered[feature] & ~np.isin(feature, columns_tested_by_value(tree))

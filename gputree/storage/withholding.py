@@ -7,14 +7,12 @@ import numpy as np
 from gputree.missing_words import MISSING_WORDS
 from gputree.schema import CategoryColumn, Column, RankedColumn, Schema
 from gputree.tree import Tree
-from gputree.tree.linear import LinearTree
-from gputree.tree.multiway import MultiwayTree
 
 _LIKE_MISSING = {"", *map(str.lower, MISSING_WORDS)}
 
 
 def without_unread_values(schema: Schema, trees: list[Tree]) -> Schema:
-    """With it the trees predict the same. Every column keeps its name and type."""
+    """A schema with which the trees predict the same. Every column keeps its name and type."""
     if schema.is_numeric:
         return schema
     positions, columns = np.arange(schema.n_features), list(schema.columns)
@@ -28,15 +26,16 @@ def without_unread_values(schema: Schema, trees: list[Tree]) -> Schema:
 
 
 def columns_read(tree: Tree) -> np.ndarray:
-    tested = columns_tested_by_value(tree)
-    return np.append(tested, tree.term_features) if isinstance(tree, LinearTree) else tested
+    """The columns whose values can change what the tree predicts."""
+    return np.append(columns_tested_by_value(tree), tree.term_features)
 
 
 def columns_tested_by_value(tree: Tree) -> np.ndarray:
-    """Those of which some test asks more than whether they are missing."""
+    """The columns that some test reads for more than whether they are missing."""
     routes = tree.categories
     reads = (tree.feature >= 0) & np.isfinite(tree.high)
-    if not isinstance(tree, MultiwayTree):  # where an unseen category stops at the test
+    # A binary test that sends all its categories left only asks whether the value is missing.
+    if not tree.is_multiway:
         reads[routes.node] = False
         reads[routes.node[routes.child > 0]] = True
     return tree.feature[reads]

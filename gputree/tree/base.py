@@ -1,9 +1,9 @@
 """The fitted tree: flat arrays with one entry per node, numbered level by level."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from gputree.ranges import spans
 from gputree.tree.cache import Cache
 from gputree.tree.chance import charged_share, class_impurity, fewest_on_a_side
 from gputree.tree.level_order import level_order
+from gputree.tree.parts import OptionalParts
 from gputree.tree.targets import Arrays, ClassWeights, TargetMoments, derived
 
 LEAF = -2  # `feature` and `threshold` of a leaf, as in scikit-learn
@@ -18,18 +19,26 @@ NO_CHILD = -1
 NONE_MISSING = -1  # `missing_seen` of a test that met no missing value in training
 
 
-def thresholds_as(thresholds: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:
+def thresholds_as(thresholds: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Thresholds that route values of this float type exactly as the float64 ones do."""
     with np.errstate(over="ignore", under="ignore"):
         rounded = thresholds.astype(dtype)
         return np.where(rounded > thresholds, np.nextafter(rounded, -np.inf), rounded)
 
 
+class Cut(NamedTuple):
+    """A threshold, and the training values on either side of it."""
+
+    low: np.floating
+    high: np.floating
+    threshold: float
+
+
 @dataclass(eq=False, repr=False)
 class CategoryRoutes(Arrays):
     """The child for each category that a test on an unordered column met in training."""
 
-    keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # sorted
+    keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # sorted; see `key_of`
     child: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))
 
     @staticmethod
@@ -46,6 +55,7 @@ class CategoryRoutes(Arrays):
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
+        """For parts that number their nodes alike."""
         keys = np.concatenate([part.keys for part in parts])
         order = keys.argsort(kind="stable")
         return cls(keys.take(order), np.concatenate([part.child for part in parts]).take(order))
@@ -67,19 +77,22 @@ class CategoryRoutes(Arrays):
         )
 
     def renumbered(self, new_node: np.ndarray) -> "CategoryRoutes":
-        """Give each node its new number, dropping it if that is negative."""
+        """Give each node its new number, or drop its routes if that is negative."""
         node = new_node.take(self.node)
         kept = np.flatnonzero(node >= 0)
         return CategoryRoutes(self.key_of(node[kept], self.category[kept]), self.child[kept])
 
-    def children(self, node: np.ndarray, category: np.ndarray, default: Any) -> np.ndarray:
+    def children(
+        self, node: np.ndarray, category: np.ndarray, default: np.ndarray | int
+    ) -> np.ndarray:
+        """The child for each pair of node and category; `default` where it has no route."""
         wanted = self.key_of(node, category)
         at = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
         return np.where(self.keys.take(at) == wanted, self.child.take(at), default)
 
 
 @dataclass(eq=False, repr=False)
-class Tree(Arrays):
+class Tree(Arrays, OptionalParts):
     """A node's children are consecutive. A value up to `threshold` takes the first.
 
     `low` and `high` lie on either side of the cut, with no training value of the node between
@@ -92,7 +105,7 @@ class Tree(Arrays):
     feature: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    missing_seen: np.ndarray  # the child that missing training values took
+    missing_seen: np.ndarray  # the child that missing training values took, or NONE_MISSING
     n_node_samples: np.ndarray
     targets: ClassWeights | TargetMoments
     categories: CategoryRoutes = field(default_factory=CategoryRoutes)
@@ -119,12 +132,12 @@ class Tree(Arrays):
 
     @derived
     def first_child(self) -> np.ndarray:
-        """For a leaf, where its children would have been."""
+        """A leaf has one too: the number that its first child would have had."""
         return np.cumsum(self.n_children, dtype=np.intp) - self.n_children + 1
 
     @derived
     def parent(self) -> np.ndarray:
-        """The root's is NO_CHILD."""
+        """The root's parent is NO_CHILD."""
         return np.append(NO_CHILD, np.arange(self.node_count).repeat(self.n_children))
 
     @cached_property
@@ -146,6 +159,11 @@ class Tree(Arrays):
         return found
 
     @derived
+    def is_oblique(self) -> np.ndarray:
+        """Whether each node tests a weighted sum, rather than one column."""
+        return np.zeros(self.node_count, bool)
+
+    @derived
     def threshold(self) -> np.ndarray:
         threshold = np.where(self.is_leaf, LEAF, self.threshold_between(self.low, self.high))
         threshold[self.categories.node] = np.nan
@@ -158,11 +176,17 @@ class Tree(Arrays):
         separates = (low <= middle) & (middle < high) & (not self.cuts_at_low) | np.isinf(high)
         return np.where(separates, middle, low)
 
+    def cuts_at(self, test: int) -> Iterator[Cut]:
+        """The thresholds of one test on an ordered column, from the lowest up."""
+        if self.high[test] != np.inf:
+            yield Cut(self.low[test], self.high[test], self.threshold.item(test))
+
     def cuts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The feature, `low` and `high` of every threshold; the feature is negative for none."""
+        """The feature, `low` and `high` of all thresholds. Skip entries with a negative feature."""
         return self.feature, self.low, self.high
 
     def with_cuts(self, low: np.ndarray, high: np.ndarray) -> Self:
+        """The tree with new values for the `low` and `high` that `cuts` returned."""
         return replace(self, low=low, high=high)
 
     def _heavier_child(self, tests: np.ndarray) -> np.ndarray:
@@ -179,14 +203,21 @@ class Tree(Arrays):
 
     @derived
     def unseen_child(self) -> np.ndarray:
-        """Where a category that a test never met goes: the heavier child that has categories."""
+        """The child for a category that a test never met: the heavier of those with categories."""
         child = np.zeros(self.node_count, np.int8)
         tests = np.unique(self.categories.node[self.categories.child > 0])
         child[tests] = self._heavier_child(tests)
         return child
 
+    @derived
+    def share(self) -> np.ndarray:
+        """Each node's part of its own and its siblings' weight."""
+        weight, parent = self.targets.weight[1:], self.parent[1:]
+        return np.append(1.0, weight / np.bincount(parent, weight).take(parent))
+
     @cached_property
     def cache(self) -> Cache:
+        """Where backends and estimators keep the forms of this tree that they predict with."""
         return Cache()
 
     def take(self, nodes: np.ndarray) -> Self:
@@ -218,13 +249,14 @@ class Tree(Arrays):
         )
 
     def chance_gains(self) -> np.ndarray:
-        """What each test was charged for its categories, per unit of the root's weight."""
+        """The gain that `category_penalty` took off each test, per unit of the root's weight."""
         gains, targets = np.zeros(self.node_count), self.targets
         if not self.level_weight:
             return gains
         node, child = self.categories.node, self.categories.child
         tests, first, n_levels = np.unique(node, return_index=True, return_counts=True)
-        # A cut in the levels' own order, with missing values last, never turns back to the left.
+        # A set is free if it is a cut in the levels' own order (with missing values last), so that
+        # no level goes left after one that went right, and if it leaves enough levels on each side.
         following = np.roll(child, -1)
         following[first + n_levels - 1] = self.missing_seen[tests] != 0
         turns_back = np.isin(tests, node[child > following])
@@ -253,6 +285,7 @@ class Tree(Arrays):
         return totals / totals.sum() if normalize and totals.any() else totals
 
     def _by_feature(self, tests: np.ndarray, amount: np.ndarray) -> np.ndarray:
+        """Credit each test's amount to the feature that it reads."""
         return np.bincount(self.feature[tests], amount, minlength=self.n_features)
 
     # The rest of scikit-learn's documented `tree_` attributes.

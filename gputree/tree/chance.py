@@ -1,4 +1,4 @@
-"""What a set of categories would gain from noise, which `category_penalty` charges it.
+"""The gain that a split on categories gets from noise, which `category_penalty` takes off.
 
 The best split of K levels gains up to about K rows' worth of impurity by chance alone.
 Twin: `charge` in kernels/cart/category_sets.cuh.
@@ -16,7 +16,10 @@ def are_frequencies(weights: np.ndarray) -> bool:
 
 
 def row_weight(weights: np.ndarray | None, may_be_frequencies: bool = True) -> float:
-    """The weight that carries one row's evidence. Uneven weights are noisier than their mean."""
+    """How much weight counts as one row of evidence.
+
+    That is 1 for frequencies. Otherwise it is the total weight over Kish's effective sample size.
+    """
     if weights is None or (may_be_frequencies and are_frequencies(weights)):
         return 1.0
     shares = np.sort(weights[weights > 0]) / weights.max()  # sorted, so that order cannot matter
@@ -26,8 +29,9 @@ def row_weight(weights: np.ndarray | None, may_be_frequencies: bool = True) -> f
 def charged_share(level_weight: float, n_levels: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """The share of its impurity that a node of this weight charges a set of `n_levels`.
 
-    A level costs `level_weight` of the weight that the levels leave over, so levels of a row or
-    two each, which can fit anything, are charged all of it.
+    Counting the weight in units of `level_weight`, the share is the number of levels that are not
+    free, over the weight that is left after one unit for each level. Levels with only a row or two
+    each, which can fit anything, are thus charged about the whole impurity.
     """
     spare = np.maximum(weight / level_weight - n_levels, 1)
     return np.maximum(n_levels - FREE_LEVELS, 0) / spare
@@ -44,7 +48,7 @@ def fewest_on_a_side(n_levels: np.ndarray) -> np.ndarray:
 def class_impurity(criterion: str, shares: np.ndarray) -> np.ndarray | float:
     """The impurity that chance can gain from, where the classes have these shares.
 
-    For entropy that is the one bit that tells a level's side. Under Gini, two sets can part only
-    one class from the rest.
+    For entropy it is one bit, the most that a two-way split can gain. For Gini it is the impurity
+    of one class against the rest, as two sides cannot separate more.
     """
     return 1.0 if criterion == "entropy" else 2 * (shares * (1 - shares)).max(axis=-1)

@@ -17,11 +17,11 @@ class Forest:
         self.cache = Cache()
         targets = trees[0].targets
         is_regression = isinstance(targets, TargetMoments)
-        self.width = int(trees[0].n_classes.sum())  # of a leaf's values
-        self.is_scalar = is_regression and self.width == 1
+        self.width = int(trees[0].n_classes.sum())  # how many values a leaf holds
+        self.is_scalar = is_regression and self.width == 1  # so a prediction has no second axis
 
     def each_tree(self) -> Iterator[tuple[Tree, int]]:
-        """With its root. They are copies, so that no derived arrays stay with the model."""
+        """Each tree and its root's number. It is a copy, whose derived arrays are freed with it."""
         for tree, root in zip(self.trees, self.roots.tolist(), strict=True):
             yield replace(tree, targets=replace(tree.targets)), root
 

@@ -1,32 +1,14 @@
 """A fitted tree whose tests may have many branches: ID3, C4.5 and CHAID."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from gputree.tree.base import NO_CHILD, Tree
-from gputree.tree.targets import PerNode, derived
-
-
-@dataclass(eq=False, repr=False)
-class Significance(PerNode):
-    """Each node's best split by CHAID's test, taken or not; NaN where none was tried."""
-
-    statistic: np.ndarray  # chi-square for classes, F for a number
-    dof: np.ndarray
-    within_dof: np.ndarray  # F's second degrees of freedom; NaN for chi-square
-    log_p: np.ndarray  # natural logarithm of the adjusted p, which itself may underflow
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and all(
-            np.array_equal(values, getattr(other, name), equal_nan=True)
-            for name, values in self.__getstate__().items()
-        )
-
-    @derived
-    def p(self) -> np.ndarray:
-        return np.exp(self.log_p)
+from gputree.tree.base import NO_CHILD, Cut, Tree
+from gputree.tree.parts import Significance
+from gputree.tree.targets import derived
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -39,9 +21,10 @@ class MultiwayTree(Tree):
 
     upper_low: np.ndarray  # infinite where a node is not a middle interval of its parent
     upper_high: np.ndarray
-    shares_missing: bool = False  # a missing value goes down every branch, by `share`
+    shares_missing: bool = False
     significance: Significance | None = None
 
+    is_multiway = True
     _PER_NODE = (*Tree._PER_NODE, "upper_low", "upper_high", "significance")
 
     @derived
@@ -57,11 +40,15 @@ class MultiwayTree(Tree):
     def unseen_child(self) -> np.ndarray:
         return np.full(self.node_count, NO_CHILD, np.int8)
 
-    @derived
-    def share(self) -> np.ndarray:
-        """Each node's part of its own and its siblings' weight."""
-        weight, parent = self.targets.weight[1:], self.parent[1:]
-        return np.append(1.0, weight / np.bincount(parent, weight).take(parent))
+    def cuts_at(self, test: int) -> Iterator[Cut]:
+        child = self.first_child.item(test)
+        cut = Cut(self.low[test], self.high[test], self.threshold.item(test))
+        while cut.high != np.inf:
+            yield cut
+            child += 1
+            cut = Cut(
+                self.upper_low[child], self.upper_high[child], self.upper_threshold.item(child)
+            )
 
     def cuts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         feature, low, high = super().cuts()

@@ -1,23 +1,14 @@
 """A fitted tree whose tests may compare a weighted sum of columns with their threshold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from gputree.tree.base import Tree
-from gputree.tree.targets import PerNode, derived
-
-
-@dataclass(eq=False, repr=False)
-class Terms(PerNode):
-    """Shaped (nodes, most terms). Spare terms come last, and repeat the first feature times 0."""
-
-    feature: np.ndarray
-    coefficient: np.ndarray
-    share: np.ndarray  # of the sum's spread among the node's training rows
-    size: np.ndarray  # the column's largest magnitude among the rows that the sum was fitted to
+from gputree.tree.parts import Terms
+from gputree.tree.targets import derived
 
 
 def add_terms(
@@ -44,7 +35,7 @@ class ObliqueTree(Tree):
     Its first term has the coefficient 1, and is the node's `feature`.
     """
 
-    terms: Terms
+    terms: Terms = field()  # so that it is required
 
     _PER_NODE = (*Tree._PER_NODE, "terms")
 
@@ -53,7 +44,7 @@ class ObliqueTree(Tree):
         return (self.terms.coefficient[:, 0] != 0) & ~self.is_leaf
 
     def pruned(self, keeps_test: np.ndarray) -> Self:
-        """New leaves lose their terms, whose `size` is a value of a column no longer read."""
+        """New leaves lose their terms, whose `size` would reveal a value of an unread column."""
         tree = super().pruned(keeps_test)
         for values in tree.terms.__getstate__().values():
             values[tree.is_leaf] = 0

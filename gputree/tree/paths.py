@@ -1,4 +1,4 @@
-"""The nodes that lie above some others."""
+"""The paths from the root to given nodes, as `decision_path` returns them."""
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -7,6 +7,7 @@ from gputree.tree.base import Tree
 
 
 def paths_to(tree: Tree, node: np.ndarray) -> csr_matrix:
+    """A row for each of `node`, with a 1 in its own column and in those of its ancestors."""
     starts = np.append(0, tree.compute_node_depths().take(node).cumsum())
     nodes, place = np.empty(starts[-1], np.intp), starts[1:] - 1
     while len(node):

@@ -10,11 +10,11 @@ import numpy as np
 from gputree.tree.decision import output_columns, predicted_classes
 
 
-def derived(compute: Callable[[Any], np.ndarray]) -> cached_property[np.ndarray]:
+def derived[Owner](compute: Callable[[Owner], np.ndarray]) -> cached_property[np.ndarray]:
     """A cached array. It is read-only, since an edit would not reach what it was derived from."""
 
     @wraps(compute)
-    def read_only(self: Any) -> np.ndarray:
+    def read_only(self: Owner) -> np.ndarray:
         array = compute(self)
         array.flags.writeable = False
         return array
@@ -43,6 +43,8 @@ class Arrays:
 
 
 class PerNode(Arrays):
+    """The first axis of every array is the node."""
+
     def take(self, nodes: np.ndarray) -> Self:
         state = self.__getstate__().items()
         return replace(self, **{k: v[nodes] for k, v in state if isinstance(v, np.ndarray)})
@@ -72,7 +74,7 @@ class ClassWeights(PerNode):
         return self.by_class / self.weight[:, None]
 
     def value_of(self, nodes: np.ndarray) -> np.ndarray:
-        """`value[nodes]`, for a forest, whose trees cannot afford to keep that."""
+        """`value[nodes]`, without caching `value`: a forest cannot afford that for every tree."""
         if self.clipped is not None or self.by_class.dtype.kind == "f":
             return self.take(nodes).value
         counts = self.by_class.take(nodes, axis=0).astype(np.float64)

@@ -3,8 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from gputree.export.branches import Condition, Cut, branches, shares_missing
+from gputree.export.branches import Condition, branches
 from gputree.export.reader import TreeReader
+from gputree.tree import Cut
 from tests.export.wording_oracle import KINDS, fitted
 
 
@@ -28,7 +29,7 @@ def test_branches_part_the_values_and_lead_where_apply_does(kind, gaps):
     for test in np.flatnonzero(~tree.is_leaf).tolist():
         values, is_here = cells[:, tree.feature[test]], reached == test
         taken = {node: takes(condition, values) for node, condition in branches(tree, test)}
-        assert list(sum(taken.values())) == list(~(np.isnan(values) & shares_missing(tree)))
+        assert list(sum(taken.values())) == list(~(np.isnan(values) & tree.shares_missing))
         for node, is_taken in taken.items():
             reached[is_here & is_taken] = node
     assert list(reached) == list(model.apply(X))

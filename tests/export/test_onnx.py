@@ -11,7 +11,6 @@ from sklearn.base import is_classifier
 
 import gputree
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor, export_onnx
-from gputree.export.branches import shares_missing
 from tests.export import shipping
 from tests.export.shipping import COLUMNS, ESTIMATORS, FORESTS, TEXTS, case
 
@@ -50,7 +49,7 @@ def assert_agrees(model, X):
     found = run(exported, inputs_of(exported, X))
     assert found["label" if is_classifier(model) else "value"].tolist() == model.predict(X).tolist()
     if is_classifier(model):
-        tolerance = 1e-14 if shares_missing(getattr(model, "tree_", None)) else 0
+        tolerance = 1e-14 if hasattr(model, "tree_") and model.tree_.shares_missing else 0
         np.testing.assert_allclose(found["probabilities"], model.predict_proba(X), 0, tolerance)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from gputree.algorithms.linear.category_effects import ColumnEffects
 from gputree.algorithms.linear.leaf_models import bounds
 from gputree.algorithms.linear.node_rows import NodeRows
-from gputree.tree.linear import CategoryEffects, LinearModels, LinearTree
+from gputree.tree.linear import LinearTree
+from gputree.tree.parts import CategoryEffects, LinearModels
 from gputree.tree.targets import TargetMoments
 
 LEAST_SCALE = 1e-3  # a smaller scale is only the rounding of 0: the leaf has cancelled the effects

@@ -7,7 +7,8 @@ from gputree.algorithms.linear.expected_error import best_fits, split_charge
 from gputree.algorithms.linear.least_squares import Scatter, solve
 from gputree.algorithms.linear.node_moments import NodeMoments, tests_upwards
 from gputree.tree import Tree
-from gputree.tree.linear import LinearModels, LinearTree
+from gputree.tree.linear import LinearTree
+from gputree.tree.parts import LinearModels
 
 HEADROOM = 0.25  # a prediction may leave a leaf's range of targets by this share of that range
 PRIOR_STRENGTH = 2.0

@@ -21,7 +21,8 @@ from gputree.engine.protocols.linear import (
 )
 from gputree.engine.scoring import NodeTable
 from gputree.tree import Tree
-from gputree.tree.oblique import ObliqueTree, Terms
+from gputree.tree.oblique import ObliqueTree
+from gputree.tree.parts import Terms
 
 MIN_ROWS = 16  # for fitting a direction
 MAX_DIRECTIONS = 3  # with more classes, each of the node's heaviest against the rest

@@ -16,7 +16,7 @@ from gputree.engine.protocols.multiway import MultiwayWorkspace
 from gputree.engine.scoring import NodeTable
 from gputree.ranges import slices
 from gputree.tree import LEAF
-from gputree.tree.multiway import Significance
+from gputree.tree.parts import Significance
 
 ROUNDING = 1e-10  # logarithms of p that are this close, relative to their size, are tied
 SUMS_AT_ONCE = 1 << 17

@@ -32,9 +32,10 @@ from gputree.backends.cuda.table import (
 from gputree.ranges import offsets, slices
 from gputree.tree import Tree, thresholds_as
 from gputree.tree.forest import Forest
-from gputree.tree.linear import CategoryEffects, LinearTree
+from gputree.tree.linear import LinearTree
 from gputree.tree.multiway import MultiwayTree
 from gputree.tree.oblique import ObliqueTree
+from gputree.tree.parts import CategoryEffects
 
 PIECE_BYTES = 256 << 20  # of a host table and its results, on the device at once
 MAX_VISITS = 1 << 22  # on the stacks of all the threads that blend

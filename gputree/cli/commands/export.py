@@ -12,7 +12,7 @@ from gputree.cli.errors import CommandError
 from gputree.cli.output_file import check_output, protect_resumable, readers_of, replacing
 from gputree.cli.saved_model import load_model
 from gputree.cli.scratch import scratch_folder
-from gputree.export.fitted import is_forest
+from gputree.export.fitted import is_ensemble
 
 
 def run(options: Namespace) -> None:
@@ -26,9 +26,9 @@ def run(options: Namespace) -> None:
     check_output(output, options.model)
     protect_resumable(output)
     model = load_model(options.model, options.tree)
-    if is_forest(model) and suffix not in (".onnx", ".model"):
+    if is_ensemble(model) and suffix not in (".onnx", ".model"):
         raise CommandError(
-            f"{suffix} holds one tree, but {options.model} is a forest; "
+            f"{suffix} holds one tree, but {options.model} is a {model._noun}; "
             "pick a tree with --tree N, or export them all as .onnx"
         )
     content = _FORMATS[suffix].render(model, **given)

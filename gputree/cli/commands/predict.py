@@ -17,7 +17,7 @@ from gputree.cli.reading.table_file import TableFile
 from gputree.cli.report import noun_for
 from gputree.cli.saved_model import load_predictor, open_table_for
 from gputree.export.explain import Explainer
-from gputree.export.fitted import is_forest
+from gputree.export.fitted import is_ensemble
 
 _NOT_CSV = (".parquet", ".pq", ".xlsx", ".gz", ".tsv")
 
@@ -34,8 +34,8 @@ def run(options: Namespace) -> None:
         raise CommandError(
             f"{options.model} is a regression {noun_for(model)}, which has no probabilities"
         )
-    if options.explain and is_forest(model):
-        raise CommandError(f"--explain follows one tree, but {options.model} holds a forest")
+    if options.explain and is_ensemble(model):
+        raise CommandError(f"--explain follows one tree, but {options.model} holds a {model._noun}")
 
     with open_table_for(model, options) as table:
         pieces = _csv_pieces(model, table, options)

@@ -4,11 +4,11 @@ Notebooks strip both from untrusted output, and a style sheet would reach the re
 """
 
 from html import escape
-from typing import Any
 
 from gputree.export import wording
 from gputree.export.conditions import OR_MISSING
 from gputree.export.diagram import Card, diagram, wrapped
+from gputree.export.fitted import FittedModel
 from gputree.export.reader import TreeReader
 
 _MAX_LEAVES, _MAX_BRANCHES, _MAX_CATEGORIES, _MAX_CHARACTERS = 16, 8, 6, 120
@@ -16,7 +16,7 @@ _GREY = "#8884"  # shows on light and dark themes
 _NOT_FORMULAS = "tex2jax_ignore mathjax_ignore"
 
 
-def notebook_html(model: Any) -> str:
+def notebook_html(model: FittedModel) -> str:
     """Return the heaviest part of the tree as nested, collapsible lines."""
     reader = TreeReader(model, max_categories=_MAX_CATEGORIES)
     cards, legend, caption = diagram(reader, None, _MAX_LEAVES, _MAX_BRANCHES)

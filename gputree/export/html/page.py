@@ -5,20 +5,19 @@ import json
 from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
-from typing import Any
 
+from gputree.export.fitted import ClassNames, FittedModel
 from gputree.export.html.notebook import size_in_words
 from gputree.export.html.page_data import page_data
 from gputree.export.reader import TreeReader, check_counts
-from gputree.tree.linear import LinearTree
 
 
 def export_html(
-    model: Any,
+    model: FittedModel,
     *,
     title: str | None = None,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    class_names: ClassNames | None = None,
     max_categories: int | None = 12,
     decimals: int | None = None,
     exact_thresholds: bool = False,
@@ -40,7 +39,7 @@ def export_html(
     page = Template(_asset("page.html")).substitute(
         title=html.escape(type(model).__name__ if title is None else title),
         size=html.escape(size_in_words(reader)),
-        layout="equations" if isinstance(reader.tree, LinearTree) else "",
+        layout="equations" if reader.tree.models else "",
         style=_asset("page.css"),
         script=_asset("page.js"),
         data=as_json,

@@ -1,4 +1,4 @@
-"""What page.js shows, as columns of plain values. All of its sentences are the reader's."""
+"""What page.js shows, as columns of plain values. All of its words come from `TreeReader`."""
 
 import copy
 from collections.abc import Iterable
@@ -8,14 +8,14 @@ import numpy as np
 
 from gputree.export.colours import node_bars
 from gputree.export.diagram import legend
-from gputree.export.fitted import weighted_nodes
+from gputree.export.fitted import FittedModel, weighted_nodes
 from gputree.export.folding import leaves_below
 from gputree.export.reader import TreeReader
 from gputree.export.rules import export_rules
 
 
 def page_data(
-    model: Any, reader: TreeReader, max_rules: int | None, rule_options: dict[str, Any]
+    model: FittedModel, reader: TreeReader, max_rules: int | None, rule_options: dict[str, Any]
 ) -> dict[str, Any]:
     tree, bars = reader.tree, node_bars(reader.tree)
     nodes = range(tree.node_count)
@@ -62,7 +62,7 @@ def _details(reader: TreeReader) -> dict[str, Any]:
 
 
 def _heaviest_rules(
-    model: Any, reader: TreeReader, max_rules: int | None, rule_options: dict[str, Any]
+    model: FittedModel, reader: TreeReader, max_rules: int | None, rule_options: dict[str, Any]
 ) -> list[tuple[int, str, str]]:
     """The leaf, rule and `otherwise` of each, the heaviest first."""
     tree = reader.tree
@@ -75,7 +75,7 @@ def _heaviest_rules(
         nodes = nodes[~is_above[nodes]]
         is_above[nodes] = True
     trimmed = copy.copy(model)
-    trimmed.tree_ = tree.pruned(is_above)
+    vars(trimmed)["tree_"] = tree.pruned(is_above)
     original = np.flatnonzero(np.append(True, is_above[tree.parent[1:]]))
 
     table = export_rules(trimmed, feature_names=reader.names, **rule_options)

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from gputree.export.fitted import FittedModel
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
 
-def export_onnx(model: Any, *, feature_names: Sequence[str] | None = None) -> "ModelProto":
+def export_onnx(model: FittedModel, *, feature_names: Sequence[str] | None = None) -> "ModelProto":
     """Return a model that computes in float64, and agrees with `predict` on every row.
 
     A table of numbers is one input, `X`. Any other has an input for each column, called by its

@@ -4,16 +4,14 @@ import numpy as np
 
 from gputree.export.onnx.graph import ML_DOMAIN, Graph, tensor
 from gputree.tree import Tree
-from gputree.tree.multiway import MultiwayTree
-from gputree.tree.oblique import ObliqueTree
 
 MAX_DEPTH = 256  # onnxruntime loads a TreeEnsemble by recursion, on whatever stack it is given
 _AT_MOST = 0  # the mode BRANCH_LEQ
 
 
 def suits_ensemble(tree: Tree) -> bool:
-    """Sets do not: onnxruntime 1.21 copies a subtree for each member that leads to it."""
-    is_plain = not isinstance(tree, MultiwayTree | ObliqueTree) and not tree.is_categorical.any()
+    """Not with sets of categories: onnxruntime 1.21 copies a subtree for each member of a set."""
+    is_plain = not (tree.is_multiway or tree.terms or tree.is_categorical.any())
     return is_plain and 0 < tree.max_depth <= MAX_DEPTH
 
 

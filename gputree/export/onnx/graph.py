@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
 ML_DOMAIN = "ai.onnx.ml"
@@ -15,7 +16,7 @@ Shape = Sequence[int | str | None]
 
 
 class Graph:
-    """A value is its name. Wherever one is taken, an array or a number becomes a constant."""
+    """Values are passed by name. An array or number given in place of one becomes a constant."""
 
     def __init__(self, outer: "Graph | None" = None) -> None:
         self.proto = onnx.GraphProto(name="body" if outer else "gputree")
@@ -32,35 +33,35 @@ class Graph:
     def fresh(self, stem: str) -> str:
         return self.claim(f"{stem}_{next(self._numbers)}")
 
-    def input(self, name: str, dtype: Any, shape: Shape, doc: str = "") -> str:
+    def input(self, name: str, dtype: DTypeLike, shape: Shape, doc: str = "") -> str:
         """`name` must come from `claim` or `fresh`, as must an output's."""
         self.proto.input.append(_described(name, dtype, shape, doc))
         return name
 
-    def output(self, value: str, name: str, dtype: Any, shape: Shape) -> None:
+    def output(self, value: str, name: str, dtype: DTypeLike, shape: Shape) -> None:
         self.proto.node.append(helper.make_node("Identity", [value], [name]))
         self.proto.output.append(_described(name, dtype, shape, ""))
 
-    def constant(self, value: Any) -> str:
+    def constant(self, value: ArrayLike) -> str:
         name = self.fresh("constant")
         self.proto.initializer.append(tensor(value, name))
         return name
 
-    def op(self, op_type: str, *inputs: Any, **attributes: Any) -> str:
+    def op(self, op_type: str, *inputs: ArrayLike, **attributes: Any) -> str:
         return self.op_with_results(1, op_type, *inputs, **attributes)[0]
 
     def op_with_results(
-        self, n_results: int, op_type: str, *inputs: Any, **attributes: Any
+        self, n_results: int, op_type: str, *inputs: ArrayLike, **attributes: Any
     ) -> list[str]:
         names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
         results = [self.fresh(op_type) for _ in range(n_results)]
         self.proto.node.append(helper.make_node(op_type, names, results, **attributes))
         return results
 
-    def cast(self, value: str, dtype: Any) -> str:
+    def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.op("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def filled(self, shape: str, value: Any) -> str:
+    def filled(self, shape: str, value: float) -> str:
         return self.op("ConstantOfShape", shape, value=tensor([value]))
 
     def look_up(self, key: str, keys: np.ndarray, values: np.ndarray, default: int) -> str:
@@ -75,10 +76,10 @@ class Graph:
         )
 
 
-def tensor(value: Any, name: str | None = None) -> onnx.TensorProto:
+def tensor(value: ArrayLike, name: str | None = None) -> onnx.TensorProto:
     return numpy_helper.from_array(np.asarray(value), name)
 
 
-def _described(name: str, dtype: Any, shape: Shape, doc: str) -> onnx.ValueInfoProto:
+def _described(name: str, dtype: DTypeLike, shape: Shape, doc: str) -> onnx.ValueInfoProto:
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     return helper.make_tensor_value_info(name, element, shape, doc)

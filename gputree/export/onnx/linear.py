@@ -3,12 +3,12 @@
 import numpy as np
 
 from gputree.export.onnx.graph import Graph
-from gputree.tree.linear import LinearTree
+from gputree.tree import Tree
+from gputree.tree.parts import LinearModels
 
 
-def linear_values(graph: Graph, tree: LinearTree, table: str, leaf: str) -> str:
+def linear_values(graph: Graph, tree: Tree, models: LinearModels, table: str, leaf: str) -> str:
     """`leaf` and the result are shaped (rows, 1)."""
-    models = tree.models
     total = graph.op("Gather", models.intercept, leaf)
     for at, feature in enumerate(tree.regressors.tolist()):
         cell = graph.op("Gather", table, [feature], axis=1)

@@ -1,7 +1,6 @@
 """The whole ONNX model: inputs, trees, their mean, and outputs."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import onnx
@@ -9,8 +8,7 @@ from onnx import helper
 
 from gputree import __version__
 from gputree.engine.protocols.multiway import TIED_SHARE
-from gputree.export.branches import shares_missing
-from gputree.export.fitted import class_labels, column_names, fitted_trees
+from gputree.export.fitted import FittedModel, class_labels, column_names, fitted_trees
 from gputree.export.onnx.ensemble import ensemble_values, suits_ensemble
 from gputree.export.onnx.graph import OPSETS, Graph
 from gputree.export.onnx.inputs import ROWS, encoded_table
@@ -19,11 +17,10 @@ from gputree.export.onnx.walk import walked_values
 from gputree.schema.exact import ticks
 from gputree.storage.withholding import without_unread_values
 from gputree.tree import Tree
-from gputree.tree.linear import LinearTree
 from gputree.tree.targets import ClassWeights
 
 
-def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelProto:
+def build_model(model: FittedModel, feature_names: Sequence[str] | None) -> onnx.ModelProto:
     trees, graph = fitted_trees(model), Graph()
     schema = without_unread_values(model.schema_, trees)
     table = encoded_table(graph, schema, column_names(schema, feature_names))
@@ -32,7 +29,7 @@ def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelPr
         values = _tree_values(graph, tree, table)
         total = graph.op("Add", total, values) if total else values
     mean = graph.op("Div", total, float(len(trees))) if len(trees) > 1 else total
-    if shares_missing(trees[0]):
+    if trees[0].shares_missing:
         mean = _with_ties(graph, mean)
 
     if isinstance(targets := trees[0].targets, ClassWeights):
@@ -54,10 +51,10 @@ def build_model(model: Any, feature_names: Sequence[str] | None) -> onnx.ModelPr
 
 def _tree_values(graph: Graph, tree: Tree, table: str) -> str:
     look_up = ensemble_values if suits_ensemble(tree) else walked_values
-    if not isinstance(tree, LinearTree):
+    if tree.models is None:
         return look_up(graph, tree, table, tree.targets.value)
     leaf = look_up(graph, tree, table, np.arange(tree.node_count, dtype=np.float64)[:, None])
-    return linear_values(graph, tree, table, graph.cast(leaf, np.int64))
+    return linear_values(graph, tree, tree.models, table, graph.cast(leaf, np.int64))
 
 
 def _with_ties(graph: Graph, probabilities: str) -> str:
@@ -68,7 +65,10 @@ def _with_ties(graph: Graph, probabilities: str) -> str:
     return graph.op("Where", is_tied, largest, probabilities)
 
 
-def _add_class_outputs(graph: Graph, model: Any, output: int, joined: str, own: slice) -> None:
+def _add_class_outputs(
+    graph: Graph, model: FittedModel, output: int, joined: str, own: slice
+) -> None:
+    """One output's probabilities and label. Twin: `predicted_class` in tree/decision.py."""
     suffix = f"_{output}" if model.n_outputs_ > 1 else ""
     labels = ticks(class_labels(model, output).data)
     probabilities = graph.op("Slice", joined, [own.start], [own.stop], [1])

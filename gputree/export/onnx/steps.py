@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.export.branches import Branch, branches, shares_missing
+from gputree.export.branches import Branch, branches
 from gputree.tree import Tree
-from gputree.tree.multiway import MultiwayTree
 
 NO_STEP = 0  # the root's test is step 0, and nothing leads back to it
 
@@ -66,8 +65,7 @@ def _chain(tree: Tree, test: int, ways: list[Branch], next_free: int) -> list[St
         if condition.takes_known and (condition.excludes or condition.categories is None)
     ]
     missing = [(goal, 1.0) for goal, condition in ways if condition.takes_missing]
-    if shares_missing(tree):
-        assert isinstance(tree, MultiwayTree)
+    if tree.shares_missing:
         shares = tree.share[first : first + tree.n_children.item(test)].tolist()
         missing = [(way.node, share) for way, share in zip(ways, shares, strict=False)]
 

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.export.branches import shares_missing
 from gputree.export.onnx.graph import Graph
 from gputree.export.onnx.steps import NO_STEP, Step, Steps, steps_of
 from gputree.tree import CategoryRoutes, Tree
-from gputree.tree.oblique import ObliqueTree
+from gputree.tree.parts import Terms
 
 
 class _Walkers(NamedTuple):
@@ -77,8 +76,8 @@ def _moved(graph: Graph, tree: Tree, table: str, walking: _Walkers) -> _Walkers:
     row_start = graph.op("Mul", walking.row, graph.op("Shape", table, start=1))
     cells = graph.op("Reshape", table, [-1])
     value = graph.op("Gather", cells, graph.op("Add", row_start, own("feature")))
-    if isinstance(tree, ObliqueTree):
-        value = _with_terms(graph, tree, cells, row_start, walking.step, value)
+    if tree.terms:
+        value = _with_terms(graph, tree, tree.terms, cells, row_start, walking.step, value)
     is_missing = graph.op("IsNaN", value)
     is_above = graph.op("Greater", value, own("threshold"))
     goal = graph.op("Where", is_above, own("above"), own("up_to"))
@@ -86,7 +85,7 @@ def _moved(graph: Graph, tree: Tree, table: str, walking: _Walkers) -> _Walkers:
         listed = _listed_goal(graph, steps, walking.step, value)
         goal = graph.op("Where", graph.op("Equal", listed, NO_STEP), goal, listed)
     moved = walking._replace(step=graph.op("Where", is_missing, own("missing"), goal))
-    if not shares_missing(tree):
+    if not tree.shares_missing:
         return moved
     share = graph.op("Where", is_missing, own("missing_share"), 1.0)
     also = walking._replace(step=own("missing_also"))
@@ -96,13 +95,13 @@ def _moved(graph: Graph, tree: Tree, table: str, walking: _Walkers) -> _Walkers:
 
 
 def _with_terms(
-    graph: Graph, tree: ObliqueTree, cells: str, row_start: str, step: str, value: str
+    graph: Graph, tree: Tree, terms: Terms, cells: str, row_start: str, step: str, value: str
 ) -> str:
     """Add each test's further terms in order. A plain test has spare ones, which add zero."""
     tests = np.flatnonzero(~tree.is_leaf)
     is_oblique = tree.is_oblique[tests]
-    features = np.where(is_oblique, tree.terms.feature[tests].T, tree.feature[tests])
-    coefficients = tree.terms.coefficient[tests].T * is_oblique
+    features = np.where(is_oblique, terms.feature[tests].T, tree.feature[tests])
+    coefficients = terms.coefficient[tests].T * is_oblique
     for feature, coefficient in zip(features[1:].astype(np.int64), coefficients[1:], strict=True):
         cell = graph.op(
             "Gather", cells, graph.op("Add", row_start, graph.op("Gather", feature, step))

@@ -5,11 +5,12 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from gputree.export.colours import CLASS_COLOURS, FAINT_INK, VALUE_SCALE, class_colours, tint
 from gputree.export.diagram import MAX_LEGEND_ENTRIES
-from gputree.export.fitted import fitted_trees
+from gputree.export.fitted import ClassNames, FittedModel, UserTable, fitted_trees
 from gputree.export.plots.canvas import AS_TEXT, chart_axes, require_matplotlib, short_label
 from gputree.export.plots.feature_axis import feature_axis
 from gputree.export.plots.surface import Surface, dense
@@ -27,14 +28,14 @@ _DOTS: dict[str, Any] = {"s": 16, "edgecolors": "white", "linewidths": 0.4, "zor
 
 
 def plot_fit(
-    model: Any,
-    X: Any,
-    y: Any = None,
+    model: FittedModel,
+    X: UserTable,
+    y: ArrayLike | None = None,
     *,
     features: Sequence[str | int] | str | int | None = None,
     ax: "Axes | None" = None,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    class_names: ClassNames | None = None,
     output: int = 0,
     max_points: int | None = 2000,
 ) -> "Axes":
@@ -91,13 +92,13 @@ def _thresholds(tree: Tree, feature: int) -> np.ndarray:
     return tree.threshold_between(low[tested == feature], high[tested == feature])
 
 
-def _chosen_features(model: Any, names: list[str], features: Any) -> list[int]:
+def _chosen_features(model: FittedModel, names: list[str], features: Any) -> list[int]:
     if features is None:
         return sorted((-model.feature_importances_).argsort(kind="stable")[:2].tolist())
-    positions = {
+    positions: dict[object, object] = {
         name: at for own in (model.schema_.names, names) for at, name in enumerate(own or ())
     }
-    chosen = []
+    chosen: list[int] = []
     for feature in [features] if isinstance(features, str | Integral) else features:
         at = positions.get(feature, feature)
         if not (isinstance(at, Integral) and 0 <= int(at) < len(names)):
@@ -112,7 +113,7 @@ def _chosen_features(model: Any, names: list[str], features: Any) -> list[int]:
 
 
 def _drawn_rows(
-    y: Any, n_rows: int, n_outputs: int, max_points: int | None
+    y: ArrayLike | None, n_rows: int, n_outputs: int, max_points: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """A sample of the rows, shuffled so that no class covers the others, and their targets."""
     if y is None:

@@ -1,12 +1,13 @@
 """Feature importances as bars."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gputree.export import wording
 from gputree.export.colours import CLASS_COLOURS, FAINT_INK, LINE
+from gputree.export.fitted import FittedModel
 from gputree.export.plots.canvas import AS_TEXT, chart_axes, short_label
 from gputree.export.reader import check_counts, shown_features
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def plot_importances(
-    model: Any,
+    model: FittedModel,
     *,
     ax: "Axes | None" = None,
     feature_names: Sequence[str] | None = None,

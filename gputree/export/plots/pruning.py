@@ -6,7 +6,7 @@ from sklearn.base import is_classifier
 
 from gputree.algorithms.cart.pruning import pruning_steps
 from gputree.export.colours import CLASS_COLOURS, FAINT_INK
-from gputree.export.fitted import single_tree
+from gputree.export.fitted import FittedModel, single_tree
 from gputree.export.plots.canvas import chart_axes
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _MAX_MARKERS = 60
 _MAX_LEAVES_ON_LINEAR_AXIS = 40
 
 
-def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+def plot_pruning(model: FittedModel, *, ax: "Axes | None" = None) -> "Axes":
     """Plot the training risk of each subtree on the pruning path against its leaves.
 
     A model fitted with ccp_alpha="cv" or "1se" also shows the cross-validated error, with a band
@@ -65,7 +65,7 @@ def plot_pruning(model: Any, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def _held_out_loss(model: Any, risk: str) -> str:
+def _held_out_loss(model: FittedModel, risk: str) -> str:
     if not is_classifier(model):
         return risk
     # Models saved by version 0.2.0 lack this column, and were all scored by their error rate.

@@ -1,10 +1,11 @@
 """Text and lines whose sizes are in data units, so that they scale with the boxes around them."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
@@ -22,8 +23,8 @@ _SMALLEST_POINTS = 1  # matplotlib enlarges smaller text to this
 class Style(NamedTuple):
     size: float
     colour: str
-    weight: Any = "normal"
-    slant: Any = "normal"
+    weight: str = "normal"
+    slant: Literal["normal", "italic"] = "normal"
 
     def font(self) -> FontProperties:
         return FontProperties(size=self.size, weight=self.weight, style=self.slant)
@@ -60,7 +61,7 @@ class _ScalingText(Text):
         self.set(horizontalalignment="center", clip_on=True, in_layout=False)
         self._units = style.size
 
-    def draw(self, renderer: Any) -> None:
+    def draw(self, renderer: RendererBase) -> None:
         if (points := self._units * _points_per_unit(self)) >= _SMALLEST_POINTS:
             self.get_fontproperties().set_size(points)
             super().draw(renderer)
@@ -71,7 +72,7 @@ class Band(PathPatch):
         super().__init__(path, fill=False, edgecolor=colour, capstyle="butt")
         self._units = thickness
 
-    def draw(self, renderer: Any) -> None:
+    def draw(self, renderer: RendererBase) -> None:
         self.set_linewidth(self._units * _points_per_unit(self))
         super().draw(renderer)
 

@@ -1,13 +1,12 @@
 """A model's predictions in every cell of one or two feature axes."""
 
 import copy
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.sparse import issparse
 
-from gputree.export.fitted import is_forest
+from gputree.cells import HostTable
+from gputree.export.fitted import FittedModel, is_ensemble
 from gputree.export.plots.feature_axis import FeatureAxis
 from gputree.schema import Schema
 
@@ -17,14 +16,16 @@ _BLOCK_CELLS = 1 << 22  # a wide table is dense only this much at a time
 class Surface:
     """The features that have no axis are held at their typical value in the encoded `table`."""
 
-    def __init__(self, model: Any, table: Any, axes: dict[int, FeatureAxis], output: int) -> None:
+    def __init__(
+        self, model: FittedModel, table: HostTable, axes: dict[int, FeatureAxis], output: int
+    ) -> None:
         self.axes: Sequence[FeatureAxis] = list(axes.values())
         self._features, self._output = list(axes), output
         self._block_rows = max(_BLOCK_CELLS // table.shape[1], 1)
         sample = np.random.default_rng(0).permutation(table.shape[0])[: self._block_rows]
         self._typical = _typical_row(dense(table[sample]), model.schema_)
-        # The cells are encoded already, so they go to a twin that takes plain numbers.
-        self._model = _twin(model, Schema.of_numbers(table.shape[1]))
+        # The cells are encoded already, so they go to a copy of the model that takes plain numbers.
+        self._model = _with_schema(model, Schema.of_numbers(table.shape[1]))
 
     def predictions(self) -> np.ndarray:
         """Shaped as `numpy.meshgrid` shapes the cells."""
@@ -38,7 +39,7 @@ class Surface:
         blocks = self._in_blocks(self._model.predict_proba)
         return np.vstack([b[self._output] if isinstance(b, list) else b for b in blocks])
 
-    def _in_blocks(self, predict: Any) -> list[Any]:
+    def _in_blocks[Result](self, predict: Callable[[np.ndarray], Result]) -> list[Result]:
         grids = np.meshgrid(*(axis.codes for axis in self.axes))
         cells = np.column_stack([grid.ravel() for grid in grids])
         rows, results = np.tile(self._typical, (min(self._block_rows, len(cells)), 1)), []
@@ -49,16 +50,16 @@ class Surface:
         return results
 
 
-def _twin(model: Any, schema: Schema) -> Any:
-    twin = copy.copy(model)
-    twin.schema_ = schema
-    if is_forest(model):
-        twin.estimators_ = [_twin(each, schema) for each in model.estimators_]
-    return twin
+def _with_schema(model: FittedModel, schema: Schema) -> FittedModel:
+    other = copy.copy(model)
+    other.schema_ = schema
+    if is_ensemble(other):
+        other.estimators_ = [_with_schema(each, schema) for each in other.estimators_]
+    return other
 
 
-def dense(table: Any) -> np.ndarray:
-    return np.asarray(table.toarray() if issparse(table) else table, np.float64)
+def dense(table: HostTable) -> np.ndarray:
+    return np.asarray(table if isinstance(table, np.ndarray) else table.toarray(), np.float64)
 
 
 def _typical_row(rows: np.ndarray, schema: Schema) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gputree.export.diagram import check_direction, diagram
+from gputree.export.fitted import ClassNames, FittedModel
 from gputree.export.plots.canvas import require_matplotlib
 from gputree.export.reader import TreeReader
 
@@ -19,11 +20,11 @@ _MAX_INCHES = 80  # beyond this, bitmaps grow too large to save or open
 
 
 def plot_tree(
-    model: Any,
+    model: FittedModel,
     *,
     ax: "Axes | None" = None,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[Any] | None = None,
+    class_names: ClassNames | None = None,
     max_depth: int | None = None,
     max_leaves: int | None = None,
     max_branches: int | None = 8,
@@ -57,7 +58,7 @@ def plot_tree(
     return _at_natural_size(draw_diagram(picture, ax, direction))
 
 
-def tree_figure(model: Any, max_depth: int | None = None, **options: Any) -> "Figure":
+def tree_figure(model: FittedModel, max_depth: int | None = None, **options: Any) -> "Figure":
     """`plot_tree`, with its keywords, on a figure that needs no pyplot or display."""
     require_matplotlib()
     from matplotlib.figure import Figure

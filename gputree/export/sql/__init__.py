@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
 
-from gputree.export.branches import shares_missing
-from gputree.export.fitted import column_names, fitted_trees, is_forest
+from gputree.export.fitted import FittedModel, column_names, fitted_trees, is_ensemble
 from gputree.export.sql.cases import case_expression
 from gputree.export.sql.dialects import DIALECTS
 from gputree.export.sql.linear import model_tree_expression
 from gputree.export.sql.predicates import Predicates
 from gputree.export.sql.predictions import Predictions
 from gputree.export.sql.shared_missing import weighted_vote
-from gputree.tree.linear import LinearTree
 
 
 def export_sql(
-    model: Any,
+    model: FittedModel,
     dialect: str = "sqlite",
     *,
     output: int | None = None,
@@ -28,10 +25,11 @@ def export_sql(
     of one as `output`. `feature_names` are the table's names, if they are not the model's.
     """
     tree = fitted_trees(model)[0]
-    if is_forest(model):
+    if is_ensemble(model):
         raise ValueError(
-            "A forest cannot be exported as SQL: its trees make an expression too large for a "
-            "database to plan. Use export_onnx, or export one tree, `model.estimators_[i]`."
+            f"A {model._noun} cannot be exported as SQL: its trees make an expression too large "
+            "for a database to plan. Use export_onnx, or export one tree, "
+            "`model.estimators_[i]`."
         )
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {list(DIALECTS)}; it is {dialect!r}.")
@@ -45,10 +43,10 @@ def export_sql(
     names = column_names(model.schema_, feature_names)
     database = DIALECTS[dialect].for_tree_of(tree.node_count)
     predicates = Predicates(database, model.schema_.columns, names)
-    if isinstance(tree, LinearTree):
-        return model_tree_expression(tree, predicates)
+    if tree.models:
+        return model_tree_expression(tree, tree.models, predicates)
     predictions = Predictions(predicates, model, int(output))
     one_path = case_expression(tree, predicates, predictions.at)
-    if not shares_missing(tree) or tree.node_count == 1:
+    if not tree.shares_missing or tree.node_count == 1:
         return one_path
     return f"COALESCE(\n{one_path},\n{weighted_vote(tree, predicates, predictions)}\n)"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.export.branches import branches, shares_missing
+from gputree.export.branches import branches
 from gputree.export.sql.predicates import Predicates, missing_value
 from gputree.tree import Tree
 
@@ -46,7 +46,7 @@ def case_expression(tree: Tree, predicates: Predicates, at_node: Callable[[int],
             (at_node(node) if node == outcome or tree.is_leaf[node] else node, condition)
             for node, condition in branches(tree, outcome)
         ]
-        if shares_missing(tree):
+        if tree.shares_missing:
             ways.append(("NULL", missing_value(tree.feature.item(outcome))))
         # The last way needs no predicate. Among equals, the one for missing values is longest.
         ways.sort(key=lambda way: (isinstance(way[0], int) and sizes[way[0]], way[1].takes_missing))

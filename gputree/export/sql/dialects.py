@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sqlglot import exp
 
+from gputree.export.wording import in_attoseconds
 from gputree.schema.exact import ATTOSECONDS, tick
 
 _SECOND, _DAY = ATTOSECONDS["s"], ATTOSECONDS["D"]
@@ -49,7 +50,7 @@ class Dialect(ABC):
         if kind == "text":
             return self.text(value)
         if isinstance(value, np.datetime64 | np.timedelta64):
-            is_held = _attoseconds(value) % self.time_step(kind) == 0
+            is_held = in_attoseconds(value) % self.time_step(kind) == 0
         else:
             is_held = isinstance(value, np.floating) or self.held_integer(int(value)) == int(value)
         return self.at_most(value, kind, zone) if is_held else None
@@ -58,7 +59,7 @@ class Dialect(ABC):
         """The greatest number or time that the database has, up to `value`."""
         if isinstance(value, np.datetime64 | np.timedelta64):
             step, unit = self.time_step(kind), tick(np.asarray(value))
-            return self.time(_attoseconds(value) // step * step, unit, kind, zone)
+            return self.time(in_attoseconds(value) // step * step, unit, kind, zone)
         if isinstance(value, float | np.floating):
             return self.real(float(value))
         held = self.held_integer(int(value))
@@ -198,10 +199,6 @@ class PostgreSQL(Dialect):
 
 
 DIALECTS: dict[str, Dialect] = {each.name: each for each in (SQLite(), DuckDB(), PostgreSQL())}
-
-
-def _attoseconds(time: Any) -> int:
-    return int(time.astype(np.int64)) * tick(time)
 
 
 def _clock(attoseconds: int) -> str:

@@ -6,12 +6,13 @@ import numpy as np
 
 from gputree.export.sql.cases import case_expression
 from gputree.export.sql.predicates import Predicates
-from gputree.tree.linear import LinearTree
+from gputree.tree import Tree
+from gputree.tree.parts import LinearModels
 
 
-def model_tree_expression(tree: LinearTree, predicates: Predicates) -> str:
-    dialect, models = predicates.dialect, tree.models
-    numbers = partial(_numeric_terms, tree, predicates)
+def model_tree_expression(tree: Tree, models: LinearModels, predicates: Predicates) -> str:
+    dialect = predicates.dialect
+    numbers = partial(_numeric_terms, tree, models, predicates)
 
     def bounded(node: int) -> str:
         bounds = (dialect.real(each.item(node)) for each in (models.lower, models.upper))
@@ -32,8 +33,8 @@ def model_tree_expression(tree: LinearTree, predicates: Predicates) -> str:
     return dialect.within(total, by_leaf(models.lower), by_leaf(models.upper))
 
 
-def _numeric_terms(tree: LinearTree, predicates: Predicates, node: int) -> str:
-    dialect, models = predicates.dialect, tree.models
+def _numeric_terms(tree: Tree, models: LinearModels, predicates: Predicates, node: int) -> str:
+    dialect = predicates.dialect
     terms = [
         (dialect.known_or(predicates.number(feature), dialect.real(fill)), coefficient)
         for feature, fill, coefficient in zip(

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from gputree.export.branches import Condition, Cut
+from gputree.export.branches import Condition
 from gputree.export.sql.dialects import Dialect
 from gputree.schema import CategoryColumn, Column, NumberColumn, RankedColumn
+from gputree.tree import Cut
 
 
 class Predicates:

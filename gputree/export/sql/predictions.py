@@ -1,10 +1,10 @@
-"""The SQL for a leaf: what a row that ends at a node is given."""
+"""The SQL for a leaf: the class or number that it predicts."""
 
 from typing import Any
 
 import numpy as np
 
-from gputree.export.fitted import class_labels
+from gputree.export.fitted import FittedModel, class_labels, single_tree
 from gputree.export.sql.predicates import Predicates
 from gputree.tree.targets import ClassWeights
 
@@ -12,8 +12,8 @@ from gputree.tree.targets import ClassWeights
 class Predictions:
     """For one output. `values` has each node's class probabilities, or its one number."""
 
-    def __init__(self, predicates: Predicates, model: Any, output: int) -> None:
-        self._dialect, targets = predicates.dialect, model.tree_.targets
+    def __init__(self, predicates: Predicates, model: FittedModel, output: int) -> None:
+        self._dialect, targets = predicates.dialect, single_tree(model).targets
         self.labels: list[str] = []
         if not isinstance(targets, ClassWeights):
             self.values: np.ndarray = targets.value[:, output]

@@ -6,7 +6,6 @@ it instead, and names each node once.
 
 from collections.abc import Iterable
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from gputree.export.branches import branches
 from gputree.export.sql.predicates import Predicates, missing_value
 from gputree.export.sql.predictions import Predictions
 from gputree.tree import Tree
-from gputree.tree.multiway import MultiwayTree
 
 FAN_OUT = 16  # of the CASEs that find a node's test by its number
 MAX_VALUES = 8192  # SQLite misjudges a list of 2**15 rows or more, and scans it for every node
@@ -46,7 +44,6 @@ END"""
 
 
 def weighted_vote(tree: Tree, predicates: Predicates, predictions: Predictions) -> str:
-    assert isinstance(tree, MultiwayTree)
     real, prefix = predicates.dialect.real, _unused_prefix(predicates.names)
     nodes, shares = range(tree.node_count), map(real, tree.share.tolist())
     can_end = np.flatnonzero(tree.is_leaf | tree.is_categorical)
@@ -75,7 +72,7 @@ def _rows(*columns: Iterable[object]) -> str:
     return "\nUNION ALL ".join(f"SELECT * FROM (VALUES\n{each}) AS listed" for each in lists)
 
 
-def _groups(items: list[Any], size: int) -> list[list[Any]]:
+def _groups[Item](items: list[Item], size: int) -> list[list[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 

@@ -16,7 +16,7 @@ HUGE_LOSSES = dict.fromkeys(
 def edited(name, place, edit, folder):
     """The released file of this estimator, with one entry changed."""
     path = folder / "model"
-    path.write_bytes(RELEASED[f"{name}.gputree"])
+    path.write_bytes(RELEASED[f"v1-{name}.gputree"])
     contents = read_model_file(path)
     holder = contents._asdict()
     for key in place[:-1]:

@@ -91,9 +91,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
 @dataclass(frozen=True)
 class Algorithm:
     title: str
-    estimators: Mapping[str, str]  # for each task that it has, a class of `gputree`
+    estimators: Mapping[str, str]  # by task: the name of a class in `gputree`
     options: tuple[str, ...]
-    defaults: Mapping[str, Any] = field(default_factory=dict)  # where not the estimator's own
+    # Where the command's differ from the estimator's.
+    defaults: Mapping[str, Any] = field(default_factory=dict)
 
 
 _SIZE_LIMITS = ("--max-depth", "--min-samples-leaf", "--min-samples-split")
@@ -175,7 +176,7 @@ def algorithms_with(option: str) -> list[str]:
     return [name for name, algorithm in ALGORITHMS.items() if option in algorithm.options]
 
 
-def title_of(model: Any) -> str:
+def title_of(model: object) -> str:
     name = type(model).__name__
     return next((a.title for a in ALGORITHMS.values() if name in a.estimators.values()), name)
 
@@ -186,7 +187,8 @@ def chosen_parameters(options: Namespace) -> dict[str, Any]:
     parameters = dict(algorithm.defaults)
     for option, declared in OPTIONS.items():
         value = getattr(options, declared["dest"])
-        if value is None or declared.get("const", value) != value:  # two switches may share one
+        # Two flags may set one parameter.
+        if value is None or declared.get("const", value) != value:
             continue
         if option not in algorithm.options:
             raise CommandError(
@@ -205,7 +207,10 @@ def chosen_parameters(options: Namespace) -> dict[str, Any]:
 
 
 def check_target(name: str, target: str, task: str) -> None:
-    """For a task that may have been inferred wrongly."""
+    """Refuse a target that the algorithm cannot learn, and say how to override the inferred task.
+
+    The task may have been inferred wrongly, as when numbers stand for classes.
+    """
     advice = f", or --task classification if the numbers in {target!r} are classes"
     if task == "classification":
         advice = f", or --task regression if {target!r} holds amounts"

@@ -32,7 +32,7 @@ class _Parser(argparse.ArgumentParser):
         super().exit(status, message)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        """Refuses what is left over here, where the command's own options are known."""
+        """Refuse unknown arguments here, where the command's options are known, to suggest one."""
         options, unknown = super().parse_known_args(args, namespace)
         if unknown:
             known = re.findall(r"(?m)^ +(--[\w-]+)", self.format_help())
@@ -43,7 +43,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    """Each command is named after the module of this package whose `run` carries it out."""
+    """Each command is carried out by `run` in the module of `commands/` that has its name."""
     parser = _Parser(prog="gputree", description="Exact decision trees on NVIDIA GPUs or the CPU.")
     parser.add_argument("--version", action="version", version=f"gputree {gputree.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
@@ -183,7 +183,7 @@ def _add_update_options(parser: argparse.ArgumentParser) -> None:
     _add_kinds(group)
 
 
-def _add_kinds(group: Any) -> None:
+def _add_kinds(group: argparse._ActionsContainer) -> None:
     group.add_argument("--as-category", help="read these as categories", **_COLUMN_LIST)
     group.add_argument("--as-number", help="read these as numbers", **_COLUMN_LIST)
     group.add_argument("--as-date", help="read these as dates", **_COLUMN_LIST)
@@ -248,7 +248,7 @@ def _add_show_depth(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_compute_options(parser: argparse.ArgumentParser) -> Any:
+def _add_compute_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("hardware")
     group.add_argument(
         "--backend",

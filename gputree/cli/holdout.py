@@ -1,4 +1,4 @@
-"""Sets rows aside for an honest score."""
+"""Holds out rows, so that a model can be scored on rows that it has not seen."""
 
 import numpy as np
 import pyarrow.compute as pc

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.kinds import Kind
+from gputree.estimators.base import BaseModel
 
 _TYPES: dict[str, Any] = {
     "target": str,
@@ -17,8 +18,11 @@ _TYPES: dict[str, Any] = {
 }
 
 
-def drop_unusable_notes(model: Any, path: Path) -> None:
-    """In Python, `notes_` may be given any plain data under these names too."""
+def drop_unusable_notes(model: BaseModel, path: Path) -> None:
+    """Drop the notes of the wrong type. From Python, users may store anything under these names.
+
+    A warning names each one.
+    """
     notes = getattr(model, "notes_", {})
     for name, wanted in _TYPES.items():
         if name in notes and not _is_of(notes[name], wanted):

@@ -1,4 +1,8 @@
-"""Where `-o` writes: never over an input, all at once, and for no more readers than its inputs."""
+"""Writing the file that `-o` names.
+
+It never replaces an input, it appears whole or not at all, and nobody can read it who cannot read
+the inputs.
+"""
 
 import os
 from collections.abc import Sequence
@@ -14,7 +18,7 @@ from gputree.storage.model_file import is_resumable
 
 
 def check_output(output: Path, *inputs: Path) -> None:
-    """Fail now rather than after the work."""
+    """Refuse an output that cannot or must not be written, before any long work starts."""
     if output.is_dir():
         raise CommandError(f"{output} is a folder; give -o the name of a file")
     if not output.parent.is_dir():
@@ -27,7 +31,7 @@ def check_output(output: Path, *inputs: Path) -> None:
 
 
 def protect_resumable(output: Path) -> None:
-    """For a command whose output cannot be updated."""
+    """Refuse to overwrite a model that can be updated with anything that cannot."""
     if is_resumable(output):
         raise CommandError(
             f"{output} holds a model that can be updated, which would be lost; give -o another "
@@ -36,7 +40,7 @@ def protect_resumable(output: Path) -> None:
 
 
 def readers_of(*sources: Path) -> list[atomic.Readers]:
-    """A pipe says nothing of who may read its content."""
+    """Who may read each source. Pipes are left out, as their permissions say nothing of that."""
     found = [_status(source) for source in sources]
     return [
         atomic.Readers(own.st_mode, own.st_gid) for own in found if own and S_ISREG(own.st_mode)
@@ -44,7 +48,7 @@ def readers_of(*sources: Path) -> list[atomic.Readers]:
 
 
 def replacing(output: Path, limits: Sequence[atomic.Readers]) -> AbstractContextManager[Path]:
-    """A path that becomes `output` if the block succeeds. Not even a signal leaves it behind."""
+    """A temporary path that becomes `output` if the block succeeds. Even a signal removes it."""
     return atomic.replacing(output, limits, scratch_folder)
 
 

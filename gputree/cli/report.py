@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import gputree
 from gputree.cli.algorithms import ALGORITHMS
@@ -12,6 +11,7 @@ from gputree.cli.reading.dataset import Dataset
 from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.saved_model import can_update, holds_rows, notes_of
 from gputree.cli.wording import list_names
+from gputree.estimators.base import BaseModel
 from gputree.export.describe import importance_lines
 from gputree.export.fitted import is_ensemble
 from gputree.export.wording import count
@@ -41,8 +41,8 @@ def print_dataset(
     print(f"Algorithm: {ALGORITHMS[algorithm].title}.")
 
 
-def print_contents(model: Any, path: Path) -> None:
-    """What a file holds beyond the tree, which matters to whoever passes it on."""
+def print_contents(model: BaseModel, path: Path) -> None:
+    """Say what training data a model file holds, which matters to anyone who shares it."""
     if not can_update(model):
         return
     if not holds_rows(model):
@@ -61,11 +61,11 @@ def print_kinds(kinds: Mapping[str, str]) -> None:
         print(f"  {kind}: {list_names([name for name in kinds if kinds[name] == kind])}")
 
 
-def noun_for(model: Any) -> str:
+def noun_for(model: BaseModel) -> str:
     return model._noun
 
 
-def print_model(model: Any, shown_depth: int | None) -> None:
+def print_model(model: BaseModel, shown_depth: int | None) -> None:
     if not is_ensemble(model):
         _print_tree(model, shown_depth)
         return
@@ -75,7 +75,7 @@ def print_model(model: Any, shown_depth: int | None) -> None:
         _print_tree(model.estimators_[0], shown_depth)
 
 
-def _print_tree(model: Any, shown_depth: int | None) -> None:
+def _print_tree(model: BaseModel, shown_depth: int | None) -> None:
     if shown_depth == 0:
         return
     if shown_depth is None and model.get_n_leaves() > MAX_LEAVES_SHOWN_WHOLE:

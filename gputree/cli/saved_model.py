@@ -18,7 +18,9 @@ from gputree.cli.notes import drop_unusable_notes
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.reading.table_file import TableFile, open_table
+from gputree.estimators.base import BaseModel
 from gputree.export.fitted import column_names, is_ensemble
+from gputree.schema import Column
 
 _CELL_TYPES = (np.generic, str, bytes, int, float, Decimal, dt.date, dt.time, dt.timedelta)
 
@@ -28,7 +30,7 @@ def require_file(path: Path) -> None:
         raise CommandError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
 
 
-def load_model(path: Path, tree: int | None = None) -> Any:
+def load_model(path: Path, tree: int | None = None) -> BaseModel:
     """The whole model, or this tree of a forest."""
     require_file(path)
     model = gputree.load(path)
@@ -44,57 +46,58 @@ def load_model(path: Path, tree: int | None = None) -> Any:
     return model.estimators_[tree]
 
 
-def load_predictor(path: Path) -> Any:
+def load_predictor(path: Path) -> BaseModel:
     model = load_model(path)
     if model.n_outputs_ > 1:
         raise CommandError(
             f"{path} predicts {model.n_outputs_} targets at once; use it from Python (gputree.load)"
         )
     classes = getattr(model, "classes_", ())
-    if not all(isinstance(label, _CELL_TYPES) for label in classes):  # intervals, say
+    if not all(isinstance(label, _CELL_TYPES) for label in classes):  # such as pandas' intervals
         model.classes_ = np.array([str(label) for label in classes], object)
     # The training machine's settings say nothing about this one.
-    return set_known(model, n_jobs=None, verbose=0)
+    return set_supported_parameters(model, n_jobs=None, verbose=0)
 
 
-def set_known(model: Any, **parameters: Any) -> Any:
+def set_supported_parameters(model: BaseModel, **parameters: object) -> BaseModel:
     """Sets those of the parameters that this kind of model has."""
     return model.set_params(**{key: parameters[key] for key in parameters if hasattr(model, key)})
 
 
-def notes_of(model: Any) -> dict[str, Any]:
+def notes_of(model: BaseModel) -> dict[str, Any]:
     """What `train` noted; a model saved from Python may have nothing."""
     return getattr(model, "notes_", None) or {}
 
 
-def target_of(model: Any, options: Namespace) -> str:
+def target_of(model: BaseModel, options: Namespace) -> str:
     if (target := options.target or notes_of(model).get("target")) is None:
         raise CommandError(f"{options.model} does not name its target; pass --target COLUMN")
     return target
 
 
-def holds_rows(model: Any) -> bool:
+def holds_rows(model: BaseModel) -> bool:
     return hasattr(model, "ids_")
 
 
-def can_update(model: Any) -> bool:
+def can_update(model: BaseModel) -> bool:
     return model._can_resume()
 
 
-def is_blank(column: Any) -> bool:
+def is_blank(column: Column) -> bool:
     """Whether a column of the schema has had no value, and so has no type yet."""
     return column.expects is None
 
 
-def feature_columns(model: Any) -> dict[str, Any]:
+def feature_columns(model: BaseModel) -> dict[str, Column]:
     """The schema's columns by name. Unlabelled ones are named by their position."""
     return dict(zip(column_names(model.schema_, None), model.schema_.columns, strict=True))
 
 
 @contextmanager
-def open_table_for(model: Any, options: Namespace) -> Iterator[TableFile]:
+def open_table_for(model: BaseModel, options: Namespace) -> Iterator[TableFile]:
     trained = Spelling.from_record(notes_of(model).get("spelling"))
-    # Were a new mark to replace those of training, a code such as -999 would pass for a value.
+    # --missing adds to the marks of training. If it replaced them, a code such as -999 would be
+    # read as a value.
     missing = [*trained.missing, *(options.missing or [])]
     spelling = replace(trained.overridden_by(options), missing=missing)
     reported = set(spelling.short_years_seen)

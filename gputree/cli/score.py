@@ -1,14 +1,13 @@
 """A model's score beside that of a baseline that ignores the features."""
 
-from typing import Any
-
 import numpy as np
 
+from gputree.estimators.base import BaseModel
 from gputree.export.fitted import fitted_trees, root_value
 
 
-def describe_score(model: Any, actual: np.ndarray, predicted: np.ndarray) -> str:
-    """The baseline is the model's root, so it too knows only the training rows."""
+def describe_score(model: BaseModel, actual: np.ndarray, predicted: np.ndarray) -> str:
+    """The baseline predicts what the model's root does, so it too rests on the training rows."""
     root = root_value(model)
     if hasattr(model, "classes_"):
         commonest = model.classes_.tolist()[root.argmax()]

@@ -5,7 +5,6 @@ from argparse import Namespace
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +17,7 @@ from gputree.cli.reading.table_file import TableFile
 from gputree.cli.reading.target import make_target
 from gputree.cli.saved_model import feature_columns
 from gputree.cli.wording import list_names
+from gputree.estimators.base import BaseModel
 from gputree.export.fitted import root_value, training_rows
 from gputree.export.wording import count
 
@@ -30,7 +30,10 @@ _FEWEST_CHANGES_JUDGED = 20
 def survey_table(
     table: TableFile, options: Namespace, task: str | None
 ) -> tuple[Dataset, RowReader]:
-    """A first pass, since a file's first rows may be unlike the rest. Gives a sample's dataset."""
+    """Infer the columns' kinds from a sample of the whole file, whose first rows may be unusual.
+
+    Returns the sample's dataset, and a reader for the second pass.
+    """
     target_at, _, candidates = find_columns(table, options)
     target_kind = chosen_kinds(table, options).get(table.names[target_at])
     samples = sample_columns(table, [*candidates, target_at])
@@ -44,14 +47,14 @@ def survey_table(
     return sample, RowReader(table, readers, target.name, np.unique(target.values))
 
 
-def learn_stream(model: Any, reader: RowReader) -> list[str]:
-    """Returns the findings."""
+def learn_stream(model: BaseModel, reader: RowReader) -> list[str]:
+    """Score each block of rows and then learn it. Returns the report's lines on the result."""
     is_fitted = hasattr(model, "tree_")
     total, recent = np.zeros(3, np.int64), deque[np.ndarray](maxlen=_RECENT_BLOCKS)
-    runs = _Runs()
+    runs = _ClassRuns()
     for block in _blocks(reader.batches(), training_rows(model) if is_fitted else 0):
         if is_fitted:
-            recent.append(np.sum([_test(model, rows) for rows in block], axis=0))
+            recent.append(np.sum([_count_correct(model, rows) for rows in block], axis=0))
             total += recent[-1]
         for X, y in block:
             model.partial_fit(X, y)
@@ -65,16 +68,16 @@ def learn_stream(model: Any, reader: RowReader) -> list[str]:
             "then learns badly and its score misleads, so shuffle the rows if you can",
             stacklevel=1,
         )
-    return list(_findings(model, total, sum(recent)))
+    return list(_findings(model, total, sum(recent, np.zeros_like(total))))
 
 
-def _test(model: Any, rows: LabelledRows) -> tuple[int, int, int]:
-    """The rows, and how many the tree and the commonest class so far get right."""
+def _count_correct(model: BaseModel, rows: LabelledRows) -> tuple[int, int, int]:
+    """The number of rows, and how many the tree and the baseline each predict correctly."""
     commonest = model.classes_[root_value(model).argmax()]
     return len(rows.y), np.sum(model.predict(rows.X) == rows.y), np.sum(rows.y == commonest)
 
 
-def _findings(model: Any, total: np.ndarray, recent: Any) -> Iterator[str]:
+def _findings(model: BaseModel, total: np.ndarray, recent: np.ndarray) -> Iterator[str]:
     if not total[0]:
         yield f"No score: that needs more than {_FEWEST_BLOCK_ROWS} rows."
     else:
@@ -103,7 +106,11 @@ def _accuracy(counts: np.ndarray) -> str:
 
 
 def _blocks(batches: Iterable[LabelledRows], n_learned: int) -> Iterator[list[LabelledRows]]:
-    """Their sizes depend only on the count of rows, so every file format gives one result."""
+    """Regroup batches into blocks.
+
+    A block's size depends only on the number of rows so far, so every file format gives the same
+    score.
+    """
     pieces: list[LabelledRows] = []
     n_held = 0
     for X, y in batches:
@@ -120,7 +127,7 @@ def _blocks(batches: Iterable[LabelledRows], n_learned: int) -> Iterator[list[La
 
 
 def _joined(pieces: list[LabelledRows]) -> list[LabelledRows]:
-    """As one, unless a column is huge integers in some pieces and floats in others."""
+    """Concatenate the pieces, except where a column has huge integers in one and floats next."""
     groups = [list(own) for _, own in groupby(pieces, lambda piece: piece.X.schema)]
     return [
         LabelledRows(
@@ -131,12 +138,12 @@ def _joined(pieces: list[LabelledRows]) -> list[LabelledRows]:
     ]
 
 
-class _Runs:
+class _ClassRuns:
     """Compares how often the class changes from row to row with how often it would by chance."""
 
     def __init__(self) -> None:
         self.n_rows, self._n_changes = 0, 0
-        self._sizes: dict[Any, int] = {}
+        self._sizes: dict[object, int] = {}
 
     def add(self, y: np.ndarray) -> None:
         self.n_rows += len(y)

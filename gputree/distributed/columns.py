@@ -10,7 +10,7 @@ from gputree.schema import CategoryColumn, Column, ColumnError, NumberColumn, Ra
 from gputree.schema.columns import MAX_LEVELS
 from gputree.schema.exact import holds
 from gputree.schema.merging import merged_column
-from gputree.schema.schema import naming
+from gputree.schema.schema import errors_in_column
 
 SAMPLED_CUTS = 64
 
@@ -24,7 +24,7 @@ class Outline(NamedTuple):
     @classmethod
     def of(cls, piece: Piece) -> "Outline":
         columns = [
-            column.listing(column.cuts[:: len(column.cuts) // SAMPLED_CUTS + 1].copy())
+            column.with_training_values(column.cuts[:: len(column.cuts) // SAMPLED_CUTS + 1].copy())
             if isinstance(column, RankedColumn)
             else column
             for column in piece.schema.columns
@@ -39,7 +39,7 @@ class Outline(NamedTuple):
         columns = list(first.columns)
         for at, column in enumerate(second.columns):
             if not other.is_blank[at]:
-                with naming(first.names, at):
+                with errors_in_column(first.names, at):
                     columns[at] = column if self.is_blank[at] else _covering(columns[at], column)
         is_blank = [all(pair) for pair in zip(self.is_blank, other.is_blank, strict=True)]
         return Outline(replace(first, columns=tuple(columns)), is_blank)
@@ -71,7 +71,7 @@ def distinct_values(piece: Piece, at: int, dtype: np.dtype) -> tuple[np.ndarray,
     column, codes = piece.schema.columns[at], piece.rows.table[:, at]
     if isinstance(column, RankedColumn):
         if not holds(dtype, column.cuts):
-            with naming(piece.schema.names, at):
+            with errors_in_column(piece.schema.names, at):
                 raise ColumnError(
                     "has values that no one type of its partitions holds; give it one."
                 )
@@ -80,7 +80,7 @@ def distinct_values(piece: Piece, at: int, dtype: np.dtype) -> tuple[np.ndarray,
     numbers, places = np.unique(codes[is_known], return_inverse=True)
     values = numbers.astype(dtype) if len(numbers) else np.empty(0, dtype)
     if len(numbers) and (values != numbers).any():
-        with naming(piece.schema.names, at):
+        with errors_in_column(piece.schema.names, at):
             raise ColumnError("mixes integers beyond 2**53 with other numbers; give it one type.")
     codes = np.full(len(codes), np.nan)
     codes[is_known] = places

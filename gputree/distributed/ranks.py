@@ -51,7 +51,9 @@ class Ranks:
             wanted = {rank: (at, used - first) for rank, first in enumerate(first_rank)}
             column = columns[at]
             assert isinstance(column, RankedColumn)
-            columns[at] = column.listing(np.concatenate(self._team.ask(_values_at, wanted)))
+            columns[at] = column.with_training_values(
+                np.concatenate(self._team.ask(_values_at, wanted))
+            )
         trees = [tree.with_cuts(*own[1:]) for tree, own in zip(trees, cuts, strict=True)]
         return replace(self._schema, columns=tuple(columns)).finish_all(trees)
 

@@ -24,7 +24,13 @@ from gputree.estimators.cart import DecisionTreeClassifier
 from gputree.estimators.single_tree import TreeClassifier
 from gputree.ranges import slices
 from gputree.schema import Schema
-from gputree.schema.bounded import admitted, emptied, published, schema_bytes, value_bytes
+from gputree.schema.bounded import (
+    for_prediction,
+    schema_bytes,
+    value_bytes,
+    within_limits,
+    without_values,
+)
 from gputree.schema.exact import narrowest_float
 from gputree.schema.extending import extended
 from gputree.selfcheck import trials
@@ -130,7 +136,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         return self._stream_.rolled_back()
 
     def _grow(self, data: TrainingData, fitted: dict[str, Any], classes: Any = None) -> None:
-        schema, met = emptied(data.schema), fitted["classes_"]
+        schema, met = without_values(data.schema), fitted["classes_"]
         growth = Growth.start(schema.n_levels, len(met), self._rules().criterion)
         state = StreamState(schema, np.ones(schema.n_features, bool), True, met, growth)
         fitted |= self._learned(state, data, met, classes)
@@ -152,10 +158,10 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         if (declared := declared_classes(declared)) is not None:
             classes = united_classes(classes, declared)
         budget = Budget(int(self.max_memory_mb * MIB), int(self.max_categories))
-        admission = admitted(
+        limited = within_limits(
             state.schema, data.schema, table, budget.max_categories, budget.for_schema
         )
-        schema, label_of = admission.schema, places_among(classes, met)
+        schema, label_of = limited.schema, places_among(classes, met)
         backend = checked_backend(data.backend, self.backend, trials.STREAM, trials.stream)
         learner = Learner(
             state.growth,
@@ -167,9 +173,9 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         is_blank = state.is_blank.copy()
         with np.errstate(all="ignore"):  # infinite edges and empty sides are masked afterwards
             old_classes = places_among(classes, state.classes)
-            learner.widen(schema.n_levels, admission.places, len(classes), old_classes)
+            learner.widen(schema.n_levels, limited.places, len(classes), old_classes)
             for block in slices(len(table), BLOCK_CELLS // schema.n_features):
-                cells, label = admission.recoded(table[block]), label_of.take(targets[block, 0])
+                cells, label = limited.recoded(table[block]), label_of.take(targets[block, 0])
                 is_blank[is_blank] = np.isnan(cells[:, is_blank]).all(axis=0)
                 if weights is None:
                     learner.learn(StreamRows(cells, label, np.ones(len(label))))
@@ -177,7 +183,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
                     rows = StreamRows(cells, label, weights[block, 0])
                     learner.learn(rows.take(np.flatnonzero(rows.weight)))
         is_narrow = state.is_narrow and narrowest_float([table]) is np.float32
-        shown_schema, tree = published(schema, learner.growth.tree, is_narrow)
+        shown_schema, tree = for_prediction(schema, learner.growth.tree, is_narrow)
         return {
             "schema_": shown_schema,
             "tree_": tree,

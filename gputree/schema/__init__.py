@@ -2,7 +2,7 @@
 
 from gputree.schema.columns import CategoryColumn, Column, NumberColumn, RankedColumn
 from gputree.schema.schema import EncodedTable, Schema
-from gputree.schema.sources import is_on_device
+from gputree.schema.sources import TableLike, is_on_device
 from gputree.schema.values import ColumnError
 
 __all__ = [
@@ -13,5 +13,6 @@ __all__ = [
     "NumberColumn",
     "RankedColumn",
     "Schema",
+    "TableLike",
     "is_on_device",
 ]

@@ -1,7 +1,7 @@
-"""A schema for a stream that never ends, which lists only so many categories, and no times.
+"""A schema for an endless stream, whose memory must not grow with the rows.
 
-A ranked column keeps one value, its origin, and a cell is the distance from there: in nanoseconds,
-or in ones for integers. Categories that find no room stay unseen ones.
+It lists a limited number of categories, and treats the rest as unseen. A ranked column lists no
+training values, only one origin, and a cell is its distance from that: in nanoseconds for times.
 """
 
 import math
@@ -22,13 +22,15 @@ CODED_COLUMN_BYTES = 2048
 VALUE_BYTES = 200  # a level's entries in its column's array and dictionary
 
 
-class Admission(NamedTuple):
+class LimitedSchema(NamedTuple):
+    """A schema cut down to its limits, and how to recode data to match."""
+
     schema: Schema
-    places: dict[int, np.ndarray]  # for each column that gained levels: where the old ones went
-    cells: dict[int, np.ndarray]  # for each column to be recoded: what each code stands for
+    places: dict[int, np.ndarray]  # by column that gained levels: each old level's new code
+    cells: dict[int, np.ndarray]  # by column: the new cell for each of the batch's codes
 
     def recoded(self, table: np.ndarray) -> np.ndarray:
-        """A float64 copy of some of the batch's rows."""
+        """Some of the batch's rows, recoded for `schema`, as a new float64 array."""
         table = table.astype(np.float64, order="C")
         for at, cells in self.cells.items():
             codes = np.fmin(table[:, at], len(cells) - 1).astype(np.intp)
@@ -37,7 +39,7 @@ class Admission(NamedTuple):
 
 
 def value_bytes(values: np.ndarray) -> np.ndarray:
-    """What each level or label takes to keep."""
+    """The memory that keeping each level or label takes."""
     if values.dtype.kind not in "OT":
         return np.full(len(values), VALUE_BYTES + 2 * values.itemsize)
     return VALUE_BYTES + np.fromiter(map(sys.getsizeof, values), np.int64, len(values))
@@ -54,12 +56,12 @@ def schema_bytes(schema: Schema) -> int:
     return total
 
 
-def emptied(schema: Schema) -> Schema:
-    """The same columns before any row."""
+def without_values(schema: Schema) -> Schema:
+    """The same columns, with no unordered categories or times yet."""
 
     def empty(column: Column) -> Column:
         if isinstance(column, RankedColumn):
-            return column.listing(column.cuts[:0].copy())
+            return column.with_training_values(column.cuts[:0].copy())
         if isinstance(column, CategoryColumn) and column.kind == "category":
             return replace(column, levels=column.levels[:0].copy())
         return column
@@ -67,17 +69,20 @@ def emptied(schema: Schema) -> Schema:
     return replace(schema, columns=tuple(map(empty, schema.columns)))
 
 
-def admitted(
+def within_limits(
     known: Schema, wider: Schema, table: np.ndarray, max_levels: int, max_bytes: int
-) -> Admission:
-    """What to keep of a wider schema, which coded the table. The earliest categories win."""
+) -> LimitedSchema:
+    """Cut down `wider`, which encoded the batch `table`, to the limits.
+
+    The categories of `known` all stay. New ones are added in the order of their first rows.
+    """
     columns, places, cells = list(wider.columns), {}, {}
     is_unordered = wider.n_levels > 0
     if is_unordered.any():
-        max_bytes = (max_bytes - schema_bytes(emptied(wider))) // int(is_unordered.sum())
+        max_bytes = (max_bytes - schema_bytes(without_values(wider))) // int(is_unordered.sum())
     for at, (old, new) in enumerate(zip(known.columns, wider.columns, strict=True)):
         if isinstance(new, RankedColumn):
-            columns[at] = anchored = new.listing(_origin(old, new, table[:, at]))
+            columns[at] = anchored = new.with_training_values(_origin(old, new, table[:, at]))
             cells[at] = np.append(_distances(new.cuts, anchored.cuts), np.nan)
         elif isinstance(new, CategoryColumn) and new is not old:
             old_places = _places_of_levels(old, new)
@@ -91,11 +96,13 @@ def admitted(
             if len(old_places) and columns[at] is not old:
                 places[at] = old_places
     is_same = all(new is old for new, old in zip(columns, known.columns, strict=True))
-    return Admission(known if is_same else replace(wider, columns=tuple(columns)), places, cells)
+    return LimitedSchema(
+        known if is_same else replace(wider, columns=tuple(columns)), places, cells
+    )
 
 
 def _places_of_levels(old: Column, new: CategoryColumn) -> np.ndarray:
-    """Empty where a column that was blank has taken another type."""
+    """The new code of each old level. Empty if a blank column has now taken another type."""
     if isinstance(old, CategoryColumn) and (old.kind, old.expects) == (new.kind, new.expects):
         places = new.encode(old.levels)
         if (places >= 0).all():
@@ -137,11 +144,15 @@ def _distances(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
     return np.where(own < start, -1.0, 1.0) * apart * (tick(values) / _unit(values))
 
 
-def published(schema: Schema, tree: Tree, is_narrow: bool) -> tuple[Schema, Tree]:
-    """An ordinary schema and tree, from a tree whose `low` is a threshold on these cells."""
+def for_prediction(schema: Schema, tree: Tree, is_narrow: bool) -> tuple[Schema, Tree]:
+    """Turn a stream's schema and tree into ordinary ones, which predict and export as usual.
+
+    In the stream's tree, `low` is a threshold on the stream's cells. `is_narrow` says that the
+    cells are all float32 values.
+    """
     columns, low, high = list(schema.columns), tree.low.copy(), tree.high.copy()
     is_cut = np.isfinite(tree.threshold) & ~tree.is_leaf
-    if is_narrow:  # no value lies between neighbouring float32s, which exports rely on
+    if is_narrow:  # exports need `low` and `high` to be float32 neighbours
         below = thresholds_as(low[is_cut], np.dtype(np.float32))
         low[is_cut], high[is_cut] = below, np.nextafter(below, np.inf)
     for at, column in enumerate(schema.columns):

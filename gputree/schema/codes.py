@@ -1,4 +1,4 @@
-"""Taking columns of a few whole numbers as categories."""
+"""Treat a numeric column as categorical if it holds only a few distinct whole numbers."""
 
 from dataclasses import replace
 

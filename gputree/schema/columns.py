@@ -1,9 +1,9 @@
 """What a model remembers of each column, and how that turns values into numbers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gputree.schema.exact import (
     MAX_EXACT_FLOAT32,
     as_objects,
     count_below,
-    is_wide,
+    exceeds_float64,
     rounded_up,
     ticks,
 )
@@ -32,7 +32,7 @@ class NumberColumn(Arrays):
         return describe(self.kind, None)
 
     def encode(self, data: np.ndarray) -> np.ndarray:
-        return rounded_up(data) if is_wide(data) else data
+        return rounded_up(data) if exceeds_float64(data) else data
 
 
 @dataclass(eq=False)
@@ -43,17 +43,18 @@ class CategoryColumn(Arrays):
     levels: np.ndarray
     level_kind: str = "text"  # see `Values.kind`
     zone: str | None = None
-    # The model reads none of the values, so its file left them out: an unseen one means nothing.
+    # The model's file left the levels out, since no test reads them. Every value then looks unseen,
+    # which deserves no warning.
     is_withheld: bool = False
 
     @property
     def expects(self) -> str | None:
-        """None for a column that has had no value, and so has no type yet."""
+        """The type of value that it takes, in words. None if it has had no value yet."""
         has_type = len(self.levels) or self.is_withheld
         return describe(self.level_kind, self.zone) if has_type else None
 
     @cached_property
-    def _positions(self) -> dict[Any, int]:
+    def _positions(self) -> dict[Hashable, int]:
         return {level: at for at, level in enumerate(as_objects(self.levels).tolist())}
 
     def encode(self, data: np.ndarray) -> np.ndarray:
@@ -64,8 +65,8 @@ class CategoryColumn(Arrays):
     def _by_plain_form(self) -> dict[str, str]:
         return {plain_form(level): level for level in self.levels}
 
-    def lookalike(self, unseen: Iterable[Any]) -> tuple[str, str] | None:
-        """The first of these values that looks like a level, and that level."""
+    def lookalike(self, unseen: Iterable[str]) -> tuple[str, str] | None:
+        """The first of these values that may be a misspelt level, and that level."""
         for text in unseen if self.level_kind == "text" else ():
             if (level := self._by_plain_form.get(plain_form(text))) is not None:
                 return text, level
@@ -95,14 +96,17 @@ class RankedColumn(Arrays):
         # NaN stays missing, and infinity stays for the backend to refuse.
         return np.where(np.isfinite(data), counts, data) if data.dtype.kind == "f" else counts
 
-    def listing(self, values: np.ndarray) -> Self:
+    def with_training_values(self, values: np.ndarray) -> Self:
         """The column as it is while a tree grows on these distinct values."""
         return replace(self, cuts=values, low=values, high=values)
 
-    def keeping(
+    def with_thresholds(
         self, low_ranks: np.ndarray, high_ranks: np.ndarray, cuts_at_low: bool
     ) -> tuple[Self, np.ndarray]:
-        """The column with only the thresholds of these tests, and each test's place among them."""
+        """Keep only the thresholds of these tests, and say which one each test has.
+
+        A test lies between the training values whose ranks are `low_ranks` and `high_ranks`.
+        """
         low, high = ticks(self.cuts)[low_ranks], ticks(self.cuts)[high_ranks]
         middle = low if cuts_at_low else (low >> 1) + (high >> 1) + (low & high & 1)
         cuts, first, places = np.unique(middle, return_index=True, return_inverse=True)
@@ -117,6 +121,7 @@ Column = NumberColumn | CategoryColumn | RankedColumn
 
 
 def learn_column(values: Values, is_coded: bool) -> tuple[Column, np.ndarray]:
+    """Returns the column and its values as numbers. `is_coded` asks for a categorical one."""
     if values.is_rounded:
         raise ColumnError(
             "holds numbers with so many digits that float64 cannot tell them apart; "
@@ -126,7 +131,7 @@ def learn_column(values: Values, is_coded: bool) -> tuple[Column, np.ndarray]:
     if is_coded or values.kind == "text" or values.declared == "ordered":
         values = values.factorised()
         column = _learn_categories(values)
-    elif values.data.dtype.kind in "mM" or is_wide(values.data):
+    elif values.data.dtype.kind in "mM" or exceeds_float64(values.data):
         values = values.factorised()
         cuts, kind = _sorted(values.present()), values.kind.replace("number", "integer")
         column = RankedColumn(kind, cuts, cuts, cuts, values.zone)
@@ -157,7 +162,11 @@ def encode_column(
     values: Values,
     inspect: Callable[[CategoryColumn, Values, np.ndarray], None] | None = None,
 ) -> np.ndarray:
-    """`inspect` is shown a categorical column's factorised values, and their numbers."""
+    """The values as numbers.
+
+    For a categorical column, `inspect` is called with the factorised values and the number for each
+    entry of their dictionary.
+    """
     found = describe(values.kind, values.zone)
     if found != column.expects:
         if column.expects is None or not len(present := values.present()):

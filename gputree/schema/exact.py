@@ -21,13 +21,14 @@ ATTOSECONDS = {
 }
 
 
-def is_wide(values: np.ndarray) -> bool:
+def exceeds_float64(values: np.ndarray) -> bool:
     """Whether these are integers that float64 could round."""
     is_long = values.dtype.kind in "iu" and values.itemsize == 8
     return is_long and _magnitude(values) > MAX_EXACT_INTEGER
 
 
 def narrowest_float(arrays: Sequence[np.ndarray], pool: Pool | None = None) -> type[np.floating]:
+    """float32 if that holds all these values exactly, else float64."""
     heads = (each[:HEAD_ROWS] for each in arrays if each.dtype.kind == "f")
     unsettled = [each for each in arrays if each.dtype.kind != "f" or len(each) > HEAD_ROWS]
     with np.errstate(over="ignore", under="ignore"):
@@ -52,7 +53,7 @@ def _fits_float32(values: np.ndarray) -> bool:
 
 
 def rounded_up(integers: np.ndarray) -> np.ndarray:
-    """The least float64 at or above each: it is on the integer's side of any float threshold."""
+    """Round up to float64, which leaves each integer on its own side of any float threshold."""
     nearest = integers.astype(np.float64)
     in_range = nearest < float(np.iinfo(integers.dtype).max)
     is_below = in_range & (np.where(in_range, nearest, 0).astype(integers.dtype) < integers)
@@ -65,6 +66,7 @@ def tick(values: np.ndarray) -> int:
 
 
 def ticks(values: np.ndarray) -> np.ndarray:
+    """Times as integer counts of their unit; other arrays as they are."""
     return values.view(np.int64) if values.dtype.kind in "mM" else values
 
 
@@ -114,7 +116,7 @@ def count_below(cuts: np.ndarray, values: np.ndarray) -> np.ndarray:
     """How many of the sorted integers or times in `cuts` lie below each value."""
     if cuts.dtype == values.dtype:
         return ticks(cuts).searchsorted(ticks(values))
-    # A value exceeds a cut just when it exceeds the cut rounded down to the value's own type.
+    # A value exceeds a cut if and only if it exceeds that cut rounded down to the value's type.
     exact = as_objects(cuts) // tick(values)
     if values.dtype.kind in "bf":
         nearest = exact.astype(np.float64)

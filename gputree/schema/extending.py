@@ -1,4 +1,4 @@
-"""A schema that follows its rows: new batches add categories and times, and removals drop them."""
+"""Update a schema as rows come and go: add new categories and times, and drop unused ones."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,15 +17,15 @@ from gputree.schema.columns import (
 )
 from gputree.schema.exact import common_type, holds
 from gputree.schema.merging import merged_column, with_levels_of
-from gputree.schema.schema import Schema, naming
+from gputree.schema.schema import Schema, errors_in_column
 from gputree.schema.selection import marked_columns
-from gputree.schema.sources import open_source
+from gputree.schema.sources import TableLike, open_source
 from gputree.schema.values import ColumnError, Values
 
 
 class Recoding(NamedTuple):
     schema: Schema
-    places: dict[int, np.ndarray]  # for each column whose codes have moved: each one's new place
+    places: dict[int, np.ndarray]  # by column whose codes have changed: each old code's new one
 
     def apply(self, table: np.ndarray) -> None:
         for at, places in self.places.items():
@@ -35,17 +35,20 @@ class Recoding(NamedTuple):
 
 def extended(
     schema: Schema,
-    X: object,
+    X: TableLike,
     owner: str,
     is_blank: Callable[[int], bool],
     categorical_features: object = "from_dtype",
 ) -> tuple[Recoding, np.ndarray]:
-    """A schema that covers X too, and X as its table. A column blank so far may take any type."""
+    """Widen the schema to cover X, and encode X with it.
+
+    A column that has had no value so far, as `is_blank` tells, may take any type.
+    """
     source, columns = schema.aligned(open_source(X), owner), list(schema.columns)
     coded = [at for at, column in enumerate(columns) if column.kind != "number"]
     recoded, places = {}, {}
     for at in sorted({*coded, *source.irregular_columns()}):
-        with naming(schema.names or source.names, at):
+        with errors_in_column(schema.names or source.names, at):
             values, old = source.column(at), columns[at]
             if len(values.present()):
                 is_coded = isinstance(old, CategoryColumn)
@@ -90,6 +93,7 @@ def _why_unfit(old: Column) -> str:
 
 
 def _covering(old: Column, own: Column, values: Values) -> Column | None:
+    """A column that takes the values of both, or None if their types do not allow one."""
     if old.expects != own.expects:
         return None
     if isinstance(old, CategoryColumn):
@@ -113,13 +117,13 @@ def _covering(old: Column, own: Column, values: Values) -> Column | None:
         fitting = [each for each in (old.cuts.dtype, np.dtype(np.int64)) if holds(each, present)]
         if not fitting:
             return None
-        own = old.listing(present.astype(fitting[0]))
+        own = old.with_training_values(present.astype(fitting[0]))
     if isinstance(old, RankedColumn) and isinstance(own, RankedColumn):
         dtype = common_type(old.cuts, own.cuts)
         if dtype is None:
             return None
         old, own = (
-            each if each.cuts.dtype == dtype else each.listing(each.cuts.astype(dtype))
+            each if each.cuts.dtype == dtype else each.with_training_values(each.cuts.astype(dtype))
             for each in (old, own)
         )
     return merged_column(old, own)
@@ -140,7 +144,10 @@ def accepting_anything(schema: Schema, is_blank: Callable[[int], bool]) -> Schem
 def trimmed(
     schema: Schema, table: np.ndarray, rows: np.ndarray | slice, times_too: bool
 ) -> Recoding:
-    """Without the unordered categories, and perhaps the times, that none of these rows has."""
+    """Drop the unordered categories that none of these rows has, and with `times_too` the times.
+
+    Times here include all the values of ranked columns.
+    """
     columns, places = list(schema.columns), {}
     for at, column in enumerate(columns):
         if isinstance(column, RankedColumn) and times_too:
@@ -155,7 +162,7 @@ def trimmed(
             columns[at] = (
                 replace(column, levels=values[is_used])
                 if isinstance(column, CategoryColumn)
-                else column.listing(values[is_used])
+                else column.with_training_values(values[is_used])
             )
             places[at] = is_used.cumsum() - 1
     return Recoding(replace(schema, columns=tuple(columns)) if places else schema, places)

@@ -5,7 +5,7 @@ narwhals has no way to ask for a column's dictionary and codes, so that step is 
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -13,6 +13,10 @@ import numpy as np
 from gputree.schema.numpy_values import read_array, read_distinct, unsupported
 from gputree.schema.pool import TASK_ROWS, Pool, map_on, row_blocks, thread_count
 from gputree.schema.values import MISSING_CODE, ColumnError, Values
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 MAX_TEXT_PARTS = 4  # each part adds a dictionary to merge, on one thread
 
@@ -57,7 +61,7 @@ def _times_of_day(nanoseconds: Any) -> Values:
     return replace(values, kind="time", data=values.data.view("m8[ns]"))
 
 
-def _read_pandas(series: Any) -> Values:
+def _read_pandas(series: "pd.Series") -> Values:
     if series.dtype == "category":
         categories = series.cat.categories
         try:
@@ -92,7 +96,7 @@ def _read_polars(series: Any, pool: Pool | None) -> Values:
     return read_distinct(distinct.to_list()).taken(codes_of(series.cast(pl.Enum(distinct))))
 
 
-def _dictionary_encoded(column: Any, pool: Pool | None) -> Any:
+def _dictionary_encoded(column: "pa.ChunkedArray", pool: Pool | None) -> "pa.DictionaryArray":
     """One array, whose dictionary is in order of first appearance however the rows are split."""
     import pyarrow as pa
 
@@ -104,7 +108,7 @@ def _dictionary_encoded(column: Any, pool: Pool | None) -> Any:
     return pa.concat_arrays([chunk for part in coded for chunk in part.chunks])
 
 
-def _read_arrow(column: Any, pool: Pool | None) -> Values:
+def _read_arrow(column: "pa.ChunkedArray", pool: Pool | None) -> Values:
     import pyarrow as pa
 
     if pa.types.is_time(column.type):

@@ -8,6 +8,6 @@ _WHOLE_NUMBER = re.compile(r"^0*(\d+?)(\.0+)?$")
 
 
 def plain_form(text: str) -> str:
-    """Without case, accents, spare spaces, a final full stop, or a whole number's idle zeros."""
+    """The text without case, accents, extra spaces or a final full stop; 007.0 becomes 7."""
     text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
     return _WHOLE_NUMBER.sub(r"\1", " ".join(text.split()).rstrip("."))

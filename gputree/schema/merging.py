@@ -11,7 +11,7 @@ from gputree.tree import CategoryRoutes, Tree
 
 
 def merged(first: Schema, second: Schema) -> Schema:
-    """With the categories and the cuts of both."""
+    """A schema with the categories and the cuts of both."""
     if (first.names, first.n_features) != (second.names, second.n_features):
         raise ValueError("X must have the same columns as before, in the same order.")
     columns = [merged_column(*pair) for pair in zip(first.columns, second.columns, strict=True)]
@@ -24,6 +24,7 @@ def merged(first: Schema, second: Schema) -> Schema:
 
 
 def merged_column(first: Column, second: Column) -> Column | None:
+    """A column with the categories or the cuts of both, or None if their types differ."""
     if first == second:
         return first
     if type(first) is not type(second) or first.expects != second.expects:
@@ -57,7 +58,7 @@ def with_levels_of(first: CategoryColumn, second: CategoryColumn) -> CategoryCol
 
 
 def recoded(tree: Tree, own: Schema, wider: Schema) -> Tree:
-    """The tree for tables that the wider schema makes."""
+    """The same tree, changed to read tables that `wider` encodes rather than `own`."""
     if own == wider:
         return tree
     routes, (feature, low, high) = tree.categories, map(np.copy, tree.cuts())
@@ -65,7 +66,8 @@ def recoded(tree: Tree, own: Schema, wider: Schema) -> Tree:
     for at, (old, new) in enumerate(zip(own.columns, wider.columns, strict=True)):
         if isinstance(old, CategoryColumn) and isinstance(new, CategoryColumn) and old != new:
             places = new.levels.searchsorted(old.levels.astype(new.levels.dtype))
-            # Keys whose levels a model file withheld all lead one way, whatever they name.
+            # If the model's file withheld these levels, all their routes lead to the same child,
+            # and need no recoding.
             if (category[tested == at] < len(places)).all():
                 category[tested == at] = places.take(category[tested == at])
         elif isinstance(old, RankedColumn) and isinstance(new, RankedColumn):

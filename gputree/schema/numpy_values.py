@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from gputree.schema.exact import ATTOSECONDS
 from gputree.schema.values import MISSING_CODE, ColumnError, Values, describe
 
 _MISSING_TYPE_NAMES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
-_KINDS: list[tuple[Any, str]] = [  # the first match counts
+_KINDS: list[tuple[type | UnionType, str]] = [  # the first match counts
     (str | bytes, "text"),
     (bool | np.bool_, "boolean"),
     (dt.timedelta | np.timedelta64, "duration"),
@@ -26,7 +27,7 @@ _KINDS: list[tuple[Any, str]] = [  # the first match counts
 
 
 def cell_type(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
-    """The type that backends take such numbers in, or None if they need a closer look."""
+    """The dtype in which backends take such numbers; None if the values must be converted."""
     if dtype.kind not in "biuf" or dtype.itemsize > 8:
         return None
     return float_type(dtype) if dtype.kind == "f" else dtype.newbyteorder("=")
@@ -50,7 +51,7 @@ def read_array(array: np.ndarray, missing: np.ndarray | None = None) -> Values:
     return Values("boolean" if array.dtype.kind == "b" else "number", cells, missing=missing)
 
 
-def unsupported(what: Any) -> ColumnError:
+def unsupported(what: object) -> ColumnError:
     return ColumnError(
         f"holds values of type {what}, but each cell of the argument must be a string, a number, "
         "a boolean, a date or a duration; convert the column or leave it out."
@@ -105,7 +106,7 @@ def _kind(type_: type) -> str:
     raise unsupported(type_.__name__)
 
 
-def _zone(value: Any) -> str | None:
+def _zone(value: object) -> str | None:
     return str(value.tzinfo) if isinstance(value, dt.datetime) and value.tzinfo else None
 
 

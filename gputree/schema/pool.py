@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
-# A call on this many rows outlasts handing over the GIL, and its temporaries stay in cache.
+# A NumPy call on this many rows is long enough to repay handing over the GIL, and short enough for
+# its temporary arrays to stay in cache.
 TASK_ROWS = 1 << 16
 
 
@@ -15,7 +16,7 @@ class Pool(Protocol):
     def map[Task, Result](
         self, work: Callable[[Task], Result], tasks: Sequence[Task]
     ) -> list[Result]:
-        """Floating-point warnings are off in the tasks, which may call this themselves."""
+        """Tasks run with floating-point warnings off, and may themselves call `map`."""
 
 
 OpenPool = Callable[[], AbstractContextManager[Pool]]
@@ -36,7 +37,7 @@ def row_blocks(n_rows: int, size: int) -> Iterator[slice]:
 def map_on[Task, Result](
     pool: Pool | None, work: Callable[[Task], Result], tasks: Sequence[Task]
 ) -> list[Result]:
-    """As a loop would, this raises the error of the first task in the list that fails."""
+    """Map on the pool. If several tasks fail, the first one's error is raised, as in a loop."""
     if pool is None or pool.count == 1:
         return [work(task) for task in tasks]
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from gputree.cells import MAX_ROWS
+from gputree.cells import MAX_ROWS, HostTable
 from gputree.schema.columns import (
     CategoryColumn,
     Column,
@@ -19,7 +19,7 @@ from gputree.schema.columns import (
 )
 from gputree.schema.pool import OpenPool, map_on, pool_for
 from gputree.schema.selection import marked_columns, positions_by_name
-from gputree.schema.sources import FrameSource, Source, open_source, position_labels
+from gputree.schema.sources import FrameSource, Source, TableLike, open_source, position_labels
 from gputree.schema.unseen import describe_unseen
 from gputree.schema.values import ColumnError, Values
 from gputree.tree import Tree
@@ -30,9 +30,9 @@ _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 class EncodedTable(NamedTuple):
-    """Stands in for the X that it was made from, which then is not read, or warned of, again."""
+    """An X that is already encoded. `Schema.encode` returns it unread, with no new warnings."""
 
-    table: Any
+    table: HostTable
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class Schema(Arrays):
 
     columns: tuple[Column, ...]
     names: tuple[str, ...] | None = None
-    labels: tuple[str, ...] | None = None  # in place of names: years or tuples, say, as text
+    labels: tuple[str, ...] | None = None  # a frame's labels as text, if none was a string
 
     @classmethod
     def of_numbers(cls, n_features: int) -> Self:
@@ -52,8 +52,11 @@ class Schema(Arrays):
 
     @classmethod
     def learn(
-        cls, X: Any, categorical_features: Any = "from_dtype", open_pool: OpenPool | None = None
-    ) -> tuple[Self, Any]:
+        cls,
+        X: TableLike,
+        categorical_features: object = "from_dtype",
+        open_pool: OpenPool | None = None,
+    ) -> tuple[Self, HostTable]:
         source = open_source(X)
         marked = marked_columns(categorical_features, source.names, source.shape[1])
         trusts_types = isinstance(categorical_features, str)
@@ -107,16 +110,16 @@ class Schema(Arrays):
 
     def encode(
         self,
-        X: Any,
+        X: TableLike | EncodedTable,
         owner: str,
         open_pool: OpenPool | None = None,
         is_read: Callable[[int], bool] | None = None,
-    ) -> Any:
+    ) -> HostTable:
         """The table for prediction. Messages call the model `owner`.
 
         Suspect unseen values get a warning, in the columns that `is_read` says matter.
         """
-        if (  # predicting a single row is quick enough for the general way to show
+        if (  # a shortcut, as the general path would dominate predicting a single row
             type(X) is np.ndarray
             and X.dtype in _FLOAT_TYPES
             and X.shape[1:] == (len(self.columns),)
@@ -138,7 +141,8 @@ class Schema(Arrays):
             return encode_column(self.columns[at], values, partial(inspect, at))
 
         table = _recoded_table(source, names, self._recoded, encode, open_pool)
-        for at in sorted(findings):  # on the caller's thread, whose filters apply
+        # Warn on the caller's thread, so that its warning filters apply.
+        for at in sorted(findings):
             warn(f"Column {names[at] if names else at!r} of X {findings[at]}")
         return table
 
@@ -148,9 +152,10 @@ class Schema(Arrays):
         }
 
     def aligned(self, source: Source, owner: str) -> Source:
-        """With its columns in the order of training."""
+        """The source with its columns in the order of training, matched by name if possible."""
         wanted = self.names or self.labels
-        # Between names and other labels, positions count unless the text agrees, as after a CSV.
+        # If one side has string names and the other has not, columns match by position, unless the
+        # labels are equal as text. They are after a round trip through a CSV file.
         is_same_kind = bool(self.names) == bool(source.names)
         if wanted and source.labels and (is_same_kind or self._is_spelled_in(source)):
             if source.labels == wanted:
@@ -174,9 +179,10 @@ class Schema(Arrays):
         return schema, tree
 
     def finish_all(self, trees: list[Tree]) -> tuple[Self, list[Tree]]:
-        """Drop the training values of ranked columns, keeping the thresholds that the trees use.
+        """Drop the training values of ranked columns, keeping only the thresholds of the trees.
 
-        Call it once, on the final trees: tables made before then do not suit those it returns.
+        Call it once, on the final trees. This changes the encoding, so the trees that it returns
+        cannot read a table that was encoded earlier.
         """
         ranked = {at: c for at, c in self._recoded.items() if isinstance(c, RankedColumn)}
         if not ranked:
@@ -188,8 +194,9 @@ class Schema(Arrays):
             on_column = feature == at
             tests = np.flatnonzero(on_column & np.isfinite(high))
             ranks = np.floor(low[tests]).astype(np.intp), np.ceil(high[tests]).astype(np.intp)
-            columns[at], places = column.keeping(*ranks, cuts_at_low)
-            low[on_column] = len(np.unique(places))  # no value lies above, in tests for missing
+            columns[at], places = column.with_thresholds(*ranks, cuts_at_low)
+            # A test that only separates missing values has every value on its left.
+            low[on_column] = len(np.unique(places))
             low[tests], high[tests] = places, places + 1
         ends = np.cumsum([len(own) for own, _, _ in cuts], dtype=np.intp)
         parts = zip(trees, np.split(low, ends), np.split(high, ends), strict=False)
@@ -202,20 +209,21 @@ def _recoded_table(
     coded: Iterable[int],
     recode: Callable[[int, Values], np.ndarray],
     open_pool: OpenPool | None,
-) -> Any:
+) -> HostTable:
     """The table, with `recode` applied to the coded columns and the irregular ones."""
     positions = sorted({*coded, *source.irregular_columns()})
     with pool_for(source.shape[0], open_pool) as pool:
 
         def read(at: int) -> tuple[int, np.ndarray]:
-            with naming(names, at):
+            with errors_in_column(names, at):
                 return at, recode(at, source.column(at, pool))
 
         return source.table(dict(map_on(pool, read, positions)), pool)
 
 
 @contextmanager
-def naming(names: tuple[str, ...] | None, at: int) -> Iterator[None]:
+def errors_in_column(names: tuple[str, ...] | None, at: int) -> Iterator[None]:
+    """Put the column's name or position in any ColumnError that the block raises."""
     try:
         yield
     except ColumnError as error:

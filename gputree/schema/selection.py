@@ -2,14 +2,13 @@
 
 import difflib
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
 MAX_LISTED_NAMES = 5
 
 
-def marked_columns(marks: Any, names: tuple[str, ...] | None, n_features: int) -> set[int]:
+def marked_columns(marks: object, names: tuple[str, ...] | None, n_features: int) -> set[int]:
     """The positions that a value of `categorical_features` lists."""
     if marks is None or (isinstance(marks, str) and marks == "from_dtype"):
         return set()
@@ -29,7 +28,7 @@ def marked_columns(marks: Any, names: tuple[str, ...] | None, n_features: int) -
     return {_position(mark, names, n_features) for mark in marks}
 
 
-def _position(mark: Any, names: tuple[str, ...] | None, n_features: int) -> int:
+def _position(mark: object, names: tuple[str, ...] | None, n_features: int) -> int:
     if not isinstance(mark, str):
         if (
             isinstance(mark, Integral)

@@ -8,22 +8,26 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.stable.v2.typing import IntoDataFrame
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 
-from gputree.cells import MAX_EXACT_INTEGER, check_shape
-from gputree.schema.exact import is_wide, narrowest_float
+from gputree.cells import MAX_EXACT_INTEGER, HostTable, check_shape
+from gputree.schema.exact import exceeds_float64, narrowest_float
 from gputree.schema.frame_values import read_series
 from gputree.schema.numpy_values import cell_type, read_array
 from gputree.schema.pool import TASK_ROWS, Pool, map_on, row_blocks, thread_count
 from gputree.schema.values import Values
+
+type TableLike = ArrayLike | sparse.sparray | sparse.spmatrix | IntoDataFrame  # what X may be
 
 BLOCK_ROWS = 1 << 13  # columns are turned into rows a block at a time, to stay in cache
 MAX_DIRECT_COLUMNS = 32  # rows this short stay in cache while each column is written into them
 _DLPACK_HOST_DEVICES = (1, 3)  # ordinary and pinned host memory
 
 
-def is_on_device(data: Any) -> bool:
+def is_on_device(data: object) -> bool:
     where = getattr(data, "__dlpack_device__", None)
     return where is not None and where()[0] not in _DLPACK_HOST_DEVICES
 
@@ -32,32 +36,32 @@ class Source(ABC):
     shape: tuple[int, ...]
     labels: tuple[str, ...] | None = None  # a frame's column labels of any type, as text
     names: tuple[str, ...] | None = None  # the same, if any is a string
-    is_boolean = False  # whether the plain columns are
+    is_boolean = False  # whether the columns that need no recoding hold booleans
 
     @property
     def is_labelled(self) -> bool:
-        """Whether the labels say more than the positions, which are pandas' default labels."""
+        """Whether the frame has real labels, rather than pandas' default of 0, 1, 2..."""
         if self.labels is None:
             return False
         return self.names is not None or self.labels != position_labels(self.shape[1])
 
     @abstractmethod
     def irregular_columns(self) -> Iterable[int]:
-        """The columns that may be anything other than plain numbers which float64 holds."""
+        """The columns that must be read one by one, as they may not be plain float64 numbers."""
 
     @abstractmethod
     def column(self, at: int, pool: Pool | None = None) -> Values: ...
 
     @abstractmethod
-    def table(self, recoded: dict[int, np.ndarray], pool: Pool | None = None) -> Any:
-        """The table with these columns replaced. They include the irregular ones."""
+    def table(self, recoded: dict[int, np.ndarray], pool: Pool | None = None) -> HostTable:
+        """The table, with the `recoded` columns swapped in. Those include all irregular ones."""
 
 
 def position_labels(n_features: int) -> tuple[str, ...]:
     return tuple(map(str, range(n_features)))
 
 
-def open_source(data: Any) -> Source:
+def open_source(data: TableLike) -> Source:
     if isinstance(data, np.ndarray):
         return ArraySource(data)
     if sparse.issparse(data):
@@ -73,7 +77,7 @@ def open_source(data: Any) -> Source:
 
 
 def holds_text(data: Sequence[Any]) -> bool:
-    """Whether a list of cells or of rows does, as NumPy would then pad each cell to the longest."""
+    """Whether a list of cells or rows has any text. NumPy would pad every cell to the longest."""
     types = set(map(type, data))
     if types == {np.ndarray}:
         types = {row.dtype.type for row in data}
@@ -145,7 +149,7 @@ class ArraySource(Source):
 
     def irregular_columns(self) -> Iterable[int]:
         is_plain = self.mask is None and cell_type(self.array.dtype) is not None
-        return () if is_plain and not is_wide(self.array) else range(self.shape[1])
+        return () if is_plain and not exceeds_float64(self.array) else range(self.shape[1])
 
     def column(self, at: int, pool: Pool | None = None) -> Values:
         return read_array(self.array[:, at], None if self.mask is None else self.mask[:, at])
@@ -198,7 +202,7 @@ class FrameSource(Source):
 
 
 class SparseSource(Source):
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: sparse.sparray | sparse.spmatrix) -> None:
         _check_shape(matrix.shape)
         self.matrix, self.shape = sparse.csr_array(matrix), matrix.shape
         self.is_boolean = matrix.dtype.kind == "b"
@@ -210,7 +214,7 @@ class SparseSource(Source):
         data = self.matrix.data
         if cell_type(data.dtype) is None:
             return np.unique(self.matrix.indices[data != data.real.astype(np.float64)]).tolist()
-        if not is_wide(data):
+        if not exceeds_float64(data):
             return ()
         is_beyond = (data > MAX_EXACT_INTEGER) | (data < -MAX_EXACT_INTEGER)
         return np.unique(self.matrix.indices[is_beyond]).tolist()
@@ -218,7 +222,7 @@ class SparseSource(Source):
     def column(self, at: int, pool: Pool | None = None) -> Values:
         return read_array(self.matrix[:, [at]].toarray().ravel())
 
-    def table(self, recoded: dict[int, np.ndarray], pool: Pool | None = None) -> Any:
+    def table(self, recoded: dict[int, np.ndarray], pool: Pool | None = None) -> HostTable:
         matrix = self.matrix.real if self.matrix.dtype.kind == "c" else self.matrix
         if not recoded:
             is_float = matrix.dtype in (np.float32, np.float64)

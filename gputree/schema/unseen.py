@@ -1,4 +1,4 @@
-"""Telling a column that is written otherwise than in training from one with a few new values."""
+"""Notice unseen categories that suggest a mistake, such as another spelling than in training."""
 
 import numpy as np
 
@@ -9,9 +9,9 @@ MOST_COMPARED = 1000  # a change of spelling shows in the commonest unseen value
 
 
 def describe_unseen(column: CategoryColumn, values: Values, numbers: np.ndarray) -> str | None:
-    """What is suspect in factorised `values`, whose dictionary `column` encodes as `numbers`.
+    """Say what is suspect in factorised `values`, whose dictionary is encoded as `numbers`.
 
-    The words hold no counts, so that Python shows one warning for a run of similar batches.
+    The message has no counts in it, so that Python shows it only once for many similar batches.
     """
     is_seen = numbers >= 0
     if is_seen.all() or not len(column.levels) or column.is_withheld:
@@ -25,7 +25,7 @@ def describe_unseen(column: CategoryColumn, values: Values, numbers: np.ndarray)
             f"holds {pair[0]!r}, which was not seen in training, although {pair[1]!r} was. "
             "The model takes them for different values; write them as in training."
         )
-    # One row shows no pattern.
+    # More than half of the rows, but never a single row, which proves nothing.
     if n_rows[unseen].sum() > max(n_rows.sum() / 2, 1):
         return (
             f"mostly holds values that were not seen in training, such as {_quoted(commonest[0])}; "

@@ -8,7 +8,7 @@ import numpy as np
 from gputree.schema.exact import narrowest_float
 from gputree.schema.pool import TASK_ROWS, row_blocks
 
-MISSING_CODE = -1  # as an index, it picks an entry appended for the purpose
+MISSING_CODE = -1  # as an index it picks the last entry, so callers append one for missing
 
 
 class ColumnError(ValueError, TypeError):
@@ -21,7 +21,7 @@ class ColumnError(ValueError, TypeError):
 
 
 def describe(kind: str, zone: str | None) -> str:
-    """Values can be compared with each other just when they have the same description."""
+    """A type of value, in words. Two columns can be compared only if these words are equal."""
     if kind in ("date", "datetime"):
         return "dates with a time zone" if zone else "dates without a time zone"
     return {"text": "text", "duration": "durations", "time": "times of day"}.get(kind, "numbers")
@@ -37,7 +37,7 @@ class Values:
     kind: str  # "number", "boolean", "text", "date", "datetime", "duration" or "time"
     data: np.ndarray
     codes: np.ndarray | None = None
-    missing: np.ndarray | None = None  # without codes: the rows whose entry is only a filler
+    missing: np.ndarray | None = None  # if there are no codes: which rows are missing
     zone: str | None = None
     declared: str | None = None  # "category" or "ordered", if the column's type says so
     is_rounded: bool = False  # distinct values became one float
@@ -51,7 +51,10 @@ class Values:
         return replace(self, data=distinct, codes=codes, missing=None)
 
     def taken(self, codes: np.ndarray) -> Self:
-        """The column whose rows are these rows of this one. The dictionary keeps its order."""
+        """Select rows by number; MISSING_CODE gives a missing one. The result is factorised.
+
+        Its dictionary keeps the present order.
+        """
         data, own = self.data, self.codes
         if own is None:
             is_known = self._is_known()

@@ -43,7 +43,7 @@ def columns_tested_by_value(tree: Tree) -> np.ndarray:
 
 def _withheld(column: Column, is_tested: bool) -> Column:
     if isinstance(column, RankedColumn):
-        return column.listing(column.cuts[:0])
+        return column.with_training_values(column.cuts[:0])
     if not isinstance(column, CategoryColumn) or not len(column.levels):
         return column
     is_kept = np.zeros(len(column.levels), bool)

@@ -55,8 +55,8 @@ def logarithm(shares: Any) -> Any:
 def learn_table(X: Any, categorical_features: Any, n_jobs: int | None = 1) -> tuple[Schema, Any]:
     marks_nothing = categorical_features is None or isinstance(categorical_features, str)
     if is_on_device(X) and marks_nothing:
-        table = _borrow_table(X)
-        return Schema.of_numbers(table.shape[1]), table
+        borrowed = _borrow_table(X)
+        return Schema.of_numbers(borrowed.shape[1]), borrowed
     schema, table = Schema.learn(on_host(X), categorical_features, partial(threads, n_jobs or -1))
     return schema, _checked(table)
 

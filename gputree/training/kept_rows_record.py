@@ -60,7 +60,7 @@ def from_record(record: dict[str, Any], finished: Schema) -> KeptRows:
                 is_like_cuts and (values[1:] > values[:-1]).all(),
                 "a column's values are out of order",
             )
-            columns[at] = column.listing(values)
+            columns[at] = column.with_training_values(values)
         elif isinstance(column, CategoryColumn):
             values = column.levels
         else:

@@ -11,7 +11,7 @@ from gputree.algorithms.hoeffding.learner import NO_SLOT, Growth
 from gputree.algorithms.hoeffding.tree_updates import class_weights
 from gputree.engine.protocols.hoeffding import N_EDGES, n_places
 from gputree.schema import RankedColumn, Schema
-from gputree.schema.bounded import published
+from gputree.schema.bounded import for_prediction
 from gputree.storage.validation import MAX_COUNT, require
 from gputree.training.batches import require_classes
 from gputree.tree import Tree
@@ -61,7 +61,7 @@ class StreamState:
                 origin = record["origins"][at]
                 fits = origin.dtype == column.cuts.dtype and origin.shape in ((0,), (1,))
                 require(fits, "a column's origin is malformed")
-                columns[at] = column.listing(origin)
+                columns[at] = column.with_training_values(origin)
         schema = replace(finished, columns=tuple(columns))
         require_classes(classes, "classes")
         require(classes.shape == class_weights(tree).shape[1:], "the classes do not match the tree")
@@ -74,7 +74,7 @@ class StreamState:
             bool(record["is_narrow"]),
         )
         require(
-            published(schema, growing, is_narrow)[1] == tree,
+            for_prediction(schema, growing, is_narrow)[1] == tree,
             "the stream's thresholds are not the tree's",
         )
 

@@ -90,17 +90,17 @@ __device__ __forceinline__ void group_window(const Cell* table, const Shape& sha
 }
 
 extern "C" __global__ void __launch_bounds__(32)
-    group_small_lines(const Cell* table, Shape shape, const int* sample, const int* weights,
-                      const CutWindow* windows, int n_groups, Key* keys, int* index, Sum* through,
-                      int* spare, GroupSize* groups) {
+    group_small_windows(const Cell* table, Shape shape, const int* sample, const int* weights,
+                        const CutWindow* windows, int n_groups, Key* keys, int* index, Sum* through,
+                        int* spare, GroupSize* groups) {
     group_window<true>(table, shape, sample, weights, windows, n_groups, keys, index, through,
                        spare, groups);
 }
 
 extern "C" __global__ void __launch_bounds__(1024)
-    group_large_lines(const Cell* table, Shape shape, const int* sample, const int* weights,
-                      const CutWindow* windows, int n_groups, Key* keys, int* index, Sum* through,
-                      int* spare, GroupSize* groups) {
+    group_large_windows(const Cell* table, Shape shape, const int* sample, const int* weights,
+                        const CutWindow* windows, int n_groups, Key* keys, int* index, Sum* through,
+                        int* spare, GroupSize* groups) {
     group_window<false>(table, shape, sample, weights, windows, n_groups, keys, index, through,
                         spare, groups);
 }

@@ -1,9 +1,9 @@
 """Launching the kernels that make one level from the last: partition and summarise."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gputree.arrays import DeviceArray
 from gputree.backends.cuda.runtime import blocks_for
@@ -51,7 +51,11 @@ def root_nodes(training: Training, roots: Roots) -> Nodes:
 
 
 def listed_nodes(
-    training: Training, count: np.ndarray, parent: Any, path: Any, first_weight: Any = 0
+    training: Training,
+    count: np.ndarray,
+    parent: ArrayLike,
+    path: ArrayLike,
+    first_weight: ArrayLike = 0,
 ) -> Nodes:
     """Make nodes with these counts of rows. The caller fills in their row list."""
     runtime, start, n_rows = training.runtime, offsets(count), int(count.sum())

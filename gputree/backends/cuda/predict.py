@@ -168,14 +168,17 @@ def _walk(
     first_unusable = runtime.filled(0xFF, "unsigned", 1)
     threads, staging, shared = signatures()[kernel].max_threads, [], 0
     if kernel not in WALKS.values():
-        line_bytes = (threads + 1) * runtime.types["Key"].itemsize
-        shared = int(table.shape["n_features"][0]) * line_bytes
+        feature_bytes = (threads + 1) * runtime.types["Key"].itemsize
+        shared = int(table.shape["n_features"][0]) * feature_bytes
         shared = 0 if shared > MOST_STAGED_BYTES or runtime.variant.sparse else shared
         staging = [int(shared > 0)]
     runtime.launch(
         kernel,
         blocks_for(table.n_rows, threads),
-        *(table.cells, table.shape, *staging, *_routes(runtime, model), *others, first_unusable),
+        *(table.cells, table.shape),
+        *staging,
+        *_routes(runtime, model),
+        *(*others, first_unusable),
         shared=shared,
     )
     refuse_unusable(runtime, first_unusable, table)
@@ -251,7 +254,9 @@ def blend(tree: MultiwayTree, runtime: Runtime, table: DeviceTable) -> DeviceArr
     runtime.launch(
         "blend",
         n_blocks,
-        *(table.cells, table.shape, *_routes(runtime, tree), leaves(tree, runtime, table)),
+        *(table.cells, table.shape),
+        *_routes(runtime, tree),
+        leaves(tree, runtime, table),
         *(
             values,
             values.shape[1],

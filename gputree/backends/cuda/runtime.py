@@ -11,6 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gputree.arrays import DeviceArray
 from gputree.backends.cuda.device import Device, Launcher
@@ -18,6 +19,9 @@ from gputree.backends.cuda.source import Parameter, Variant, signatures
 
 UPLOAD_BYTES = 32 << 20  # the most that is made contiguous on the host at once
 _NULL = np.uint64(0)
+
+# A pointer (None is null), a struct in an array of one element, or a number.
+type Argument = DeviceArray | np.ndarray | float | None
 
 _Kernel = tuple[Launcher, int, list[Callable[[Any], Any]]]
 _compiled: WeakKeyDictionary[Device, dict[Variant, tuple[Variant, dict[str, _Kernel]]]]
@@ -47,7 +51,7 @@ class Runtime:
         self.device.fill(array.address, byte, math.prod(shape) * array.dtype.itemsize)
         return array
 
-    def struct(self, kind: str, length: int = 1, **fields: Any) -> np.ndarray:
+    def struct(self, kind: str, length: int = 1, **fields: ArrayLike) -> np.ndarray:
         """A host array of one of the kernels' structs; fields not given are zero."""
         array = np.zeros(length, self.types[kind])
         for name, values in fields.items():
@@ -79,7 +83,7 @@ class Runtime:
         return host
 
     def launch(
-        self, name: str, blocks: int, *arguments: Any, threads: int = 0, shared: int = 0
+        self, name: str, blocks: int, *arguments: Argument, threads: int = 0, shared: int = 0
     ) -> None:
         """Run `blocks` blocks, by default of as many threads as the kernel allows."""
         launcher, max_threads, converters = self._kernels.get(name) or self._compile(name)
@@ -91,11 +95,11 @@ class Runtime:
         if blocks:  # CuPy would run one block instead of none
             launcher(blocks, threads or max_threads, shared, converted)
 
-    def launch_threads(self, name: str, n_threads: int, *arguments: Any) -> None:
+    def launch_threads(self, name: str, n_threads: int, *arguments: Argument) -> None:
         """Run enough blocks for at least this many threads."""
         self.launch(name, blocks_for(n_threads, signatures()[name].max_threads), *arguments)
 
-    def launch_warps(self, name: str, n_warps: int, *arguments: Any) -> None:
+    def launch_warps(self, name: str, n_warps: int, *arguments: Argument) -> None:
         self.launch_threads(name, 32 * n_warps, *arguments)
 
     def _compile(self, name: str) -> _Kernel:

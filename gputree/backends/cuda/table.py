@@ -1,29 +1,29 @@
 """A table on the device, and the Shape by which kernels read it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gputree.arrays import DeviceArray
 from gputree.backends.cuda.runtime import Runtime
-from gputree.cells import UnusableValueError
+from gputree.cells import HostTable, UnusableValueError
 from gputree.tree import CategoryRoutes
 
 NO_FEATURE = 0xFFFFFFFF
 
 
-def is_sparse(table: Any) -> bool:
+def is_sparse(table: HostTable | DeviceArray) -> bool:
     return not isinstance(table, np.ndarray | DeviceArray)
 
 
-def host_bytes(array: Any) -> int:
+def host_bytes(array: HostTable | DeviceArray | None) -> int:
     """The device memory that uploading this will take; none if it is there already."""
     if array is None or isinstance(array, DeviceArray):
         return 0
-    return (
-        array.data.nbytes + 4 * array.nnz + 8 * array.shape[0] if is_sparse(array) else array.nbytes
-    )
+    if isinstance(array, np.ndarray):
+        return array.nbytes
+    return array.data.nbytes + 4 * array.nnz + 8 * array.shape[0]
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,14 @@ class DeviceTable:
 
 
 def upload_table(
-    runtime: Runtime, table: Any, referenced: dict[str, np.ndarray], **fields: int
+    runtime: Runtime,
+    table: HostTable | DeviceArray,
+    referenced: dict[str, np.ndarray],
+    **fields: int,
 ) -> DeviceTable:
     """`referenced` has the arrays that Shape points to, by field. `fields` are its numbers."""
     n_rows, n_features = table.shape
-    if is_sparse(table):
+    if not isinstance(table, np.ndarray | DeviceArray):
         structure = {
             "row_starts": table.indptr.astype(np.int64),
             "columns": table.indices.astype(np.int32, copy=False),

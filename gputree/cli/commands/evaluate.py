@@ -1,7 +1,6 @@
 """`gputree evaluate`: score a saved tree on a table that has the true values."""
 
 from argparse import Namespace
-from typing import Any
 
 import numpy as np
 
@@ -41,7 +40,7 @@ def run(options: Namespace) -> None:
             _print_classes(model.classes_.tolist(), actual, predicted)
 
 
-def _print_classes(classes: list[Any], actual: np.ndarray, predicted: np.ndarray) -> None:
+def _print_classes(classes: list[object], actual: np.ndarray, predicted: np.ndarray) -> None:
     print(f"\n{'rows':>11}  {'recall':>6}  {'precision':>9}  class")
     for label in classes:
         is_actual, is_predicted = actual == label, predicted == label

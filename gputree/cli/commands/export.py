@@ -12,6 +12,7 @@ from gputree.cli.errors import CommandError
 from gputree.cli.output_file import check_output, protect_resumable, readers_of, replacing
 from gputree.cli.saved_model import load_model
 from gputree.cli.scratch import scratch_folder
+from gputree.estimators.base import BaseModel
 from gputree.export.fitted import is_ensemble
 
 
@@ -41,13 +42,13 @@ class _Format(NamedTuple):
     options: tuple[str, ...] = ()
 
 
-def _predicting_model(model: Any) -> bytes:
+def _predicting_model(model: BaseModel) -> bytes:
     with scratch_folder() as folder:
         model.save(folder / "model", resumable=False)
         return (folder / "model").read_bytes()
 
 
-def _picture(kind: str, model: Any, **options: Any) -> bytes:
+def _picture(kind: str, model: BaseModel, **options: Any) -> bytes:
     from gputree.export.plots import tree_figure
 
     buffer = io.BytesIO()

@@ -4,7 +4,6 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import pyarrow as pa
 
@@ -16,6 +15,7 @@ from gputree.cli.reading.model_input import FeatureReader
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.report import noun_for
 from gputree.cli.saved_model import load_predictor, open_table_for
+from gputree.estimators.base import BaseModel
 from gputree.export.explain import Explainer
 from gputree.export.fitted import is_ensemble
 
@@ -48,7 +48,7 @@ def run(options: Namespace) -> None:
             sys.stdout.buffer.flush()
 
 
-def _csv_pieces(model: Any, table: TableFile, options: Namespace) -> Iterator[bytes]:
+def _csv_pieces(model: BaseModel, table: TableFile, options: Namespace) -> Iterator[bytes]:
     reader = FeatureReader(model, table)
     kept = list(dict.fromkeys(map(table.header.find, options.keep)))
     names = [*(table.names[at] for at in kept), "prediction"]

@@ -28,10 +28,11 @@ from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dataset import Dataset, load_dataset
 from gputree.cli.reading.table_file import TableFile, open_table
 from gputree.cli.report import noun_for, print_contents, print_dataset, print_model
-from gputree.cli.saved_model import can_update, holds_rows, set_known
+from gputree.cli.saved_model import can_update, holds_rows, set_supported_parameters
 from gputree.cli.score import describe_score
 from gputree.cli.stream import learn_stream, survey_table
 from gputree.cli.workers import stopping_workers
+from gputree.estimators.base import BaseModel
 from gputree.export.describe import describe_size
 from gputree.export.fitted import training_rows
 from gputree.export.wording import count
@@ -101,7 +102,7 @@ def _train_on_stream(
 
 
 def _finish(
-    model: Any, dataset: Dataset, findings: list[str], spelling: Spelling, options: Namespace
+    model: BaseModel, dataset: Dataset, findings: list[str], spelling: Spelling, options: Namespace
 ) -> None:
     model.notes_ = {
         "target": dataset.target.name,
@@ -127,10 +128,11 @@ def _finish(
         print_contents(model, options.output)
 
 
-def _trial(dataset: Dataset, model: Any, seed: int) -> tuple[dict[str, Any], list[str]]:
-    """Fit on some rows, and score on the others, which played no part.
+def _trial(dataset: Dataset, model: BaseModel, seed: int) -> tuple[dict[str, Any], list[str]]:
+    """Fit a trial model on most of the rows, and score it on the held-out rest.
 
-    Returns the parameters that this settles for the final fit, and the findings.
+    Returns the parameters that cross-validation chose, for the final fit, and the report's lines on
+    the trial.
     """
     X, y = dataset.features, dataset.target.values
     rule = getattr(model, "ccp_alpha", None)
@@ -161,10 +163,11 @@ def _trial(dataset: Dataset, model: Any, seed: int) -> tuple[dict[str, Any], lis
     return {"ccp_alpha": alpha}, findings
 
 
-def _typical_alpha(model: Any) -> float:
-    """The middle of the range that gives the chosen tree, as cross-validation scored it.
+def _typical_alpha(model: BaseModel) -> float:
+    """The geometric middle of the range of alpha that gives the tree cross-validation chose.
 
-    `ccp_alpha_` is the range's lower end, which would prune a tree of other rows too little.
+    `ccp_alpha_` is the lower end of that range, and would prune too little of a tree that is grown
+    on other rows.
     """
     alphas = model.cv_results_["ccp_alpha"]
     higher = alphas[np.greater(alphas, model.ccp_alpha_)]
@@ -180,7 +183,7 @@ def _requested_task(options: Namespace) -> str | None:
     return task
 
 
-def _make_estimator(task: str, parameters: dict[str, Any], options: Namespace) -> Any:
+def _make_estimator(task: str, parameters: dict[str, Any], options: Namespace) -> BaseModel:
     estimator = getattr(gputree, ALGORITHMS[options.algorithm].estimators[task])
     model = estimator(**parameters, backend=options.backend, n_jobs=options.jobs)
-    return set_known(model, verbose=sys.stderr.isatty(), random_state=options.seed)
+    return set_supported_parameters(model, verbose=sys.stderr.isatty(), random_state=options.seed)

@@ -4,11 +4,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import nullcontext
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from gputree import schema
 from gputree.backends.switch import resolve_backend
 from gputree.cli.algorithms import title_of
 from gputree.cli.arguments import STANDARD_STREAM
@@ -29,12 +29,13 @@ from gputree.cli.saved_model import (
     notes_of,
     open_table_for,
     require_file,
-    set_known,
+    set_supported_parameters,
     target_of,
 )
 from gputree.cli.score import describe_score
 from gputree.cli.stream import learn_stream
 from gputree.cli.wording import list_names
+from gputree.estimators.base import BaseModel
 from gputree.export.describe import describe_size
 from gputree.export.fitted import training_rows
 from gputree.export.wording import count
@@ -71,7 +72,7 @@ def run(options: Namespace) -> None:
         print_contents(model, output)
 
 
-def _load(options: Namespace) -> Any:
+def _load(options: Namespace) -> BaseModel:
     model = load_model(options.model)
     if not hasattr(model, "partial_fit"):
         raise CommandError(
@@ -95,10 +96,12 @@ def _load(options: Namespace) -> Any:
             "train it again with --id COLUMN"
         )
     verbose = sys.stderr.isatty()
-    return set_known(model, backend=options.backend, n_jobs=options.jobs, verbose=verbose)
+    return set_supported_parameters(
+        model, backend=options.backend, n_jobs=options.jobs, verbose=verbose
+    )
 
 
-def _find_id(model: Any, table: TableFile, options: Namespace) -> int | None:
+def _find_id(model: BaseModel, table: TableFile, options: Namespace) -> int | None:
     if (name := options.id or notes_of(model).get("id")) is not None:
         if name in feature_columns(model) or name == notes_of(model).get("target"):
             raise CommandError(f"the model learns from {name!r}, so it cannot be the --id")
@@ -108,7 +111,7 @@ def _find_id(model: Any, table: TableFile, options: Namespace) -> int | None:
     return None
 
 
-def _remove(model: Any, table: TableFile, options: Namespace) -> list[str]:
+def _remove(model: BaseModel, table: TableFile, options: Namespace) -> list[str]:
     id_at = _find_id(model, table, options)
     assert id_at is not None
     columns = table.read(range(len(table.names)))
@@ -120,11 +123,11 @@ def _remove(model: Any, table: TableFile, options: Namespace) -> list[str]:
 
 
 def _has_content(columns: dict[int, Column]) -> np.ndarray:
-    """An empty row, as spreadsheets leave them, asks for nothing."""
+    """Which rows have any cell filled. Spreadsheets leave empty rows, which are ignored."""
     return np.any([own.is_filled() for own in columns.values()], axis=0)
 
 
-def _learn(model: Any, table: TableFile, options: Namespace) -> list[str]:
+def _learn(model: BaseModel, table: TableFile, options: Namespace) -> list[str]:
     classes, n_before = getattr(model, "classes_", None), training_rows(model)
     columns_before = feature_columns(model)
     id_at = _find_id(model, table, options) if holds_rows(model) else None
@@ -138,15 +141,17 @@ def _learn(model: Any, table: TableFile, options: Namespace) -> list[str]:
         added = f"Added {count(training_rows(model) - n_before, 'row')}."
         report = [added, *reader.notes(), *findings]
 
-    report += _novelties(model, classes, columns_before)
+    report += _describe_new_values(model, classes, columns_before)
     used = {*reader.positions, id_at}
     if unused := [name for at, name in enumerate(table.names) if name and at not in used]:
         report.append(f"Left out {list_names(unused)}, which the model was trained without.")
     return report
 
 
-def _novelties(model: Any, classes: np.ndarray | None, before: dict[str, Any]) -> Iterator[str]:
-    """Any of these may be a typing error."""
+def _describe_new_values(
+    model: BaseModel, classes: np.ndarray | None, before: dict[str, schema.Column]
+) -> Iterator[str]:
+    """Report new classes and categories, and newly typed columns, as each may be a typo."""
     if classes is not None and (new := _new_among(model.classes_, classes)):
         yield f"New among the classes: {list_names(new)}."
     for name, column in feature_columns(model).items():
@@ -156,11 +161,11 @@ def _novelties(model: Any, classes: np.ndarray | None, before: dict[str, Any]) -
             yield f"New among the categories of {name!r}: {list_names(new)}."
 
 
-def _new_among(values: np.ndarray, earlier: np.ndarray) -> list[Any]:
+def _new_among(values: np.ndarray, earlier: np.ndarray) -> list[object]:
     return sorted({*values.tolist()} - {*earlier.tolist()})
 
 
-def _add(model: Any, reader: RowReader, id_at: int | None) -> list[str]:
+def _add(model: BaseModel, reader: RowReader, id_at: int | None) -> list[str]:
     columns = reader.table.read([*reader.positions, *([] if id_at is None else [id_at])])
     (X, y), has_target = reader.read(columns)
     if not len(y):
@@ -171,7 +176,7 @@ def _add(model: Any, reader: RowReader, id_at: int | None) -> list[str]:
     return [f"On those rows, before they were learned: {score}."]
 
 
-def _correct(model: Any, reader: RowReader, id_at: int) -> list[str]:
+def _correct(model: BaseModel, reader: RowReader, id_at: int) -> list[str]:
     columns = reader.table.read([*reader.positions, id_at])
     (X, y), has_target = reader.read(columns)
     if len(lacking := np.flatnonzero(_has_content(columns) & ~has_target)):

@@ -22,7 +22,7 @@ def composed(text: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray | pa.Array:
 
 
 def spelled_as(text: pa.ChunkedArray, known: pa.Array) -> pa.ChunkedArray:
-    """With each value that differs from a known one only in its Unicode form replaced by that."""
+    """Replace each value by the known one, if they differ only in their Unicode form."""
     if is_ascii(known):
         return text
     alike = known.take(pc.index_in(composed(text), composed(known)))

@@ -22,12 +22,13 @@ class Spelling:
     """How a file writes its values. A model keeps this for the files that it is given later."""
 
     missing: list[str] = field(default_factory=lambda: list(MISSING_WORDS))
-    # Missing words that are categories among codes like them: Namibia, and the airport of Nadi.
+    # Words that usually mean missing, but are real categories in a column of similar codes: NA is
+    # Namibia, and NAN is the airport of Nadi.
     code_words: list[str] = field(default_factory=lambda: ["NA", "NAN"])
     decimal_comma: bool = False
     date_order: str | None = None
-    earliest_year: int | None = None  # of the hundred that two digits can mean
-    # By column name; filled in as columns show these things, so that they hold for later batches.
+    earliest_year: int | None = None  # the first of the 100 years that a two-digit year can mean
+    # What each column has shown so far, by name, so that later batches are read the same way.
     date_orders_seen: dict[str, str] = field(default_factory=dict)
     short_years_seen: dict[str, bool] = field(default_factory=dict)  # if their century was assumed
     codes_seen: dict[str, str] = field(default_factory=dict)
@@ -42,7 +43,7 @@ class Spelling:
         return cls(**older | record)
 
     def to_record(self) -> dict[str, Any]:
-        """Without any value of the table; a model's own levels show how they were typed."""
+        """The settings to save. `forms_seen` is left out, as it holds values from the table."""
         return asdict(replace(self, forms_seen={}))
 
     def overridden_by(self, options: Namespace) -> Self:
@@ -53,7 +54,7 @@ class Spelling:
         return replace(self, code_words=code_words, **given)
 
     def add_seen(self, other: "Spelling") -> None:
-        """What the columns of another part of the same table showed."""
+        """Add what the columns showed in another file of the same table."""
         self.date_orders_seen.update(other.date_orders_seen)
         self.short_years_seen.update(other.short_years_seen)
         self.codes_seen.update(other.codes_seen)
@@ -61,7 +62,7 @@ class Spelling:
             self.forms_seen[name] = sorted({*self.forms_seen.get(name, ()), *typed})
 
     def code_in(self, name: str) -> str | None:
-        """The word that is a category in this column, although missing in others."""
+        """The word, such as NA, that is a category in this column but missing elsewhere."""
         word = self.codes_seen.get(name)
         return word if word in self.code_words else None
 

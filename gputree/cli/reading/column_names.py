@@ -16,17 +16,17 @@ class ColumnNames:
         self._by_loose_name: dict[str, list[int]] = defaultdict(list)
         for position, name in enumerate(names):
             if name:
-                self._by_loose_name[_loosely(name)].append(position)
+                self._by_loose_name[_normalised(name)].append(position)
 
     def find_all(self, wanted: str) -> list[int]:
-        """Positions of the columns so named; failing that, so named but for case and spacing."""
-        if alike := self._by_loose_name.get(_loosely(wanted)):
+        """The columns of this name, or else those that differ only in case or spacing."""
+        if alike := self._by_loose_name.get(_normalised(wanted)):
             return [at for at in alike if self._names[at] == wanted.strip()] or alike
-        if all(_loosely(part) in self._by_loose_name for part in wanted.split(",")):
+        if all(_normalised(part) in self._by_loose_name for part in wanted.split(",")):
             raise CommandError(
                 f"{self._source} has no column {wanted!r}; separate names with spaces, not commas"
             )
-        close = difflib.get_close_matches(_loosely(wanted), self._by_loose_name, n=1)
+        close = difflib.get_close_matches(_normalised(wanted), self._by_loose_name, n=1)
         hint = (
             f"did you mean {self._names[self._by_loose_name[close[0]][0]]!r}?"
             if close
@@ -43,5 +43,5 @@ class ColumnNames:
         return first
 
 
-def _loosely(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()

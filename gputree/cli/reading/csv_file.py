@@ -16,7 +16,7 @@ import pyarrow.csv
 
 from gputree.cli.errors import CommandError
 
-# The comma comes last and so loses ties: it also appears inside numbers and names.
+# The comma is last, so that it loses ties, because it also appears inside numbers and names.
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES = 100
 _BLOCK_BYTES = 4 << 20
@@ -45,7 +45,10 @@ class CsvFile:
         return opener(self._path, "rt", encoding="utf-8-sig", newline="")
 
     def _find_header(self, lines: list[str]) -> tuple[list[str], int, int]:
-        """The first row that names most of the columns, and the lines above and through it."""
+        """Find the first row that names most of the columns.
+
+        Returns its names, the number of lines above it, and the number of lines up to its end.
+        """
         width, _ = _usual_width(lines, self._separator)
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
         lines_above = 0

@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from gputree.cli.errors import CommandError
 from gputree.cli.reading.categories import learn_spelling
 from gputree.cli.reading.column import Column
-from gputree.cli.reading.dates import without_idle_times
+from gputree.cli.reading.dates import as_dates_if_all_midnight
 from gputree.cli.reading.kinds import (
     Kind,
     infer_kind,
     looks_like_identifiers,
-    numbers_the_rows,
+    looks_like_row_numbers,
     read_as,
 )
 from gputree.cli.reading.missing_report import MissingReport
@@ -34,7 +34,8 @@ AS_CATEGORY = " (if the column holds categories, name it after --as-category)"
 
 
 _UPDATABLE = ("incremental", "hoeffding")
-_FAVOUR_MANY_CATEGORIES = ("id3", "c45")  # they make no allowance for what chance gains
+# They do not correct for the gain that many categories get by chance.
+_FAVOUR_MANY_CATEGORIES = ("id3", "c45")
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ class Dataset:
     notes: list[str]
     ids: np.ndarray | None = None
     chosen: dict[str, Kind] = field(default_factory=dict)  # the kinds that the user gave
-    blank: list[str] = field(default_factory=list)  # kept, to take a kind from later rows
-    words: MissingReport = field(default_factory=MissingReport)
+    # Columns with no values yet, kept for later updates.
+    blank: list[str] = field(default_factory=list)
+    missing_report: MissingReport = field(default_factory=MissingReport)
 
 
 def load_dataset(table: TableFile, options: Namespace, task: str | None) -> Dataset:
@@ -62,8 +64,8 @@ def load_dataset(table: TableFile, options: Namespace, task: str | None) -> Data
     features = pa.table(typed.features)
     notes = [*typed.notes, *dropped_note(n_dropped)]
     filled = {name: kind for name, kind in typed.kinds.items() if name not in typed.blank}
-    typed.words.update(target.words)
-    notes += [*_remarks(features, filled, target, options.algorithm), *typed.words.notes()]
+    typed.missing_report.update(target.missing_report)
+    notes += [*_remarks(features, filled, target, options.algorithm), *typed.missing_report.notes()]
     return replace(typed, features=features, notes=notes, ids=ids)
 
 
@@ -98,20 +100,24 @@ def type_features(
     target: Target,
     rows: np.ndarray | None = None,
 ) -> Dataset:
-    """Empties `columns`, which may differ in length: the features come back as a dictionary."""
+    """Read each column as its kind, and leave out those that cannot be features.
+
+    `columns` is emptied on the way, to free its memory. Sampled columns may differ in length, so
+    the result's `features` is a dictionary rather than a table.
+    """
     chosen, keeps_blank = chosen_kinds(table, options), options.algorithm in _UPDATABLE
-    # Such a column is usually a saved row index, which gives away the target of a sorted table.
+    # An unnamed column is usually a saved row index, which gives away a sorted table's target.
     notes = table.notes + [
         f"Left out column {at + 1}, which has no name."
         for at, column in columns.items()
         if not column.name and column.text.null_count < len(column.cells)
     ]
     named = [at for at, column in columns.items() if column.name]
-    words = MissingReport()
+    missing_report = MissingReport()
 
     def read(at: int) -> tuple[Kind, pa.ChunkedArray]:
         kind, values = read_feature(column := columns.pop(at), chosen)
-        words.add(column, values)
+        missing_report.add(column, values)
         return kind, values
 
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
@@ -132,14 +138,14 @@ def type_features(
                 f"Left out {name!r}, whose values mostly differ, as identifiers do "
                 "(--as-category keeps it)."
             )
-        elif kind == "number" and name not in chosen and numbers_the_rows(name, values):
+        elif kind == "number" and name not in chosen and looks_like_row_numbers(name, values):
             notes.append(f"Left out {name!r}, which numbers the rows (--as-number keeps it).")
         else:
             features[name], kinds[name] = values, kind
     if len(blank) == len(kinds):
         problem = f"{table.source} has no column left to predict {target.name!r} from."
         raise CommandError(" ".join([problem, *notes]))
-    return Dataset(features, kinds, target, notes, None, chosen, blank, words)
+    return Dataset(features, kinds, target, notes, None, chosen, blank, missing_report)
 
 
 def read_feature(column: Column, chosen: dict[str, Kind]) -> tuple[Kind, pa.ChunkedArray]:
@@ -147,11 +153,11 @@ def read_feature(column: Column, chosen: dict[str, Kind]) -> tuple[Kind, pa.Chun
     if kind == "category":
         column = learn_spelling(column)
     values = read_as(kind, column, "" if column.name in chosen else AS_CATEGORY)
-    return kind, without_idle_times(values) if kind == "date" else values
+    return kind, as_dates_if_all_midnight(values) if kind == "date" else values
 
 
 def no_values(n_rows: int) -> pa.ChunkedArray:
-    """A model takes this for a column without categories, which later rows may give any type."""
+    """An all-missing column. A model leaves its type open, for later rows to decide."""
     return pa.chunked_array([pa.nulls(n_rows, pa.string())])
 
 

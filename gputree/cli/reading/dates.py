@@ -57,14 +57,14 @@ def read_dates(column: Column, other_fix: str = "") -> pa.ChunkedArray:
     return pa.array(moments, _TIMESTAMP).take(pc.index_in(column.text, distinct))
 
 
-def without_idle_times(moments: pa.ChunkedArray) -> pa.ChunkedArray:
+def as_dates_if_all_midnight(moments: pa.ChunkedArray) -> pa.ChunkedArray:
     """Plain dates if every time is midnight, so that a tree's thresholds are dates too."""
     is_midnight = pc.equal(pc.floor_temporal(moments, unit="day"), moments)
     return moments.cast(pa.date32()) if pc.all(is_midnight, min_count=0).as_py() else moments
 
 
 def _find_order(column: Column, matches: list[re.Match[str]]) -> str | None:
-    """The order that is given or already seen, else the only one that some date allows."""
+    """The order of day and month: as given, or seen earlier, or as shown by a day above 12."""
     spelling = column.spelling
     unordered = [match for match in matches if match["unordered"]]
     order = spelling.date_order or spelling.date_orders_seen.get(column.name)
@@ -72,7 +72,7 @@ def _find_order(column: Column, matches: list[re.Match[str]]) -> str | None:
         return order
     for match in unordered:
         first, second, year = re.split(r"\D", match["day"])
-        # With a short year, 24/01/31 could as well start with it.
+        # A two-digit year proves nothing, since 24/01/31 could start with the year.
         if len(year) == 4 and (int(first) > 12) != (int(second) > 12):
             order = spelling.date_orders_seen[column.name] = "dmy" if int(first) > 12 else "mdy"
             return order
@@ -81,7 +81,7 @@ def _find_order(column: Column, matches: list[re.Match[str]]) -> str | None:
 
 
 def _find_earliest_year(column: Column, matches: list[re.Match[str]], order: str | None) -> int:
-    """The one given, else the usual one, unless that would put a date in a year yet to come."""
+    """The given earliest year, or else the usual one. Fails if that puts a date in the future."""
     if column.spelling.earliest_year is not None:
         return column.spelling.earliest_year
     this_year = datetime.now().year

@@ -24,7 +24,7 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|row[ _]?names?|unnamed: \d+)|.*
 
 
 def infer_kind(column: Column) -> Kind:
-    """What most cells were meant as; reading them then reports those that do not fit."""
+    """The kind that most cells look like. Reading the column then reports any that do not fit."""
     if stores_numbers(column):
         return "number"
     if pa.types.is_duration(column.cells.type):
@@ -37,12 +37,12 @@ def infer_kind(column: Column) -> Kind:
         return "number"
 
     present = column.text.drop_null()
-    if first_code(present) is not None:
+    if first_zero_padded_row(present) is not None:
         return "category"
     distinct = pc.unique(present)
     if len(distinct) and all(map(_BOOLEAN.fullmatch, _sample(distinct))):
         return "boolean"
-    # Distinct values are asked too, or a word in most rows would outvote the numbers.
+    # Sample the distinct values too, or one word that fills most rows would outvote the numbers.
     samples = _sample(present), _sample(distinct)
     if any(_mostly(DATE_LIKE, sample) for sample in samples):
         return "date"
@@ -74,8 +74,11 @@ def looks_like_identifiers(text: pa.ChunkedArray) -> bool:
     return n_distinct >= _FEWEST_IDENTIFIERS and 2 * n_distinct > len(text) - text.null_count
 
 
-def numbers_the_rows(name: str, numbers: pa.ChunkedArray) -> bool:
-    """Amounts and years may all differ too, so the name must say so as well."""
+def looks_like_row_numbers(name: str, numbers: pa.ChunkedArray) -> bool:
+    """Whether these are distinct whole numbers under a name such as "id".
+
+    The name is needed because amounts and years may all differ too.
+    """
     if len(numbers) < _FEWEST_IDENTIFIERS or not _IDENTIFIER_NAME.fullmatch(name):
         return False
     are_whole = not np.any(numbers.to_numpy() % 1)
@@ -91,8 +94,8 @@ def _read_booleans(column: Column, other_fix: str) -> pa.ChunkedArray:
         raise column.error_at(row, f"is neither true nor false{other_fix}") from None
 
 
-def first_code(text: pa.ChunkedArray) -> int | None:
-    """The first row with a code such as 007, which is a name: nobody writes an amount so."""
+def first_zero_padded_row(text: pa.ChunkedArray) -> int | None:
+    """The first row with a code such as 007. Nobody writes an amount so, so it is a category."""
     is_padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
     row = pc.index(pc.and_(is_padded, pc.ascii_is_decimal(text)), True).as_py()
     if row < 0 or pc.any(pc.match_substring_regex(text, r"^-\d|^\d*[.,]\d+$")).as_py():

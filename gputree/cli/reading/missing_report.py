@@ -13,7 +13,7 @@ from gputree.cli.wording import list_names
 
 @dataclass
 class MissingReport:
-    """Both hold pairs of a word and a column's name."""
+    """Pairs of a word and a column's name: those `taken` as missing, and those `kept`."""
 
     taken: set[tuple[str, str]] = field(default_factory=set)
     kept: set[tuple[str, str]] = field(default_factory=set)
@@ -34,7 +34,7 @@ class MissingReport:
         self.kept |= other.kept
 
     def settle(self, spelling: Spelling) -> None:
-        """Corrects for a column whose codes showed only in another part of the table."""
+        """Move a word to `kept` if another file of the table showed that it is a code."""
         codes = {(word, name) for word, name in self.taken if word == spelling.code_in(name)}
         self.taken -= codes
         self.kept |= codes

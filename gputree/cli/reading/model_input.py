@@ -3,12 +3,12 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gputree import schema
 from gputree.cli.errors import CommandError
 from gputree.cli.reading.accents import spelled_as
 from gputree.cli.reading.column import Column
@@ -16,6 +16,7 @@ from gputree.cli.reading.kinds import Kind, read_as
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.saved_model import feature_columns
 from gputree.cli.wording import quote_cell
+from gputree.estimators.base import BaseModel
 from gputree.export.wording import count
 from gputree.schema import CategoryColumn
 from gputree.schema.unseen import MOST_COMPARED
@@ -55,7 +56,7 @@ class LevelReader:
         return _in_zone(values, self._zone)
 
     def _choose_example(self, unseen: pa.ChunkedArray, name: str) -> None:
-        """The first, unless one looks like a known value, which is the likelier mistake."""
+        """Name the first unseen value, or better, one that looks like a misspelt known value."""
         texts = pc.unique(unseen)[:MOST_COMPARED].to_pylist() if self._kind == "category" else ()
         if pair := self._known.lookalike(texts):
             self._has_lookalike = True
@@ -76,7 +77,7 @@ class LevelReader:
 class FeatureReader:
     """Finds a model's columns in a table, and turns batches of them into what `predict` takes."""
 
-    def __init__(self, model: Any, table: TableFile) -> None:
+    def __init__(self, model: BaseModel, table: TableFile) -> None:
         self._table, self._columns = table, feature_columns(model)
         try:
             self._positions = {name: table.header.find(name) for name in self._columns}
@@ -103,24 +104,27 @@ class FeatureReader:
             rows = count(n_empty, "row has", "rows have")
             warnings.warn(f"{rows} no value in any of the model's columns", stacklevel=1)
         for name, reader in self.readers.items():
-            if isinstance(reader, LevelReader) and not self._columns[name].is_withheld:
+            is_withheld = getattr(self._columns[name], "is_withheld", False)
+            if isinstance(reader, LevelReader) and not is_withheld:
                 reader.warn_of_unseen()
 
 
-def kind_in_files(known: Any) -> Kind:
+def kind_in_files(known: schema.Column) -> Kind:
     """What the cells of a model's column are read as."""
-    return _KINDS.get(known.kind) or _kind_of(pa.array(known.levels))
+    if isinstance(known, CategoryColumn):
+        return _kind_of(pa.array(known.levels))
+    return _KINDS[known.kind]
 
 
-def _reader(name: str, known: Any) -> Reader:
+def _reader(name: str, known: schema.Column) -> Reader:
     if getattr(known, "level_kind", known.kind) == "time":
         raise CommandError(
             f"the model's column {name!r} holds times of day; use it from Python (gputree.load)"
         )
     zone = getattr(known, "zone", None)
-    if known.kind in _KINDS:
-        return lambda column: _in_zone(read_as(_KINDS[known.kind], column), zone)
-    return LevelReader(known.levels, zone)
+    if isinstance(known, CategoryColumn):
+        return LevelReader(known.levels, zone)
+    return lambda column: _in_zone(read_as(_KINDS[known.kind], column), zone)
 
 
 def _in_zone(values: pa.ChunkedArray, zone: str | None) -> pa.ChunkedArray:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +19,8 @@ from gputree.cli.reading.dataset import (
     no_values,
     read_feature,
 )
-from gputree.cli.reading.dates import without_idle_times
-from gputree.cli.reading.kinds import Kind, first_code, read_as
+from gputree.cli.reading.dates import as_dates_if_all_midnight
+from gputree.cli.reading.kinds import Kind, first_zero_padded_row, read_as
 from gputree.cli.reading.missing_report import MissingReport
 from gputree.cli.reading.model_input import FeatureReader, LevelReader, Reader, kind_in_files
 from gputree.cli.reading.numbers import read_numbers, stores_numbers
@@ -28,6 +28,7 @@ from gputree.cli.reading.sampling import sample_columns
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.reading.target import is_whole
 from gputree.cli.saved_model import feature_columns, is_blank, notes_of
+from gputree.estimators.base import BaseModel
 
 _RETRAIN = " (if the column holds categories, train with it after --as-category)"
 
@@ -38,7 +39,11 @@ class LabelledRows(NamedTuple):
 
 
 class RowReader:
-    """`classes` are some of the labels, which show how to read the rest; None for regression."""
+    """Reads features and target, and counts what it drops or finds missing.
+
+    `classes` has some known labels, whose type says how to read the target. It is None for
+    regression.
+    """
 
     def __init__(
         self,
@@ -54,19 +59,19 @@ class RowReader:
             raise CommandError(f"{target!r} is one of the model's features, not its target")
         self.positions = [*self._features.values(), self.target_at]
         self._n_dropped, self._n_missing = 0, Counter[str]()
-        self._words = MissingReport()
+        self._missing_report = MissingReport()
 
     def batches(self) -> Iterator[LabelledRows]:
         return (self.read(batch)[0] for batch in self.table.batches(self.positions))
 
     def read(self, columns: dict[int, Column]) -> tuple[LabelledRows, np.ndarray]:
-        """The rows that have a target, and which those are."""
+        """The rows that have a target, and a mask of them among all the rows."""
         y = self._read_target(columns[self.target_at])
         X = pa.table(
             {name: self._readers[name](columns[at]) for name, at in self._features.items()}
         )
         for at, values in zip(self.positions, [*X.columns, y], strict=True):
-            self._words.add(columns[at], values)
+            self._missing_report.add(columns[at], values)
         self._n_dropped += y.null_count
         has_target = y.is_valid().to_numpy()
         rows = LabelledRows(X.filter(has_target) if y.null_count else X, y.drop_null().to_numpy())
@@ -74,8 +79,12 @@ class RowReader:
         return rows, has_target
 
     def notes(self) -> list[str]:
-        """On the rows read so far."""
-        return [*dropped_note(self._n_dropped), *gaps_note(self._n_missing), *self._words.notes()]
+        """The report's lines on the rows read so far."""
+        return [
+            *dropped_note(self._n_dropped),
+            *gaps_note(self._n_missing),
+            *self._missing_report.notes(),
+        ]
 
     def no_target_error(self) -> CommandError:
         name = self.table.names[self.target_at]
@@ -95,7 +104,7 @@ class RowReader:
 
 
 def reader_for(kind: Kind | None, is_chosen: bool) -> Reader:
-    """No kind is for a column that is blank throughout."""
+    """A `kind` of None is for a column that has no values at all."""
     if kind is None:
         return lambda column: no_values(len(column.cells))
     return partial(read_as, kind) if is_chosen else partial(_read_inferred, kind)
@@ -106,22 +115,25 @@ def _read_inferred(kind: Kind, column: Column) -> pa.ChunkedArray:
     values = read_as(kind, column, _RETRAIN)
     if kind != "number" or stores_numbers(column) or not is_whole(values.drop_null().to_numpy()):
         return values
-    if (row := first_code(column.text)) is not None:
+    if (row := first_zero_padded_row(column.text)) is not None:
         problem = "looks like a code, not a number; pass --as-number to read it as one"
         raise column.error_at(row, problem + _RETRAIN)
     return values
 
 
 def with_plain_dates(X: pa.Table) -> pa.Table:
-    """As `train` has them."""
+    """Turn timestamps that are all midnight into dates, as `train` does."""
     for at, own in enumerate(X.schema):
         if pa.types.is_timestamp(own.type) and not own.type.tz:
-            X = X.set_column(at, own.name, without_idle_times(X[at]))
+            X = X.set_column(at, own.name, as_dates_if_all_midnight(X[at]))
     return X
 
 
-def model_readers(model: Any, table: TableFile, options: Namespace) -> dict[str, Reader]:
-    """The model's own kinds. A column that has been blank takes its kind from this table."""
+def model_readers(model: BaseModel, table: TableFile, options: Namespace) -> dict[str, Reader]:
+    """A reader for each column, by its kind in the model.
+
+    A column that has had no values yet takes its kind from this table.
+    """
     readers, columns = FeatureReader(model, table).readers, feature_columns(model)
     positions = {name: table.header.find(name) for name in columns}
     given = chosen_kinds(table, options)
@@ -139,7 +151,7 @@ def model_readers(model: Any, table: TableFile, options: Namespace) -> dict[str,
     if not spelling.date_order:  # the first batch alone may not show it
         dates = [name for name in columns if kinds[name] == "date" and name not in open_ended]
         unsure = [name for name in dates if name not in spelling.date_orders_seen]
-        with suppress(CommandError):  # reading in order names the first bad cell
+        with suppress(CommandError):  # the full read will report the first bad cell
             _survey(table, {name: positions[name] for name in unsure}, "date")
     for name, known in columns.items():
         if is_blank(known) or known.kind in ("number", "integer", "boolean"):

@@ -43,7 +43,7 @@ def read_numbers(column: Column, other_fix: str = "") -> pa.ChunkedArray:
 
 def _parse(column: Column, other_fix: str) -> pa.ChunkedArray:
     if column.spelling.decimal_comma:
-        # Spoiling the point makes 1.234 unreadable rather than a thousand times too small.
+        # Replacing the point makes 1.234 an error, rather than a number a thousand times too small.
         text = pc.replace_substring(pc.replace_substring(column.text, ".", "!"), ",", ".")
     else:
         with suppress(pa.ArrowInvalid):  # a clean column needs no tidying

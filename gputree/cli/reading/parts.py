@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from gputree.cli.errors import CommandError
 from gputree.cli.output_file import check_output
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dataset import Dataset, dropped_note, load_dataset
-from gputree.cli.reading.dates import without_idle_times
+from gputree.cli.reading.dates import as_dates_if_all_midnight
 from gputree.cli.reading.kinds import Kind, read_as
 from gputree.cli.reading.missing_report import MissingReport
 from gputree.cli.reading.table_file import open_table
@@ -28,29 +28,34 @@ from gputree.distributed import WorkerLostError, cluster
 from gputree.distributed.team import Team
 from gputree.export.wording import count
 
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import pandas as pd
+    from distributed import Client
+
 
 class Survey(NamedTuple):
-    """What one file would be taken for, if it were the whole table."""
+    """What would be inferred from one file, if it were the whole table."""
 
     path: Path
     kinds: dict[str, Kind | None]  # None for a column with values that is left out
     target: Target
     spelling: Spelling
-    words: MissingReport
+    missing_report: MissingReport
 
 
 @dataclass(frozen=True)
-class Features:
-    """Stands in for the table of a `Dataset`."""
+class DistributedFeatures:
+    """Takes the place of `Dataset.features` when the rows are in files that the workers read."""
 
-    client: Any
+    client: "Client"
     paths: list[Path]
     has_target: list[np.ndarray]
     kinds: dict[str, Kind]
     spelling: Spelling
 
-    def filter(self, mask: np.ndarray) -> Any:
-        """A Dask data frame. The mask is of the rows that have a target."""
+    def filter(self, mask: np.ndarray) -> "dd.DataFrame":
+        """The chosen rows, as a Dask data frame. `mask` has an entry per row with a target."""
         import dask
         import dask.dataframe as dd
 
@@ -67,10 +72,10 @@ class Features:
 
 @contextmanager
 def open_parts(options: Namespace, spelling: Spelling, task: str | None) -> Iterator[Dataset]:
-    """The cluster is the current one until this context ends."""
-    able = [name for name in ALGORITHMS if _fits_on_shards(name)]
-    if options.algorithm not in able:
-        raise CommandError(f"--scheduler is for --algorithm {' or '.join(able)}")
+    """Survey the files on the cluster, which stays Dask's current one until the block ends."""
+    supported = [name for name in ALGORITHMS if _fits_on_shards(name)]
+    if options.algorithm not in supported:
+        raise CommandError(f"--scheduler is for --algorithm {' or '.join(supported)}")
     paths = _find_files(options.file)
     if options.output:
         check_output(options.output, *paths)
@@ -114,21 +119,22 @@ def _load(
     if not surveys:
         raise CommandError(f"no file of {options.file} has a row with a target")
     largest_first = sorted(surveys, key=lambda survey: -len(survey.target.values))
-    verdicts: dict[str, Kind | None] = {}
+    kinds_found: dict[str, Kind | None] = {}
     for survey in reversed(largest_first):
-        verdicts |= survey.kinds
+        kinds_found |= survey.kinds
         spelling.add_seen(survey.spelling)
     [names] = each(_names, [largest_first[0].path])
-    names += sorted(verdicts.keys() - names)
-    kinds = {name: kind for name in names if (kind := verdicts.get(name))}
+    names += sorted(kinds_found.keys() - names)
+    kinds = {name: kind for name in names if (kind := kinds_found.get(name))}
 
-    # Whole numbers in the largest file do not make classes of the fractions in another.
+    # Fractions in any file make the task a regression, even if the largest file has only whole
+    # numbers.
     example = next(
         (each.target for each in surveys if each.target.inferred_from == "numeric values"),
         largest_first[0].target,
     )
     paths, targets = [each.path for each in surveys], [each.target for each in surveys]
-    # One file may show how to spell the labels of all.
+    # What one file shows of the labels' spelling holds for all, which must then be read again.
     is_respelled = example.name in spelling.codes_seen | spelling.forms_seen
     if is_respelled or any(own.task != example.task for own in targets):
         targets = each(_read_target, paths, options.target, spelling, example.task)
@@ -146,12 +152,14 @@ def _load(
         for name in names
         if name and name not in (*kinds, target.name, *options.ignore)
     ]
-    words = MissingReport()
+    missing_report = MissingReport()
     for survey in surveys:
-        words.update(survey.words)
-    words.settle(spelling)
-    notes += words.notes()
-    return Dataset(Features(team.client, paths, has_target, kinds, spelling), kinds, target, notes)
+        missing_report.update(survey.missing_report)
+    missing_report.settle(spelling)
+    notes += missing_report.notes()
+    return Dataset(
+        DistributedFeatures(team.client, paths, has_target, kinds, spelling), kinds, target, notes
+    )
 
 
 def _names(path: Path) -> list[str]:
@@ -178,7 +186,7 @@ def _survey(path: Path, options: Namespace, spelling: Spelling, task: str | None
         ]
         columns = table.read(others).values() if others else ()
         left_out = {each.name: None for each in columns if len(each.text.drop_null())}
-    return Survey(path, dataset.kinds | left_out, dataset.target, spelling, dataset.words)
+    return Survey(path, dataset.kinds | left_out, dataset.target, spelling, dataset.missing_report)
 
 
 def _read_target(path: Path, name: str, spelling: Spelling, task: str) -> Target:
@@ -187,7 +195,9 @@ def _read_target(path: Path, name: str, spelling: Spelling, task: str) -> Target
         return make_target(table.read([at])[at], task, None)
 
 
-def _read_features(path: Path, kinds: dict[str, Kind], spelling: Spelling, kept: np.ndarray) -> Any:
+def _read_features(
+    path: Path, kinds: dict[str, Kind], spelling: Spelling, kept: np.ndarray
+) -> "pd.DataFrame":
     import pandas as pd
 
     with open_table(path, spelling) as table:
@@ -196,5 +206,5 @@ def _read_features(path: Path, kinds: dict[str, Kind], spelling: Spelling, kept:
     typed = {}
     for (name, kind), at in zip(kinds.items(), places, strict=True):
         values = read_as(kind, columns.pop(at))
-        typed[name] = without_idle_times(values) if kind == "date" else values
+        typed[name] = as_dates_if_all_midnight(values) if kind == "date" else values
     return pa.table(typed).filter(kept).to_pandas(types_mapper=pd.ArrowDtype)

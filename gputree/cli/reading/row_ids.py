@@ -17,7 +17,7 @@ _ROUNDED = r"(?i)^\d([.,]\d+)?e\+\d+$"
 def read_ids(column: Column, is_used: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
     """The ids of the used rows: as text, unless the `known` ones are integers."""
     text = replace(column, spelling=Spelling(missing=[])).text.filter(is_used)
-    # Data frames write whole numbers so once their column has had a gap.
+    # A data frame writes 7 as 7.0 once its column has had a missing value.
     text = pc.replace_substring_regex(text, r"^(-?\d+)[.,]0+$", r"\1")
     _refuse(column, is_used, text.is_null(), "is not an id; every row needs one")
     is_rounded = pc.match_substring_regex(text, _ROUNDED)
@@ -46,14 +46,14 @@ def read_new_ids(column: Column, is_used: np.ndarray, known: np.ndarray) -> np.n
     problem = "is already the id of a row in the model; --correct replaces such rows"
     _refuse(column, is_used, pc.is_in(new, old), problem)
     if known.dtype == object:
-        alike = pc.index_in(_loosely(new), _loosely(old))
+        alike = pc.index_in(_normalised(new), _normalised(old))
         if (row := pc.index(alike.is_valid(), True).as_py()) >= 0:
             message = f"added {ids[row]!r} as a new id, although the model has "
             warnings.warn(f"{message}{known[alike[row].as_py()]!r}", stacklevel=1)
     return ids
 
 
-def _loosely(ids: pa.Array) -> pa.Array:
+def _normalised(ids: pa.Array) -> pa.Array:
     return pc.utf8_ltrim(pc.utf8_lower(ids), "0")
 
 

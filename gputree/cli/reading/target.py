@@ -14,7 +14,7 @@ from gputree.cli.reading.missing_report import MissingReport
 from gputree.cli.reading.numbers import LARGEST_EXACT_INTEGER
 
 _MAX_INFERRED_CLASSES = 20
-_FEWEST_CODED_CLASSES = 3  # beside only two, such as OK and NG, NA is more likely no label at all
+_FEWEST_CODED_CLASSES = 3  # among only two codes, such as OK and NG, NA more likely means missing
 _AS_LABELS = " (for class labels, pass --task classification)"
 
 
@@ -25,7 +25,7 @@ class Target:
     inferred_from: str | None  # None when the user chose the task
     has_value: np.ndarray  # one flag for each row of the file
     values: np.ndarray  # only of the rows that have one
-    words: MissingReport
+    missing_report: MissingReport
 
 
 def make_target(column: Column, task: str | None, chosen_kind: Kind | None) -> Target:
@@ -58,9 +58,11 @@ def make_target(column: Column, task: str | None, chosen_kind: Kind | None) -> T
         present = present.astype(np.float64)
     elif present.dtype.kind == "f":
         present = present.astype(np.int64)
-    words = MissingReport()
-    words.add(column, values)
-    return Target(column.name, task, inferred_from, values.is_valid().to_numpy(), present, words)
+    missing_report = MissingReport()
+    missing_report.add(column, values)
+    return Target(
+        column.name, task, inferred_from, values.is_valid().to_numpy(), present, missing_report
+    )
 
 
 def _read_labels(column: Column, kind: Kind) -> pa.ChunkedArray:

@@ -87,7 +87,7 @@ def test_moments_within_margins(opened):
         assert_array_equal(found, products(codes, weights * is_near))
 
 
-@pytest.mark.parametrize("share", [1.0, 0.1], ids=["large lines", "small lines"])
+@pytest.mark.parametrize("share", [1.0, 0.1], ids=["large windows", "small windows"])
 @pytest.mark.parametrize(
     ("feature", "start", "end"), [(1, 0, 2**32), (1, 10**5, 10**6), (5, 0, 2**32)]
 )

@@ -138,14 +138,15 @@ def moments_along(
         cells = [runtime.empty(kind, int(own.sum())) for kind in ("Key", "int", "Sum", "int")]
         groups = runtime.filled(0, "GroupSize", len(own), n_groups + 1)
         for kernel, listed in (
-            ("group_small_lines", records[(own > 0) & (own <= WARP_CELLS)]),
-            ("group_large_lines", records[own > WARP_CELLS]),
+            ("group_small_windows", records[(own > 0) & (own <= WARP_CELLS)]),
+            ("group_large_windows", records[own > WARP_CELLS]),
         ):
             runtime.launch(
                 kernel,
                 len(listed),
                 *(training.table.cells, training.table.shape, data.rows, data.weights),
-                *(runtime.upload(listed), n_groups, *cells, groups),
+                *(runtime.upload(listed), n_groups),
+                *(*cells, groups),
             )
         sizes = runtime.download(groups)
         highest[pairs] = values_of(sizes["highest"][:, :-1].astype(runtime.types["Key"]))

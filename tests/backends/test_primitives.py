@@ -135,6 +135,7 @@ def test_scan_marks_the_same_bins(twins):
         for feature, bin_ in np.argwhere(np.unpackbits(bits, axis=1, bitorder="little"))
     }
     on_numpy = set(zip(numpy.live.feature, numpy.live.bin, strict=True))
+    assert on_cuda
     assert on_cuda <= on_numpy
     # The twin was not told which bins hold one value.
     for feature, bin_ in on_numpy - on_cuda:
@@ -160,6 +161,8 @@ def test_partition(twins):
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_small_nodes_score_alike(device, kind, n_rows):
     problem = as_problem(kind, n_rows)
+    if n_rows == 4 and kind.weighted:  # a row of weight 0 would leave too few to split
+        problem = replace(problem, weights=np.where(problem.weights, problem.weights, 1.0))
     with workspaces(device, problem) as (cuda, numpy):
         get = cuda.training.runtime.download
         on_cuda = [
@@ -167,3 +170,4 @@ def test_small_nodes_score_alike(device, kind, n_rows):
         ]
         on_numpy = [found.score.max(initial=-1) for found in numpy.small_nodes(numpy.root(), ALL)]
     assert on_cuda == on_numpy
+    assert max(on_numpy) > 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import cast
 
 import gputree
 from gputree.cli.algorithms import ALGORITHMS
@@ -72,7 +73,7 @@ def print_model(model: BaseModel, shown_depth: int | None) -> None:
     print("\nImportances:", *importance_lines(model), sep="\n  ")
     if shown_depth:
         print("\nThe first tree:")
-        _print_tree(model.estimators_[0], shown_depth)
+        _print_tree(cast(BaseModel, model.estimators_[0]), shown_depth)
 
 
 def _print_tree(model: BaseModel, shown_depth: int | None) -> None:

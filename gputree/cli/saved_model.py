@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def load_model(path: Path, tree: int | None = None) -> BaseModel:
         raise CommandError(
             f"the trees of {path} are numbered from 0 to {len(model.estimators_) - 1}"
         )
-    return model.estimators_[tree]
+    return cast(BaseModel, model.estimators_[tree])
 
 
 def load_predictor(path: Path) -> BaseModel:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from gputree.ranges import spans
 from gputree.tree.cache import Cache
 from gputree.tree.chance import charged_share, class_impurity, fewest_on_a_side
-from gputree.tree.level_order import level_order
 from gputree.tree.parts import OptionalParts
 from gputree.tree.targets import Arrays, ClassWeights, TargetMoments, derived
 
@@ -228,9 +228,12 @@ class Tree(Arrays, OptionalParts):
 
     def pruned(self, keeps_test: np.ndarray) -> Self:
         """The tree with every node that does not keep its test turned into a leaf."""
-        n_children = self.n_children * keeps_test
-        nodes = level_order(n_children, self.first_child)
-        return self.take(nodes).with_leaves_at(n_children.take(nodes) == 0)
+        is_test = keeps_test & ~self.is_leaf
+        is_kept = np.ones(self.node_count, bool)
+        for start, end in pairwise(self.level_starts[1:]):
+            is_kept[start:end] = is_test[self.parent[start:end]]
+            is_test[start:end] &= is_kept[start:end]
+        return self.take(np.flatnonzero(is_kept)).with_leaves_at(~is_test[is_kept])
 
     def with_leaves_at(self, is_leaf: np.ndarray) -> Self:
         """Clear the tests of these nodes, whose children must be gone already."""

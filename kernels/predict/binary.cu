@@ -48,6 +48,7 @@ extern "C" __global__ void __launch_bounds__(128, 8)
     for (int at = 0; at < width; ++at) own[at] /= n_trees;
 }
 
+// The class that each row of probabilities predicts. Twin: gputree/tree/decision.py.
 extern "C" __global__ void __launch_bounds__(256)
     first_maxima(const double* __restrict__ values, int n_rows, int width,
                  i64* __restrict__ found) {

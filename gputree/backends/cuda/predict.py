@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -29,6 +28,7 @@ from gputree.backends.cuda.table import (
     upload_table,
     upload_terms,
 )
+from gputree.cells import HostTable
 from gputree.ranges import offsets, slices
 from gputree.tree import Tree, thresholds_as
 from gputree.tree.forest import Forest
@@ -43,13 +43,14 @@ BLEND_THREADS = 128
 MOST_STAGED_BYTES = 40 << 10  # of a block's rows in shared memory; more would leave too few blocks
 WALKS = {MultiwayTree: "predict_multiway", ObliqueTree: "predict_oblique"}
 
+type KernelArguments = tuple[DeviceArray | int | None, ...]
 Prediction = Callable[[Runtime, DeviceTable], DeviceArray]
 
 
 def predict(
     device: Device,
     prediction: Prediction,
-    table: Any,
+    table: HostTable | DeviceArray,
     outputs: np.ndarray | DeviceArray | None,
     width: int = 1,
 ) -> np.ndarray | DeviceArray:
@@ -57,7 +58,7 @@ def predict(
     runtime = Runtime(device, Variant(table.dtype, sparse=is_sparse(table)))
     entries = None if outputs is None else runtime.upload(_in_c_order(outputs))
 
-    def run(part: Any) -> DeviceArray:
+    def run(part: HostTable | DeviceArray) -> DeviceArray:
         found = prediction(runtime, upload_table(runtime, part, {}))
         return found if entries is None else _look_up(runtime, found, entries)
 
@@ -113,7 +114,7 @@ def _binary_routes(runtime: Runtime, tree: Tree, first_test: int, first_route: i
     )
 
 
-def _forest_routes(runtime: Runtime, forest: Forest) -> tuple[Any, ...]:
+def _forest_routes(runtime: Runtime, forest: Forest) -> KernelArguments:
     n_tests = [tree.node_count // 2 for tree in forest.trees]
     first_tests = np.cumsum([0, *n_tests], dtype=np.int32)
     first_routes = offsets(np.array([len(tree.categories.keys) for tree in forest.trees]))
@@ -141,13 +142,13 @@ def _forks(runtime: Runtime, tree: MultiwayTree) -> np.ndarray:
     )
 
 
-def _routes(runtime: Runtime, model: Tree | Forest) -> tuple[Any, ...]:
+def _routes(runtime: Runtime, model: Tree | Forest) -> KernelArguments:
     """The arguments that describe the model to a kernel."""
     key = runtime.device, runtime.types["Real"]
     return model.cache.get(_upload_routes, runtime, model, key=key)
 
 
-def _upload_routes(runtime: Runtime, model: Tree | Forest) -> tuple[Any, ...]:
+def _upload_routes(runtime: Runtime, model: Tree | Forest) -> KernelArguments:
     if isinstance(model, MultiwayTree):
         forks = runtime.upload(_forks(runtime, model))
         return forks, *upload_categories(runtime, model.categories)
@@ -163,7 +164,11 @@ def _upload_routes(runtime: Runtime, model: Tree | Forest) -> tuple[Any, ...]:
 
 
 def _walk(
-    kernel: str, model: Tree | Forest, runtime: Runtime, table: DeviceTable, *others: Any
+    kernel: str,
+    model: Tree | Forest,
+    runtime: Runtime,
+    table: DeviceTable,
+    *others: DeviceArray | int,
 ) -> None:
     first_unusable = runtime.filled(0xFF, "unsigned", 1)
     threads, staging, shared = signatures()[kernel].max_threads, [], 0
@@ -190,7 +195,7 @@ def leaves(tree: Tree, runtime: Runtime, table: DeviceTable) -> DeviceArray:
     return found
 
 
-def _upload_effects(runtime: Runtime, effects: CategoryEffects | None) -> tuple[Any, ...]:
+def _upload_effects(runtime: Runtime, effects: CategoryEffects | None) -> KernelArguments:
     if effects is None:
         return None, 0, None, None
     count = effects.count.astype(np.int64)
@@ -205,7 +210,7 @@ def _upload_effects(runtime: Runtime, effects: CategoryEffects | None) -> tuple[
     return runtime.upload(columns), len(count), runtime.upload(effects.effect), scale
 
 
-def _upload_models(runtime: Runtime, tree: LinearTree) -> tuple[Any, ...]:
+def _upload_models(runtime: Runtime, tree: LinearTree) -> KernelArguments:
     models = tree.models
     bounded = runtime.struct(
         "LeafModel",

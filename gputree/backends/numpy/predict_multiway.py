@@ -11,18 +11,17 @@ SHARES_AT_ONCE = 1 << 17
 
 
 def blended_probabilities(tree: MultiwayTree, walker: Walker, rows: np.ndarray) -> np.ndarray:
-    block, value = Block.of(rows), tree.targets.value
+    node, value = walker.leaves(rows), tree.targets.value
+    blended, stopped = value.take(node, axis=0), tree.n_children.take(node).nonzero()[0]
+    if not len(stopped):
+        return blended
+    block = Block.of(rows)
 
-    def walk(row_start: np.ndarray, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Where each row stops, and whether a missing value stopped it."""
-        node = walker.walk(block, row_start, node, tree.max_depth)
-        is_shared = ~tree.is_leaf.take(node)
-        at = is_shared.nonzero()[0]
-        is_shared[at] = np.isnan(block.read(row_start.take(at), walker.feature.take(node.take(at))))
-        return node, is_shared
+    def is_shared(row_start: np.ndarray, node: np.ndarray) -> np.ndarray:
+        """Whether a missing value is what stopped each row at its node."""
+        return ~tree.is_leaf.take(node) & np.isnan(block.read(row_start, walker.feature.take(node)))
 
-    node, is_shared = walk(block.row_start, np.zeros_like(block.row_start))
-    blended, shared = value.take(node, axis=0), is_shared.nonzero()[0]
+    shared = stopped.compress(is_shared(block.row_start.take(stopped), node.take(stopped)))
     row_start = block.row_start.take(shared)
     sums = np.zeros((value.shape[1], len(shared)), np.int64)  # integers, so order cannot matter
 
@@ -38,8 +37,9 @@ def blended_probabilities(tree: MultiwayTree, walker: Walker, rows: np.ndarray) 
             continue
         child = tree.first_child.take(node).repeat(n_children) + places(n_children)
         slot, weight = slot.repeat(n_children), weight.repeat(n_children) * tree.share.take(child)
-        node, is_shared = walk(row_start.take(slot), child)
-        again, ended = np.flatnonzero(is_shared), np.flatnonzero(~is_shared)
+        node = walker.walk(block, starts := row_start.take(slot), child, tree.max_depth)
+        goes_on = is_shared(starts, node)
+        again, ended = np.flatnonzero(goes_on), np.flatnonzero(~goes_on)
         waiting.append((slot.take(again), node.take(again), weight.take(again)))
         slot, node, weight = slot.take(ended), node.take(ended), weight.take(ended)
         for own_sums, own in zip(sums, value.take(node, axis=0).T, strict=True):

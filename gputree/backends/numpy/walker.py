@@ -15,8 +15,9 @@ from gputree.tree.forest import Forest
 from gputree.tree.multiway import MultiwayTree
 from gputree.tree.oblique import ObliqueTree, add_terms
 
-FEW_ROWS = 8  # up to here, walking each row in Python beats a NumPy call per level
-LEVELS_BETWEEN_CHECKS = 4  # dropping finished rows costs about as much as a level
+# Up to this many rows, walking each in Python beats a NumPy call per level.
+FEW_ROWS, FEW_ROWS_WITH_CATEGORIES = 8, 2
+FIRST_CHECK, LEVELS_BETWEEN_CHECKS = 12, 4  # dropping finished rows costs about as much as a level
 
 
 class Block(NamedTuple):
@@ -80,7 +81,6 @@ class Walker:
         self._is_categorical, unseen_child, self.depths = arrays[4:]
         routes = forest.categories()
         self._categories = CategoryLookup(routes, unseen_child) if len(routes.keys) else None
-        self._is_plain = not (self._is_multiway or self._terms or self._categories)
 
     @staticmethod
     def of(model: Tree | Forest, table: HostTable) -> "Walker":
@@ -89,20 +89,29 @@ class Walker:
 
     def leaves(self, rows: HostTable) -> np.ndarray:
         """Where each row ends in a single tree: at a leaf, or at a test with no branch for it."""
-        if self._is_plain and isinstance(rows, np.ndarray) and len(rows) <= FEW_ROWS:
+        few = FEW_ROWS_WITH_CATEGORIES if self._categories else FEW_ROWS
+        if isinstance(rows, np.ndarray) and len(rows) <= few and not self._terms:
             check_block(rows)
             return np.array([self._leaf_of(row) for row in rows])
         block = Block.of(rows)
         return self.walk(block, block.row_start, np.zeros_like(block.row_start), self.depths[0])
 
     def _leaf_of(self, row: np.ndarray) -> int:
-        node = 0
-        while (child := self._first_child.item(node)) != node:
-            value = row.item(self.feature.item(node))
-            is_known = value == value
-            node = child + (
-                value > self._threshold.item(node) if is_known else self._missing_branch.item(node)
-            )
+        node, upper, categories = 0, self._upper_threshold, self._categories
+        first_child, feature, threshold = self._first_child.data, self.feature.data, self._threshold
+        while (child := first_child[node]) != node:  # a memoryview gives Python numbers fastest
+            value = row.item(feature[node])
+            if value != value:
+                branch = self._missing_branch.item(node)
+            elif categories and self._is_categorical.item(node):
+                branch = categories.children(np.array([node]), np.array([float(value)])).item()
+            else:
+                branch = value > threshold.item(node)
+                while upper is not None and branch and value > upper.item(child + branch):
+                    branch += 1
+            if branch == NO_CHILD:
+                break
+            node = child + branch
         return node
 
     def walk(
@@ -110,9 +119,12 @@ class Walker:
     ) -> np.ndarray:
         """The node at which each of these rows ends, if it sets out from `node`."""
         ends, walking = node, None  # `walking` is the places in `ends` of the rows not yet dropped
+        # When to look for finished rows. In a multiway tree, many finish at every level.
+        first, every = (1, 1) if self._is_multiway else (FIRST_CHECK, LEVELS_BETWEEN_CHECKS)
+        checks = range(first, max_depth, every)
         for depth in range(1, max_depth + 1):
             before, node = node, self._step(block, row_start, node)
-            if depth == max_depth or not self._checks_at(depth):
+            if depth not in checks:
                 continue
             goes_on = node != before
             if self._is_multiway:
@@ -130,11 +142,6 @@ class Walker:
             return node
         ends[walking] = node
         return ends
-
-    def _checks_at(self, depth: int) -> bool:
-        """Whether to look for finished rows. In a multiway tree, many finish at every level."""
-        is_due = depth % LEVELS_BETWEEN_CHECKS == 0 and depth > 2 * LEVELS_BETWEEN_CHECKS
-        return is_due or self._is_multiway
 
     def _step(self, block: Block, row_start: np.ndarray, node: np.ndarray) -> np.ndarray:
         """Each row's node one level further down."""
@@ -184,10 +191,7 @@ def _with_sums(
     """The values, with the weighted sum in place of the cell at each oblique test."""
     values, at = values.astype(np.float64), gather(coefficient[0], node).nonzero()[0]
     if len(at):
-        read, per_row = (
-            partial(block.read, row_start.take(at)),
-            partial(gather, index=node.take(at)),
-        )
+        node, read = node.take(at), partial(block.read, row_start.take(at))
         with np.errstate(all="ignore"):
-            values[at] = add_terms(read, feature, coefficient, per_row)
+            values[at] = add_terms(read, feature, coefficient, lambda each: gather(each, node))
     return values

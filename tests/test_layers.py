@@ -18,7 +18,17 @@ LAYERS = [
     ["engine"],
     ["schema"],
     ["tree"],
-    ["arrays", "cells", "missing_words", "moved_names", "ranges", "threads", "tuning", "warning"],
+    [
+        "arrays",
+        "cells",
+        "missing_words",
+        "moved_names",
+        "ranges",
+        "threads",
+        "tuning",
+        "type_names",
+        "warning",
+    ],
 ]
 CONCRETE_BACKENDS = [["backends", name] for name in ("numpy", "cuda")]
 HEIGHT = {name: -at for at, layer in enumerate(LAYERS) for name in layer}

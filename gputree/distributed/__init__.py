@@ -1,7 +1,5 @@
 """Growing and predicting on Dask. Importing this package alone does not import Dask."""
 
-from typing import Any
-
 
 class WorkerLostError(RuntimeError):
     """A worker stopped, or could not be reached, in the middle of a fit."""
@@ -13,7 +11,7 @@ class WorkerLostError(RuntimeError):
         )
 
 
-def is_dask(data: Any) -> bool:
+def is_dask(data: object) -> bool:
     return type(data).__module__.startswith(("dask.", "dask_"))
 
 

@@ -14,9 +14,13 @@ from dask.task_spec import Alias
 
 from gputree.backends.switch import on_host
 from gputree.distributed.partitions import blocks_of, in_row_blocks, require_table
+from gputree.schema import TableLike
+from gputree.type_names import DaskCollection, Predictions
+
+type Predict = Callable[[TableLike], Predictions]
 
 
-def by_partition(X: Any, answer: Callable[[Any], Any], example: np.ndarray) -> da.Array:
+def by_partition(X: DaskCollection, answer: Predict, example: np.ndarray) -> da.Array:
     """`example` is an answer for some rows. The function is copied now, model and all."""
     require_table(X)
     empty = example[:0].copy()
@@ -35,7 +39,7 @@ def by_partition(X: Any, answer: Callable[[Any], Any], example: np.ndarray) -> d
     )
 
 
-def _frame_blocks(X: Any) -> list[Delayed]:
+def _frame_blocks(X: DaskCollection) -> list[Delayed]:
     """A frame `from_delayed` has aliases under wrong keys, which break an array's optimiser."""
     blocks, name = blocks_of(X), f"rekeyed-{X._name}"
     tasks = {
@@ -46,6 +50,6 @@ def _frame_blocks(X: Any) -> list[Delayed]:
     return [Delayed(block.key, graph, layer=name) for block in blocks]
 
 
-def _answer(partition: Any, loaded: tuple[Callable[[Any], Any], np.ndarray]) -> np.ndarray:
+def _answer(partition: Any, loaded: tuple[Predict, np.ndarray]) -> np.ndarray:
     answer, empty = loaded
     return on_host(answer(partition)) if partition.shape[0] else empty

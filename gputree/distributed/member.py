@@ -2,7 +2,7 @@
 
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -47,12 +47,12 @@ class WorkerState:
     def __init__(self, pieces: list[Piece], settings: Settings, pool: Threads) -> None:
         self.pieces, self.settings, self.threads = pieces, settings, pool
         self.requested_backend = settings.backend  # `settings` will name the one in use
-        self.kept: dict[Any, Any] = {}  # between one message and a later one
+        self.kept: dict[Hashable, Any] = {}  # between one message and a later one
 
     def backend(self) -> Backend:
         return switch.create_backend(self.settings.backend, self.threads.count)
 
-    def check_wanted(self, *_: Any) -> None:
+    def check_wanted(self, *_: object) -> None:
         """For long work to call now and then."""
         if self.threads.abandoned.is_set():
             raise CancelledError

@@ -1,19 +1,23 @@
 """Pairing the partitions of X with those of y and the weights."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
 import dask.array as da
 import numpy as np
 
 from gputree.backends.switch import on_host
+from gputree.type_names import DaskCollection
+
+if TYPE_CHECKING:  # predicting needs only Dask itself
+    from distributed import Client
 
 
 class MisalignedError(ValueError):
     """Partitions that were paired have different numbers of rows."""
 
 
-def require_table(X: Any) -> None:
+def require_table(X: DaskCollection) -> None:
     if not hasattr(X, "to_delayed") or getattr(X, "ndim", 0) != 2:
         raise TypeError(
             "X must be a two-dimensional Dask array or a Dask data frame, "
@@ -21,13 +25,15 @@ def require_table(X: Any) -> None:
         )
 
 
-def in_row_blocks(data: Any) -> Any:
+def in_row_blocks(data: DaskCollection) -> DaskCollection:
     if isinstance(data, da.Array) and data.numblocks[1:] not in ((), (1,)):
         return data.rechunk({1: -1})
     return data
 
 
-def paired(client: Any, X: Any, others: dict[str, Any], by_counting: bool) -> list[tuple[Any, ...]]:
+def paired(
+    client: "Client", X: DaskCollection, others: dict[str, DaskCollection], by_counting: bool
+) -> list[tuple[object, ...]]:
     """Delayed partitions. `by_counting` is right for any partitioning, but may read X twice."""
     X, columns, lengths = in_row_blocks(X), [], None
     blocks = blocks_of(X)
@@ -44,26 +50,26 @@ def paired(client: Any, X: Any, others: dict[str, Any], by_counting: bool) -> li
     return list(zip(blocks, *columns, strict=True))
 
 
-def blocks_of(data: Any) -> list[Any]:
+def blocks_of(data: DaskCollection) -> list[Any]:
     # Optimised apart, X and y would each read the files, and could end up partitioned differently.
     blocks = data.to_delayed(optimize_graph=False)
     return list(blocks.ravel()) if isinstance(data, da.Array) else blocks
 
 
-def _known_lengths(data: Any) -> tuple[int, ...] | None:
+def _known_lengths(data: DaskCollection) -> tuple[int, ...] | None:
     return data.chunks[0] if isinstance(data, da.Array) and not np.isnan(data.shape[0]) else None
 
 
-def _may_match(X: Any, other: Any) -> bool:
+def _may_match(X: DaskCollection, other: DaskCollection) -> bool:
     lengths = _known_lengths(X), _known_lengths(other)
     return X.npartitions == other.npartitions and (None in lengths or lengths[0] == lengths[1])
 
 
-def _lengths(data: Any) -> tuple[int, ...]:
+def _lengths(data: DaskCollection) -> tuple[int, ...]:
     return _known_lengths(data) or dask.compute(*map(dask.delayed(len), blocks_of(data)))
 
 
-def _cut(client: Any, data: Any, name: str, lengths: tuple[int, ...]) -> list[Any]:
+def _cut(client: "Client", data: DaskCollection, name: str, lengths: tuple[int, ...]) -> list[Any]:
     if not dask.is_dask_collection(data):
         data = np.asanyarray(on_host(data))
     elif _known_lengths(data) is None:
@@ -78,7 +84,7 @@ def _cut(client: Any, data: Any, name: str, lengths: tuple[int, ...]) -> list[An
     return client.scatter(np.split(data, np.cumsum(lengths)[:-1]), hash=False)
 
 
-def _with_known_lengths(data: Any) -> Any:
+def _with_known_lengths(data: DaskCollection) -> DaskCollection:
     """Unlike `to_dask_array`, this reads extension types as NumPy would."""
     blocks, meta = blocks_of(data), np.asarray(data._meta)
     arrays = [

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dask
 import numpy as np
@@ -17,10 +17,11 @@ from gputree.distributed.ranks import Ranks
 from gputree.distributed.rows import Piece, ShardRows
 from gputree.distributed.team import Team
 from gputree.ranges import offsets
-from gputree.schema import CategoryColumn, RankedColumn, Schema
+from gputree.schema import CategoryColumn, RankedColumn, Schema, TableLike
 from gputree.schema.exact import MAX_EXACT_FLOAT32
+from gputree.type_names import ColumnLike, DaskCollection
 
-ReadPiece = Callable[[Any, Any, Any], Piece | None]  # None for a partition of no rows
+ReadPiece = Callable[[TableLike, ColumnLike, ColumnLike], Piece | None]  # None if no rows
 
 
 class Survey(NamedTuple):
@@ -35,7 +36,12 @@ class Survey(NamedTuple):
 
 class ShardedTable:
     def __init__(
-        self, team: Team, read: ReadPiece, data: tuple[Any, ...], n_jobs: int | None, backend: str
+        self,
+        team: Team,
+        read: ReadPiece,
+        data: tuple[DaskCollection, ...],
+        n_jobs: int | None,
+        backend: str,
     ) -> None:
         """Read and place X, y and the weights. They can be used after `assemble`."""
         self.team = team
@@ -66,7 +72,7 @@ class ShardedTable:
     def _load(
         self,
         read: ReadPiece,
-        data: tuple[Any, ...],
+        data: tuple[DaskCollection, ...],
         n_jobs: int | None,
         backend: str,
         by_counting: bool,
@@ -98,7 +104,7 @@ class ShardedTable:
         free = [each for each in self.team.ask(_assemble, arguments) if each is not None]
         return "cuda" if free else "numpy", min(free, default=self.team.memory_limit)
 
-    def ask(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    def ask[Reply](self, function: Callable[..., Reply], *arguments: object) -> list[Reply]:
         """Call it on the workers that have rows."""
         return self.team.ask(function, dict.fromkeys(self.holders, arguments))
 

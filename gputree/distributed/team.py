@@ -18,7 +18,7 @@ from gputree.distributed.member import POLL_SECONDS, Member, Sealed, Settings, r
 PAUSED_SECONDS = 60
 FETCH_SECONDS = 30
 MEMORY_PER_BUDGET = 16
-Arguments = Mapping[int, tuple[Any, ...]]  # for each member that is called, by its rank
+Arguments = Mapping[int, tuple[object, ...]]  # for each member that is called, by its rank
 
 
 class Team:
@@ -113,20 +113,20 @@ class Team:
             )
         self._actors = self.results(self._futures)
 
-    def ask(self, function: Callable[..., Any], arguments: Arguments) -> list[Any]:
+    def ask[Reply](self, function: Callable[..., Reply], arguments: Arguments) -> list[Reply]:
         """Call `function(worker, *arguments)` on these members."""
         return self._call("run", {r: (Sealed((function, own)),) for r, own in arguments.items()})
 
-    def ask_all(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    def ask_all[Reply](self, function: Callable[..., Reply], *arguments: object) -> list[Reply]:
         return self.ask(function, dict.fromkeys(range(len(self)), arguments))
 
-    def exchange(
+    def exchange[Reply](
         self,
         pack: Callable[..., dict[int, Any]],
         packing: Arguments,
-        unpack: Callable[..., Any],
+        unpack: Callable[..., Reply],
         unpacking: Arguments,
-    ) -> list[Any]:
+    ) -> list[Reply]:
         """`pack` makes parcels by receiver. They go from worker to worker, and into `unpack`."""
         posted = self._call("post", {r: (Sealed((pack, own)),) for r, own in packing.items()})
         senders = {rank: list[Any]() for rank in unpacking}

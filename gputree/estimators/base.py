@@ -14,22 +14,23 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
-from gputree.arrays import DeviceArray
+from gputree.arrays import Array, DeviceArray
 from gputree.backends import switch
 from gputree.cells import UnusableValueError
 from gputree.distributed import is_dask, refusal
 from gputree.engine.protocols.backend import Backend
 from gputree.estimators.saving import implied_parameters, save
-from gputree.schema import Schema
+from gputree.schema import Schema, TableLike
 from gputree.storage.withholding import columns_read
 from gputree.training import inputs
 from gputree.training.data import TrainingData
+from gputree.type_names import ColumnLike, FittedAttributes, HeldTable, Predictions
 
 MIN_GPU_DENSITY = 0.02  # the GPU reads every cell of a sparse table, NumPy only the stored ones
 UNROUTED = {"check_input": metadata_routing.UNUSED}
 
 # Takes a backend, a table, and what to look its results up in, if anything.
-Question = Callable[[Backend, Any, np.ndarray | None], Any]
+Question = Callable[[Backend, HeldTable, np.ndarray | None], Predictions]
 
 
 class BaseModel(BaseEstimator, ABC):
@@ -54,19 +55,25 @@ class BaseModel(BaseEstimator, ABC):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike = None,
+        check_input: bool = True,
+    ) -> Self:
         """If this fails or is interrupted, the model stays as it was."""
         return self._fit(X, y, sample_weight, self._grow)
 
     def _fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        grow: Callable[[TrainingData, dict[str, Any]], None],
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike,
+        grow: Callable[[TrainingData, FittedAttributes], None],
     ) -> Self:
         self._validate_params()
-        fitted = dict[str, Any]()
+        fitted: FittedAttributes = {}
         with self._read(X, y, sample_weight, fitted) as data, named_errors(data.schema):
             fitted["backend_"], fitted["n_features_in_"] = data.backend, data.table.shape[1]
             fitted["n_outputs_"] = len(data.classes_per_output)
@@ -82,7 +89,7 @@ class BaseModel(BaseEstimator, ABC):
         return self
 
     def _read(
-        self, X: Any, y: Any, sample_weight: Any, fitted: dict[str, Any]
+        self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike, fitted: FittedAttributes
     ) -> AbstractContextManager[TrainingData]:
         if is_dask(X):
             if not self._fits_on_shards:
@@ -96,10 +103,10 @@ class BaseModel(BaseEstimator, ABC):
         data = TrainingData(name, schema, table, targets, weights, classes, X, sample_weight)
         return nullcontext(data.on_host() if name == "numpy" else data)
 
-    def _learn_table(self, X: Any) -> tuple[Schema, Any]:
+    def _learn_table(self, X: TableLike) -> tuple[Schema, HeldTable]:
         return inputs.learn_table(X, self.categorical_features, self.n_jobs)
 
-    def _choose_backend(self, table: Any) -> str:
+    def _choose_backend(self, table: HeldTable) -> str:
         if getattr(self, "criterion", None) == "absolute_error":
             switch.resolve_backend(self.backend, 0)  # for its errors
             return "numpy"
@@ -109,12 +116,12 @@ class BaseModel(BaseEstimator, ABC):
 
     @abstractmethod
     def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
-    ) -> tuple[Any, Any, tuple[int, ...]]:
+        self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int, fitted: FittedAttributes
+    ) -> tuple[Array, Array | None, tuple[int, ...]]:
         """Targets and weights as a `Problem` holds them, and each output's number of classes."""
 
     @abstractmethod
-    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+    def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         """Add the model and its `schema_` to the fitted attributes."""
 
     def _check_fitted(self) -> None:
@@ -127,13 +134,13 @@ class BaseModel(BaseEstimator, ABC):
         self._check_fitted()
         return self.schema_.n_levels > 0 if self.schema_.n_levels.any() else None
 
-    def _encode(self, X: Any) -> Any:
+    def _encode(self, X: TableLike) -> HeldTable:
         return inputs.encode_table(X, self.schema_, type(self).__name__, self.n_jobs, self._reads)
 
     def _reads(self, column: int) -> bool:
         return _is_read(self.__dict__, column)
 
-    def _ask(self, X: Any, question: Question, outputs: np.ndarray | None) -> Any:
+    def _ask(self, X: TableLike, question: Question, outputs: np.ndarray | None) -> Predictions:
         """The answer for each row, on the device if X is, and lazy if X is."""
         if is_dask(X):
             return self._ask_lazily(X, question, outputs, self.__dict__)
@@ -155,8 +162,8 @@ class BaseModel(BaseEstimator, ABC):
             return outputs.take(inputs.on_host(index), axis=0)
 
     def _ask_lazily(
-        self, X: Any, question: Question, outputs: np.ndarray | None, fitted: dict[str, Any]
-    ) -> Any:
+        self, X: TableLike, question: Question, outputs: np.ndarray | None, fitted: FittedAttributes
+    ) -> Predictions:
         from gputree.distributed.lazy import by_partition
 
         # Only what `_ask` reads is sent. Dask runs the partitions side by side, a thread each.
@@ -173,9 +180,11 @@ class BaseModel(BaseEstimator, ABC):
         return by_partition(X, partial(bare._ask, question=question, outputs=outputs), example)
 
     @abstractmethod
-    def predict(self, X: Any) -> Any: ...
+    def predict(self, X: TableLike) -> Predictions: ...
 
-    def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, Any]:
+    def _to_score(
+        self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike
+    ) -> tuple[ColumnLike, np.ndarray, np.ndarray | None]:
         """y, the predictions and the weights, on the host."""
         y, predicted, weights = map(inputs.computed, (y, self.predict(X), sample_weight))
         weights = inputs.read_weights(weights, len(predicted))
@@ -204,13 +213,13 @@ class BaseModel(BaseEstimator, ABC):
         raise ValueError(f"{type(self).__name__} has no partial_fit, so it cannot be resumable.")
 
 
-def _is_read(fitted: dict[str, Any], column: int) -> bool:
+def _is_read(fitted: FittedAttributes, column: int) -> bool:
     """Whether the values of a column can change what the model predicts."""
     members = map(vars, fitted["estimators_"]) if "estimators_" in fitted else [fitted]
     return any(column in columns_read(each["tree_"]) for each in members)
 
 
-def _cells_of_work(table: Any) -> int:
+def _cells_of_work(table: HeldTable) -> int:
     """The size by which "auto" judges whether a GPU would be faster."""
     n_cells = math.prod(table.shape)
     if not issparse(table):

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 from gputree.estimators.single_tree import DenseTree
+from gputree.schema import TableLike
 from gputree.schema.extending import accepting_anything
 from gputree.schema.values import ColumnError
 from gputree.training import inputs
+from gputree.type_names import HeldTable
 
 
 class BatchTree(DenseTree):
@@ -17,7 +18,7 @@ class BatchTree(DenseTree):
     def _blank_test(self) -> Callable[[int], bool] | None:
         """Return a test of whether a column has had no value yet; None without learning state."""
 
-    def _encode(self, X: Any) -> Any:
+    def _encode(self, X: TableLike) -> HeldTable:
         try:
             return super()._encode(X)
         except ColumnError:

@@ -23,15 +23,18 @@ from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.estimators.base import BaseModel, Question
 from gputree.estimators.cart import BaseDecisionTree
+from gputree.schema import TableLike
 from gputree.schema.merging import merged, recoded
 from gputree.selfcheck import trials
 from gputree.storage.forest_validation import validate_forest
+from gputree.storage.validation import Unchecked
 from gputree.training import bagging, inputs, parameters
 from gputree.training.data import TrainingData, without_rows
 from gputree.training.progress import progress_bar
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
 from gputree.tree.paths import paths_to
+from gputree.type_names import FittedAttributes, Predictions
 
 _INHERITED = ("backend_", "n_features_in_", "feature_names_in_", "n_outputs_", "schema_")
 _INHERITED_BY_CLASSIFIERS = ("classes_", "n_classes_")
@@ -94,12 +97,16 @@ class BaseForest(MultiOutputMixin, BaseModel):
         self._check_fitted()
         return self._tree_estimator(**self._tree_parameters())
 
-    def _members(self, trees: list[Tree], seeds: Any, fitted: dict[str, Any]) -> list[Any]:
+    def _members(
+        self, trees: list[Tree], seeds: Unchecked, fitted: FittedAttributes
+    ) -> list[BaseDecisionTree]:
         """For a model file, in which nothing is taken on trust."""
         validate_forest(trees[0], seeds, fitted)
         return self._as_estimators(trees, seeds, fitted)
 
-    def _as_estimators(self, trees: list[Tree], seeds: Any, fitted: dict[str, Any]) -> list[Any]:
+    def _as_estimators(
+        self, trees: list[Tree], seeds: list[int], fitted: FittedAttributes
+    ) -> list[BaseDecisionTree]:
         """Ordinary estimators, each of which would grow its tree again from the same weights."""
         shared = {k: fitted[k] for k in _INHERITED + _INHERITED_BY_CLASSIFIERS if k in fitted}
         shared["max_features_"] = parameters.count_features(self.max_features, trees[0].n_features)
@@ -111,7 +118,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
             members[-1].__dict__.update(shared, tree_=tree, ccp_alpha_=float(self.ccp_alpha))
         return members
 
-    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+    def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         sampling, earlier = self._plan_sampling(data), self._earlier_members(data, fitted)
         seeds = self._new_seeds(earlier)
         unfitted = object.__new__(type(self))  # to send to workers
@@ -138,7 +145,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
             means = bagging.out_of_bag_means(fitted, len(earlier), self._leaf_finder(data, fitted))
             self._score_out_of_bag(data, means, fitted)
 
-    def _new_seeds(self, earlier: list[Any]) -> list[int]:
+    def _new_seeds(self, earlier: list[BaseDecisionTree]) -> list[int]:
         """Unlike those of the kept trees, even if the user has dropped some from the front."""
         drawn = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
         taken = {each.random_state for each in earlier}
@@ -157,7 +164,9 @@ class BaseForest(MultiOutputMixin, BaseModel):
             return None
         return bagging.plan_sampling(data, self.max_samples)
 
-    def _earlier_members(self, data: TrainingData, fitted: dict[str, Any]) -> list[Any]:
+    def _earlier_members(
+        self, data: TrainingData, fitted: FittedAttributes
+    ) -> list[BaseDecisionTree]:
         earlier = getattr(self, "estimators_", []) if self.warm_start else []
         if self.n_estimators < len(earlier):
             raise ValueError(
@@ -210,7 +219,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
                 return grow_forest(trainer, paths, parts, sampling, self.ccp_alpha)
 
     def _leaf_finder(
-        self, data: TrainingData, fitted: dict[str, Any]
+        self, data: TrainingData, fitted: FittedAttributes
     ) -> Callable[[Forest], np.ndarray]:
         """For the training rows."""
         if is_dask(data.source):
@@ -224,7 +233,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
 
     @abstractmethod
     def _score_out_of_bag(
-        self, data: TrainingData, means: np.ndarray, fitted: dict[str, Any]
+        self, data: TrainingData, means: np.ndarray, fitted: FittedAttributes
     ) -> None: ...
 
     @property
@@ -254,15 +263,15 @@ class BaseForest(MultiOutputMixin, BaseModel):
     def _sampling(self) -> tuple[int, int, np.ndarray | None]:
         return self.sampling_
 
-    def _average(self, X: Any, labels: np.ndarray | None = None) -> Any:
+    def _average(self, X: TableLike, labels: np.ndarray | None = None) -> Predictions:
         forest = self._forest()
         return self._ask(X, lambda backend, *rest: backend.average(forest, *rest), labels)
 
-    def apply(self, X: Any) -> Any:
+    def apply(self, X: TableLike) -> Predictions:
         """The leaf that each row reaches in each tree."""
         return self._ask(X, _leaves_question(self._forest()), None)
 
-    def decision_path(self, X: Any) -> tuple[csr_matrix, np.ndarray]:
+    def decision_path(self, X: TableLike) -> tuple[csr_matrix, np.ndarray]:
         """The trees' `decision_path` matrices side by side, and the first column of each."""
         leaves, forest = inputs.computed(self.apply(X)), self._forest()
         paths = [

@@ -1,8 +1,9 @@
 """The CART estimators. docs/estimators.md describes their parameters."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import ClassVar
 
+from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, clone
 from sklearn.utils import Bunch, Tags
 from sklearn.utils._param_validation import StrOptions
@@ -13,15 +14,26 @@ from gputree.algorithms.cart.pruning import pruning_path
 from gputree.engine.problem import Problem
 from gputree.engine.trainer import MakePolicy
 from gputree.estimators.single_tree import SingleTree, TreeClassifier, TreeRegressor
+from gputree.schema import TableLike
 from gputree.selfcheck import trials
 from gputree.training import parameters
 from gputree.training.data import TrainingData
 from gputree.training.parameters import CONSTRAINTS
 from gputree.training.progress import progress_bar
+from gputree.type_names import (
+    CategoricalFeatures,
+    ClassWeightLike,
+    ColumnLike,
+    FittedAttributes,
+    FoldsLike,
+    RandomStateLike,
+)
 
 
 class CostComplexityTree(SingleTree):
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+    def cost_complexity_pruning_path(
+        self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike = None
+    ) -> Bunch:
         """The `ccp_alphas` at which the full tree loses tests, and its `impurities` after each."""
         full = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         alphas, impurities = pruning_path(full.tree_, self.pruning_risk)
@@ -39,7 +51,7 @@ class PrunedTree(CostComplexityTree):
     def _policy(self, data: TrainingData) -> MakePolicy:
         return CartPolicy
 
-    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+    def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         problem = self._problem(data)
         data = data.checked(self.backend, problem, self._trial)
         problem, fitted["backend_"] = data.put_in(problem), data.backend
@@ -68,7 +80,7 @@ class BaseDecisionTree(MultiOutputMixin, PrunedTree):
     def _problem(self, data: TrainingData) -> Problem:
         return parameters.cart_problem(self, data)
 
-    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+    def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         super()._grow(data, fitted)
         fitted["max_features_"] = parameters.count_features(
             self.max_features, data.schema.n_features
@@ -94,16 +106,16 @@ class DecisionTreeClassifier(TreeClassifier, BaseDecisionTree):
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: Any = None,
+        class_weight: ClassWeightLike = None,
         ccp_alpha: float | str = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         pruning_risk: str = "impurity",
-        cv: Any = DEFAULT_FOLDS,
+        cv: FoldsLike = DEFAULT_FOLDS,
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -135,15 +147,15 @@ class DecisionTreeRegressor(TreeRegressor, BaseDecisionTree):
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float | str = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         pruning_risk: str = "impurity",
-        cv: Any = DEFAULT_FOLDS,
+        cv: FoldsLike = DEFAULT_FOLDS,
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,

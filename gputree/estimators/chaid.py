@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -17,6 +17,7 @@ from gputree.selfcheck import trials
 from gputree.training.data import TrainingData
 from gputree.training.parameters import CONSTRAINTS, N_BINS, common_constraints, size_limits
 from gputree.training.run_policy import run_policy, unbinned_problem
+from gputree.type_names import CategoricalFeatures, FittedAttributes
 
 MAX_MERGED_LEVELS = 20_000  # merging compares every two levels
 MAX_SEGMENTS = 100
@@ -49,14 +50,14 @@ class BaseChaid(BaseMultiway):
         min_samples_split: float = 2,
         min_samples_leaf: float | str = "auto",
         n_bins: int = 10,
-        categorical_features: Any = "from_dtype",
+        categorical_features: CategoricalFeatures = "from_dtype",
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self._set_parameters(locals())
 
-    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+    def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         data, schema = weighted_as_rows(data), data.schema
         for at in np.flatnonzero(schema.n_categories > MAX_MERGED_LEVELS).tolist():
             raise ValueError(

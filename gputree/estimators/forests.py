@@ -1,22 +1,33 @@
 """Random forests and extra trees. docs/forests.md describes their parameters."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
+from gputree.arrays import Array
 from gputree.distributed import is_dask
 from gputree.estimators.base_forest import BaseForest, forest_constraints
 from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.estimators.tasks import Classifier, Regressor
 from gputree.ranges import offsets
+from gputree.schema import TableLike
 from gputree.training import bagging, inputs
 from gputree.training.data import TrainingData
 from gputree.tree.decision import output_columns, predicted_classes
+from gputree.type_names import (
+    CategoricalFeatures,
+    ClassWeightLike,
+    FittedAttributes,
+    Predictions,
+    RandomStateLike,
+)
 
 
 class ForestClassifier(Classifier, BaseForest):
@@ -33,14 +44,14 @@ class ForestClassifier(Classifier, BaseForest):
     def _evens_out_weights(self) -> bool:
         return isinstance(self.class_weight, str)
 
-    def _with_class_weights(self, weights: Any, labels: inputs.Labels) -> Any:
+    def _with_class_weights(self, weights: Array | None, labels: inputs.Labels) -> Array | None:
         if not self._evens_out_weights():
             return super()._with_class_weights(weights, labels)
         if self.class_weight == "balanced_subsample" and self.bootstrap:
             return weights
         return inputs.with_classes_of_equal_weight(weights, labels)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TableLike) -> Predictions:
         """The likeliest class by `predict_proba`; the first in `classes_` among equals."""
         self._check_fitted()
         if self.n_outputs_ == 1:
@@ -52,17 +63,17 @@ class ForestClassifier(Classifier, BaseForest):
             return means.map_blocks(labels_of, chunks=(chunks, self.n_outputs_), meta=meta)
         return inputs.placed_like(_labels(inputs.on_host(means), self.classes_), means)
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: TableLike) -> Predictions:
         """The mean of the trees' probabilities; a list of these for several outputs."""
         means = self._average(X)
         return means if self.n_outputs_ == 1 else _per_output(means, self.classes_)
 
-    def predict_log_proba(self, X: Any) -> Any:
+    def predict_log_proba(self, X: TableLike) -> Predictions:
         logarithms = inputs.logarithm(self._average(X))
         return logarithms if self.n_outputs_ == 1 else _per_output(logarithms, self.classes_)
 
     def _score_out_of_bag(
-        self, data: TrainingData, means: np.ndarray, fitted: dict[str, Any]
+        self, data: TrainingData, means: np.ndarray, fitted: FittedAttributes
     ) -> None:
         counts = np.array(data.classes_per_output)
         classes = [fitted["classes_"]] if len(counts) == 1 else fitted["classes_"]
@@ -80,12 +91,12 @@ class ForestRegressor(Regressor, BaseForest):
     _tree_estimator = DecisionTreeRegressor
     _parameter_constraints: ClassVar = forest_constraints(DecisionTreeRegressor)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: TableLike) -> Predictions:
         """The mean of the trees' predictions."""
         return self._average(X)
 
     def _score_out_of_bag(
-        self, data: TrainingData, means: np.ndarray, fitted: dict[str, Any]
+        self, data: TrainingData, means: np.ndarray, fitted: FittedAttributes
     ) -> None:
         fitted["oob_prediction_"] = _single(means)
         fitted["oob_score_"] = _score(
@@ -93,7 +104,7 @@ class ForestRegressor(Regressor, BaseForest):
         )
 
 
-def _per_output(joined: Any, classes: list[np.ndarray]) -> list[Any]:
+def _per_output(joined: Predictions, classes: list[np.ndarray]) -> list[Predictions]:
     return [joined[:, columns] for columns in output_columns(list(map(len, classes)))]
 
 
@@ -106,14 +117,14 @@ def _single(per_output: np.ndarray) -> np.ndarray:
     return per_output[..., 0] if per_output.shape[-1] == 1 else per_output
 
 
-def _accuracy(actual: np.ndarray, predicted: np.ndarray, sample_weight: Any) -> float:
+def _accuracy(actual: np.ndarray, predicted: np.ndarray, sample_weight: np.ndarray | None) -> float:
     is_right = (actual == predicted).reshape(len(actual), -1).all(axis=1)
     return float(np.average(is_right, weights=sample_weight))
 
 
 def _score(
-    given: Any,
-    default: Any,
+    given: bool | Callable[..., float],
+    default: Callable[..., float],
     actual: np.ndarray,
     predicted: np.ndarray,
     means: np.ndarray,
@@ -147,16 +158,16 @@ class RandomForestClassifier(ForestClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: Any = False,
+        oob_score: bool | Callable[..., float] = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
         warm_start: bool = False,
-        class_weight: Any = None,
+        class_weight: ClassWeightLike = None,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         backend: str = "auto",
     ) -> None:
@@ -181,15 +192,15 @@ class RandomForestRegressor(ForestRegressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: Any = False,
+        oob_score: bool | Callable[..., float] = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         backend: str = "auto",
     ) -> None:
@@ -214,16 +225,16 @@ class ExtraTreesClassifier(ForestClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
-        oob_score: Any = False,
+        oob_score: bool | Callable[..., float] = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
         warm_start: bool = False,
-        class_weight: Any = None,
+        class_weight: ClassWeightLike = None,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         backend: str = "auto",
     ) -> None:
@@ -248,15 +259,15 @@ class ExtraTreesRegressor(ForestRegressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
-        oob_score: Any = False,
+        oob_score: bool | Callable[..., float] = False,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
+        monotonic_cst: ArrayLike | None = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         backend: str = "auto",
     ) -> None:

@@ -23,7 +23,7 @@ from gputree.estimators.base_batch import BatchTree
 from gputree.estimators.cart import DecisionTreeClassifier
 from gputree.estimators.single_tree import TreeClassifier
 from gputree.ranges import slices
-from gputree.schema import Schema
+from gputree.schema import Schema, TableLike
 from gputree.schema.bounded import (
     for_prediction,
     schema_bytes,
@@ -40,6 +40,7 @@ from gputree.training.batches import declared_classes, places_among, united_clas
 from gputree.training.data import TrainingData
 from gputree.training.parameters import common_constraints
 from gputree.training.stream_state import StreamState
+from gputree.type_names import CategoricalFeatures, ColumnLike, FittedAttributes
 
 BLOCK_CELLS = 1 << 20  # of a batch, learned at once; this bounds a call's working memory
 
@@ -74,7 +75,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         tie_threshold: float = 0.05,
         max_memory_mb: float = 100.0,
         max_categories: int = 1000,
-        categorical_features: Any = "from_dtype",
+        categorical_features: CategoricalFeatures = "from_dtype",
         backend: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
@@ -93,7 +94,13 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
             twin._stream_ = copy.deepcopy(self._stream_)
         return twin
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        classes: ColumnLike = None,
+        sample_weight: ColumnLike = None,
+    ) -> Self:
         """Learn from more rows. `classes` get their place in `classes_` before any row has them."""
         if "schema_" not in vars(self):
             return self._fit(X, y, sample_weight, partial(self._grow, classes=classes))
@@ -135,7 +142,9 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
             )
         return self._stream_.rolled_back()
 
-    def _grow(self, data: TrainingData, fitted: dict[str, Any], classes: Any = None) -> None:
+    def _grow(
+        self, data: TrainingData, fitted: FittedAttributes, classes: ColumnLike = None
+    ) -> None:
         schema, met = without_values(data.schema), fitted["classes_"]
         growth = Growth.start(schema.n_levels, len(met), self._rules().criterion)
         state = StreamState(schema, np.ones(schema.n_features, bool), True, met, growth)
@@ -149,8 +158,8 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         )
 
     def _learned(
-        self, state: StreamState, data: TrainingData, met: np.ndarray, declared: Any
-    ) -> dict[str, Any]:
+        self, state: StreamState, data: TrainingData, met: np.ndarray, declared: ColumnLike
+    ) -> FittedAttributes:
         """Learn these rows, and return the fitted attributes. The targets index into `met`."""
         table, targets, weights = map(inputs.on_host, (data.table, data.targets, data.weights))
         as_table(table).check(tuning.NUMPY.block_cells)

@@ -18,6 +18,7 @@ from gputree.estimators.cart import (
     DecisionTreeRegressor,
 )
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
+from gputree.schema import TableLike
 from gputree.schema.extending import extended
 from gputree.storage.validation import require
 from gputree.training import inputs
@@ -27,6 +28,7 @@ from gputree.training.incremental_search import IncrementalState, regrow
 from gputree.training.kept_rows import IdentifiedRows, KeptRows
 from gputree.training.kept_rows_record import from_record, to_record
 from gputree.training.parameters import common_constraints
+from gputree.type_names import CategoricalFeatures, ColumnLike, FittedAttributes
 
 
 class BaseIncremental(BatchTree, CostComplexityTree):
@@ -37,21 +39,23 @@ class BaseIncremental(BatchTree, CostComplexityTree):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike = None,
         check_input: bool = True,
         *,
-        ids: Any = None,
+        ids: ColumnLike = None,
     ) -> Self:
         """Forget all earlier rows, and keep these."""
         return self._fit(X, y, sample_weight, partial(self._grow, ids=ids))
 
-    def update(self, ids: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def update(
+        self, ids: ColumnLike, X: TableLike, y: ColumnLike, sample_weight: ColumnLike = None
+    ) -> Self:
         """Replace the rows of these ids. Without `sample_weight`, they keep their weights."""
         return self._add(X, y, sample_weight, ids, replaces=True)
 
-    def remove(self, ids: Any) -> Self:
+    def remove(self, ids: ColumnLike) -> Self:
         """Forget the rows that have these ids."""
         rows = self._kept_rows()
         slots = rows.find(read_ids(ids))
@@ -93,7 +97,11 @@ class BaseIncremental(BatchTree, CostComplexityTree):
         return self._progress_.rows
 
     def _grow(
-        self, data: TrainingData, fitted: dict[str, Any], ids: Any = None, classes: Any = None
+        self,
+        data: TrainingData,
+        fitted: FittedAttributes,
+        ids: ColumnLike = None,
+        classes: ColumnLike = None,
     ) -> None:
         table, targets, weights = map(inputs.on_host, (data.table, data.targets, data.weights))
         if table.dtype.kind != "f":  # the backend, which checks floats, never sees these
@@ -106,14 +114,25 @@ class BaseIncremental(BatchTree, CostComplexityTree):
         fitted |= regrow(self, IncrementalState(kept, declared_classes(classes)), None)
 
     def _partial_fit(
-        self, X: Any, y: Any, sample_weight: Any, ids: Any, classes: Any = None
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike,
+        ids: ColumnLike,
+        classes: ColumnLike = None,
     ) -> Self:
         if "schema_" not in vars(self):
             return self._fit(X, y, sample_weight, partial(self._grow, ids=ids, classes=classes))
         return self._add(X, y, sample_weight, ids, replaces=False, declared=classes)
 
     def _add(
-        self, X: Any, y: Any, sample_weight: Any, ids: Any, replaces: bool, declared: Any = None
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike,
+        ids: ColumnLike,
+        replaces: bool,
+        declared: ColumnLike = None,
     ) -> Self:
         kept, X = self._kept_rows(), self._dense(inputs.on_host(X))
         recoding, table = extended(
@@ -172,7 +191,7 @@ class IncrementalTreeClassifier(BaseIncremental, TreeClassifier):
         min_samples_leaf: float = 1,
         ccp_alpha: float = 0.0,
         pruning_risk: str = "impurity",
-        categorical_features: Any = "from_dtype",
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         backend: str = "auto",
         n_jobs: int | None = None,
@@ -181,7 +200,13 @@ class IncrementalTreeClassifier(BaseIncremental, TreeClassifier):
         self._set_parameters(locals())
 
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, ids: Any = None
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        classes: ColumnLike = None,
+        sample_weight: ColumnLike = None,
+        *,
+        ids: ColumnLike = None,
     ) -> Self:
         """Add rows. `classes` keep their place in `classes_` even while no row has them."""
         return self._partial_fit(X, y, sample_weight, ids, classes)
@@ -204,7 +229,7 @@ class IncrementalTreeRegressor(BaseIncremental, TreeRegressor):
         min_samples_leaf: float = 1,
         ccp_alpha: float = 0.0,
         pruning_risk: str = "impurity",
-        categorical_features: Any = "from_dtype",
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         backend: str = "auto",
         n_jobs: int | None = None,
@@ -212,6 +237,13 @@ class IncrementalTreeRegressor(BaseIncremental, TreeRegressor):
     ) -> None:
         self._set_parameters(locals())
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, ids: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: TableLike,
+        y: ColumnLike,
+        sample_weight: ColumnLike = None,
+        *,
+        ids: ColumnLike = None,
+    ) -> Self:
         """Add rows."""
         return self._partial_fit(X, y, sample_weight, ids)

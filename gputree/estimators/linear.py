@@ -1,7 +1,7 @@
 """The estimator of model trees. docs/oblique-and-linear.md describes its parameters."""
 
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from sklearn.utils._param_validation import Interval
 
@@ -9,11 +9,13 @@ from gputree import tuning
 from gputree.engine.host_table import as_table
 from gputree.estimators.single_tree import DenseTree
 from gputree.estimators.tasks import Regressor
+from gputree.schema import TableLike
 from gputree.training.data import TrainingData
 from gputree.training.model_tree import ModelTreeSettings, fit_model_tree
 from gputree.training.parameters import common_constraints
 from gputree.training.run_policy import without_zero_weights
 from gputree.tree.linear import LinearTree
+from gputree.type_names import CategoricalFeatures, FittedAttributes, Predictions
 
 
 class LinearTreeRegressor(DenseTree, Regressor):
@@ -35,7 +37,7 @@ class LinearTreeRegressor(DenseTree, Regressor):
         max_depth: int | None = None,
         min_samples_leaf: int = 5,
         discount_outliers: bool = True,
-        categorical_features: Any = "from_dtype",
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_effects: bool = True,
         category_penalty: float = 1.0,
         backend: str = "auto",
@@ -44,7 +46,7 @@ class LinearTreeRegressor(DenseTree, Regressor):
     ) -> None:
         self._set_parameters(locals())
 
-    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+    def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         data = without_zero_weights(data)
         as_table(data.table).check(tuning.NUMPY.block_cells)
         settings = ModelTreeSettings._make(
@@ -53,7 +55,7 @@ class LinearTreeRegressor(DenseTree, Regressor):
         tree = fit_model_tree(settings, fitted, data)
         fitted["schema_"], fitted["tree_"] = data.schema.finish(tree)
 
-    def predict(self, X: Any, check_input: bool = True) -> Any:
+    def predict(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The value of the linear model in each row's leaf."""
         self._check_fitted()
         return self._ask(X, lambda backend, table, _: backend.evaluate(self.tree_, table), None)

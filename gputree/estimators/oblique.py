@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -20,6 +20,7 @@ from gputree.training.data import TrainingData
 from gputree.training.linear_terms import regression_setup, row_order
 from gputree.training.parameters import common_constraints, level_weight, size_limits
 from gputree.tree.oblique import ObliqueTree
+from gputree.type_names import CategoricalFeatures, ClassWeightLike, FoldsLike, RandomStateLike
 
 
 class BaseOblique(DenseTree, PrunedTree):
@@ -64,12 +65,12 @@ class ObliqueTreeClassifier(BaseOblique, TreeClassifier):
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        class_weight: Any = None,
+        class_weight: ClassWeightLike = None,
         ccp_alpha: float | str = 0.0,
         pruning_risk: str = "impurity",
-        cv: Any = DEFAULT_FOLDS,
-        random_state: Any = None,
-        categorical_features: Any = "from_dtype",
+        cv: FoldsLike = DEFAULT_FOLDS,
+        random_state: RandomStateLike = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         backend: str = "auto",
         n_jobs: int | None = None,
@@ -95,9 +96,9 @@ class ObliqueTreeRegressor(BaseOblique, TreeRegressor):
         min_weight_fraction_leaf: float = 0.0,
         ccp_alpha: float | str = 0.0,
         pruning_risk: str = "impurity",
-        cv: Any = DEFAULT_FOLDS,
-        random_state: Any = None,
-        categorical_features: Any = "from_dtype",
+        cv: FoldsLike = DEFAULT_FOLDS,
+        random_state: RandomStateLike = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         backend: str = "auto",
         n_jobs: int | None = None,

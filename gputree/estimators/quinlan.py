@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.utils._param_validation import Interval
@@ -19,7 +19,7 @@ from gputree.engine.problem import Problem
 from gputree.engine.protocols.multiway import with_ties_made_equal
 from gputree.estimators.multiway import BaseMultiway, weighted_as_rows
 from gputree.estimators.single_tree import TreeClassifier
-from gputree.schema import RankedColumn
+from gputree.schema import RankedColumn, TableLike
 from gputree.schema.codes import codes_as_categories
 from gputree.schema.exact import ticks
 from gputree.selfcheck import trials
@@ -29,6 +29,7 @@ from gputree.training.parameters import N_BINS, common_constraints, size_limits
 from gputree.training.run_policy import run_policy, unbinned_problem, without_zero_weights
 from gputree.tree.multiway import MultiwayTree
 from gputree.tree.targets import ClassWeights
+from gputree.type_names import CategoricalFeatures, FittedAttributes, Predictions
 
 
 class QuinlanTree(BaseMultiway, TreeClassifier):
@@ -56,14 +57,14 @@ class ID3Classifier(QuinlanTree):
         max_depth: int | None = None,
         n_bins: int = 5,
         max_levels: int = 256,
-        categorical_features: Any = "from_dtype",
+        categorical_features: CategoricalFeatures = "from_dtype",
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self._set_parameters(locals())
 
-    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+    def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         data = without_zero_weights(data)
         schema, table = codes_as_categories(data.schema, data.table, self.max_levels)
         discrete = self._discretized(data._replace(table=table), schema.n_categories)
@@ -93,14 +94,14 @@ class C45Classifier(QuinlanTree):
         min_samples_leaf: int = 2,
         subtree_raising: bool = True,
         max_depth: int | None = None,
-        categorical_features: Any = "from_dtype",
+        categorical_features: CategoricalFeatures = "from_dtype",
         backend: str = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self._set_parameters(locals())
 
-    def _grow(self, data: TrainingData, fitted: dict[str, Any]) -> None:
+    def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         data = weighted_as_rows(data)
         schema, table = data.schema, data.table
         has_missing = as_table(table).check(tuning.NUMPY.block_cells)
@@ -141,18 +142,18 @@ class C45Classifier(QuinlanTree):
         Pruner(prunable, self.confidence, self.subtree_raising).run()
         return prunable.finished(problem.criterion)
 
-    def _blend(self, X: Any, labels: np.ndarray | None) -> Any:
+    def _blend(self, X: TableLike, labels: np.ndarray | None) -> Predictions:
         self._check_fitted()
         return self._ask(X, lambda backend, *rest: backend.blend(self.tree_, *rest), labels)
 
-    def predict(self, X: Any, check_input: bool = True) -> Any:
+    def predict(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The likeliest class by `predict_proba`; the first in `classes_` among equals."""
         self._check_fitted()
         return self._blend(X, np.asarray(self.classes_))
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+    def predict_proba(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The share of each class in each row's leaf; a missing value blends the branches."""
         return self._blend(X, None)
 
-    def predict_log_proba(self, X: Any) -> Any:
+    def predict_log_proba(self, X: TableLike) -> Predictions:
         return inputs.logarithm(self.predict_proba(X))

@@ -7,14 +7,16 @@ import numpy as np
 from scipy.sparse import csr_matrix, issparse
 from sklearn.exceptions import DataConversionWarning
 
+from gputree.arrays import Array
 from gputree.distributed import is_dask, refusal
 from gputree.estimators.base import UNROUTED, BaseModel
 from gputree.estimators.tasks import Classifier, Regressor
-from gputree.schema import Schema
+from gputree.schema import Schema, TableLike
 from gputree.training import inputs
 from gputree.tree import Tree
 from gputree.tree.paths import paths_to
 from gputree.tree.targets import ClassWeights
+from gputree.type_names import ColumnLike, FittedAttributes, HeldTable, Predictions
 
 
 class SingleTree(BaseModel):
@@ -36,16 +38,16 @@ class SingleTree(BaseModel):
         self._check_fitted()
         return self.tree_
 
-    def _predict(self, X: Any, outputs: np.ndarray | None) -> Any:
+    def _predict(self, X: TableLike, outputs: np.ndarray | None) -> Predictions:
         """Each row's leaf, or that leaf's entry in `outputs`."""
         tree = self._fitted_tree()
         return self._ask(X, lambda backend, *rest: backend.predict(tree, *rest), outputs)
 
-    def apply(self, X: Any, check_input: bool = True) -> Any:
+    def apply(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The number of the leaf that each row reaches."""
         return self._predict(X, None)
 
-    def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
+    def decision_path(self, X: TableLike, check_input: bool = True) -> csr_matrix:
         """A (rows, nodes) matrix with a 1 for each node that a row passes through."""
         node = inputs.computed(self.apply(X))
         return paths_to(self.tree_, node)
@@ -60,7 +62,7 @@ class SingleTree(BaseModel):
     def feature_importances_(self) -> np.ndarray:
         return self._fitted_tree().compute_feature_importances()
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
         """A notebook shows a fitted tree itself, in place of scikit-learn's box of parameters."""
         bundle = super()._repr_mimebundle_(**options)
         if "tree_" in vars(self) and "text/html" in bundle:
@@ -73,13 +75,13 @@ class SingleTree(BaseModel):
 class DenseTree(SingleTree):
     """A tree that takes dense tables only, and predicts one output."""
 
-    def _learn_table(self, X: Any) -> tuple[Schema, Any]:
+    def _learn_table(self, X: TableLike) -> tuple[Schema, HeldTable]:
         return super()._learn_table(self._dense(X))
 
-    def _encode(self, X: Any) -> Any:
+    def _encode(self, X: TableLike) -> HeldTable:
         return super()._encode(self._dense(X))
 
-    def _dense(self, X: Any) -> Any:
+    def _dense(self, X: TableLike) -> TableLike:
         if is_dask(X):  # in fitting: predictions come here a partition at a time
             raise refusal(type(self).__name__)
         if issparse(X):
@@ -89,8 +91,8 @@ class DenseTree(SingleTree):
         return X
 
     def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
-    ) -> tuple[Any, Any, tuple[int, ...]]:
+        self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int, fitted: FittedAttributes
+    ) -> tuple[Array, Array | None, tuple[int, ...]]:
         targets, weights, classes = super()._read_targets(y, sample_weight, n_rows, fitted)  # type: ignore[safe-super]
         self._require_one_output(len(classes), y)
         return targets, weights, classes
@@ -114,7 +116,7 @@ class TreeClassifier(Classifier, SingleTree):
         assert isinstance(targets, ClassWeights)
         return targets
 
-    def predict(self, X: Any, check_input: bool = True) -> Any:
+    def predict(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The heaviest class in each row's leaf; the first in `classes_` among equals."""
         tree, is_single = self._fitted_tree(), self.n_outputs_ == 1
         classes = [np.asarray(self.classes_)] if is_single else [*map(np.asarray, self.classes_)]
@@ -123,14 +125,14 @@ class TreeClassifier(Classifier, SingleTree):
         labels = tree.cache.get(_node_labels, tree, classes, version=version)
         return self._predict(X, labels)
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+    def predict_proba(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The share of each class in each row's leaf; a list of these for several outputs."""
         return self._predict_each(X, self._class_weights().value)
 
-    def predict_log_proba(self, X: Any) -> Any:
+    def predict_log_proba(self, X: TableLike) -> Predictions:
         return self._predict_each(X, self._class_weights().log_value)
 
-    def _predict_each(self, X: Any, by_class: np.ndarray) -> Any:
+    def _predict_each(self, X: TableLike, by_class: np.ndarray) -> Predictions:
         joined = self._predict(X, by_class)
         if self.n_outputs_ == 1:
             return joined
@@ -138,7 +140,7 @@ class TreeClassifier(Classifier, SingleTree):
 
 
 class TreeRegressor(Regressor, SingleTree):
-    def predict(self, X: Any, check_input: bool = True) -> Any:
+    def predict(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The mean target of each row's leaf; for absolute_error, the median."""
         tree = self._fitted_tree()
         return self._predict(X, tree.cache.get(_node_values, tree))

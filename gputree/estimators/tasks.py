@@ -1,27 +1,28 @@
 """Reading and scoring the two kinds of target."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 
+from gputree.arrays import Array
 from gputree.estimators.base import BaseModel
+from gputree.schema import TableLike
 from gputree.training import inputs
+from gputree.type_names import ColumnLike, FittedAttributes
 from gputree.warning import warn
 
 
 class Classifier(ClassifierMixin, BaseModel):
     def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
-    ) -> tuple[Any, Any, tuple[int, ...]]:
+        self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int, fitted: FittedAttributes
+    ) -> tuple[Array, Array | None, tuple[int, ...]]:
         labels, weights = inputs.read_labels(y, n_rows), inputs.read_weights(sample_weight, n_rows)
         if getattr(self, "class_weight", None) is not None:
             weights = self._with_class_weights(weights, labels)
         return labels.numbers, weights, self._keep_classes(labels.classes, n_rows, fitted)
 
     def _keep_classes(
-        self, classes: list[np.ndarray], n_rows: int, fitted: dict[str, Any]
+        self, classes: list[np.ndarray], n_rows: int, fitted: FittedAttributes
     ) -> tuple[int, ...]:
         counts = tuple(map(len, classes))
         if n_rows > 20 and max(counts) > round(n_rows / 2):
@@ -38,10 +39,10 @@ class Classifier(ClassifierMixin, BaseModel):
         """Whether `class_weight` depends on the rows' weights, not only on their classes."""
         return False
 
-    def _with_class_weights(self, weights: Any, labels: inputs.Labels) -> Any:
+    def _with_class_weights(self, weights: Array | None, labels: inputs.Labels) -> Array | None:
         return inputs.with_class_weights(weights, self.class_weight, labels)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike = None) -> float:
         """The accuracy of `predict`. With several outputs, a row must be right in all."""
         y, predicted, weights = self._to_score(X, y, sample_weight)
         return float(np.average(inputs.matches_labels(y, predicted), weights=weights))
@@ -49,12 +50,12 @@ class Classifier(ClassifierMixin, BaseModel):
 
 class Regressor(RegressorMixin, BaseModel):
     def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, fitted: dict[str, Any]
-    ) -> tuple[Any, Any, tuple[int, ...]]:
+        self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int, fitted: FittedAttributes
+    ) -> tuple[Array, Array | None, tuple[int, ...]]:
         targets = inputs.read_targets(y, n_rows, getattr(self, "criterion", "squared_error"))
         return targets, inputs.read_weights(sample_weight, n_rows), (0,) * targets.shape[1]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike = None) -> float:
         """The coefficient of determination of `predict`."""
         y, predicted, weights = self._to_score(X, y, sample_weight)
         actual = inputs.read_targets(y, len(predicted), "squared_error")

@@ -14,6 +14,7 @@ from gputree.training.data import TrainingData
 from gputree.tree import Tree
 from gputree.tree.chance import are_frequencies, row_weight
 from gputree.tree.forest import Forest
+from gputree.type_names import ClassWeightLike, FittedAttributes
 from gputree.warning import warn
 
 LEAVES_AT_ONCE = 1 << 24
@@ -60,7 +61,7 @@ def plan_sampling(data: TrainingData, max_samples: float | None) -> Sampling:
     return Sampling(n_rows, int(n_draws), chances)
 
 
-def drawn_row_weight(data: TrainingData, n_draws: int, class_weight: Any) -> float:
+def drawn_row_weight(data: TrainingData, n_draws: int, class_weight: ClassWeightLike) -> float:
     """`chance.row_weight` for a sample, whose rows weigh as much as they were drawn."""
     weights = None if data.weights is None else data.to_host(data.weights)
     total = data.table.shape[0] if weights is None else np.sort(weights, axis=None).sum()
@@ -103,7 +104,7 @@ def earlier_samplings(
 
 
 def out_of_bag_means(
-    fitted: dict[str, Any], n_kept: int, leaves_in: Callable[[Forest], np.ndarray]
+    fitted: FittedAttributes, n_kept: int, leaves_in: Callable[[Forest], np.ndarray]
 ) -> np.ndarray:
     """Each row's mean over the trees that never drew it; NaN if all did.
 

@@ -9,6 +9,7 @@ from gputree.engine.problem import MAX_CLASSES, too_many_classes
 from gputree.schema.exact import exact_union
 from gputree.storage.validation import require
 from gputree.training import inputs
+from gputree.type_names import ColumnLike
 
 MOST_NAMED = 5
 
@@ -44,7 +45,7 @@ def places_among(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return classes.searchsorted(labels.astype(classes.dtype, copy=False))
 
 
-def declared_classes(classes: Any) -> np.ndarray | None:
+def declared_classes(classes: ColumnLike) -> np.ndarray | None:
     """The `classes` argument of `partial_fit`, sorted; None if it names none."""
     listing = _as_list(inputs.on_host(classes))
     if listing is None or np.shape(listing) == (0,):
@@ -70,7 +71,7 @@ def _as_list(given: Any) -> Any:
     return list(given) if isinstance(given, set | frozenset | KeysView | Iterator) else given
 
 
-def read_ids(ids: Any, n_rows: int | None = None) -> np.ndarray:
+def read_ids(ids: ColumnLike, n_rows: int | None = None) -> np.ndarray:
     """Check that ids are distinct, and return them as int64 or as an object array of text."""
     if isinstance(ids, set | frozenset) and n_rows not in (None, 1):
         raise ValueError("ids is a set, which has no order to match the rows of X; pass a list.")

@@ -16,7 +16,9 @@ from gputree.schema import Schema
 from gputree.selfcheck.check import checked_backend
 from gputree.selfcheck.trials import Trial
 from gputree.training import inputs
+from gputree.training.progress import FollowTree
 from gputree.tree import Tree
+from gputree.type_names import HeldColumn, HeldTable
 
 
 class TrainingData(NamedTuple):
@@ -24,9 +26,9 @@ class TrainingData(NamedTuple):
 
     backend: str
     schema: Schema
-    table: Any
-    targets: Any
-    weights: Any | None
+    table: HeldTable
+    targets: HeldColumn
+    weights: HeldColumn | None
     classes_per_output: tuple[int, ...]
     source: Any  # X as it was given
     sample_weight: Any = None  # likewise
@@ -52,11 +54,15 @@ class TrainingData(NamedTuple):
         return switch.create_backend(self.backend, n_jobs).encode(problem)
 
     def trainer(
-        self, problem: Problem, encoded: Any, follow_tree: Any, make_policy: MakePolicy = CartPolicy
+        self,
+        problem: Problem,
+        encoded: Encoded,
+        follow_tree: FollowTree,
+        make_policy: MakePolicy = CartPolicy,
     ) -> Trainer:
         return Trainer(problem, encoded, self.to_host, follow_tree, make_policy)
 
-    def to_host(self, column: Any) -> np.ndarray:
+    def to_host(self, column: HeldColumn) -> np.ndarray:
         """The targets or the weights."""
         return inputs.on_host(column)
 

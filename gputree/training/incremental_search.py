@@ -29,6 +29,7 @@ from gputree.training.run_policy import RunSettings
 from gputree.tree import Tree
 from gputree.tree.chance import row_weight
 from gputree.tree.targets import ClassWeights
+from gputree.type_names import FittedAttributes
 
 __getattr__ = renamed_in(__name__)
 
@@ -70,7 +71,7 @@ class IncrementalState:
 
 def regrow(
     model: IncrementalSettings, state: IncrementalState, before: IncrementalState | None
-) -> dict[str, Any]:
+) -> FittedAttributes:
     """Grow the tree of these rows, and return the estimator's fitted attributes.
 
     Pass `before` only if its rows lie in the same slots; its search is then reused.
@@ -128,7 +129,9 @@ def _problem_of(model: IncrementalSettings, rows: KeptRows) -> Problem:
     return Problem(table, targets, weights if is_weighted else None, criterion, limits, features)
 
 
-def _published(model: IncrementalSettings, state: IncrementalState, whole: Tree) -> dict[str, Any]:
+def _published(
+    model: IncrementalSettings, state: IncrementalState, whole: Tree
+) -> FittedAttributes:
     """Prune the tree, and give it the categories and classes that the user should see."""
     rows = state.rows
     schema, tree = rows.schema.finish(prune(whole, model.ccp_alpha, model.pruning_risk))

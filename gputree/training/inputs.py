@@ -10,16 +10,24 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
 
-from gputree.arrays import DeviceArray, as_cells
+from gputree.arrays import Array, DeviceArray, as_cells
 from gputree.backends.switch import create_backend, cuda_backend, on_host
-from gputree.cells import UnusableValueError, check_shape
+from gputree.cells import HostTable, UnusableValueError, check_shape
 from gputree.distributed import is_dask
 from gputree.engine.problem import MAX_CLASSES, label_type, too_many_classes
 from gputree.engine.protocols.backend import Backend, Column
 from gputree.ranges import offsets
-from gputree.schema import Schema, is_on_device
+from gputree.schema import Schema, TableLike, is_on_device
 from gputree.schema.sources import holds_text
 from gputree.threads import threads
+from gputree.type_names import (
+    CategoricalFeatures,
+    ClassWeightLike,
+    ColumnLike,
+    HeldColumn,
+    HeldTable,
+    Predictions,
+)
 
 # Beyond these, a variance or a total weight would overflow float64.
 MAX_TARGET = 1e150
@@ -30,10 +38,10 @@ _TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 class Labels(NamedTuple):
     classes: list[np.ndarray]  # per output
-    numbers: Any  # (rows, outputs), running on through the outputs
+    numbers: HeldColumn  # (rows, outputs), running on through the outputs
 
 
-def placed_like(array: np.ndarray, other: Any) -> Any:
+def placed_like(array: np.ndarray, other: object) -> Predictions:
     """On the device if the other is, unless it holds labels that cannot be there."""
     if not is_on_device(other) or array.dtype.kind not in "biuf":
         return array
@@ -45,14 +53,16 @@ def computed(column: Any) -> Any:
     return on_host(column.compute() if is_dask(column) else column)
 
 
-def logarithm(shares: Any) -> Any:
+def logarithm(shares: Predictions) -> Predictions:
     if is_dask(shares):
         return shares.map_blocks(logarithm, meta=np.empty((0, 0)))
     with np.errstate(divide="ignore"):
         return placed_like(np.log(on_host(shares)), shares)
 
 
-def learn_table(X: Any, categorical_features: Any, n_jobs: int | None = 1) -> tuple[Schema, Any]:
+def learn_table(
+    X: TableLike, categorical_features: CategoricalFeatures, n_jobs: int | None = 1
+) -> tuple[Schema, HeldTable]:
     marks_nothing = categorical_features is None or isinstance(categorical_features, str)
     if is_on_device(X) and marks_nothing:
         borrowed = _borrow_table(X)
@@ -62,12 +72,12 @@ def learn_table(X: Any, categorical_features: Any, n_jobs: int | None = 1) -> tu
 
 
 def encode_table(
-    X: Any,
+    X: TableLike,
     schema: Schema,
     owner: str,
     n_jobs: int | None = 1,
     is_read: Callable[[int], bool] | None = None,
-) -> Any:
+) -> HeldTable:
     open_pool = partial(threads, n_jobs or -1)
     if not is_on_device(X):
         return _checked(schema.encode(X, owner, open_pool, is_read))
@@ -78,20 +88,20 @@ def encode_table(
     return table
 
 
-def _borrow_table(X: Any) -> DeviceArray:
+def _borrow_table(X: TableLike) -> DeviceArray:
     table = as_cells(cuda_backend().borrow(X))
     check_shape(table.shape)
     return table
 
 
-def _checked(table: Any) -> Any:
+def _checked(table: HostTable) -> HostTable:
     """Backends check dense cells as they read them, but may never read a sparse one."""
     if not isinstance(table, np.ndarray) and (is_infinite := np.isinf(table.data)).any():
         raise UnusableValueError(int(table.indices[is_infinite].min()), table.dtype)
     return table
 
 
-def read_labels(y: Any, n_rows: int) -> Labels:
+def read_labels(y: ColumnLike, n_rows: int) -> Labels:
     reader, outputs = _outputs(y, "y", n_rows)
     if isinstance(outputs, DeviceArray):
         classes, numbers = _read_classes(reader, outputs)
@@ -105,7 +115,7 @@ def read_labels(y: Any, n_rows: int) -> Labels:
     return Labels([classes for classes, _ in found], numbers)
 
 
-def _read_classes(reader: Backend, column: Any) -> tuple[np.ndarray, Any]:
+def _read_classes(reader: Backend, column: Array) -> tuple[np.ndarray, HeldColumn]:
     try:
         classes, numbers = reader.read_classes(column)
     except TypeError as error:
@@ -128,14 +138,14 @@ def _read_classes(reader: Backend, column: Any) -> tuple[np.ndarray, Any]:
     return classes, numbers
 
 
-def _is_missing(label: Any) -> bool:
+def _is_missing(label: object) -> bool:
     try:
         return label is None or bool(label != label)
     except TypeError:  # pandas.NA is neither equal nor unequal to itself
         return True
 
 
-def matches_labels(y: Any, predicted: np.ndarray) -> np.ndarray:
+def matches_labels(y: ColumnLike, predicted: np.ndarray) -> np.ndarray:
     """Which rows are right. scikit-learn's metrics refuse many labels that `fit` accepts."""
     reader, actual = _outputs(y, "y", len(predicted))
     assert isinstance(actual, np.ndarray)
@@ -153,7 +163,7 @@ def matches_labels(y: Any, predicted: np.ndarray) -> np.ndarray:
     return (actual == predicted).all(axis=1)
 
 
-def read_targets(y: Any, n_rows: int, criterion: str) -> Any:
+def read_targets(y: ColumnLike, n_rows: int, criterion: str) -> HeldColumn:
     targets = _numbers(*_outputs(y, "y", n_rows), "y", MAX_TARGET)
     if criterion == "poisson" and targets.lowest < 0:
         raise ValueError("Some value(s) of y are negative, which Poisson regression cannot fit.")
@@ -162,7 +172,9 @@ def read_targets(y: Any, n_rows: int, criterion: str) -> Any:
     return targets.values
 
 
-def read_weights(sample_weight: Any, n_rows: int, may_all_be_zero: bool = False) -> Any | None:
+def read_weights(
+    sample_weight: ColumnLike, n_rows: int, may_all_be_zero: bool = False
+) -> HeldColumn | None:
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -177,13 +189,17 @@ def read_weights(sample_weight: Any, n_rows: int, may_all_be_zero: bool = False)
     return None if weights.lowest == weights.highest == 1 else weights.values
 
 
-def with_class_weights(weights: Any | None, class_weight: Any, labels: Labels) -> Any | None:
+def with_class_weights(
+    weights: HeldColumn | None, class_weight: ClassWeightLike, labels: Labels
+) -> HeldColumn | None:
     numbers = on_host(labels.numbers)
     factors = class_factors(class_weight, labels.classes, np.bincount(numbers.ravel()))
     return read_class_weighted(times_class_factors(factors, weights, numbers), len(numbers))
 
 
-def class_factors(class_weight: Any, classes: list[np.ndarray], counts: np.ndarray) -> np.ndarray:
+def class_factors(
+    class_weight: ClassWeightLike, classes: list[np.ndarray], counts: np.ndarray
+) -> np.ndarray:
     """The weight of each class of every output, given its number of rows."""
     factors, per_output = [], _per_output(class_weight, len(classes))
     each_counts = np.split(counts, np.cumsum(list(map(len, classes)))[:-1])
@@ -198,7 +214,7 @@ def class_factors(class_weight: Any, classes: list[np.ndarray], counts: np.ndarr
 
 
 def times_class_factors(
-    factors: np.ndarray, weights: Any | None, numbers: np.ndarray
+    factors: np.ndarray, weights: HeldColumn | None, numbers: np.ndarray
 ) -> np.ndarray:
     by_row = np.ones(len(numbers))
     for column in numbers.T:
@@ -206,13 +222,13 @@ def times_class_factors(
     return by_row if weights is None else by_row * on_host(weights).ravel()
 
 
-def read_class_weighted(by_row: np.ndarray, n_rows: int) -> Any | None:
+def read_class_weighted(by_row: np.ndarray, n_rows: int) -> HeldColumn | None:
     if not by_row.any():
         raise ValueError("class_weight leaves every row with zero weight; one must be non-zero.")
     return read_weights(by_row, n_rows)
 
 
-def with_classes_of_equal_weight(weights: Any | None, labels: Labels) -> Any | None:
+def with_classes_of_equal_weight(weights: HeldColumn | None, labels: Labels) -> HeldColumn | None:
     """Unlike a tree's "balanced", a forest's evens out the weights rather than the counts."""
     numbers = on_host(labels.numbers)
     given = np.ones(len(numbers)) if weights is None else on_host(weights).ravel()
@@ -224,7 +240,7 @@ def with_classes_of_equal_weight(weights: Any | None, labels: Labels) -> Any | N
     return read_weights(by_row, len(numbers))
 
 
-def _per_output(class_weight: Any, n_outputs: int) -> list[Any]:
+def _per_output(class_weight: ClassWeightLike, n_outputs: int) -> list[Any]:
     if isinstance(class_weight, str):
         return [class_weight] * n_outputs
     entries = class_weight if isinstance(class_weight, list) else [class_weight]
@@ -255,14 +271,14 @@ def _weights_of_classes(given: dict[Any, Any], classes: np.ndarray) -> np.ndarra
     return checked.values.ravel()
 
 
-def _holds_times(column: Any) -> bool:
+def _holds_times(column: np.ndarray) -> bool:
     if column.dtype.kind == "O":
         return any(issubclass(each, _TIME_TYPES) for each in set(map(type, column.flat)))
     return column.dtype.kind in "mM"
 
 
 def _numbers(
-    reader: Backend, column: Any, name: str, limit: float, for_nan: str = "drop those rows"
+    reader: Backend, column: Array, name: str, limit: float, for_nan: str = "drop those rows"
 ) -> Column:
     if isinstance(column, np.ndarray) and _holds_times(column):
         raise ValueError(
@@ -280,7 +296,7 @@ def _numbers(
     return numbers
 
 
-def _outputs(data: Any, name: str, n_rows: int) -> tuple[Backend, np.ndarray | DeviceArray]:
+def _outputs(data: ColumnLike, name: str, n_rows: int) -> tuple[Backend, Array]:
     """A (rows, outputs) host array or one device column, and the backend that can read it."""
     if data is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -301,7 +317,7 @@ def _outputs(data: Any, name: str, n_rows: int) -> tuple[Backend, np.ndarray | D
     return create_backend("numpy", 1), on_host(array).reshape(n_rows, -1)
 
 
-def as_array(data: Any) -> np.ndarray:
+def as_array(data: ColumnLike) -> np.ndarray:
     """Labels, targets or weights."""
     if isinstance(data, list | tuple) and holds_text(data):
         # NumPy would turn a 1 or a NaN among strings into the label "1" or "nan".

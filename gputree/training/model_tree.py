@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from gputree.training.linear_terms import regression_setup, row_order
 from gputree.training.parameters import level_weight, size_limits
 from gputree.training.run_policy import run_policy, unbinned_problem
 from gputree.tree.linear import LinearTree
+from gputree.type_names import FittedAttributes
 
 NEGLIGIBLE = 3e-4  # of the range of most targets: an error below this is as good as none
 MAX_SLOPE = 1e300
@@ -48,7 +49,7 @@ class ModelTreeSettings(NamedTuple):
 
 
 def fit_model_tree(
-    settings: ModelTreeSettings, fitted: dict[str, Any], data: TrainingData
+    settings: ModelTreeSettings, fitted: FittedAttributes, data: TrainingData
 ) -> LinearTree:
     """Learn the categories' effects, and then a tree for what they leave unexplained.
 
@@ -90,7 +91,7 @@ def _pilot(
 
 def _fit_with_effects(
     settings: ModelTreeSettings,
-    fitted: dict[str, Any],
+    fitted: FittedAttributes,
     data: TrainingData,
     rows: CountedRows,
     effects: list[ColumnEffects],
@@ -115,7 +116,7 @@ def _fit_with_effects(
 
 def _grow(
     settings: ModelTreeSettings,
-    fitted: dict[str, Any],
+    fitted: FittedAttributes,
     data: TrainingData,
     rows: CountedRows,
     effects: list[ColumnEffects],

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
@@ -16,6 +17,7 @@ from gputree.engine.problem import Criterion, Features, Limits, Problem
 from gputree.schema import Schema
 from gputree.training.data import TrainingData
 from gputree.tree.chance import row_weight
+from gputree.type_names import RandomStateLike
 
 CONSTRAINTS: dict[str, list[Any]] = {
     "splitter": [StrOptions({"best", "random"})],
@@ -56,13 +58,34 @@ CONSTRAINTS: dict[str, list[Any]] = {
 N_BINS = [Interval(Integral, 2, 4096, closed="both")]
 
 
+class CategorySettings(Protocol):
+    @property
+    def category_penalty(self) -> float: ...
+
+
+class CartSettings(CategorySettings, Protocol):
+    """The parameters of a CART estimator that define its `Problem`."""
+
+    criterion: str
+    splitter: str
+    max_depth: int | None
+    min_samples_split: float
+    min_samples_leaf: float
+    min_weight_fraction_leaf: float
+    max_features: float | str | None
+    random_state: RandomStateLike
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    monotonic_cst: ArrayLike | None
+
+
 def common_constraints(*others: str) -> dict[str, list[Any]]:
     """For the parameters that every estimator has, and these others of CART's."""
     names = ("categorical_features", "backend", "n_jobs", "verbose", *others)
     return {name: CONSTRAINTS[name] for name in names}
 
 
-def cart_problem(model: Any, data: TrainingData) -> Problem:
+def cart_problem(model: CartSettings, data: TrainingData) -> Problem:
     name = model.criterion.replace("log_loss", "entropy")
     criterion = Criterion(name, data.classes_per_output, data.weights is not None)
     limits = limits_of(model, data.table.shape[0], criterion)
@@ -82,7 +105,7 @@ def size_limits(max_depth: int | None, min_split: float, min_leaf: float, n_rows
     )
 
 
-def limits_of(model: Any, n_rows: int, criterion: Criterion) -> Limits:
+def limits_of(model: CartSettings, n_rows: int, criterion: Criterion) -> Limits:
     return replace(
         size_limits(model.max_depth, model.min_samples_split, model.min_samples_leaf, n_rows),
         min_gain=model.min_impurity_decrease / criterion.gain_unit,
@@ -91,7 +114,7 @@ def limits_of(model: Any, n_rows: int, criterion: Criterion) -> Limits:
     )
 
 
-def count_features(max_features: Any, n_features: int) -> int:
+def count_features(max_features: float | str | None, n_features: int) -> int:
     if max_features is None or isinstance(max_features, Integral):
         return int(max_features or n_features)
     if isinstance(max_features, str):
@@ -99,7 +122,7 @@ def count_features(max_features: Any, n_features: int) -> int:
     return max(int(max_features * n_features), 1)
 
 
-def path_seeds(random_states: Iterable[Any]) -> np.ndarray:
+def path_seeds(random_states: Iterable[RandomStateLike]) -> np.ndarray:
     """What the random draws of a tree with each `random_state` start from."""
     reused, seeds = np.random.RandomState(), []  # making one takes far longer than seeding it
     for state in random_states:
@@ -110,7 +133,7 @@ def path_seeds(random_states: Iterable[Any]) -> np.ndarray:
     return np.array(seeds, np.uint64)
 
 
-def features_of(model: Any, data: TrainingData, criterion: Criterion) -> Features:
+def features_of(model: CartSettings, data: TrainingData, criterion: Criterion) -> Features:
     schema = data.schema
     n_drawn = min(count_features(model.max_features, schema.n_features), schema.n_features)
     random_cuts, seed = model.splitter == "random", 0
@@ -122,7 +145,7 @@ def features_of(model: Any, data: TrainingData, criterion: Criterion) -> Feature
     return Features(schema.n_levels, directions, n_drawn, random_cuts, seed, charge)
 
 
-def level_weight(model: Any, data: TrainingData) -> float:
+def level_weight(model: CategorySettings, data: TrainingData) -> float:
     """What `category_penalty` charges for each level of a set, in the units of the weights."""
     if not (model.category_penalty and data.schema.n_levels.any()):
         return 0.0
@@ -131,7 +154,9 @@ def level_weight(model: Any, data: TrainingData) -> float:
     return float(model.category_penalty * row_weight(weights, are_given))
 
 
-def _directions(monotonic_cst: Any, schema: Schema, criterion: Criterion) -> np.ndarray:
+def _directions(
+    monotonic_cst: ArrayLike | None, schema: Schema, criterion: Criterion
+) -> np.ndarray:
     if monotonic_cst is None:
         return np.zeros(schema.n_features, np.int8)
     if isinstance(monotonic_cst, Mapping):

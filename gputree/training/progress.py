@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from gputree.engine.grower import OnLevel
 from gputree.engine.protocols.core import Level
 
+type FollowTree = Callable[[], OnLevel]  # gives one more tree its callback for progress
+
 
 @contextmanager
-def progress_bar(show: bool, n_trees: int, max_depth: int) -> Iterator[Callable[[], OnLevel]]:
+def progress_bar(show: bool, n_trees: int, max_depth: int) -> Iterator[FollowTree]:
     """Yields a function that starts following one more tree."""
     if not show:
         yield lambda: lambda level: None

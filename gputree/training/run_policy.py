@@ -1,7 +1,7 @@
 """Growing one tree with a policy that chooses every split on the host."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from gputree.selfcheck.check import checked_backend
 from gputree.selfcheck.trials import Trial
 from gputree.training.data import TrainingData
 from gputree.training.progress import progress_bar
+from gputree.type_names import FittedAttributes
 
 
 class RunSettings(Protocol):
@@ -30,7 +31,7 @@ class RunSettings(Protocol):
 
 def run_policy[AnyPolicy: Policy](
     model: RunSettings,
-    fitted: dict[str, Any],
+    fitted: FittedAttributes,
     problem: Problem,
     make_policy: Callable[[FullWorkspace, Problem], AnyPolicy],
     trial: Trial,

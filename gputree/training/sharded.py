@@ -6,14 +6,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from gputree.algorithms.cart.policy import CartPolicy
+from gputree.arrays import Array
 from gputree.backends import switch
 from gputree.distributed.cluster import current_client  # first, for its message without Dask
 from gputree.engine.problem import MAX_CLASSES, Problem, label_type, too_many_classes
+from gputree.engine.protocols.backend import Encoded
 from gputree.engine.trainer import MakePolicy, Trainer
+from gputree.training.progress import FollowTree
+from gputree.type_names import CategoricalFeatures, ColumnLike, DaskCollection, FittedAttributes
 
 # isort: split
 from gputree.distributed import weights as weighing
@@ -58,11 +63,15 @@ class ShardedData(TrainingData):
         return nullcontext(ShardedEncoded(problem))
 
     def trainer(
-        self, problem: Problem, encoded: Any, follow_tree: Any, make_policy: MakePolicy = CartPolicy
+        self,
+        problem: Problem,
+        encoded: Encoded,
+        follow_tree: FollowTree,
+        make_policy: MakePolicy = CartPolicy,
     ) -> Trainer:
         return super().trainer(problem, encoded, follow_tree, ShardedPolicy)
 
-    def to_host(self, column: Any) -> np.ndarray:
+    def to_host(self, column: str) -> np.ndarray:
         return self.table.column(column)
 
     def finish(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
@@ -85,7 +94,11 @@ class _WorkerData(TrainingData):
     """The whole table on one worker. `source` is its `WorkerState`."""
 
     def trainer(
-        self, problem: Problem, encoded: Any, follow_tree: Any, make_policy: MakePolicy = CartPolicy
+        self,
+        problem: Problem,
+        encoded: Encoded,
+        follow_tree: FollowTree,
+        make_policy: MakePolicy = CartPolicy,
     ) -> Trainer:
         return super().trainer(problem, encoded, lambda: self.source.check_wanted, make_policy)
 
@@ -122,7 +135,11 @@ def _grow_share(
 
 @contextmanager
 def read_shards(
-    model: Any, X: Any, y: Any, sample_weight: Any, fitted: dict[str, Any]
+    model: BaseEstimator,
+    X: DaskCollection,
+    y: ColumnLike,
+    sample_weight: ColumnLike,
+    fitted: FittedAttributes,
 ) -> Iterator[TrainingData]:
     """The workers hold the table until this context ends."""
     if model.criterion == "absolute_error":
@@ -154,7 +171,7 @@ def read_shards(
 
 
 def _read_piece(
-    categorical_features: Any, has_classes: bool, X: Any, y: Any, sample_weight: Any
+    categorical_features: CategoricalFeatures, has_classes: bool, X: Any, y: Any, sample_weight: Any
 ) -> Piece | None:
     if issparse(X):
         raise TypeError("The partitions of X are sparse, but training on Dask needs dense ones.")
@@ -191,20 +208,20 @@ def _unite_classes(table: ShardedTable) -> tuple[list[np.ndarray], list[list[np.
     return classes, [[next(numbers) for _ in survey.classes] for survey in table.surveys]
 
 
-def _extremes(table: ShardedTable, find: Callable[..., Any]) -> tuple[np.ndarray, int]:
+def _extremes(table: ShardedTable, find: Callable[..., ArrayLike]) -> tuple[np.ndarray, int]:
     """A short column that passes just the checks which the whole one would, and its length."""
     column = np.ravel(table.ask(find))
     return column, len(column)
 
 
-def _are_weighted(table: ShardedTable, read: Callable[[np.ndarray, int], Any]) -> bool:
+def _are_weighted(table: ShardedTable, read: Callable[[np.ndarray, int], Array | None]) -> bool:
     are_weighted = read(*_extremes(table, weighing.weight_range)) is not None
     table.ask(weighing.settle_weights, are_weighted)
     return are_weighted
 
 
 def _weigh_classes(
-    model: Any, table: ShardedTable, classes: list[np.ndarray], are_weighted: bool
+    model: BaseEstimator, table: ShardedTable, classes: list[np.ndarray], are_weighted: bool
 ) -> bool:
     if model._evens_out_weights():  # from sums of floats, which must be taken in the rows' order
         labels = inputs.Labels(classes, table.column("targets"))

@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from gputree.algorithms.cart.held_out import HeldOut, ScaledRows, has_classes
 from gputree.algorithms.cart.pruning import PruningSteps, prune, pruning_steps, step_at
 from gputree.tree import Tree
+from gputree.type_names import FoldsLike, RandomStateLike
 
 # How many standard errors above the best each rule lets the chosen tree's error lie.
 RULES = {"cv": 0.0, "1se": 1.0}
@@ -32,11 +33,17 @@ class FoldTrainer(Grower, Protocol):
 
     def host_weights(self) -> np.ndarray | None: ...
 
-    def map(self, function: Callable[[Any, Any], Any], items: Sequence[Any]) -> list[Any]: ...
+    def map[Item](
+        self, work: Callable[[Grower, Item], Any], items: Sequence[Item]
+    ) -> list[Any]: ...
 
 
 def grow_pruned(
-    trainer: FoldTrainer, ccp_alpha: float | str, risk: str, cv: Any, random_state: Any
+    trainer: FoldTrainer,
+    ccp_alpha: float | str,
+    risk: str,
+    cv: FoldsLike,
+    random_state: RandomStateLike,
 ) -> tuple[Tree, float, dict[str, np.ndarray] | None]:
     """The pruned tree, its alpha, and the table that the alpha was picked from, if it was."""
     if not isinstance(ccp_alpha, str):
@@ -89,21 +96,23 @@ class _ScoredFold(NamedTuple):
     loss_sums: np.ndarray
 
 
-def _count_to_deal(cv: Any) -> int | None:
+def _count_to_deal(cv: FoldsLike) -> int | None:
     """None if `cv` brings its own folds."""
     if cv is None:
         return DEFAULT_FOLDS
     return int(cv) if isinstance(cv, Integral) else None
 
 
-def expected_folds(cv: Any) -> int:
+def expected_folds(cv: FoldsLike) -> int:
     """For showing progress. 0 where counting would use the folds up."""
     if (count := _count_to_deal(cv)) is not None:
         return count
     return len(cv) if isinstance(cv, Sized) else getattr(cv, "n_splits", 0)
 
 
-def _make_folds(cv: Any, targets: np.ndarray, exists: np.ndarray, random_state: Any) -> list[_Fold]:
+def _make_folds(
+    cv: FoldsLike, targets: np.ndarray, exists: np.ndarray, random_state: RandomStateLike
+) -> list[_Fold]:
     if (count := _count_to_deal(cv)) is not None:
         return _dealt_folds(count, targets, exists, random_state)
     folds = [
@@ -120,7 +129,7 @@ def _make_folds(cv: Any, targets: np.ndarray, exists: np.ndarray, random_state: 
 
 
 def _dealt_folds(
-    n_folds: int, targets: np.ndarray, exists: np.ndarray, random_state: Any
+    n_folds: int, targets: np.ndarray, exists: np.ndarray, random_state: RandomStateLike
 ) -> list[_Fold]:
     """Deals the shuffled rows out like cards, class after class, so no class is too rare."""
     if n_folds < 2:
@@ -141,7 +150,7 @@ def _dealt_folds(
     return folds
 
 
-def _given_folds(cv: Any, targets: np.ndarray, exists: np.ndarray) -> Iterator[_Fold]:
+def _given_folds(cv: FoldsLike, targets: np.ndarray, exists: np.ndarray) -> Iterator[_Fold]:
     def mask(rows: Any) -> np.ndarray:
         chosen = np.zeros_like(exists)
         try:

@@ -30,7 +30,7 @@ LAYERS = [
         "warning",
     ],
 ]
-CONCRETE_BACKENDS = [["backends", name] for name in ("numpy", "cuda")]
+CONCRETE_BACKENDS = [["backends", name] for name in ("numpy", "numba", "cuda")]
 HEIGHT = {name: -at for at, layer in enumerate(LAYERS) for name in layer}
 
 
@@ -68,7 +68,8 @@ def test_only_the_top_of_backends_names_a_backend():
     for path in PACKAGE.rglob("*.py"):
         own = list(path.relative_to(PACKAGE).parts[:2])
         named = [parts[:2] for parts in imported(path) if parts[:2] in CONCRETE_BACKENDS]
-        assert path.parent == PACKAGE / "backends" or all(each == own for each in named), path
+        allowed = [own, ["backends", "numpy"]] if own == ["backends", "numba"] else [own]
+        assert path.parent == PACKAGE / "backends" or all(each in allowed for each in named), path
 
 
 def test_no_modules_import_each_other_in_a_cycle():

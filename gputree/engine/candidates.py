@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from gputree.engine.formulas import less_charge
 from gputree.tree import CategoryRoutes
 
 
@@ -42,11 +43,6 @@ class Candidates(NamedTuple):
         winner = np.full(n_nodes, -1)
         winner[node] = index
         return winner.compress(winner >= 0)
-
-
-def less_charge(score: np.ndarray, charge: np.ndarray | float) -> np.ndarray:
-    """A split that does not cover its charge is still a split, with a score of 0."""
-    return np.where(score < 0, score, np.maximum(score - charge, 0))
 
 
 class Proposals(NamedTuple):

@@ -8,35 +8,48 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.engine.elementwise import Numbers, unsigned
 from gputree.engine.problem import Features
 from gputree.ranges import slices
 
 DRAWS_AT_ONCE = 1 << 15
 MAX_DRAWN_TOGETHER = 32
+SHUFFLE_ROUNDS, ROUND_KEY_STEP = 4, 16  # each round's key starts this many bits further on
 MIX_STEP = 0x9E3779B97F4A7C15
 MIX_FIRST_FACTOR, MIX_SECOND_FACTOR = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 # Added to a node's path, to give each use its own random numbers. 0 and 1 lead to its children.
 FOR_SHUFFLE, FOR_TURN, FOR_BOOTSTRAP = 2, 3, 4
 
 
-def mix(bits: np.ndarray) -> np.ndarray:
+def mix(bits: Numbers) -> Numbers:
     """The SplitMix64 step."""
-    bits = bits + np.uint64(MIX_STEP)
-    bits = (bits ^ bits >> 30) * np.uint64(MIX_FIRST_FACTOR)
-    bits = (bits ^ bits >> 27) * np.uint64(MIX_SECOND_FACTOR)
-    return bits ^ bits >> 31
+    mixed = unsigned(bits) + np.uint64(MIX_STEP)
+    mixed = (mixed ^ mixed >> 30) * np.uint64(MIX_FIRST_FACTOR)
+    mixed = (mixed ^ mixed >> 27) * np.uint64(MIX_SECOND_FACTOR)
+    return mixed ^ mixed >> 31
 
 
 def child_paths(path: np.ndarray) -> np.ndarray:
     return mix(path[:, None] + np.arange(2, dtype=np.uint64)).ravel()
 
 
-def random_bits(path: np.ndarray, subject: np.ndarray) -> np.ndarray:
-    return mix(mix(~path) + subject.astype(np.uint64))
+def random_bits(path: Numbers, subject: Numbers) -> Numbers:
+    return mix(mix(~path) + unsigned(subject))
 
 
-def uniform(bits: np.ndarray) -> np.ndarray:
+def uniform(bits: Numbers) -> Numbers:
     return (bits >> 11) * 2.0**-53
+
+
+def bootstrap_share(seed: Numbers, number: Numbers) -> Numbers:
+    """Where a tree's draw of this number falls among the rows, from 0 to 1."""
+    return uniform(random_bits(mix(seed + FOR_BOOTSTRAP), number))
+
+
+def shuffle_round(value: Numbers, key: Numbers, n_bits: int) -> Numbers:
+    """One of the SHUFFLE_ROUNDS steps that permute the numbers of this many bits."""
+    value = (value * (key | 1) + (key >> 8)) & (1 << n_bits) - 1
+    return value ^ value >> (n_bits + 1) // 2
 
 
 class Sampling(NamedTuple):
@@ -48,7 +61,7 @@ class Sampling(NamedTuple):
 
     def rows(self, seed: np.uint64, draws: slice = slice(None)) -> np.ndarray:
         number = np.arange(*draws.indices(self.n_draws), dtype=np.uint64)
-        share = uniform(random_bits(mix(np.array([seed]) + FOR_BOOTSTRAP), number))
+        share: np.ndarray = bootstrap_share(np.array([seed]), number)
         if self.chances is None:
             return (share * self.n_rows).astype(np.intp)
         return self.chances.searchsorted(share, "right")
@@ -67,21 +80,19 @@ def drawn_features(features: Features, path: np.ndarray, draw: range) -> np.ndar
         return np.arange(draw.start, draw.stop)[:, None].repeat(len(path), axis=1)
     # A keyed permutation of the next power of two, repeated until it lands on a feature.
     n_bits = (n_features - 1).bit_length()
-    word = np.min_scalar_type(2 * n_features)  # only the low bits of its products count
-    key = mix(path + FOR_SHUFFLE) >> np.arange(0, 64, 16, dtype=np.uint64)[:, None]
-    factors, shifts = (key | 1).astype(word), (key >> 8).astype(word)
+    word = np.min_scalar_type(512 * n_features)  # only the low bits of its products count
+    first_bits = ROUND_KEY_STEP * np.arange(SHUFFLE_ROUNDS, dtype=np.uint64)
+    keys = (mix(path + FOR_SHUFFLE) >> first_bits[:, None]).astype(word)
 
-    def permuted(value: np.ndarray, factors: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        for factor, shift in zip(factors, shifts, strict=True):
-            value = (value * factor + shift) & (1 << n_bits) - 1
-            value ^= value >> (n_bits + 1) // 2
+    def permuted(value: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        for key in keys:
+            value = shuffle_round(value, key, n_bits)
         return value
 
-    feature = permuted(np.arange(draw.start, draw.stop, dtype=word)[:, None], factors, shifts)
+    feature = permuted(np.arange(draw.start, draw.stop, dtype=word)[:, None], keys)
     pending = np.flatnonzero(feature >= n_features)
     while len(pending):
-        node = pending % len(path)
-        value = permuted(feature.take(pending), factors.take(node, 1), shifts.take(node, 1))
+        value = permuted(feature.take(pending), keys.take(pending % len(path), 1))
         feature.ravel()[pending] = value
         pending = pending.compress(value >= n_features)
     # The turn makes every feature exactly as likely in every place.

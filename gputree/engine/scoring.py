@@ -1,34 +1,18 @@
-"""Gains and scores from integer sums. kernels/common/gain.cuh does the same operations in order.
+"""Nodes, and the gains and scores of their cuts, as arrays. formulas.py has the arithmetic.
 
 A gain is a sum of terms: one per class or output, or a single one for two classes. Arrays of
 sums have the terms or channels on their first axis. docs/architecture.md explains the grid.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from gputree.engine import formulas
+from gputree.engine.elementwise import real
 from gputree.engine.problem import Criterion
-
-Logarithm = Callable[[np.ndarray], np.ndarray]
-
-SUM_BITS = 62
-REGRID_BITS = 8  # a child leaves its parent's grid once its own would be this much finer
-MAX_SHIFT = 1000  # keeps a grid's scale a finite float64
-SCORE_STEPS = 2.0**40  # a gain is scored in these parts of its node's weight x impurity
-MIN_RISK = 2.0**-60  # a floor on that weight x impurity, so that a pure node has a finite scale
-# A node's sum of squares keeps its fractions in a second integer, in these steps. Otherwise one
-# outlier would make the grid so coarse that the other rows' squares round to nothing.
-FRACTION_STEPS = 2.0**30
-MIN_RISK_SHARE = 2.0**-52  # of that sum of squares; a risk below this is lost in its rounding
-ROUNDING_SHARE = 1e-14  # more than float64 rounding can change one output's term, relatively
-CENTRE_BITS = 4  # a grid's centre is rounded to this many bits of the range of its targets
-NO_GAIN = -1.0
-SQRT_HALF, LN_2 = 0.7071067811865476, 0.6931471805599453
-LOG_SERIES_DEGREE = 21  # the last power in the series of `portable_log`
 
 
 class Grid(NamedTuple):
@@ -82,19 +66,6 @@ class NodeTable:
         return cls(criterion, 1, count, none, path, grid, none, none, none, none, none, none)
 
 
-def portable_log(x: np.ndarray) -> np.ndarray:
-    """A logarithm from + - * / alone, since libraries differ in the last bit."""
-    fraction, exponent = np.frexp(x)
-    is_low = fraction < SQRT_HALF
-    fraction = fraction + fraction * is_low
-    ratio = (fraction - 1) / (fraction + 1)
-    square = ratio * ratio
-    series = 1 / LOG_SERIES_DEGREE
-    for odd in range(LOG_SERIES_DEGREE - 2, 0, -2):
-        series = series * square + 1 / odd
-    return (exponent - is_low) * LN_2 + 2 * ratio * series
-
-
 def terms_of(criterion: Criterion, sums: np.ndarray) -> np.ndarray:
     return sums[1:2] if criterion.is_binary else sums[: criterion.n_classes or criterion.n_outputs]
 
@@ -121,16 +92,6 @@ def add_terms(terms: np.ndarray) -> np.ndarray:
 
 def add_in_order(terms: np.ndarray) -> np.ndarray:
     return terms[0] if len(terms) == 1 else np.add.accumulate(terms)[-1]
-
-
-def real(sums: np.ndarray) -> np.ndarray:
-    return sums.astype(np.float64)
-
-
-def _divergence(
-    part: np.ndarray, total: np.ndarray, side: np.ndarray, weight: np.ndarray, log: Logarithm
-) -> np.ndarray:
-    return part * log(np.maximum(part * weight, 1) / np.maximum(side * total, 1))
 
 
 class Scorer:
@@ -164,8 +125,8 @@ class Scorer:
     @property
     def slack(self) -> np.ndarray:
         """A gain this far below another cannot reach its score, whatever the rounding."""
-        rounding = ROUNDING_SHARE * self.criterion.n_outputs * self.weight
-        return 2 / self.table.score_scale.take(self.nodes) + rounding
+        scale = self.table.score_scale.take(self.nodes)
+        return formulas.gain_slack(scale, self.weight, self.criterion.n_outputs)
 
     def sides(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The terms, weight and rows in sums of every channel."""
@@ -176,27 +137,19 @@ class Scorer:
         return terms_of(criterion, sums), weight_of(criterion, sums, shift), rows
 
     def terms(
-        self, left: np.ndarray, left_weight: np.ndarray, log: Logarithm = np.log
+        self, left: np.ndarray, left_weight: np.ndarray, is_exact: bool = False
     ) -> tuple[np.ndarray, np.ndarray | float]:
         """The terms of a gain, and the divisor they share. An empty side gives 0."""
         total, weight = self.total, self.weight
-        left_side, right_side, whole = real(left_weight), real(weight - left_weight), real(weight)
-
-        def information(left: np.ndarray, total: np.ndarray) -> np.ndarray:
-            return _divergence(real(left), real(total), left_side, whole, log) + _divergence(
-                real(total - left), real(total), right_side, whole, log
-            )
-
         divisor: np.ndarray | float = 1.0
         if self.criterion.is_logarithmic:
-            terms = information(left, total)
+            terms = formulas.information_term(left, total, left_weight, weight, is_exact)
             if self.criterion.is_binary:
-                terms += information(left_weight - left, weight - total)
+                other = left_weight - left, weight - total
+                terms += formulas.information_term(*other, left_weight, weight, is_exact)
         else:
-            terms = real(left) * right_side
-            terms -= real(total - left) * left_side
-            terms *= terms
-            divisor = np.maximum(left_side * right_side * whole, 1)
+            terms = formulas.squared_term(left, total, left_weight, weight)
+            divisor = formulas.squared_divisor(left_weight, weight)
         if self.factors is not None:
             terms *= self.factors
         return terms, divisor
@@ -211,11 +164,11 @@ class Scorer:
         )
 
     def score_of(self, gain: np.ndarray) -> np.ndarray:
-        return np.rint(np.maximum(gain, 0) * self.table.score_scale.take(self.nodes))
+        return formulas.score_of(gain, self.table.score_scale.take(self.nodes))
 
     def score(self, left: np.ndarray, left_weight: np.ndarray) -> np.ndarray:
         """The whole number that ranks a split; bit for bit the same on every backend."""
-        terms, divisor = self.terms(left, left_weight, portable_log)
+        terms, divisor = self.terms(left, left_weight, is_exact=True)
         return self.score_of(add_in_order(terms) / divisor)
 
     def admits_rows(self, left_rows: np.ndarray) -> np.ndarray:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.engine.candidates import Candidates, Proposals, less_charge
+from gputree.engine.candidates import Candidates, Proposals
 from gputree.engine.draws import random_bits, uniform
+from gputree.engine.elementwise import real
+from gputree.engine.formulas import SCORE_STEPS, less_charge
 from gputree.engine.problem import MAX_EXHAUSTIVE_LEVELS, MAX_ORDERINGS, Features
 from gputree.engine.protocols.core import Groups
-from gputree.engine.scoring import SCORE_STEPS, NodeTable, Scorer, real, rows_of
+from gputree.engine.scoring import NodeTable, Scorer, rows_of
 from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import first_maxima, offsets, places, running_sums, slices
 from gputree.tree import CategoryRoutes

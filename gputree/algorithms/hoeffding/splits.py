@@ -9,10 +9,12 @@ import numpy as np
 from gputree.algorithms.cart.categories import propose_subsets
 from gputree.algorithms.hoeffding.edges import central_edge
 from gputree.algorithms.hoeffding.histograms import Histograms
+from gputree.engine.elementwise import real
+from gputree.engine.formulas import NO_GAIN, SCORE_STEPS
 from gputree.engine.problem import Criterion, Features
 from gputree.engine.protocols.core import Groups
 from gputree.engine.protocols.hoeffding import LEAF_BINS, first_level_places
-from gputree.engine.scoring import NO_GAIN, SCORE_STEPS, Grid, NodeTable, Scorer, real
+from gputree.engine.scoring import Grid, NodeTable, Scorer
 from gputree.ranges import places
 from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
 

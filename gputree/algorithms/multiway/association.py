@@ -8,7 +8,8 @@ from scipy import special
 
 from gputree.algorithms.multiway.significance import chi_square_log_p, f_log_p
 from gputree.algorithms.multiway.tables import Tables
-from gputree.engine.scoring import NodeTable, add_in_order, real, weight_of
+from gputree.engine.elementwise import real
+from gputree.engine.scoring import NodeTable, add_in_order, weight_of
 
 MAX_LOOPED_TERMS = 32  # up to here, a call for each term beats a running sum
 

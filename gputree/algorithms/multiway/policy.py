@@ -7,11 +7,12 @@ import numpy as np
 
 from gputree.algorithms.multiway.nodes import Nodes
 from gputree.algorithms.multiway.tables import Splits, table_sizes
+from gputree.engine.elementwise import real
 from gputree.engine.grower import NextLevel
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import Level
 from gputree.engine.protocols.multiway import ChildPlan, MultiwayWorkspace
-from gputree.engine.scoring import NodeTable, real
+from gputree.engine.scoring import NodeTable
 from gputree.ranges import group_ranges, offsets
 from gputree.tree import LEAF, NO_CHILD, CategoryRoutes
 

@@ -5,9 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from gputree.engine.elementwise import real
 from gputree.engine.protocols.core import Level
 from gputree.engine.protocols.multiway import MultiwayWorkspace
-from gputree.engine.scoring import NodeTable, real, rows_of, weight_of
+from gputree.engine.scoring import NodeTable, rows_of, weight_of
 from gputree.ranges import offsets, places
 from gputree.tree import NO_CHILD, CategoryRoutes
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from gputree import tree
 from gputree.cells import float_type
-from gputree.engine import draws, problem, scoring
+from gputree.engine import draws, formulas, problem
 from gputree.engine.protocols import core, hoeffding, linear, multiway
 from gputree.tree import chance
 
@@ -47,18 +47,18 @@ _CONSTANTS = {
     "UNORDERED": problem.UNORDERED,
     "SECOND_HISTOGRAM_FACTOR": core.SECOND_HISTOGRAM_FACTOR,
     "LEAF_BINS": hoeffding.LEAF_BINS,
-    "SUM_BITS": scoring.SUM_BITS,
-    "REGRID_BITS": scoring.REGRID_BITS,
-    "MAX_SHIFT": scoring.MAX_SHIFT,
-    "SCORE_STEPS": scoring.SCORE_STEPS,
-    "MIN_RISK": scoring.MIN_RISK,
-    "FRACTION_STEPS": scoring.FRACTION_STEPS,
-    "MIN_RISK_SHARE": scoring.MIN_RISK_SHARE,
-    "ROUNDING_SHARE": scoring.ROUNDING_SHARE,
-    "CENTRE_BITS": scoring.CENTRE_BITS,
-    "SQRT_HALF": scoring.SQRT_HALF,
-    "LN_2": scoring.LN_2,
-    "LOG_SERIES_DEGREE": scoring.LOG_SERIES_DEGREE,
+    "SUM_BITS": formulas.SUM_BITS,
+    "REGRID_BITS": formulas.REGRID_BITS,
+    "MAX_SHIFT": formulas.MAX_SHIFT,
+    "SCORE_STEPS": formulas.SCORE_STEPS,
+    "MIN_RISK": formulas.MIN_RISK,
+    "FRACTION_STEPS": formulas.FRACTION_STEPS,
+    "MIN_RISK_SHARE": formulas.MIN_RISK_SHARE,
+    "ROUNDING_SHARE": formulas.ROUNDING_SHARE,
+    "CENTRE_BITS": formulas.CENTRE_BITS,
+    "SQRT_HALF": formulas.SQRT_HALF,
+    "LN_2": formulas.LN_2,
+    "LOG_SERIES_DEGREE": formulas.LOG_SERIES_DEGREE,
     "MIX_STEP": draws.MIX_STEP,
     "MIX_FIRST_FACTOR": draws.MIX_FIRST_FACTOR,
     "MIX_SECOND_FACTOR": draws.MIX_SECOND_FACTOR,

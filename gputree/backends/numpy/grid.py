@@ -7,17 +7,10 @@ from typing import Any
 import numpy as np
 
 from gputree.backends.numpy.state import Training
+from gputree.engine.elementwise import real
+from gputree.engine.formulas import CENTRE_BITS, MAX_SHIFT, REGRID_BITS, SUM_BITS, portable_log
 from gputree.engine.problem import Criterion
-from gputree.engine.scoring import (
-    CENTRE_BITS,
-    MAX_SHIFT,
-    REGRID_BITS,
-    SUM_BITS,
-    Grid,
-    add_in_order,
-    portable_log,
-    real,
-)
+from gputree.engine.scoring import Grid, add_in_order
 from gputree.ranges import gather, spread
 
 

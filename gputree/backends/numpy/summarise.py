@@ -7,10 +7,12 @@ import numpy as np
 from gputree.backends.numpy.grid import choose_grid, row_values, row_weights
 from gputree.backends.numpy.pieces import Piece, cut_ranges
 from gputree.backends.numpy.state import Level, Training
-from gputree.engine import scoring
+from gputree.engine import formulas, scoring
+from gputree.engine.elementwise import real
+from gputree.engine.formulas import portable_log
 from gputree.engine.problem import Criterion
 from gputree.engine.protocols.core import LARGE_NODE, Roots
-from gputree.engine.scoring import Grid, NodeTable, add_in_order, portable_log, real
+from gputree.engine.scoring import Grid, NodeTable, add_in_order
 from gputree.ranges import offsets, spread
 from gputree.tree import LEAF
 
@@ -156,13 +158,13 @@ def summarise(
         score_scale=score_scale(risk),
         statistics=statistics,
         feature=np.full(len(count), LEAF, np.int32),
-        gain=np.full(len(count), scoring.NO_GAIN),
+        gain=np.full(len(count), formulas.NO_GAIN),
     )
     return Level(training, depth, rows, start, table, np.flatnonzero(is_open & is_small), large)
 
 
 def score_scale(risk: np.ndarray) -> np.ndarray:
-    return scoring.SCORE_STEPS / np.maximum(risk, scoring.MIN_RISK)
+    return formulas.SCORE_STEPS / np.maximum(risk, formulas.MIN_RISK)
 
 
 def _extremes(
@@ -221,7 +223,7 @@ def _sums(
             sums[:, criterion.n_outputs] = total(whole)
             if criterion.weighted:
                 sums[:, -2] = total(values.weight)
-            return sums, total(np.rint((spreads - whole) * scoring.FRACTION_STEPS))
+            return sums, total(np.rint((spreads - whole) * formulas.FRACTION_STEPS))
         return sums, 0
 
     totals = np.zeros((len(count), width + 1), np.int64)
@@ -249,14 +251,14 @@ def _moments(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The risk on the grid, and weight, means and impurity in the user's units."""
     target = real(sums[: criterion.n_outputs])
-    spreads = sums[criterion.n_outputs] + fractions / scoring.FRACTION_STEPS
+    spreads = sums[criterion.n_outputs] + fractions / formulas.FRACTION_STEPS
     mean = target / weight
     pooled = target * (
         portable_log(weight / np.maximum(target, 1)) if criterion.is_logarithmic else mean
     )
     pooled = add_in_order(pooled * grid.factors(criterion) if len(pooled) > 1 else pooled)
     # Below this floor the difference is rounding error.
-    risk = np.maximum(np.abs(spreads - pooled), spreads * scoring.MIN_RISK_SHARE)
+    risk = np.maximum(np.abs(spreads - pooled), spreads * formulas.MIN_RISK_SHARE)
     # Summed before dividing, so that whole-number targets get the correctly rounded mean.
     scale = np.ldexp(1.0, grid.target_shift)
     value = (grid.centre * scale * weight + target) / weight / scale

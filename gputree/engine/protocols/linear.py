@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from gputree.engine.formulas import SCORE_STEPS
 from gputree.engine.protocols.cart import CartWorkspace
 from gputree.engine.protocols.core import Level
-from gputree.engine.scoring import SCORE_STEPS
 
 MAX_COLUMNS = 64
 CODE_STEPS = 65520  # in a node's range; its many divisors keep evenly spaced values exact

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gputree.backends.numpy.cart.cuts import Segments
-from gputree.engine.scoring import real
+from gputree.engine.elementwise import real
 from gputree.ranges import offsets, places, running_sums, slices
 
 

@@ -11,7 +11,8 @@ from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import in_user_units, score_scale
 from gputree.engine.candidates import Proposals
-from gputree.engine.scoring import SCORE_STEPS, real
+from gputree.engine.elementwise import real
+from gputree.engine.formulas import SCORE_STEPS
 from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import group_ranges, offsets, places, running_sums
 

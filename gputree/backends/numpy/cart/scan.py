@@ -6,8 +6,10 @@ import numpy as np
 
 from gputree.backends.numpy.cart.histogram import Histograms
 from gputree.backends.numpy.state import Level, Training
+from gputree.engine.elementwise import real
+from gputree.engine.formulas import ROUNDING_SHARE
 from gputree.engine.problem import UNORDERED, Criterion
-from gputree.engine.scoring import ROUNDING_SHARE, Scorer, add_terms, real, rows_of
+from gputree.engine.scoring import Scorer, add_terms, rows_of
 from gputree.engine.thresholds import Batch
 from gputree.ranges import slices
 

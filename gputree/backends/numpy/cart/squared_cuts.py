@@ -8,7 +8,7 @@ import numpy as np
 
 from gputree.backends.numpy.cart.cuts import Segments
 from gputree.backends.numpy.cart.packing import Packing
-from gputree.engine.scoring import real
+from gputree.engine.elementwise import real
 from gputree.ranges import counts_within, offsets
 
 

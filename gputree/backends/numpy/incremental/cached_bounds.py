@@ -12,7 +12,8 @@ import numpy as np
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.state import Level
 from gputree.engine.candidates import Candidates
-from gputree.engine.scoring import SCORE_STEPS, Scorer
+from gputree.engine.formulas import SCORE_STEPS
+from gputree.engine.scoring import Scorer
 from gputree.engine.thresholds import Insides
 
 

@@ -17,8 +17,9 @@ from gputree.backends.numpy.cart.small_nodes import MAX_ROWS_AT_ONCE
 from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.state import Level
+from gputree.engine.elementwise import real
 from gputree.engine.protocols.multiway import BestCuts, CutRules
-from gputree.engine.scoring import Scorer, add_in_order, portable_log, real, terms_of
+from gputree.engine.scoring import Scorer, add_in_order, terms_of
 from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import counts_within, group_ranges, offsets, slices
 
@@ -138,7 +139,7 @@ class _NodeColumns:
         scorer = Scorer(self._table, self._node, terms_of(criterion, total))
         scorer.weight = total.sum(axis=0)
         return add_in_order(
-            scorer.terms(terms_of(criterion, left), left.sum(axis=0), portable_log)[0]
+            scorer.terms(terms_of(criterion, left), left.sum(axis=0), is_exact=True)[0]
         )
 
 

@@ -1,0 +1,157 @@
+"""Records: named numbers and arrays that compiled loops share through one pointer.
+
+Numba would copy a tuple of many arrays at every call, and count a reference to each.
+"""
+
+import ctypes
+from typing import Annotated, Any, ClassVar, get_args
+
+import numpy as np
+from numba import from_dtype
+from numba.core import types
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    unbox,
+)
+from numpy.typing import NDArray
+
+from gputree.backends.numba.runtime.spans import Span, mark_apart
+
+# Loops are compiled anew for each value of such a field, and so never test it as they run.
+Flag = Annotated[bool, "fixed"]
+Bytes, Shorts = NDArray[np.uint8], NDArray[np.uint16]
+Ints, Longs, Hashes = NDArray[np.int32], NDArray[np.int64], NDArray[np.uint64]
+Floats, Doubles = NDArray[np.float32], NDArray[np.float64]
+
+_SCALARS = {
+    int: (types.int64, ctypes.c_int64),
+    float: (types.float64, ctypes.c_double),
+    np.uint64: (types.uint64, ctypes.c_uint64),
+    bool: (types.boolean, ctypes.c_bool),
+    Flag: (types.boolean, ctypes.c_bool),
+}
+
+
+class Record:
+    """A subclass declares its fields by annotations: numbers, flags, arrays and other records.
+
+    Loops may assign to the numbers. Only Python may replace an array or an inner record, and
+    fields that are not given are 0 or empty. An array must be contiguous, and is seen flat.
+    """
+
+    fixes_flags: ClassVar = True  # if not, one slower compilation serves all kinds of problem
+    _declared: ClassVar[dict[str, Any]]
+    _dtypes: ClassVar[dict[str, np.dtype[Any]]]
+    _layout: ClassVar[type[ctypes.Structure]]
+
+    def __init_subclass__(cls) -> None:
+        cls._declared, cls._dtypes, fields = cls.__annotations__, {}, []
+        for name, declared in cls._declared.items():
+            if declared not in _SCALARS and not isinstance(declared, type):
+                cls._dtypes[name] = np.dtype(_scalar_type(declared))
+            word = ctypes.c_int64 * (1 + (name in cls._dtypes))  # an address, and then a length
+            fields.append((name, _SCALARS[declared][1] if declared in _SCALARS else word))
+        cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": fields})
+
+    def __init__(self, **fields: object) -> None:
+        memory = self._layout()
+        vars(self).update(_memory=memory, address=ctypes.addressof(memory))
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._memory, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._declared[name] in _SCALARS:
+            setattr(self._memory, name, value)
+            return
+        if isinstance(value, Record):
+            getattr(self._memory, name)[0] = value.address
+        elif value.dtype == self._dtypes[name] and value.flags.forc:
+            getattr(self._memory, name)[:] = value.ctypes.data, value.size
+        else:
+            raise TypeError(f"{name} must be a contiguous array of {self._dtypes[name]}.")
+        vars(self)[name] = value  # which keeps it alive
+
+    def kind(self) -> tuple[object, ...]:
+        """All that the loops for this record are compiled for."""
+        own = self._declared.items() if self.fixes_flags else ()
+        flags = [getattr(self._memory, name) for name, declared in own if declared is Flag]
+        inner = [each.kind() for each in vars(self).values() if isinstance(each, Record)]
+        return type(self).__name__, *flags, *inner
+
+    def numba_type(self) -> "RecordType":
+        fields = dict[str, tuple[Any, int, Any]]()
+        for name, declared in self._declared.items():
+            if declared in _SCALARS:
+                own = _SCALARS[declared][0]
+            elif name in self._dtypes:
+                own = Span(from_dtype(self._dtypes[name]))
+            else:
+                own = getattr(self, name).numba_type()
+            fixed = getattr(self, name) if declared is Flag and self.fixes_flags else None
+            fields[name] = own, getattr(self._layout, name).offset, fixed
+        return RecordType(type(self).__name__, repr(self.kind()), fields)
+
+
+def _scalar_type(array_type: Any) -> type[np.generic]:
+    last = get_args(array_type)[-1]
+    return last if isinstance(last, type) and not get_args(last) else _scalar_type(last)
+
+
+class RecordType(types.Type):
+    def __init__(self, owner: str, kind: str, fields: dict[str, tuple[Any, int, Any]]) -> None:
+        self.owner, self.fields = owner, fields  # each field's type, offset and fixed value
+        super().__init__(f"Record{kind}")
+
+
+register_model(RecordType)(models.OpaqueModel)
+
+
+@unbox(RecordType)
+def _unbox(record: RecordType, given: Any, call: Any) -> NativeValue:
+    address = call.pyapi.object_getattr_string(given, "address")
+    pointer = call.pyapi.long_as_voidptr(address)
+    call.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = RecordType
+
+    def generic_resolve(self, record: RecordType, name: str) -> Any:
+        return record.fields[name][0] if name in record.fields else None
+
+
+def _field_address(context: Any, builder: Any, record: RecordType, pointer: Any, name: str) -> Any:
+    own, offset, _ = record.fields[name]
+    address = builder.gep(pointer, [context.get_constant(types.int64, offset)], inbounds=True)
+    return builder.bitcast(address, context.get_data_type(own).as_pointer())
+
+
+@lower_getattr_generic(RecordType)
+def _get(context: Any, builder: Any, record: RecordType, pointer: Any, name: str) -> Any:
+    own, _, fixed = record.fields[name]
+    if fixed is not None:
+        return context.get_constant(own, fixed)
+    value = builder.load(_field_address(context, builder, record, pointer, name))
+    mark_apart(value, f"{record.owner}.{name}")
+    return context.data_model_manager[own].from_data(builder, value)
+
+
+@lower_setattr_generic(RecordType)
+def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    record, given = signature.args
+    own = record.fields[name][0]
+    value = context.cast(builder, arguments[1], given, own)
+    stored = context.data_model_manager[own].as_data(builder, value)
+    address = _field_address(context, builder, record, arguments[0], name)
+    mark_apart(builder.store(stored, address), f"{record.owner}.{name}")

@@ -21,7 +21,7 @@ from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.shards import Coordinator
 from gputree.schema import is_on_device
 
-BACKENDS = ("auto", "cuda", "numpy")
+BACKENDS = ("auto", "cuda", "numba", "numpy")  # after "auto", the fastest first
 AUTO_MIN_CELLS = 1_000_000  # below this, starting the GPU costs more than it saves
 
 _chosen_device: ContextVar[Device | None] = ContextVar("device", default=None)
@@ -62,9 +62,11 @@ def gpu_identity() -> str | None:
 
 
 def resolve_backend(requested: str, n_cells: int, on_device: bool = False) -> str:
-    """Turn "auto" into "cuda" or "numpy"; refuse "cuda" if it cannot run."""
+    """Turn "auto" into the name of a backend; refuse "cuda" if it cannot run."""
     name, _ = _asked_for(requested)
-    if name == "numpy" or (name == "auto" and not on_device and n_cells < AUTO_MIN_CELLS):
+    if name in ("numba", "numpy"):
+        return name
+    if name == "auto" and not on_device and n_cells < AUTO_MIN_CELLS:
         return "numpy"
     if (problem := gpu_problem()) is None:
         return "cuda"
@@ -87,7 +89,7 @@ def _asked_for(requested: str) -> tuple[str, str]:
     if requested == "auto":
         requested, source = os.environ.get("GPUTREE_BACKEND") or "auto", "GPUTREE_BACKEND"
     if requested not in BACKENDS:
-        raise ValueError(f"{source} must be 'auto', 'cuda' or 'numpy', not {requested!r}.")
+        raise ValueError(f"{source} must be 'auto', 'cuda', 'numba' or 'numpy', not {requested!r}.")
     return requested, source
 
 
@@ -118,6 +120,10 @@ def on_host(data: Any) -> Any:
 
 
 def create_backend(name: str, n_jobs: int | None) -> Backend:
+    if name == "numba":
+        from gputree.backends.numba.backend import NumbaBackend
+
+        return NumbaBackend(n_jobs)
     return cuda_backend() if name == "cuda" else NumpyBackend(n_jobs)
 
 

@@ -252,7 +252,7 @@ def _add_compute_options(parser: argparse.ArgumentParser) -> argparse._ArgumentG
     group = parser.add_argument_group("hardware")
     group.add_argument(
         "--backend",
-        choices=["auto", "cuda", "numpy"],
+        choices=["auto", "cuda", "numba", "numpy"],
         default="auto",
         help="default: auto, the GPU when one works and the table is large",
     )

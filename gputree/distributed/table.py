@@ -94,15 +94,17 @@ class ShardedTable:
     def assemble(self, class_numbers: list[list[np.ndarray]] | None) -> tuple[str, int]:
         """Join each worker's pieces, given each one's classes' numbers among all classes.
 
-        Returns "cuda" if any worker uses it, and the least free memory of a worker's GPU.
+        Returns the fastest backend that any worker uses, and the least free memory of a GPU.
         """
         common = self.schema, self.dtype, self.shape[0] * self.shape[1] // len(self.team)
         arguments = {
             rank: (*common, own, class_numbers and class_numbers[rank])
             for rank, own in enumerate(self.row_numbers)
         }
-        free = [each for each in self.team.ask(_assemble, arguments) if each is not None]
-        return "cuda" if free else "numpy", min(free, default=self.team.memory_limit)
+        backends, free_bytes = zip(*self.team.ask(_assemble, arguments), strict=True)
+        free_on_gpus = [each for each in free_bytes if each is not None]
+        fastest = min(backends, key=switch.BACKENDS.index)
+        return fastest, min(free_on_gpus, default=self.team.memory_limit)
 
     def ask[Reply](self, function: Callable[..., Reply], *arguments: object) -> list[Reply]:
         """Call it on the workers that have rows."""
@@ -150,7 +152,7 @@ def _assemble(
     n_cells: int,
     row_numbers: list[range],
     class_numbers: list[np.ndarray] | None,
-) -> int | None:
+) -> tuple[str, int | None]:
     backend = switch.resolve_backend(worker.settings.backend, n_cells)
     worker.settings = worker.settings._replace(backend=backend)
     worker.row_numbers, pieces = row_numbers, worker.pieces
@@ -163,7 +165,7 @@ def _assemble(
         worker.rows = ShardRows(table, np.concatenate(targets), weights)
     for at in range(schema.n_features):
         worker.kept.pop(("ranks", at), None)
-    return switch.cuda_backend().device.free_bytes() if backend == "cuda" else None
+    return backend, switch.cuda_backend().device.free_bytes() if backend == "cuda" else None
 
 
 def _joined_weights(parts: list[ShardRows]) -> np.ndarray | None:

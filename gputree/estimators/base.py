@@ -101,7 +101,7 @@ class BaseModel(BaseEstimator, ABC):
         name = self._choose_backend(table)
         targets, weights, classes = self._read_targets(y, sample_weight, table.shape[0], fitted)
         data = TrainingData(name, schema, table, targets, weights, classes, X, sample_weight)
-        return nullcontext(data.on_host() if name == "numpy" else data)
+        return nullcontext(data if name == "cuda" else data.on_host())
 
     def _learn_table(self, X: TableLike) -> tuple[Schema, HeldTable]:
         return inputs.learn_table(X, self.categorical_features, self.n_jobs)

@@ -228,7 +228,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
             ).compute()
         table = inputs.encode_table(data.source, fitted["schema_"], type(self).__name__)
         backend = switch.create_backend(data.backend, self.n_jobs)
-        table = inputs.on_host(table) if data.backend == "numpy" else table
+        table = table if data.backend == "cuda" else inputs.on_host(table)
         return lambda forest: inputs.on_host(backend.forest_leaves(forest, table))
 
     @abstractmethod

@@ -45,7 +45,7 @@ def _validate_against_tree(model: BaseEstimator) -> None:
     require(
         is_own_kind and is_classes == is_classifier(model), "the tree does not suit the estimator"
     )
-    require(model.backend_ in ("numpy", "cuda"), "`backend_` is unknown")
+    require(model.backend_ in ("cuda", "numba", "numpy"), "`backend_` is unknown")
     is_count = isinstance(model.n_outputs_, int | np.integer)
     require(is_count and model.n_outputs_ == tree.n_outputs, "`n_outputs_` does not match the tree")
     if is_classes:

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import pytest
@@ -41,3 +42,19 @@ def test_cuda_never_falls_back(no_cupy, monkeypatch):
     monkeypatch.setenv("GPUTREE_BACKEND", "cuda")
     with pytest.raises(BackendUnavailableError, match="GPUTREE_BACKEND is 'cuda'"):
         DecisionTreeClassifier().fit(X, Y)
+
+
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier, gputree.C45Classifier])
+def test_a_model_grown_by_numba_is_saved_as_such(estimator, tmp_path):
+    estimator(backend="numba").fit(X, Y).save(tmp_path / "model.json")
+    assert gputree.load(tmp_path / "model.json").backend_ == "numba"
+
+
+def test_the_numpy_backend_never_imports_numba():
+    program = (
+        "import sys, gputree\n"
+        "for estimator in gputree.RandomForestClassifier, gputree.HoeffdingTreeClassifier:\n"
+        "    estimator(backend='numpy').fit([[0.0], [1.0]], [0, 1]).predict([[0.0]] * 10**4)\n"
+        "assert not {'numba', 'llvmlite'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -12,7 +12,7 @@ from gputree.backends import switch
 from gputree.backends.gpus import describe_devices, describe_software, installed_cards
 from gputree.cli.errors import CommandError
 
-_DEPENDENCIES = ("numpy", "scikit-learn", "narwhals", "pyarrow")
+_DEPENDENCIES = ("numpy", "numba", "scikit-learn", "narwhals", "pyarrow")
 _GPU_PACKAGES = (
     *("cupy", "cupy-cuda12x", "cupy-cuda13x", "cuda-python"),
     *("nvidia-cuda-nvrtc-cu12", "nvidia-cuda-nvrtc"),

@@ -50,10 +50,6 @@ class Threads:
                 helper.result()
         return [results[at] for at in range(len(tasks))]
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        """In another process, there is only the calling thread."""
-        return Threads, ()
-
     def within_a_task(self) -> "Threads":
         return replace(self, count=1, pool=None)
 

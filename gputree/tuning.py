@@ -16,7 +16,6 @@ class Tuning:
     forest_rows: int  # trees grow together until they have this many
     max_bins: int = 255
     cached_code_bytes: int = 32 << 20  # a GPU reads this many in any order from its cache
-    process_cells: int = 1 << 24  # from this much work, NumPy's worker processes repay their start
 
 
 NUMPY = Tuning(

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -64,27 +63,7 @@ class Trainer:
         items: Sequence[Item],
         trees_per_item: int = 1,
     ) -> list[Result]:
-        return self.encoded.map(_Job(self, work), items, trees_per_item)
+        def work_on(encoded: Encoded, item: Item) -> Result:
+            return work(replace(self, encoded=encoded), item)
 
-
-@dataclass(frozen=True)
-class _Job[Item, Result]:
-    trainer: Trainer
-    work: Callable[[Trainer, Item], Result]
-
-    def __call__(self, encoded: Any, item: Item) -> Result:
-        return self.work(replace(self.trainer, encoded=encoded), item)
-
-    def report_done(self) -> None:
-        self.trainer.follow_tree()(SimpleNamespace(depth=0, open_rows=0, large=None))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        own = self.trainer
-        silent = Trainer(
-            own.problem,
-            cast(Encoded, None),
-            np.asarray,
-            lambda: lambda level: None,
-            own.make_policy,
-        )
-        return _Job, (silent, self.work)
+        return self.encoded.map(work_on, items, trees_per_item)

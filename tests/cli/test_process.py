@@ -116,27 +116,3 @@ def test_ctrl_c_during_predict_leaves_the_old_output_and_nothing_else(start, tra
         assert process.stderr.read() == ""
     assert set(output.parent.iterdir()) == before
     assert output.read_text() == "old"
-
-
-IN_WORKERS = (
-    "import gputree.tuning as t, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
-    "sizes = t.override(process_cells=1, forest_rows=1, block_cells=64); sizes.__enter__(); "
-    "from gputree.engine.trainer import _Job; _Job.report_done = lambda job: print('grown')"
-)
-
-
-@posix_only
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_workers_too(start, iris, number):
-    arguments = "--target", "species", "--algorithm", "forest", "--trees", 5000, "--jobs", 2
-    process = start("train", iris, *arguments, prelude=IN_WORKERS)
-    assert "grown\n" in iter(process.stdout.readline, "")
-    process.send_signal(number)
-    assert process.communicate(timeout=20)[1] == ""  # a worker would hold the pipes open
-    assert process.returncode == -number
-
-
-def test_workers_end_quietly_with_a_finished_fit(start, iris):
-    arguments = "--target", "species", "--algorithm", "forest", "--trees", 4, "--jobs", 2
-    out, err = start("train", iris, *arguments, prelude=IN_WORKERS).communicate(timeout=60)
-    assert (out.count("grown"), err) == (8, "")

@@ -1,6 +1,6 @@
 """The NumPy backend: reading columns, encoding a problem, predicting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +14,6 @@ from gputree.backends.numpy.encode import Bins, encode, with_rows
 from gputree.backends.numpy.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
-from gputree.backends.numpy.processes import map_in_processes, may_start_processes
 from gputree.backends.numpy.shards.shard import NumpyShard, NumpySubtrees
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.workspace import NumpyWorkspace
@@ -22,7 +21,7 @@ from gputree.cells import HostTable
 from gputree.engine.draws import Sampling
 from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem, label_type
-from gputree.engine.protocols.backend import Binned, Column, Job
+from gputree.engine.protocols.backend import Binned, Column
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
@@ -164,7 +163,7 @@ class NumpyEncoded:
 
     def map[Item, Result](
         self,
-        work: Job[Item, Result],
+        work: Callable[["NumpyEncoded", Item], Result],
         items: Sequence[Item],
         trees_per_item: int = 1,
     ) -> list[Result]:
@@ -175,19 +174,4 @@ class NumpyEncoded:
             return [work(self, item) for item in items]
         share = replace(sizes, memory_budget=sizes.memory_budget // min(pool.count, len(items)))
         alone = NumpyEncoded(replace(self.training, threads=pool.within_a_task(), tuning=share))
-        is_long = self._work_per_tree * trees_per_item * len(items) >= sizes.process_cells
-        if is_long and pool.count > 1 and may_start_processes():
-            return map_in_processes(
-                partial(work, alone), items, min(pool.count, len(items)), work.report_done
-            )
         return pool.map(partial(work, alone), items)
-
-    @property
-    def _work_per_tree(self) -> float:
-        """In cells of a tree at full depth. Most of its time goes on the many small nodes."""
-        training = self.training
-        is_deep = (
-            training.table.n_rows >> min(training.limits.max_depth, 31)
-            < training.tuning.small_node_rows
-        )
-        return training.table.n_rows * training.features.n_drawn / (1 if is_deep else 32)

@@ -3,7 +3,6 @@
 import math
 import sys
 from argparse import Namespace
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -31,7 +30,6 @@ from gputree.cli.report import noun_for, print_contents, print_dataset, print_mo
 from gputree.cli.saved_model import can_update, holds_rows, set_supported_parameters
 from gputree.cli.score import describe_score
 from gputree.cli.stream import learn_stream, survey_table
-from gputree.cli.workers import stopping_workers
 from gputree.estimators.base import BaseModel
 from gputree.export.describe import describe_size
 from gputree.export.fitted import training_rows
@@ -74,16 +72,9 @@ def _train(
     print_dataset(dataset, len(y), n_classes, spelling, options.algorithm)
 
     model = _make_estimator(target.task, parameters, options)
-    with nullcontext() if options.scheduler else stopping_workers():
-        settled, findings = _trial(dataset, clone(model), options.seed)
-        X = (
-            dataset.features.filter(np.ones(len(y), bool))
-            if options.scheduler
-            else dataset.features
-        )
-        model.set_params(**settled).fit(
-            X, y, **({} if dataset.ids is None else {"ids": dataset.ids})
-        )
+    settled, findings = _trial(dataset, clone(model), options.seed)
+    X = dataset.features.filter(np.ones(len(y), bool)) if options.scheduler else dataset.features
+    model.set_params(**settled).fit(X, y, **({} if dataset.ids is None else {"ids": dataset.ids}))
     if holds_rows(model) and options.ccp_alpha is None:
         findings.append("Not pruned; --prune ALPHA, --max-depth and --min-samples-leaf limit it.")
     _finish(model, dataset, findings, spelling, options)

@@ -1,9 +1,9 @@
 """A whole backend: reading columns, encoding a problem, and predicting."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -48,14 +48,6 @@ class FullWorkspace[AnyLevel: Level](
     """The primitives of every family."""
 
 
-class Job[Given, Made](Protocol):
-    """Work on an `Encoded`. It can be pickled, and then reports no progress of its own."""
-
-    def __call__(self, encoded: Any, item: Given) -> Made: ...
-
-    def report_done(self) -> None: ...
-
-
 class Encoded(Protocol):
     """A problem that is binned and in place, from which any number of trees can grow."""
 
@@ -79,7 +71,7 @@ class Encoded(Protocol):
 
     def map[Item, Result](
         self,
-        work: Job[Item, Result],
+        work: Callable[["Encoded", Item], Result],
         items: Sequence[Item],
         trees_per_item: int = 1,
     ) -> list[Result]:

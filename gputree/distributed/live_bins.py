@@ -35,7 +35,7 @@ class LiveBinSearch:
         if not len(insides.node):
             return []
         # Both placements of the missing rows share a bin's cells.
-        is_first = (np.diff(insides.line, prepend=-1) | np.diff(insides.bin, prepend=-1)) != 0
+        is_first = (np.diff(insides.pair, prepend=-1) | np.diff(insides.bin, prepend=-1)) != 0
         first = np.append(np.flatnonzero(is_first), len(is_first))
         bins, source, team = insides.at(first[:-1]), is_first.cumsum() - 1, self._team
         n_cells = int(bins.n_rows.sum())

@@ -41,10 +41,10 @@ class Batch:
 
 
 class Insides(NamedTuple):
-    """Live bins of several values, sorted by line and bin. A line is a feature of a node."""
+    """Live bins that hold several values, and so have cuts inside. Sorted by pair and bin."""
 
     node: np.ndarray
-    line: np.ndarray
+    pair: np.ndarray  # a number for each pair of a node and a feature
     feature: np.ndarray
     bin: np.ndarray
     missing_right: np.ndarray

@@ -70,7 +70,7 @@ def refine(
 
 def collect(training: Training, level: Level, bins: Insides) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the bins, and where each bin's begin. Both placements of a bin share them."""
-    _, first, line_number = np.unique(bins.line, return_index=True, return_inverse=True)
+    _, first, line_number = np.unique(bins.pair, return_index=True, return_inverse=True)
     n_bins, code_type = training.bins.n_bins, training.bins.by_feature.dtype
     place = line_number * n_bins + bins.bin
     is_live = np.zeros(len(first) * n_bins, bool)

@@ -1,3 +1,3 @@
-"""What files write for a missing value, in any case. Imports nothing, as `--help` lists them."""
+"""Words for a missing value, in either case. In a light module, since `--help` lists them."""
 
 MISSING_WORDS = ("NA", "N/A", "#N/A", "NaN", "null", "?")

@@ -6,16 +6,17 @@ import numpy as np
 
 
 def spread(per_range: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Something that broadcasts to one value per entry, along the last axis."""
+    """Repeat each range's value for its entries. A single range is left to broadcast."""
     return per_range if len(count) == 1 else per_range.repeat(count, axis=-1)
 
 
 def gather(values: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """For valid flat indices. This mode has the shortest loop, so more reads overlap."""
+    """A faster `take` for valid flat indices: "wrap" has the shortest loop, so reads overlap."""
     return values.take(index, mode="wrap")
 
 
 def offsets(count: np.ndarray) -> np.ndarray:
+    """Where each range starts."""
     return count.cumsum() - count
 
 
@@ -53,12 +54,13 @@ def first_maxima(values: np.ndarray, count: np.ndarray) -> np.ndarray:
 
 
 def slices(length: int, size: int) -> list[slice]:
+    """Cut a length into consecutive slices of at most `size`."""
     size = max(size, 1)
     return [slice(first, min(first + size, length)) for first in range(0, length, size)]
 
 
 def group_ranges(count: np.ndarray, size: int) -> list[slice]:
-    """Group whole ranges so that each group begins its last range within `size` entries."""
+    """Group consecutive ranges, about `size` entries at a time. A group's last may overrun."""
     if not len(count):
         return []
     group = offsets(count) // max(size, 1)

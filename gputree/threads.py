@@ -32,7 +32,7 @@ class Threads:
         waiting = deque(enumerate(tasks))
 
         def take_tasks() -> None:
-            # Lanes that are masked afterwards may overflow or divide by zero.
+            # Entries that are masked out afterwards may overflow or divide by zero.
             with np.errstate(all="ignore"):
                 try:
                     while task := _next_of(waiting):
@@ -51,6 +51,7 @@ class Threads:
         return [results[at] for at in range(len(tasks))]
 
     def within_a_task(self) -> "Threads":
+        """The threads that a task may use for its own work: only the one that it runs on."""
         return replace(self, count=1, pool=None)
 
 

@@ -1,4 +1,4 @@
-"""Sizes that steer how the work is cut up. None of them can change a tree."""
+"""Sizes that decide how the work is divided. None of them can change a tree."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,9 +13,9 @@ class Tuning:
     subtract_rows: int  # a smaller node builds its histogram faster than it could subtract
     memory_budget: int  # bytes for histograms and for the cells of live bins
     block_cells: int  # cells per piece of work: a NumPy call, or the least for a CUDA block
-    forest_rows: int  # trees grow together until they have this many
+    forest_rows: int  # trees grow together until they have this many rows in all
     max_bins: int = 255
-    cached_code_bytes: int = 32 << 20  # a GPU reads this many in any order from its cache
+    cached_code_bytes: int = 32 << 20  # this many bytes of bins stay in a GPU's cache
 
 
 NUMPY = Tuning(

@@ -1,4 +1,4 @@
-"""What a worker answers while a tree grows. For a node with no rows here, that changes no total."""
+"""What a worker answers while a tree grows. It leaves out nodes of which it has no rows."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gputree.distributed.member import WorkerState
 from gputree.distributed.weights import OwnDraws
+from gputree.distributed.worker import WorkerState
 from gputree.engine.candidates import Candidates
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import Groups, Roots
@@ -15,7 +15,7 @@ from gputree.engine.protocols.shards import SharedBins
 from gputree.engine.scoring import Grid
 from gputree.tree import CategoryRoutes
 
-# The nodes that a worker has rows of, by their place in the question, and a line for each.
+# Which of the nodes asked about have rows on this worker, by position, and a result for each.
 Answer = tuple[np.ndarray, Any]
 
 
@@ -46,7 +46,7 @@ def start(worker: WorkerState, roots: Roots, is_drawn: bool) -> int:
 
 
 def _answer(worker: WorkerState, find: Callable[..., Any], *columns: np.ndarray) -> Answer:
-    """The first column holds the nodes whose rows are read."""
+    """Run `find` on just the nodes that have rows here. The first column lists the nodes."""
     own = np.flatnonzero(worker.shard.n_rows[columns[0]])
     return own, find(*(column[own] for column in columns)) if len(own) else None
 
@@ -96,7 +96,10 @@ def rows_in_bins(worker: WorkerState, *bins: np.ndarray) -> tuple[np.ndarray, np
 def partition(
     worker: WorkerState, splits: Candidates, routes: CategoryRoutes, summed: slice | None
 ) -> tuple[Any, ...]:
-    """With the first measure of the children: the `sums` of those `summed`, or the `extremes`."""
+    """Split this worker's rows, and save a message by answering the next question too.
+
+    That answer is the `sums` of the children in `summed`, or without it, their `extremes`.
+    """
     high, has_missing = worker.shard.partition(splits, routes)
     node = np.arange(2 * len(high))
     measured = sums(worker, node[summed], None) if summed else extremes(worker, node)

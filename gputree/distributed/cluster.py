@@ -29,7 +29,10 @@ LOOPBACK: dict[str, Any] = {
 
 @contextmanager
 def current_client() -> Iterator[Client]:
-    """Without one, a worker in this process: a new process would run the user's script again."""
+    """Yield the user's client, or else that of a temporary cluster inside this process.
+
+    Workers in new processes would run the user's script again.
+    """
     try:
         client = get_client()
     except ValueError:

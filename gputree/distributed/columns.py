@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.distributed.rows import Piece
+from gputree.distributed.rows import EncodedPartition
 from gputree.schema import CategoryColumn, Column, ColumnError, NumberColumn, RankedColumn, Schema
 from gputree.schema.columns import MAX_LEVELS
 from gputree.schema.exact import holds
@@ -15,24 +15,26 @@ from gputree.schema.schema import errors_in_column
 SAMPLED_CUTS = 64
 
 
-class Outline(NamedTuple):
+class SchemaOutline(NamedTuple):
     """A schema whose ranked columns list only a sample of their values."""
 
     schema: Schema
     is_blank: list[bool]  # a column with no value at all says nothing of its type
 
     @classmethod
-    def of(cls, piece: Piece) -> "Outline":
+    def of(cls, partition: EncodedPartition) -> "SchemaOutline":
         columns = [
             column.with_training_values(column.cuts[:: len(column.cuts) // SAMPLED_CUTS + 1].copy())
             if isinstance(column, RankedColumn)
             else column
-            for column in piece.schema.columns
+            for column in partition.schema.columns
         ]
-        is_blank = [bool(np.isnan(own[0]) and np.isnan(own).all()) for own in piece.rows.table.T]
-        return cls(replace(piece.schema, columns=tuple(columns)), is_blank)
+        is_blank = [
+            bool(np.isnan(own[0]) and np.isnan(own).all()) for own in partition.rows.table.T
+        ]
+        return cls(replace(partition.schema, columns=tuple(columns)), is_blank)
 
-    def joined(self, other: "Outline") -> "Outline":
+    def joined(self, other: "SchemaOutline") -> "SchemaOutline":
         first, second = self.schema, other.schema
         if (first.names, first.n_features) != (second.names, second.n_features):
             raise ValueError("Every partition of X must have the same columns, in the same order.")
@@ -40,12 +42,14 @@ class Outline(NamedTuple):
         for at, column in enumerate(second.columns):
             if not other.is_blank[at]:
                 with errors_in_column(first.names, at):
-                    columns[at] = column if self.is_blank[at] else _covering(columns[at], column)
+                    columns[at] = (
+                        column if self.is_blank[at] else _column_for_both(columns[at], column)
+                    )
         is_blank = [all(pair) for pair in zip(self.is_blank, other.is_blank, strict=True)]
-        return Outline(replace(first, columns=tuple(columns)), is_blank)
+        return SchemaOutline(replace(first, columns=tuple(columns)), is_blank)
 
 
-def _covering(first: Column, second: Column) -> Column:
+def _column_for_both(first: Column, second: Column) -> Column:
     if first.expects != second.expects:
         raise ColumnError(
             f"holds {first.expects} in one partition and {second.expects} in another; "
@@ -66,12 +70,14 @@ def _covering(first: Column, second: Column) -> Column:
     return column
 
 
-def distinct_values(piece: Piece, at: int, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-    """Of a column that the whole table ranks, and each row's place among them; NaN for none."""
-    column, codes = piece.schema.columns[at], piece.rows.table[:, at]
+def distinct_values(
+    partition: EncodedPartition, at: int, dtype: np.dtype
+) -> tuple[np.ndarray, np.ndarray]:
+    """A ranked column's distinct values here, and each row's index into them (NaN if missing)."""
+    column, codes = partition.schema.columns[at], partition.rows.table[:, at]
     if isinstance(column, RankedColumn):
         if not holds(dtype, column.cuts):
-            with errors_in_column(piece.schema.names, at):
+            with errors_in_column(partition.schema.names, at):
                 raise ColumnError(
                     "has values that no one type of its partitions holds; give it one."
                 )
@@ -80,7 +86,7 @@ def distinct_values(piece: Piece, at: int, dtype: np.dtype) -> tuple[np.ndarray,
     numbers, places = np.unique(codes[is_known], return_inverse=True)
     values = numbers.astype(dtype) if len(numbers) else np.empty(0, dtype)
     if len(numbers) and (values != numbers).any():
-        with errors_in_column(piece.schema.names, at):
+        with errors_in_column(partition.schema.names, at):
             raise ColumnError("mixes integers beyond 2**53 with other numbers; give it one type.")
     codes = np.full(len(codes), np.nan)
     codes[is_known] = places

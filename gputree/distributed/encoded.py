@@ -10,10 +10,10 @@ from gputree import tuning
 from gputree.backends import switch
 from gputree.distributed import answers
 from gputree.distributed.live_bins import LiveBinSearch
-from gputree.distributed.member import WorkerState
 from gputree.distributed.table import ShardedTable
 from gputree.distributed.totals import ShardTotals
 from gputree.distributed.weights import OwnDraws
+from gputree.distributed.worker import WorkerState
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.core import Roots

@@ -21,7 +21,10 @@ type Predict = Callable[[TableLike], Predictions]
 
 
 def by_partition(X: DaskCollection, answer: Predict, example: np.ndarray) -> da.Array:
-    """`example` is an answer for some rows. The function is copied now, model and all."""
+    """Apply `answer` to each partition, lazily. `example` gives its results' type and shape.
+
+    The function is copied now, with its model, so that a later refit cannot change the result.
+    """
     require_table(X)
     empty = example[:0].copy()
     loaded = dask.delayed(pickle.loads)(cloudpickle.dumps((answer, empty)))

@@ -1,13 +1,13 @@
-"""Searching inside live bins: each goes to one searcher, and its rows come from every shard."""
+"""Searching inside live bins. One worker searches each bin, on rows that all shards send it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from gputree.distributed import answers
-from gputree.distributed.member import WorkerState
-from gputree.distributed.rows import ShardRows, by_group
+from gputree.distributed.rows import ShardRows, order_by_group
 from gputree.distributed.team import Team
+from gputree.distributed.worker import WorkerState
 from gputree.engine.candidates import Candidates
 from gputree.engine.host_table import Table
 from gputree.engine.protocols.shards import BinCells, Coordinator
@@ -16,7 +16,7 @@ from gputree.engine.thresholds import BUDGET_PER_LIVE_CELL, Insides
 from gputree.ranges import group_ranges, offsets, slices
 from gputree.threads import Threads
 
-SMALL_NODES_PER_SEARCHER = 32  # fewer cells are sorted sooner than they are sent on
+SMALL_NODES_PER_SEARCHER = 32  # with fewer cells, sorting here is faster than sending them
 
 
 class Cells(NamedTuple):
@@ -41,7 +41,7 @@ class LiveBinSearch:
         n_cells = int(bins.n_rows.sum())
         most = max(team.budget // BUDGET_PER_LIVE_CELL, 1)
         if n_cells <= min(self._least_cells, most):
-            asked = dict.fromkeys(self._holders, (_names(bins), {0: slice(None)}))
+            asked = dict.fromkeys(self._holders, (_addresses(bins), {0: slice(None)}))
             parcels = [own[0] for own in team.ask(_pack, asked)]
             return [_search(self._coordinator, nodes, insides, source, parcels, Threads())]
 
@@ -54,12 +54,12 @@ class LiveBinSearch:
                 packing[rank] = slice(share.start - start, share.stop - start)
                 own = slice(first[share.start], first[share.stop])
                 unpacking[rank] = nodes, insides.at(own), source[own] - share.start
-            asked = dict.fromkeys(self._holders, (_names(bins.at(slice(start, stop))), packing))
+            asked = dict.fromkeys(self._holders, (_addresses(bins.at(slice(start, stop))), packing))
             found += team.exchange(_pack, asked, _unpack, unpacking)
         return found
 
 
-def _names(bins: Insides) -> tuple[np.ndarray, ...]:
+def _addresses(bins: Insides) -> tuple[np.ndarray, ...]:
     return bins.node, bins.feature, bins.bin
 
 
@@ -100,5 +100,7 @@ def _search(
     """`source` says which of the parcels' bins holds the cells of each of `bins`."""
     n_rows = [parcel.n_rows for parcel in parcels]
     start = offsets(np.sum(n_rows, axis=0)).take(source)
-    cells = BinCells(*ShardRows.join([each.rows for each in parcels]), by_group(n_rows), start)
+    cells = BinCells(
+        *ShardRows.join([each.rows for each in parcels]), order_by_group(n_rows), start
+    )
     return coordinator.search_cells(nodes, bins, cells, threads)

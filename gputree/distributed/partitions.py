@@ -34,7 +34,10 @@ def in_row_blocks(data: DaskCollection) -> DaskCollection:
 def paired(
     client: "Client", X: DaskCollection, others: dict[str, DaskCollection], by_counting: bool
 ) -> list[tuple[object, ...]]:
-    """Delayed partitions. `by_counting` is right for any partitioning, but may read X twice."""
+    """Return X's delayed partitions, each with the matching part of the other columns.
+
+    `by_counting` counts the rows of each, which suits any partitioning but may read X twice.
+    """
     X, columns, lengths = in_row_blocks(X), [], None
     blocks = blocks_of(X)
     for name, other in others.items():
@@ -70,6 +73,7 @@ def _lengths(data: DaskCollection) -> tuple[int, ...]:
 
 
 def _cut(client: "Client", data: DaskCollection, name: str, lengths: tuple[int, ...]) -> list[Any]:
+    """Cut a column into parts of these lengths."""
     if not dask.is_dask_collection(data):
         data = np.asanyarray(on_host(data))
     elif _known_lengths(data) is None:

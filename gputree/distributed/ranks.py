@@ -1,4 +1,7 @@
-"""Ranking the distinct values of a date column across workers. Each keeps one stretch of them."""
+"""Ranking the distinct values of a date column across workers.
+
+No process holds them all: each worker keeps one stretch, a range of the sorted values.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -6,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gputree.distributed.columns import distinct_values
-from gputree.distributed.member import WorkerState
 from gputree.distributed.team import Team
+from gputree.distributed.worker import WorkerState
 from gputree.ranges import offsets
 from gputree.schema import RankedColumn, Schema
 from gputree.tree import Tree
@@ -18,7 +21,7 @@ class Ranks:
         """Leaves each worker its own distinct values and their ranks, as `kept["ranks", at]`."""
         self._team, self._schema, everyone = team, schema, range(len(team))
         self._first_rank: dict[int, np.ndarray] = {}
-        self.most = 0
+        self.max_distinct = 0
         for at, column in enumerate(schema.columns):
             if not isinstance(column, RankedColumn):
                 continue
@@ -29,8 +32,11 @@ class Ranks:
                 dict.fromkeys(everyone, (at,)),
             )
             counts = np.array(team.exchange(_send_values, packing, _keep_stretch, unpacking))
-            self._first_rank[at], self.most = offsets(counts), max(self.most, counts.sum())
-            packing = {rank: (at, first) for rank, first in enumerate(offsets(counts))}
+            self._first_rank[at], self.max_distinct = (
+                offsets(counts),
+                max(self.max_distinct, counts.sum()),
+            )
+            packing = {worker: (at, first) for worker, first in enumerate(offsets(counts))}
             team.exchange(_send_ranks, packing, _keep_ranks, unpacking)
 
     def finish_all(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
@@ -48,7 +54,7 @@ class Ranks:
             used = np.unique(np.concatenate([[], *map(np.ravel, beside)])).astype(np.intp)
             for (_, low, high), own, ranks in zip(cuts, tests, beside, strict=True):
                 low[own], high[own] = used.searchsorted(ranks)
-            wanted = {rank: (at, used - first) for rank, first in enumerate(first_rank)}
+            wanted = {worker: (at, used - first) for worker, first in enumerate(first_rank)}
             column = columns[at]
             assert isinstance(column, RankedColumn)
             columns[at] = column.with_training_values(
@@ -59,7 +65,7 @@ class Ranks:
 
 
 def _send_values(worker: WorkerState, at: int, edges: np.ndarray) -> dict[int, Any]:
-    found = [distinct_values(piece, at, edges.dtype)[0] for piece in worker.pieces]
+    found = [distinct_values(partition, at, edges.dtype)[0] for partition in worker.partitions]
     values = worker.kept["values", at] = np.unique(np.concatenate([edges[:0], *found]))
     return dict(enumerate(np.split(values, values.searchsorted(edges))))
 

@@ -10,7 +10,7 @@ from gputree.schema import Schema
 
 
 class ShardRows(NamedTuple):
-    """As a `Problem` holds them."""
+    """Cells, targets and weights, in the form that a `Problem` holds them."""
 
     table: np.ndarray
     targets: np.ndarray
@@ -26,8 +26,8 @@ class ShardRows(NamedTuple):
 
 
 @dataclass
-class Piece:
-    """One partition, coded by a schema and classes of its own."""
+class EncodedPartition:
+    """One partition of a Dask collection, coded by its own schema and its own classes."""
 
     schema: Schema
     rows: ShardRows
@@ -37,8 +37,11 @@ class Piece:
         return sum(each.nbytes for each in self.rows if each is not None)
 
 
-def by_group(n_rows: list[np.ndarray]) -> np.ndarray:
-    """For parcels end to end, each with this many rows of every group: the rows, group by group."""
+def order_by_group(n_rows: list[np.ndarray]) -> np.ndarray:
+    """Return the order that lists the rows of several joined parcels group by group.
+
+    Each parcel is sorted by group already, and `n_rows` has its count of rows in every group.
+    """
     count = np.array(n_rows)
     start = offsets(count.ravel()).reshape(count.shape)
     return start.T.ravel().repeat(count.T.ravel()) + places(count.T.ravel())

@@ -7,8 +7,8 @@ import numpy as np
 from gputree import tuning
 from gputree.algorithms.cart.constraints import Constraints
 from gputree.algorithms.cart.policy import CartPolicy
-from gputree.distributed.member import WorkerState
-from gputree.distributed.rows import ShardRows, by_group
+from gputree.distributed.rows import ShardRows, order_by_group
+from gputree.distributed.worker import WorkerState
 from gputree.engine.grower import grow
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.cart import CartWorkspace, Grown
@@ -51,7 +51,7 @@ class _InheritedConstraints(Constraints):
 
 
 class ShardedPolicy(CartPolicy):
-    """CART, but nodes whose rows weigh less than the histograms to come are set aside."""
+    """CART, but a node goes to one worker once its rows cost less to send than its histograms."""
 
     _workspace: CoordinatingWorkspace
     _constraints: _InheritedConstraints | None
@@ -87,7 +87,7 @@ class ShardedPolicy(CartPolicy):
         allowed = (
             self._constraints.allowed[:, node] if self._constraints else np.zeros((2, len(node)))
         )
-        # Subtrees that the depth cannot stop all count as alike, and so can grow together.
+        # Subtrees too small to reach the depth limit get one limit, so that they grow together.
         left = np.where(n_rows <= levels_left, self._problem.limits.max_depth, levels_left)
         number, grid = first_node + node, nodes.grid.take(node)
         root = workspace.root_weight
@@ -160,7 +160,7 @@ def _finish(
     parcels: dict[int, tuple[ShardRows, np.ndarray]],
     roots: SubtreeRoots,
 ) -> list[tuple[np.ndarray, JoinedSubtrees]]:
-    order = by_group([n_rows for _, n_rows in parcels.values()])
+    order = order_by_group([n_rows for _, n_rows in parcels.values()])
     rows, finished = ShardRows.join([own for own, _ in parcels.values()]), []
     parcels.clear()
     for levels_left in np.unique(roots.levels_left).tolist():

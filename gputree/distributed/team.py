@@ -13,12 +13,13 @@ from distributed.system import MEMORY_LIMIT
 
 from gputree import tuning
 from gputree.distributed import WorkerLostError
-from gputree.distributed.member import POLL_SECONDS, Member, Sealed, Settings, reply
+from gputree.distributed.worker import POLL_SECONDS, Sealed, Settings, WorkerActor, reply
 
 PAUSED_SECONDS = 60
 FETCH_SECONDS = 30
-MEMORY_PER_BUDGET = 16
-Arguments = Mapping[int, tuple[object, ...]]  # for each member that is called, by its rank
+BUDGETS_PER_MEMORY_LIMIT = 16
+# For each worker that is called, by its rank: its position in `Team.addresses`.
+Arguments = Mapping[int, tuple[object, ...]]
 
 
 class Team:
@@ -38,14 +39,14 @@ class Team:
             for worker in self._workers
         )
         sizes = tuning.current(tuning.NUMPY)
-        self.budget = min(sizes.memory_budget, self.memory_limit // MEMORY_PER_BUDGET)
+        self.budget = min(sizes.memory_budget, self.memory_limit // BUDGETS_PER_MEMORY_LIMIT)
         self._futures: list[Future] = []
         self._actors: list[Any] = []
 
     def __len__(self) -> int:
         return len(self.addresses)
 
-    def finish(self, futures: list[Future]) -> None:
+    def wait_for(self, futures: list[Future]) -> None:
         """Wait for tasks, and raise the first one's error."""
         running_at = time.monotonic()
         while True:
@@ -63,7 +64,7 @@ class Team:
 
     def results(self, futures: list[Future]) -> list[Any]:
         """Unlike `Client.gather`, this does not wait for a lost worker to come back."""
-        self.finish(futures)
+        self.wait_for(futures)
         found: list[Any] = []
         while len(found) < len(futures):
             try:
@@ -72,10 +73,10 @@ class Team:
                 self._check()
         return found
 
-    def place(self, pieces: list[Future]) -> list[list[int]]:
-        """Which pieces each worker takes: those it has, unless that is more than its share."""
-        keys = [piece.key for piece in pieces]
-        homes, n_bytes = self.client.who_has(pieces), self.client.nbytes(keys, summary=False)
+    def place(self, partitions: list[Future]) -> list[list[int]]:
+        """Assign partitions to workers. Each stays where it is, unless that overloads a worker."""
+        keys = [partition.key for partition in partitions]
+        homes, n_bytes = self.client.who_has(partitions), self.client.nbytes(keys, summary=False)
         share, rank_of = (
             sum(n_bytes.values()) / len(self),
             {a: r for r, a in enumerate(self.addresses)},
@@ -99,22 +100,24 @@ class Team:
             )
         return [sorted(own) for own in taken]
 
-    def start(self, pieces: list[list[Future]], n_jobs: int | None, backend: str) -> None:
+    def start(self, partitions: list[list[Future]], n_jobs: int | None, backend: str) -> None:
         now = vars(tuning.current(tuning.NUMPY))
         sizes = {name: size for name, size in now.items() if size != getattr(tuning.NUMPY, name)}
         if self.budget < tuning.NUMPY.memory_budget:
             sizes["memory_budget"] = self.budget
-        for address, worker, own in zip(self.addresses, self._workers, pieces, strict=True):
+        for address, worker, own in zip(self.addresses, self._workers, partitions, strict=True):
             jobs = n_jobs or -1
             n_threads = jobs if jobs > 0 else max(worker["nthreads"] + 1 + jobs, 1)
             settings = Settings(n_threads, backend, sizes)
             self._futures.append(
-                self.client.submit(Member, own, settings, actor=True, workers=[address], pure=False)
+                self.client.submit(
+                    WorkerActor, own, settings, actor=True, workers=[address], pure=False
+                )
             )
         self._actors = self.results(self._futures)
 
     def ask[Reply](self, function: Callable[..., Reply], arguments: Arguments) -> list[Reply]:
-        """Call `function(worker, *arguments)` on these members."""
+        """Call `function(worker, *arguments)` on these workers."""
         return self._call("run", {r: (Sealed((function, own)),) for r, own in arguments.items()})
 
     def ask_all[Reply](self, function: Callable[..., Reply], *arguments: object) -> list[Reply]:
@@ -127,7 +130,11 @@ class Team:
         unpack: Callable[..., Reply],
         unpacking: Arguments,
     ) -> list[Reply]:
-        """`pack` makes parcels by receiver. They go from worker to worker, and into `unpack`."""
+        """Move data directly between workers, without it passing through this process.
+
+        `pack` runs on the workers in `packing`, and returns a parcel for each receiver. `unpack`
+        then runs on those in `unpacking`, with the parcels from each sender.
+        """
         posted = self._call("post", {r: (Sealed((pack, own)),) for r, own in packing.items()})
         senders = {rank: list[Any]() for rank in unpacking}
         for sender, receivers in zip(packing, posted, strict=True):
@@ -147,10 +154,11 @@ class Team:
         except OSError as error:
             raise WorkerLostError(f"a Dask worker could not be reached ({error})") from error
         except Exception:
-            self._check()  # a loss can show as any error of those that remain
+            self._check()  # a lost worker can cause any error on the others
             raise
 
     def _check(self) -> dict[str, Any]:
+        """Raise if a worker was lost. Otherwise return the scheduler's report on each."""
         if self.client.status != "running":
             raise WorkerLostError("the connection to the Dask scheduler was lost")
         workers = _workers(self.client)
@@ -162,7 +170,7 @@ class Team:
         return {address: workers[address] for address in self.addresses}
 
     def disband(self) -> None:
-        """Dask drops an actor whose future is gone, but would let its work in hand run on."""
+        """Stop the actors. Only dropping their futures would let their current work run on."""
         calls = []
         for actor in self._actors:
             with suppress(RuntimeError):  # it is lost

@@ -32,16 +32,16 @@ class ShardTotals:
             arguments[rank] = own, weights is not None and own.weights is None
         return sum(table.team.ask(answers.start, arguments))
 
-    def _measure(self, function: Callable[..., Answer], *arguments: object) -> list[Answer]:
-        """The first measure of a level's nodes comes with the partition, to save a message."""
+    def _ask_unless_sent(self, function: Callable[..., Answer], *arguments: object) -> list[Answer]:
+        """Use the answers that came with the last `partition`, if any, to save a message."""
         sent, self._sent_ahead = self._sent_ahead, []
         return sent or self._table.ask(function, *arguments)
 
     def extremes(self, node: np.ndarray) -> np.ndarray:
-        return _total(self._measure(answers.extremes, node), len(node), np.maximum, -np.inf)
+        return _total(self._ask_unless_sent(answers.extremes, node), len(node), np.maximum, -np.inf)
 
     def sums(self, node: np.ndarray, grid: Grid) -> np.ndarray:
-        found = self._measure(answers.sums, node, grid if self._needs_grid else None)
+        found = self._ask_unless_sent(answers.sums, node, grid if self._needs_grid else None)
         return _total(found, len(node))
 
     def histogram(self, node: np.ndarray, summed: np.ndarray, draw: range) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.distributed.member import WorkerState
+from gputree.distributed.worker import WorkerState
 from gputree.engine.draws import DRAWS_AT_ONCE, Sampling
 from gputree.ranges import offsets, slices
 
@@ -18,7 +18,10 @@ class OwnDraws(NamedTuple):
 
     @classmethod
     def of(cls, sampling: Sampling, row_numbers: list[range]) -> "OwnDraws":
-        """Chances are cut down to the worker's, with one stand-in row before each piece."""
+        """Keep only the cumulative chances of this worker's rows.
+
+        A stand-in row before each partition takes the draws that fall on other workers.
+        """
         if sampling.chances is None:
             return cls(sampling, row_numbers)
         parts = [
@@ -34,9 +37,9 @@ class OwnDraws(NamedTuple):
         counts, moved = np.zeros((stop - start).sum(), np.int32), offsets(stop - start) - start
         for draws in slices(self.sampling.n_draws, DRAWS_AT_ONCE):
             rows = self.sampling.rows(seed, draws)
-            piece = start.searchsorted(rows, "right") - 1
-            own = np.flatnonzero((piece >= 0) & (rows < stop.take(piece)))
-            np.add.at(counts, rows.take(own) + moved.take(piece.take(own)), np.int32(1))
+            partition = start.searchsorted(rows, "right") - 1
+            own = np.flatnonzero((partition >= 0) & (rows < stop.take(partition)))
+            np.add.at(counts, rows.take(own) + moved.take(partition.take(own)), np.int32(1))
         return counts
 
 

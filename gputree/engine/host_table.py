@@ -29,7 +29,7 @@ class Table:
         return gather(self.array.ravel(order="K"), index).astype(self.dtype, copy=False)
 
     def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
-        """A fresh (features, rows) array."""
+        """A fresh (features, rows) array. Each of its rows is called a line."""
         if not self.array.flags.c_contiguous:
             block = self.array.T[features].take(rows, axis=1)
         elif features.stop - features.start == self.n_features:

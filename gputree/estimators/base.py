@@ -27,10 +27,12 @@ from gputree.training.data import TrainingData
 from gputree.type_names import ColumnLike, FittedAttributes, HeldTable, Predictions
 
 MIN_GPU_DENSITY = 0.02  # the GPU reads every cell of a sparse table, NumPy only the stored ones
+# Keeps scikit-learn from offering `check_input` as metadata to route.
 UNROUTED = {"check_input": metadata_routing.UNUSED}
 
-# Takes a backend, a table, and what to look its results up in, if anything.
-Question = Callable[[Backend, HeldTable, np.ndarray | None], Predictions]
+# Predicts with this backend for this table. Given an array of outputs, it returns the entry of each
+# row's leaf or class in place of that leaf's or class's number.
+BackendCall = Callable[[Backend, HeldTable, np.ndarray | None], Predictions]
 
 
 class BaseModel(BaseEstimator, ABC):
@@ -118,7 +120,7 @@ class BaseModel(BaseEstimator, ABC):
     def _read_targets(
         self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int, fitted: FittedAttributes
     ) -> tuple[Array, Array | None, tuple[int, ...]]:
-        """Targets and weights as a `Problem` holds them, and each output's number of classes."""
+        """Return checked targets and weights, and each output's number of classes."""
 
     @abstractmethod
     def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
@@ -140,10 +142,12 @@ class BaseModel(BaseEstimator, ABC):
     def _reads(self, column: int) -> bool:
         return _is_read(self.__dict__, column)
 
-    def _ask(self, X: TableLike, question: Question, outputs: np.ndarray | None) -> Predictions:
-        """The answer for each row, on the device if X is, and lazy if X is."""
+    def _call_backend(
+        self, X: TableLike, call: BackendCall, outputs: np.ndarray | None
+    ) -> Predictions:
+        """Encode X and run the call on it. The result is on the GPU if X is, and lazy if X is."""
         if is_dask(X):
-            return self._ask_lazily(X, question, outputs, self.__dict__)
+            return self._call_backend_lazily(X, call, outputs, self.__dict__)
         with named_errors(self.schema_):
             table = self._encode(X)
             on_device = isinstance(table, DeviceArray)
@@ -152,37 +156,37 @@ class BaseModel(BaseEstimator, ABC):
                 self.backend_ == "cuda" and _cells_of_work(table) >= switch.AUTO_MIN_CELLS
             )
             if not on_device and not (is_worth_sending and switch.gpu_problem() is None):
-                return question(switch.create_backend("numpy", self.n_jobs), table, outputs)
+                return call(switch.create_backend("numpy", self.n_jobs), table, outputs)
             cuda = switch.cuda_backend()
             if outputs is None or outputs.dtype.kind in "biuf":
-                result = question(cuda, table, outputs)
+                result = call(cuda, table, outputs)
                 return cuda.device.lend(result, like=X) if on_device else result
             # Labels such as text cannot live on the device.
-            index = question(cuda, table, np.arange(len(outputs)))
+            index = call(cuda, table, np.arange(len(outputs)))
             return outputs.take(inputs.on_host(index), axis=0)
 
-    def _ask_lazily(
-        self, X: TableLike, question: Question, outputs: np.ndarray | None, fitted: FittedAttributes
+    def _call_backend_lazily(
+        self, X: TableLike, call: BackendCall, outputs: np.ndarray | None, fitted: FittedAttributes
     ) -> Predictions:
         from gputree.distributed.lazy import by_partition
 
-        # Only what `_ask` reads is sent. Dask runs the partitions side by side, a thread each.
-        bare, schema = object.__new__(type(self)), fitted["schema_"]
-        bare.__dict__.update(schema_=schema, backend_=fitted["backend_"], n_jobs=1)
+        # Send only what `_call_backend` reads. Dask runs partitions in parallel, on a thread each.
+        stripped, schema = object.__new__(type(self)), fitted["schema_"]
+        stripped.__dict__.update(schema_=schema, backend_=fitted["backend_"], n_jobs=1)
         read = [
             at
             for at in range(schema.n_features)
             if schema.n_categories[at] and _is_read(fitted, at)
         ]
-        bare.__dict__["_reads"] = read.__contains__
+        stripped.__dict__["_reads"] = read.__contains__
         one_row = np.zeros((1, schema.n_features))
-        example = question(switch.create_backend("numpy", 1), one_row, outputs)
-        return by_partition(X, partial(bare._ask, question=question, outputs=outputs), example)
+        example = call(switch.create_backend("numpy", 1), one_row, outputs)
+        return by_partition(X, partial(stripped._call_backend, call=call, outputs=outputs), example)
 
     @abstractmethod
     def predict(self, X: TableLike) -> Predictions: ...
 
-    def _to_score(
+    def _inputs_for_score(
         self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike
     ) -> tuple[ColumnLike, np.ndarray, np.ndarray | None]:
         """y, the predictions and the weights, on the host."""
@@ -209,7 +213,7 @@ class BaseModel(BaseEstimator, ABC):
         return False
 
     def _progress_record(self) -> dict[str, Any]:
-        """Plain data, from which `_resume` lets the loaded model go on learning."""
+        """Return the learning state as plain data, which `_resume` restores after loading."""
         raise ValueError(f"{type(self).__name__} has no partial_fit, so it cannot be resumable.")
 
 
@@ -229,7 +233,7 @@ def _cells_of_work(table: HeldTable) -> int:
 
 @contextmanager
 def named_errors(schema: Schema) -> Iterator[None]:
-    """Backends know columns only by number."""
+    """Put a column's name in a backend's error, which has only its number."""
     try:
         yield
     except UnusableValueError as error:

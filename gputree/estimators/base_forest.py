@@ -21,7 +21,7 @@ from gputree.cells import MAX_ROWS
 from gputree.distributed import is_dask
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
-from gputree.estimators.base import BaseModel, Question
+from gputree.estimators.base import BackendCall, BaseModel
 from gputree.estimators.cart import BaseDecisionTree
 from gputree.schema import TableLike
 from gputree.schema.merging import merged, recoded
@@ -58,7 +58,7 @@ def forest_constraints(tree: type[BaseDecisionTree]) -> dict[str, list[Any]]:
     }
 
 
-def _leaves_question(forest: Forest) -> Question:
+def _finding_leaves(forest: Forest) -> BackendCall:
     return lambda backend, table, _: backend.forest_leaves(forest, table)
 
 
@@ -100,20 +100,20 @@ class BaseForest(MultiOutputMixin, BaseModel):
     def _members(
         self, trees: list[Tree], seeds: Unchecked, fitted: FittedAttributes
     ) -> list[BaseDecisionTree]:
-        """For a model file, in which nothing is taken on trust."""
+        """Check the trees and seeds from a model file, and return them as estimators."""
         validate_forest(trees[0], seeds, fitted)
         return self._as_estimators(trees, seeds, fitted)
 
     def _as_estimators(
         self, trees: list[Tree], seeds: list[int], fitted: FittedAttributes
     ) -> list[BaseDecisionTree]:
-        """Ordinary estimators, each of which would grow its tree again from the same weights."""
+        """Wrap each tree in an estimator that would grow it again, given the same weights."""
         shared = {k: fitted[k] for k in _INHERITED + _INHERITED_BY_CLASSIFIERS if k in fitted}
         shared["max_features_"] = parameters.count_features(self.max_features, trees[0].n_features)
         members, own = [], self._tree_parameters()
         for tree, seed in zip(trees, seeds, strict=True):
             members.append(self._tree_estimator(**own | {"random_state": seed}))
-            if self.bootstrap and tree.level_weight:  # a tree would take draws for frequencies
+            if self.bootstrap and tree.level_weight:  # a tree would read draws as frequencies
                 members[-1].category_penalty = tree.level_weight
             members[-1].__dict__.update(shared, tree_=tree, ccp_alpha_=float(self.ccp_alpha))
         return members
@@ -127,7 +127,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
         data = data.checked(self.backend, problem, trials.cart)
         fitted["backend_"] = data.backend
         grow = partial(unfitted._grow_trees, sampling, without_rows(problem))
-        schema, trees = data.finish(data.share_out(grow, seeds))
+        schema, trees = data.finish(data.grow_trees(grow, seeds))
         if earlier:
             own, schema = schema, merged(self.schema_, schema)
             trees = [recoded(tree, own, schema) for tree in trees]
@@ -146,7 +146,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
             self._score_out_of_bag(data, means, fitted)
 
     def _new_seeds(self, earlier: list[BaseDecisionTree]) -> list[int]:
-        """Unlike those of the kept trees, even if the user has dropped some from the front."""
+        """Draw the new trees' seeds, avoiding those of the trees that a warm start keeps."""
         drawn = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
         taken = {each.random_state for each in earlier}
         free = [seed for seed in drawn.tolist() if seed not in taken]
@@ -196,7 +196,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
         if features.level_weight:
             row_weight = bagging.drawn_row_weight(data, sampling.n_draws, class_weight)
             features = replace(features, level_weight=float(self.category_penalty * row_weight))
-        # The weights are in the chances of being drawn.
+        # The rows' weights already set their chances of being drawn, so must not count again.
         return replace(problem, weights=None, criterion=criterion, features=features)
 
     def _grow_trees(
@@ -209,7 +209,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
     ) -> list[Tree]:
         if not seeds:
             return []
-        problem = data.put_in(rowless)
+        problem = data.attach_to(rowless)
         with data.encode(problem, n_threads or self.n_jobs) as encoded:
             parts = batches(problem, encoded.tuning.forest_rows, len(seeds))
             shows = bool(self.verbose) and not n_threads
@@ -221,10 +221,10 @@ class BaseForest(MultiOutputMixin, BaseModel):
     def _leaf_finder(
         self, data: TrainingData, fitted: FittedAttributes
     ) -> Callable[[Forest], np.ndarray]:
-        """For the training rows."""
+        """Return a function that finds each training row's leaf in each tree of a forest."""
         if is_dask(data.source):
-            return lambda forest: self._ask_lazily(
-                data.source, _leaves_question(forest), None, fitted
+            return lambda forest: self._call_backend_lazily(
+                data.source, _finding_leaves(forest), None, fitted
             ).compute()
         table = inputs.encode_table(data.source, fitted["schema_"], type(self).__name__)
         backend = switch.create_backend(data.backend, self.n_jobs)
@@ -243,7 +243,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
         return [bag.rows() for bag in bagging.bags_of(vars(self))]
 
     def _forest(self) -> Forest:
-        """Of the trees that `estimators_` holds now: users may edit that list."""
+        """The trees of `estimators_` packed for predicting; packed again if that list is edited."""
         self._check_fitted()
         trees, forest = [each.tree_ for each in self], _forests.get(self)
         if not trees:
@@ -265,11 +265,11 @@ class BaseForest(MultiOutputMixin, BaseModel):
 
     def _average(self, X: TableLike, labels: np.ndarray | None = None) -> Predictions:
         forest = self._forest()
-        return self._ask(X, lambda backend, *rest: backend.average(forest, *rest), labels)
+        return self._call_backend(X, lambda backend, *rest: backend.average(forest, *rest), labels)
 
     def apply(self, X: TableLike) -> Predictions:
         """The leaf that each row reaches in each tree."""
-        return self._ask(X, _leaves_question(self._forest()), None)
+        return self._call_backend(X, _finding_leaves(self._forest()), None)
 
     def decision_path(self, X: TableLike) -> tuple[csr_matrix, np.ndarray]:
         """The trees' `decision_path` matrices side by side, and the first column of each."""

@@ -54,7 +54,7 @@ class PrunedTree(CostComplexityTree):
     def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         problem = self._problem(data)
         data = data.checked(self.backend, problem, self._trial)
-        problem, fitted["backend_"] = data.put_in(problem), data.backend
+        problem, fitted["backend_"] = data.attach_to(problem), data.backend
         n_trees = 1 + expected_folds(self.cv) * isinstance(self.ccp_alpha, str)
         with (
             progress_bar(bool(self.verbose), n_trees, problem.limits.max_depth) as follow_tree,

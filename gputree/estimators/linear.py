@@ -58,4 +58,6 @@ class LinearTreeRegressor(DenseTree, Regressor):
     def predict(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The value of the linear model in each row's leaf."""
         self._check_fitted()
-        return self._ask(X, lambda backend, table, _: backend.evaluate(self.tree_, table), None)
+        return self._call_backend(
+            X, lambda backend, table, _: backend.evaluate(self.tree_, table), None
+        )

@@ -144,7 +144,9 @@ class C45Classifier(QuinlanTree):
 
     def _blend(self, X: TableLike, labels: np.ndarray | None) -> Predictions:
         self._check_fitted()
-        return self._ask(X, lambda backend, *rest: backend.blend(self.tree_, *rest), labels)
+        return self._call_backend(
+            X, lambda backend, *rest: backend.blend(self.tree_, *rest), labels
+        )
 
     def predict(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The likeliest class by `predict_proba`; the first in `classes_` among equals."""

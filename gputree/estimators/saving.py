@@ -41,7 +41,7 @@ SPLITTERS = (
     *("KFold", "RepeatedKFold", "ShuffleSplit", "LeaveOneOut", "TimeSeriesSplit"),
     *("StratifiedKFold", "RepeatedStratifiedKFold", "StratifiedShuffleSplit"),
 )
-# Beside the tree, the schema and what follows from them. `notes_` is the caller's own plain data.
+# The fitted attributes that are saved beside the trees and the schema. `notes_` is the caller's.
 FITTED = (
     *("backend_", "n_outputs_", "max_features_", "classes_", "n_classes_"),
     *("ccp_alpha_", "cv_results_", "notes_"),
@@ -81,11 +81,11 @@ def save(model: Any, path: str | os.PathLike[str], resumable: bool | None = None
         fitted["classes_"] = _savable_classes(model.classes_, model.n_outputs_)
     members = model.estimators_ if model._is_ensemble else [model]
     if model._is_ensemble:
-        model._forest()  # which checks them
+        model._forest()  # raises if the user has put unsuitable trees in the list
         estimator["seeds"] = [each.random_state for each in members]
     trees = [each.tree_ for each in members]
     schema = model.schema_ if resumable else without_unread_values(model.schema_, trees)
-    # Who may read the table is not known here, but an earlier file of its rows has settled that.
+    # A resumable file reveals training data, so it is private unless it replaces another such file.
     limits = [OWNER_ONLY] if resumable and not was_resumable else []
     write_model_file(path, Contents(schema, trees, estimator), limits)
 

@@ -41,7 +41,7 @@ class SingleTree(BaseModel):
     def _predict(self, X: TableLike, outputs: np.ndarray | None) -> Predictions:
         """Each row's leaf, or that leaf's entry in `outputs`."""
         tree = self._fitted_tree()
-        return self._ask(X, lambda backend, *rest: backend.predict(tree, *rest), outputs)
+        return self._call_backend(X, lambda backend, *rest: backend.predict(tree, *rest), outputs)
 
     def apply(self, X: TableLike, check_input: bool = True) -> Predictions:
         """The number of the leaf that each row reaches."""

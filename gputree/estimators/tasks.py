@@ -44,7 +44,7 @@ class Classifier(ClassifierMixin, BaseModel):
 
     def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike = None) -> float:
         """The accuracy of `predict`. With several outputs, a row must be right in all."""
-        y, predicted, weights = self._to_score(X, y, sample_weight)
+        y, predicted, weights = self._inputs_for_score(X, y, sample_weight)
         return float(np.average(inputs.matches_labels(y, predicted), weights=weights))
 
 
@@ -57,6 +57,6 @@ class Regressor(RegressorMixin, BaseModel):
 
     def score(self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike = None) -> float:
         """The coefficient of determination of `predict`."""
-        y, predicted, weights = self._to_score(X, y, sample_weight)
+        y, predicted, weights = self._inputs_for_score(X, y, sample_weight)
         actual = inputs.read_targets(y, len(predicted), "squared_error")
         return r2_score(actual, predicted, sample_weight=weights)

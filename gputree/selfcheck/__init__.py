@@ -1,1 +1,1 @@
-"""Holding a GPU to NumPy's results, the first time that it meets each kind of problem."""
+"""Comparing a GPU's results with NumPy's, the first time that it meets each kind of problem."""

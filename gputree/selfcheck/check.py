@@ -9,7 +9,7 @@ from gputree.backends import switch
 from gputree.backends.gpus import kernels_digest
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Backend
-from gputree.selfcheck.records import Record
+from gputree.selfcheck.records import StoredResult
 from gputree.selfcheck.sample import Kind, sample_like
 from gputree.selfcheck.trials import Trial
 
@@ -18,14 +18,17 @@ SIZES = (
     # Subtraction, small nodes, codes that move with their rows, and nodes that span many blocks.
     {"small_node_rows": 64, "subtract_rows": 0, "cached_code_bytes": 0, "block_cells": 8192},
     {"small_node_rows": 256, "max_bins": 4},  # bins too full for a warp to sort
-    {"small_node_rows": 8, "max_bins": 4},  # a second, finer histogram
+    {"small_node_rows": 8, "max_bins": 4},  # a second histogram
 )
 
 _failures: dict[tuple[str, Trial, Kind], str | None] = {}
 
 
 def checked_backend(name: str, requested: str, problem: Problem, trial: Trial) -> str:
-    """The backend `name`, unless it is a GPU that fails: then "cuda" raises, and "auto" warns."""
+    """Return `name`, or "numpy" with a warning if it is a GPU that fails the trial.
+
+    If "cuda" was requested, a failure raises instead.
+    """
     if name == "cuda" and (failure := failure_of(problem, trial)):
         switch.give_up_gpu(requested, failure)
         return "numpy"
@@ -43,9 +46,9 @@ def failure_of(problem: Problem, trial: Trial) -> str | None:
 
 
 def _first_failure(gpu: str, trial: Trial, kind: Kind, problem: Problem) -> str | None:
-    record = Record(f"{gpu} {__version__} {kernels_digest()} {trial.__name__} {kind}")
+    stored = StoredResult(f"{gpu} {__version__} {kernels_digest()} {trial.__name__} {kind}")
     failure = f"The GPU ({gpu}) failed its self-check for this kind of problem"
-    has_passed = record.read()
+    has_passed = stored.read()
     if has_passed is None:
         try:
             # An empty context has none of the caller's `tuning.override` or `np.errstate`.
@@ -54,12 +57,12 @@ def _first_failure(gpu: str, trial: Trial, kind: Kind, problem: Problem) -> str 
             raise
         except Exception as error:  # not kept on disk, as the cause may pass
             return f"{failure}, with {type(error).__name__}: {' '.join(str(error).split())[:400]}."
-        record.write(has_passed)
+        stored.write(has_passed)
     if has_passed:
         return None
     return (
         f"{failure}: its results differ from NumPy's. Please report this as a bug. To check "
-        f"again, delete {record.failed}."
+        f"again, delete {stored.failed}."
     )
 
 

@@ -1,7 +1,7 @@
 """The results of earlier checks, kept beside CuPy's compiled kernels.
 
-A result is the name of an empty file, so no process can read one half written, and one that
-passes cannot undo another's failure.
+A result is the name of an empty file. So no process can read one half written, and a pass in one
+process cannot overwrite a failure in another.
 """
 
 import hashlib
@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-class Record:
+class StoredResult:
     def __init__(self, subject: str) -> None:
         folder = os.path.expanduser(os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache"))
         name = hashlib.sha256(subject.encode()).hexdigest()[:24]

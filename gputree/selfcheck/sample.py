@@ -12,7 +12,7 @@ from gputree.engine.problem import Criterion, Features, Limits, Problem
 N_ROWS, N_FEATURES, MAX_DEPTH = 3000, 6, 7
 LEVELS = (0, 0, 0, 0, 5, 100)  # of each column, in a problem that has unordered ones
 FEW_CLASSES, MANY_CLASSES = 3, 300
-GAP_SHARE = 0.05
+MISSING_SHARE = 0.05
 
 
 class Kind(NamedTuple):
@@ -33,7 +33,7 @@ class Kind(NamedTuple):
 
 
 def sample_like(problem: Problem) -> Problem:
-    """It depends only on the problem's `Kind`, so the real rows cannot make it an easy one."""
+    """Make a small problem of the same `Kind`. None of the real rows is used."""
     kind, random = Kind.of(problem), np.random.default_rng(0)
     variant, criterion = kind.variant, _criterion_like(problem.criterion, kind.variant)
     features = Features(
@@ -63,7 +63,7 @@ def _criterion_like(criterion: Criterion, variant: Variant) -> Criterion:
     elif variant.target.itemsize > 1:
         n_classes = MANY_CLASSES
     else:
-        # Few enough in all for the finer histogram.
+        # Few enough in all for the second histogram.
         n_classes = 2 if criterion.is_binary or variant.multi_output else FEW_CLASSES
     return replace(criterion, classes_per_output=(n_classes,) * (1 + variant.multi_output))
 
@@ -71,7 +71,7 @@ def _criterion_like(criterion: Criterion, variant: Variant) -> Criterion:
 def _cells(
     shares: np.ndarray, n_levels: np.ndarray, cell: np.dtype[Any], random: np.random.Generator
 ) -> np.ndarray:
-    """Numbers of both signs, a column of ties, a column that is half zeros, and gaps."""
+    """Numbers of both signs, a column of ties, a column that is half zeros, and NaNs."""
     lowest, highest = -1000, 1000
     if cell.kind != "f":
         lowest, highest = max(np.iinfo(cell).min, lowest), min(np.iinfo(cell).max, highest)
@@ -80,7 +80,7 @@ def _cells(
     table[:, 3] *= shares[:, 3] > 0.5
     table = np.where(n_levels > 0, np.floor(shares * n_levels), table)
     if cell.kind == "f":
-        table[:, 1:][random.random((N_ROWS, N_FEATURES - 1)) < GAP_SHARE] = np.nan
+        table[:, 1:][random.random((N_ROWS, N_FEATURES - 1)) < MISSING_SHARE] = np.nan
     return table.astype(cell)
 
 

@@ -27,7 +27,7 @@ from gputree.tree import Tree
 
 Trial = Callable[[Backend, Problem], Iterator[Tree | np.ndarray]]
 
-# A stream sets up no `Problem`. This one is of the kind that its kernel is compiled for.
+# A Hoeffding tree has no `Problem` of its own. This stand-in selects the kernel variant it uses.
 STREAM = Problem(
     np.empty((0, 1)),
     np.empty((0, 1), np.uint8),
@@ -58,7 +58,7 @@ def linear(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
 
 def c45(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
     shares_rows = problem.criterion.weighted
-    if not shares_rows:  # rows with gaps are shared out as weights, so this kind has none
+    if not shares_rows:  # rows with missing values are shared out as weights, so this kind has none
         problem = replace(problem, table=np.nan_to_num(problem.table))
     yield _multiway_tree(backend, problem, C45Policy, shares_rows, 2, problem.features.n_levels)
 
@@ -121,7 +121,7 @@ def _grown[AnyPolicy: Policy](
 
 
 def _shallow(problem: Problem) -> Problem:
-    """Where the host chooses the splits, a level costs more. These few still reach small nodes."""
+    """Limit the depth, as a level is slow where the host splits. Five still reach small nodes."""
     return replace(problem, limits=replace(problem.limits, max_depth=5))
 
 

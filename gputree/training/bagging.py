@@ -38,7 +38,7 @@ class Bag(NamedTuple):
 
 
 def plan_sampling(data: TrainingData, max_samples: float | None) -> Sampling:
-    """Rows of weight 0 count for nothing, so the forest is the one grown without them."""
+    """Decide the number of draws and each row's chance. Rows of weight 0 affect neither."""
     n_rows, chances = data.table.shape[0], None
     n_draws: float = n_rows
     if data.weights is not None:
@@ -62,7 +62,7 @@ def plan_sampling(data: TrainingData, max_samples: float | None) -> Sampling:
 
 
 def drawn_row_weight(data: TrainingData, n_draws: int, class_weight: ClassWeightLike) -> float:
-    """`chance.row_weight` for a sample, whose rows weigh as much as they were drawn."""
+    """How much weight counts as one row of evidence, where a row weighs its number of draws."""
     weights = None if data.weights is None else data.to_host(data.weights)
     total = data.table.shape[0] if weights is None else np.sort(weights, axis=None).sum()
     drawn = 1 + n_draws * (row_weight(weights, class_weight is None) / float(total))
@@ -74,13 +74,13 @@ def drawn_row_weight(data: TrainingData, n_draws: int, class_weight: ClassWeight
 
 
 def sample_weights(data: TrainingData) -> np.ndarray | None:
-    """On the host, and without the class weights that `data.weights` includes."""
+    """The user's `sample_weight`, on the host. `data.weights` also includes class weights."""
     weights = inputs.read_weights(inputs.computed(data.sample_weight), data.table.shape[0])
     return None if weights is None else weights.ravel()
 
 
 def bags_of(fitted: Mapping[str, Any]) -> list[Bag]:
-    """For each of `estimators_`. They are known by their seeds, as users may edit that list."""
+    """The sample of each tree in `estimators_`, found by seed, as users may edit that list."""
     seeds = [each.random_state for each in fitted["estimators_"]]
     earlier = {seed: own for kept, own in fitted.get("earlier_samplings_", ()) for seed in kept}
     return [

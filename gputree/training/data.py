@@ -22,7 +22,7 @@ from gputree.type_names import HeldColumn, HeldTable
 
 
 class TrainingData(NamedTuple):
-    """Checked, and as a `Problem` holds it."""
+    """Checked training data, in the form that a `Problem` holds it."""
 
     backend: str
     schema: Schema
@@ -31,18 +31,18 @@ class TrainingData(NamedTuple):
     weights: HeldColumn | None
     classes_per_output: tuple[int, ...]
     source: Any  # X as it was given
-    sample_weight: Any = None  # likewise
+    sample_weight: Any = None  # as it was given
 
     def on_host(self) -> Self:
         table, targets, weights = map(inputs.on_host, (self.table, self.targets, self.weights))
         return self._replace(table=table, targets=targets, weights=weights)
 
-    def put_in(self, problem: Problem) -> Problem:
-        """The same problem, with these rows."""
+    def attach_to(self, problem: Problem) -> Problem:
+        """Return the same problem, with these rows."""
         weights = None if problem.weights is None else self.weights
         return replace(problem, table=self.table, targets=self.targets, weights=weights)
 
-    # A table that lies on several workers does these its own way.
+    # `ShardedData` overrides the methods below, for a table on several workers.
 
     def checked(self, requested: str, problem: Problem, trial: Trial) -> "TrainingData":
         """This data, or the same for NumPy if the GPU fails its self-check."""
@@ -63,13 +63,14 @@ class TrainingData(NamedTuple):
         return Trainer(problem, encoded, self.to_host, follow_tree, make_policy)
 
     def to_host(self, column: HeldColumn) -> np.ndarray:
-        """The targets or the weights."""
+        """Return `targets` or `weights` as a NumPy array."""
         return inputs.on_host(column)
 
     def finish(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
+        """Return the schema and the trees in the form that a fitted model keeps."""
         return self.schema.finish_all(trees)
 
-    def share_out(self, grow: "GrowTrees", seeds: list[int]) -> list[Tree]:
+    def grow_trees(self, grow: "GrowTrees", seeds: list[int]) -> list[Tree]:
         return grow(self, seeds, None)
 
 
@@ -78,7 +79,7 @@ GrowTrees = Callable[[TrainingData, list[int], int | None], list[Tree]]
 
 
 def without_rows(problem: Problem) -> Problem:
-    """Small enough to send to a worker. Its empty arrays are of the types of the dense rows."""
+    """The problem with empty arrays of the right types, small enough to send to a worker."""
     n_classes, n_outputs = problem.criterion.n_classes, problem.criterion.n_outputs
     return replace(
         problem,

@@ -38,18 +38,18 @@ _TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
 
 class Labels(NamedTuple):
     classes: list[np.ndarray]  # per output
-    numbers: HeldColumn  # (rows, outputs), running on through the outputs
+    numbers: HeldColumn  # (rows, outputs); each output's numbers go on from the previous one's
 
 
 def placed_like(array: np.ndarray, other: object) -> Predictions:
-    """On the device if the other is, unless it holds labels that cannot be there."""
+    """Move the array to the GPU if `other` is there, unless it holds labels such as text."""
     if not is_on_device(other) or array.dtype.kind not in "biuf":
         return array
     return cuda_backend().device.lend(cuda_backend().upload(array), like=other)
 
 
 def computed(column: Any) -> Any:
-    """On the host, and no longer lazy."""
+    """Return the column on the host, computing it first if it is a Dask collection."""
     return on_host(column.compute() if is_dask(column) else column)
 
 
@@ -63,6 +63,7 @@ def logarithm(shares: Predictions) -> Predictions:
 def learn_table(
     X: TableLike, categorical_features: CategoricalFeatures, n_jobs: int | None = 1
 ) -> tuple[Schema, HeldTable]:
+    """Learn the schema of X, and return it with X as numbers."""
     marks_nothing = categorical_features is None or isinstance(categorical_features, str)
     if is_on_device(X) and marks_nothing:
         borrowed = _borrow_table(X)
@@ -78,6 +79,7 @@ def encode_table(
     n_jobs: int | None = 1,
     is_read: Callable[[int], bool] | None = None,
 ) -> HeldTable:
+    """Return X as numbers, by a fitted schema. `owner` names the estimator in messages."""
     open_pool = partial(threads, n_jobs or -1)
     if not is_on_device(X):
         return _checked(schema.encode(X, owner, open_pool, is_read))
@@ -229,7 +231,10 @@ def read_class_weighted(by_row: np.ndarray, n_rows: int) -> HeldColumn | None:
 
 
 def with_classes_of_equal_weight(weights: HeldColumn | None, labels: Labels) -> HeldColumn | None:
-    """Unlike a tree's "balanced", a forest's evens out the weights rather than the counts."""
+    """Give every class the same total weight, as a forest's "balanced" does.
+
+    A single tree's "balanced" goes by the number of rows in each class instead.
+    """
     numbers = on_host(labels.numbers)
     given = np.ones(len(numbers)) if weights is None else on_host(weights).ravel()
     by_row = given.copy()
@@ -257,7 +262,7 @@ def _per_output(class_weight: ClassWeightLike, n_outputs: int) -> list[Any]:
 
 
 def _weights_of_classes(given: dict[Any, Any], classes: np.ndarray) -> np.ndarray:
-    """scikit-learn's rules, but not its lookup, which turns a label such as "02" into 2."""
+    """Follow scikit-learn's rules, but look labels up as they are: it reads "02" as 2."""
     is_given = np.array([label in given for label in classes])
     # A class may go without a weight, unless an unused key suggests that it was misspelled.
     if not is_given.all() and is_given.sum() != len(given):
@@ -297,7 +302,10 @@ def _numbers(
 
 
 def _outputs(data: ColumnLike, name: str, n_rows: int) -> tuple[Backend, Array]:
-    """A (rows, outputs) host array or one device column, and the backend that can read it."""
+    """Return the backend that can read this data, and the data as an array.
+
+    That is a (rows, outputs) array on the host, or a single column on the GPU.
+    """
     if data is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if issparse(data):
@@ -318,7 +326,7 @@ def _outputs(data: ColumnLike, name: str, n_rows: int) -> tuple[Backend, Array]:
 
 
 def as_array(data: ColumnLike) -> np.ndarray:
-    """Labels, targets or weights."""
+    """Convert labels, targets or weights without changing any value."""
     if isinstance(data, list | tuple) and holds_text(data):
         # NumPy would turn a 1 or a NaN among strings into the label "1" or "nan".
         labels = np.array(data, object)

@@ -80,7 +80,7 @@ class CartSettings(CategorySettings, Protocol):
 
 
 def common_constraints(*others: str) -> dict[str, list[Any]]:
-    """For the parameters that every estimator has, and these others of CART's."""
+    """The constraints of the parameters that every estimator has, and of these others."""
     names = ("categorical_features", "backend", "n_jobs", "verbose", *others)
     return {name: CONSTRAINTS[name] for name in names}
 
@@ -123,7 +123,7 @@ def count_features(max_features: float | str | None, n_features: int) -> int:
 
 
 def path_seeds(random_states: Iterable[RandomStateLike]) -> np.ndarray:
-    """What the random draws of a tree with each `random_state` start from."""
+    """For each `random_state`, the path of a tree's root, from which all its draws follow."""
     reused, seeds = np.random.RandomState(), []  # making one takes far longer than seeding it
     for state in random_states:
         if isinstance(state, Integral):

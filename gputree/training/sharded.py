@@ -21,14 +21,21 @@ from gputree.training.progress import FollowTree
 from gputree.type_names import CategoricalFeatures, ColumnLike, DaskCollection, FittedAttributes
 
 # isort: split
-from gputree.distributed import weights as weighing
 from gputree.distributed.encoded import ShardedEncoded
-from gputree.distributed.member import WorkerState
 from gputree.distributed.partitions import MisalignedError
-from gputree.distributed.rows import Piece, ShardRows
+from gputree.distributed.rows import EncodedPartition, ShardRows
 from gputree.distributed.subtrees import ShardedPolicy
 from gputree.distributed.table import ShardedTable, in_order
 from gputree.distributed.team import team_of
+from gputree.distributed.weights import (
+    class_counts,
+    reweigh,
+    set_weights,
+    settle_weights,
+    target_range,
+    weight_range,
+)
+from gputree.distributed.worker import WorkerState
 from gputree.ranges import offsets
 from gputree.schema import Schema
 from gputree.selfcheck.check import checked_backend, failure_of
@@ -37,7 +44,8 @@ from gputree.training import inputs
 from gputree.training.data import GrowTrees, TrainingData, without_rows
 from gputree.tree import Tree
 
-# For growing trees from all of a table: its parcels, itself, its codes and the lists of its rows.
+# The memory that a worker needs to grow trees from the whole table: this many copies of it (as
+# received, joined and binned), and this many bytes a row for the lists of rows.
 COPIES_TO_HOLD = 6
 ROW_BYTES_TO_HOLD = 256
 
@@ -77,7 +85,8 @@ class ShardedData(TrainingData):
     def finish(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
         return self.table.ranks.finish_all(trees)
 
-    def share_out(self, grow: GrowTrees, seeds: list[int]) -> list[Tree]:
+    def grow_trees(self, grow: GrowTrees, seeds: list[int]) -> list[Tree]:
+        """Give each worker the whole table and some of the trees, if the table fits on one."""
         table, team = self.table, self.table.team
         row_bytes = COPIES_TO_HOLD * table.shape[1] * table.dtype.itemsize + ROW_BYTES_TO_HOLD
         if not seeds or table.shape[0] * row_bytes > min(team.memory_limit, self.free_bytes):
@@ -149,15 +158,15 @@ def read_shards(
         )
     if y is None:
         inputs.read_labels(y, 0)  # for its message
-    read = partial(_read_piece, model.categorical_features, is_classifier(model))
+    read = partial(_read_partition, model.categorical_features, is_classifier(model))
     with current_client() as client, team_of(client) as team:
         table = ShardedTable(team, read, (X, y, sample_weight), model.n_jobs, model.backend)
         classes, numbers = _unite_classes(table) if is_classifier(model) else (None, None)
         backend, free_bytes = table.assemble(numbers)
         are_weighted = _are_weighted(table, inputs.read_weights)
         if classes is None:
-            inputs.read_targets(*_extremes(table, weighing.target_range), model.criterion)
-            counts = (0,) * table.surveys[table.holders[0]].n_outputs
+            inputs.read_targets(*_extremes(table, target_range), model.criterion)
+            counts = (0,) * table.summaries[table.holders[0]].n_outputs
         else:
             counts = model._keep_classes(classes, table.shape[0], fitted)
             if model.class_weight is not None:
@@ -170,9 +179,9 @@ def read_shards(
         yield data
 
 
-def _read_piece(
+def _read_partition(
     categorical_features: CategoricalFeatures, has_classes: bool, X: Any, y: Any, sample_weight: Any
-) -> Piece | None:
+) -> EncodedPartition | None:
     if issparse(X):
         raise TypeError("The partitions of X are sparse, but training on Dask needs dense ones.")
     n_rows = X.shape[0]
@@ -187,14 +196,14 @@ def _read_piece(
     else:
         targets = inputs.read_targets(y, n_rows, "squared_error")
     weights = inputs.read_weights(inputs.on_host(sample_weight), n_rows, may_all_be_zero=True)
-    return Piece(schema, ShardRows(table, targets, weights), classes)
+    return EncodedPartition(schema, ShardRows(table, targets, weights), classes)
 
 
 def _unite_classes(table: ShardedTable) -> tuple[list[np.ndarray], list[list[np.ndarray]]]:
-    """Each output's classes, and for each piece of each worker, its classes' numbers."""
-    pieces = [own for survey in table.surveys for own in survey.classes if own]
+    """Return each output's classes, and each partition's own classes as indices into those."""
+    partitions = [own for summary in table.summaries for own in summary.classes if own]
     classes, places = [], []
-    for output in zip(*pieces, strict=True):
+    for output in zip(*partitions, strict=True):
         found = inputs.read_labels(np.concatenate(output), sum(map(len, output)))
         classes += found.classes
         places.append(np.split(found.numbers.ravel(), np.cumsum(list(map(len, output)))[:-1]))
@@ -205,18 +214,21 @@ def _unite_classes(table: ShardedTable) -> tuple[list[np.ndarray], list[list[np.
         np.concatenate([*map(np.add, own, offsets(counts))]).astype(label_type(counts.sum()))
         for own in zip(*places, strict=True)
     )
-    return classes, [[next(numbers) for _ in survey.classes] for survey in table.surveys]
+    return classes, [[next(numbers) for _ in summary.classes] for summary in table.summaries]
 
 
 def _extremes(table: ShardedTable, find: Callable[..., ArrayLike]) -> tuple[np.ndarray, int]:
-    """A short column that passes just the checks which the whole one would, and its length."""
+    """Return each worker's lowest and highest value, as a column to check, and its length.
+
+    It passes or fails the checks of range just as the whole column would.
+    """
     column = np.ravel(table.ask(find))
     return column, len(column)
 
 
 def _are_weighted(table: ShardedTable, read: Callable[[np.ndarray, int], Array | None]) -> bool:
-    are_weighted = read(*_extremes(table, weighing.weight_range)) is not None
-    table.ask(weighing.settle_weights, are_weighted)
+    are_weighted = read(*_extremes(table, weight_range)) is not None
+    table.ask(settle_weights, are_weighted)
     return are_weighted
 
 
@@ -230,10 +242,10 @@ def _weigh_classes(
         )
         if weights is not None:
             parts = {rank: (table.own_part(rank, weights),) for rank in table.holders}
-            table.team.ask(weighing.set_weights, parts)
-        table.ask(weighing.settle_weights, weights is not None)
+            table.team.ask(set_weights, parts)
+        table.ask(settle_weights, weights is not None)
         return weights is not None
-    counts = np.sum(table.ask(weighing.class_counts, sum(map(len, classes))), axis=0)
+    counts = np.sum(table.ask(class_counts, sum(map(len, classes))), axis=0)
     factors = inputs.class_factors(model.class_weight, classes, counts)
-    table.ask(weighing.reweigh, partial(inputs.times_class_factors, factors))
+    table.ask(reweigh, partial(inputs.times_class_factors, factors))
     return _are_weighted(table, inputs.read_class_weighted)

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster, Worker
 
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.backends.numpy import backend
-from gputree.distributed import WorkerLostError, member
+from gputree.distributed import WorkerLostError
 from gputree.distributed.cluster import LOOPBACK
 from gputree.distributed.team import Team
 from tests.distributed.tables import N_ROWS, numbers, split
@@ -97,7 +97,7 @@ def test_a_lost_worker(shards, monkeypatch, method, turn):
             cluster.sync(Worker.close, cluster.workers[0])
         return call(team, name, arguments)
 
-    monkeypatch.setattr(member, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr("gputree.distributed.worker.POLL_SECONDS", 0.05)
     with (
         LocalCluster(n_workers=2, processes=False, memory_limit=0, **LOOPBACK) as cluster,
         Client(cluster) as client,

@@ -1,7 +1,8 @@
-"""Best-first growth to a number of leaves, without giving up whole levels as batches.
+"""Best-first growth to a number of leaves, while still growing a level at a time.
 
-Best-first order reaches a split once nothing better than the weakest gain on its path is left.
-So levels grow only the splits that can still be among the best, and the order is replayed after.
+Best-first order reaches a split once no waiting split gains more than the weakest one on its path
+from the root. So each level makes only the splits that can still be among the best, and `trim` then
+replays best-first order to keep the right ones.
 """
 
 import heapq
@@ -21,7 +22,7 @@ class BestFirst:
         self._gains: list[np.ndarray] = []
 
     def least_gain(self, gain: np.ndarray, min_gain: float) -> float:
-        """Take in a level's gains; return the least that can still matter."""
+        """Record a level's gains, and return the least gain that can still be among the best."""
         self._gains.append(gain)
         weakest = np.minimum(gain, self._weakest_above)
         best = np.append(self._best_so_far, weakest[gain >= min_gain])

@@ -7,7 +7,7 @@ from gputree.engine.scoring import Bounds, NodeTable
 
 
 class Constraints:
-    """A split on a constrained feature keeps all values on each side beyond the sides' middle."""
+    """After a split on a constrained feature, the midpoint of its two values bounds each side."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem

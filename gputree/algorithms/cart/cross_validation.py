@@ -50,8 +50,8 @@ def grow_pruned(
         return prune(trainer.grow(), ccp_alpha, risk), float(ccp_alpha), None
     standard_errors = RULES[ccp_alpha]
     targets, weights = trainer.host_targets(), trainer.host_weights()
-    exists = np.ones(len(targets), bool) if weights is None else weights > 0
-    folds = _make_folds(cv, targets, exists, random_state)
+    has_weight = np.ones(len(targets), bool) if weights is None else weights > 0
+    folds = _make_folds(cv, targets, has_weight, random_state)
     rows = ScaledRows(targets, weights)
 
     def run(grower: Grower, fold: _Fold | None) -> PruningSteps | _ScoredFold:
@@ -64,10 +64,10 @@ def grow_pruned(
 
     steps, *scored = trainer.map(run, [None, *folds])
     if folds:
-        pool = _Pool(scored, steps.alphas, _repeats(folds, len(targets)))
-        error, spread = pool.errors()
+        all_folds = _AllFolds(scored, steps.alphas, _repeats(folds, len(targets)))
+        error, spread = all_folds.errors()
         best = _smallest_within(error, 0)
-        paired = pool.difference_errors(best)
+        paired = all_folds.difference_errors(best)
         # Most of a loss's spread is the rows' own, which all subtrees share. Breiman's rule allows
         # for that too, and so drops splits that reliably lift a rare class.
         allowance = spread[best] if risk == "error" else paired
@@ -96,28 +96,28 @@ class _ScoredFold(NamedTuple):
     loss_sums: np.ndarray
 
 
-def _count_to_deal(cv: FoldsLike) -> int | None:
-    """None if `cv` brings its own folds."""
+def _fold_count(cv: FoldsLike) -> int | None:
+    """The number of folds to make; None if `cv` supplies its own."""
     if cv is None:
         return DEFAULT_FOLDS
     return int(cv) if isinstance(cv, Integral) else None
 
 
 def expected_folds(cv: FoldsLike) -> int:
-    """For showing progress. 0 where counting would use the folds up."""
-    if (count := _count_to_deal(cv)) is not None:
+    """The number of folds, for the progress bar; 0 if counting would exhaust a generator."""
+    if (count := _fold_count(cv)) is not None:
         return count
     return len(cv) if isinstance(cv, Sized) else getattr(cv, "n_splits", 0)
 
 
 def _make_folds(
-    cv: FoldsLike, targets: np.ndarray, exists: np.ndarray, random_state: RandomStateLike
+    cv: FoldsLike, targets: np.ndarray, has_weight: np.ndarray, random_state: RandomStateLike
 ) -> list[_Fold]:
-    if (count := _count_to_deal(cv)) is not None:
-        return _dealt_folds(count, targets, exists, random_state)
+    if (count := _fold_count(cv)) is not None:
+        return _shuffled_folds(count, targets, has_weight, random_state)
     folds = [
         fold
-        for fold in _given_folds(cv, targets, exists)
+        for fold in _given_folds(cv, targets, has_weight)
         if fold.included.any() and len(fold.held_out)
     ]
     if not folds:
@@ -128,13 +128,13 @@ def _make_folds(
     return folds
 
 
-def _dealt_folds(
-    n_folds: int, targets: np.ndarray, exists: np.ndarray, random_state: RandomStateLike
+def _shuffled_folds(
+    n_folds: int, targets: np.ndarray, has_weight: np.ndarray, random_state: RandomStateLike
 ) -> list[_Fold]:
-    """Deals the shuffled rows out like cards, class after class, so no class is too rare."""
+    """Deal shuffled rows to the folds in turn, class by class, so that rare classes spread out."""
     if n_folds < 2:
         raise ValueError(f"cv must be at least 2 folds, not {n_folds}.")
-    rows = np.flatnonzero(exists)
+    rows = np.flatnonzero(has_weight)
     if len(rows) < 2:
         return []
     check_random_state(_DEFAULT_SEED if random_state is None else random_state).shuffle(rows)
@@ -143,21 +143,21 @@ def _dealt_folds(
         rows = rows[labels[rows].argsort(kind="stable")]
     folds = []
     for first in range(min(n_folds, len(rows))):
-        included = exists.copy()
+        included = has_weight.copy()
         held_out = np.sort(rows[first::n_folds])
         included[held_out] = False
         folds.append(_Fold(included, held_out))
     return folds
 
 
-def _given_folds(cv: FoldsLike, targets: np.ndarray, exists: np.ndarray) -> Iterator[_Fold]:
+def _given_folds(cv: FoldsLike, targets: np.ndarray, has_weight: np.ndarray) -> Iterator[_Fold]:
     def mask(rows: Any) -> np.ndarray:
-        chosen = np.zeros_like(exists)
+        chosen = np.zeros_like(has_weight)
         try:
             chosen[np.asarray(rows) if len(rows) else []] = True
         except (IndexError, TypeError) as error:
             raise ValueError(f"cv must give pairs of arrays of row numbers: {error}") from error
-        return chosen & exists
+        return chosen & has_weight
 
     if hasattr(cv, "split") and get_routing_for_object(cv).consumes("split", ["groups"]):
         raise ValueError(
@@ -177,7 +177,7 @@ def _repeats(folds: list[_Fold], n_rows: int) -> float:
     return sum(len(fold.held_out) for fold in folds) / int(np.count_nonzero(is_held_out))
 
 
-class _Pool:
+class _AllFolds:
     """All folds' held-out rows, scored at each of the whole tree's steps."""
 
     def __init__(self, folds: list[_ScoredFold], alphas: np.ndarray, repeats: float) -> None:
@@ -192,7 +192,7 @@ class _Pool:
         return np.maximum(mean, 0), spread
 
     def difference_errors(self, step: int) -> np.ndarray:
-        """The standard error of each mean loss less this step's, on the same rows."""
+        """The standard error of each step's loss minus this step's, paired row by row."""
         pairs = list(zip(self._folds, self._own_steps, strict=True))
         spread = self._mean_and_spread(fold.held_out.loss_sums(own[step]) for fold, own in pairs)[1]
         spread[step] = 0  # but for rounding

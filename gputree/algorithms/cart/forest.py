@@ -19,6 +19,7 @@ MAX_SUMS_TOGETHER = 16  # per row of `Tuning.forest_rows`: a level's nodes grow 
 
 
 def batches(problem: Problem, forest_rows: int, n_trees: int) -> list[slice]:
+    """Divide the trees into batches that grow together."""
     rows = problem.table.shape[0] * -(-problem.criterion.n_channels // MAX_SUMS_TOGETHER)
     most = 1 if grows_alone(problem) else max(forest_rows // rows, 1)
     # An even number of equal batches keeps two threads busy to the end.
@@ -33,7 +34,11 @@ def grow_forest(
     sampling: Sampling | None,
     ccp_alpha: float,
 ) -> list[Tree]:
-    """Unless the problem's weights are whole, each sample is weighted to balance its classes."""
+    """Grow a tree for each seed, a batch at a time.
+
+    A sampling without `whole_weights` means "balanced_subsample": each sample is weighted so that
+    its classes balance.
+    """
 
     def grow(trainer: Trainer, part: slice) -> list[Tree]:
         weights = None

@@ -38,9 +38,9 @@ class HeldOut:
     successor: np.ndarray
 
     def loss_sums(self, baseline_step: int | None = None) -> np.ndarray:
-        """(3, steps): the sums of w * loss, w^2 * loss and w^2 * loss^2.
+        """Return the sums of w * loss, w^2 * loss and w^2 * loss^2, shaped (3, steps).
 
-        With a `baseline_step`, each loss is what it exceeds the same case's loss in that step by.
+        With a `baseline_step`, each case's loss in that step is subtracted from its losses first.
         """
         before = np.zeros(len(self.cases.leaf))
         baseline = before.copy()
@@ -60,7 +60,10 @@ class HeldOut:
         return changes.cumsum(axis=1)
 
     def _walk(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """From leaves to root: cases, the step from which a node takes them, and their losses."""
+        """Move the cases up from their leaves, as pruning does.
+
+        Yields cases, the step at which they reach their next node, and their losses there.
+        """
         node, case = self.cases.leaf, np.arange(len(self.cases.leaf))
         loss = _Loss(replace(self.targets), self.risk)  # a copy, whose cached arrays go with it
         while len(node):

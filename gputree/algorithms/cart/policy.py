@@ -20,7 +20,7 @@ GROUP_SUMS_AT_ONCE = 1 << 20
 
 
 class CartPolicy:
-    """Only what a parameter asks for is done on the host; plain CART passes straight through."""
+    """The backend finds the splits. The host works only for parameters that need it."""
 
     def __init__(self, workspace: CartWorkspace[Level], problem: Problem) -> None:
         self._workspace, self._problem = workspace, problem
@@ -58,7 +58,7 @@ class CartPolicy:
     def _propose_for(
         self, level: Level, table: NodeTable, node: np.ndarray, feature: np.ndarray
     ) -> None:
-        """Every pair of a node comes in one call, so a node has one proposal in the end."""
+        """Offer sets of categories. A call has all of a node's features, so one set wins there."""
         workspace, features = self._workspace, self._problem.features
         is_unordered = features.n_levels[feature] > 0
         if not is_unordered.any():
@@ -74,7 +74,7 @@ class CartPolicy:
         return [partial(self._workspace.partition, level, *self._choose_splits(level))]
 
     def _choose_splits(self, level: Level) -> tuple[float, CategoryRoutes]:
-        """The least gain that splits a node, and where the proposed splits send categories."""
+        """Return the least gain that splits a node, and the routes of the winning sets."""
         min_gain, features = self._problem.limits.min_gain, self._problem.features
         if not (self._constraints or self._best_first or self._proposed):
             return min_gain, CategoryRoutes()
@@ -112,5 +112,5 @@ class CartPolicy:
 
 
 def grows_alone(problem: Problem) -> bool:
-    """Whether a split depends on the rest of its tree, which a shared level does not tell."""
+    """Whether a split depends on the rest of its tree, so that trees cannot share levels."""
     return bool(problem.is_constrained or problem.limits.max_leaves or problem.limits.min_gain)

@@ -19,7 +19,7 @@ RISKS = ("impurity", "error")
 SMALLEST_ALPHA = float(np.finfo(np.float64).tiny)
 
 _RELATIVE_ROUNDING = 2.0**-46  # of a risk: a generous 64 units in the last place
-_NO_PARENT = -1  # as an index, it lands in a spare last slot
+_NO_PARENT = -1  # as an index, it lands in a spare last entry
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ def pruning_steps(tree: Tree, risk: str) -> PruningSteps:
     # Otherwise a deep split on many levels of noise would outlast the real splits.
     worth = np.maximum(gain - tree.chance_gains()[tests], 0) if risk == "impurity" else gain
     added_leaves = tree.n_children[tests] - 1.0
-    forest = _Forest(tree.parent, np.array(tree.level_starts)).restricted_to(tests)
+    links = _ParentLinks(tree.parent, np.array(tree.level_starts)).restricted_to(tests)
 
-    head = _pool_tests(forest, worth, added_leaves)
+    head = _pool_tests(links, worth, added_leaves)
     heads = np.flatnonzero(head == np.arange(len(tests)))
     pool_gain, pool_rounding, pool_leaves = (
         np.bincount(head, values)[heads] for values in (worth, rounding, added_leaves)
@@ -78,7 +78,7 @@ def pruning_steps(tree: Tree, risk: str) -> PruningSteps:
     )
     step = np.full(len(tests), len(alphas))
     step[heads] = pool_step
-    step = forest.least_on_path(step)
+    step = links.least_on_path(step)
     collapse_step = np.zeros(tree.node_count, np.intp)
     collapse_step[tests] = step
 
@@ -117,7 +117,7 @@ def _node_risks(tree: Tree, risk: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True)
-class _Forest:
+class _ParentLinks:
     """Nodes numbered level by level, so that one array operation serves a whole level."""
 
     parent: np.ndarray
@@ -127,15 +127,17 @@ class _Forest:
     def levels(self) -> list[slice]:
         return [slice(*bounds) for bounds in pairwise(self.level_starts.tolist())]
 
-    def cut_above(self, nodes: np.ndarray) -> "_Forest":
+    def cut_above(self, nodes: np.ndarray) -> "_ParentLinks":
         parent = self.parent.copy()
         parent[nodes] = _NO_PARENT
-        return _Forest(parent, self.level_starts)
+        return _ParentLinks(parent, self.level_starts)
 
-    def restricted_to(self, nodes: np.ndarray) -> "_Forest":
+    def restricted_to(self, nodes: np.ndarray) -> "_ParentLinks":
         number = np.full(len(self.parent) + 1, _NO_PARENT)
         number[nodes] = np.arange(len(nodes))
-        return _Forest(number[self.parent[nodes]], np.unique(nodes.searchsorted(self.level_starts)))
+        return _ParentLinks(
+            number[self.parent[nodes]], np.unique(nodes.searchsorted(self.level_starts))
+        )
 
     def best_subtree_sums(self, values: np.ndarray) -> np.ndarray:
         """For each node, the largest sum over a connected set that has that node at its top."""
@@ -152,7 +154,7 @@ class _Forest:
         return least[:-1]
 
 
-def _pool_tests(forest: _Forest, gain: np.ndarray, added_leaves: np.ndarray) -> np.ndarray:
+def _pool_tests(links: _ParentLinks, gain: np.ndarray, added_leaves: np.ndarray) -> np.ndarray:
     """For each test, the head of its pool: the highest of the tests that collapse as one.
 
     All tests start in one pool. Each round prunes every pool at its own mean gain, and each
@@ -163,8 +165,8 @@ def _pool_tests(forest: _Forest, gain: np.ndarray, added_leaves: np.ndarray) -> 
     while count := len(tests):
         own = np.arange(count)
         mean = (np.bincount(head, gain) / np.bincount(head, added_leaves).clip(min=1))[head]
-        falls = forest.best_subtree_sums(gain - mean * added_leaves) < 0
-        branch = forest.least_on_path(np.where(falls, own, count))
+        falls = links.best_subtree_sums(gain - mean * added_leaves) < 0
+        branch = links.least_on_path(np.where(falls, own, count))
         new_head = np.where(branch < count, branch, head)
         final_head[tests] = tests[new_head]
 
@@ -173,7 +175,7 @@ def _pool_tests(forest: _Forest, gain: np.ndarray, added_leaves: np.ndarray) -> 
         was_cut[head[cuts]] = True
         unsettled = was_cut[head] & (np.bincount(new_head)[new_head] > 1)
         kept = np.flatnonzero(unsettled)
-        forest = forest.cut_above(cuts).restricted_to(kept)
+        links = links.cut_above(cuts).restricted_to(kept)
         head = (unsettled.cumsum() - 1)[new_head[kept]]
         tests, gain, added_leaves = tests[kept], gain[kept], added_leaves[kept]
     return final_head

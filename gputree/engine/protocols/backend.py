@@ -36,7 +36,7 @@ class Column[Own]:
 
 
 class Binned(NamedTuple):
-    """An earlier encoding's `bins`, of the same table but for these rows, which it left unused."""
+    """An earlier encoding's `bins`, to reuse. Only `rows` have been filled in since."""
 
     bins: object
     rows: slice
@@ -56,10 +56,10 @@ class Encoded(Protocol):
 
     @property
     def bins(self) -> object:
-        """For `Binned`, if that saves this backend any time."""
+        """What a later `Binned` can reuse, or None if that saves this backend no time."""
 
     def workspace(self, roots: Roots | None = None) -> FullWorkspace:
-        """By default, for one tree with the problem's own seed."""
+        """Start growing these roots: by default, one tree with the problem's own seed."""
 
     def subtrees(self, roots: SubtreeRoots, weights: np.ndarray | None) -> CartWorkspace:
         """For growing these nodes of a sharded tree further. The table holds just their rows."""
@@ -75,7 +75,7 @@ class Encoded(Protocol):
         items: Sequence[Item],
         trees_per_item: int = 1,
     ) -> list[Result]:
-        """Do whole jobs, side by side where that is faster."""
+        """Run `work` on each item, in parallel where that is faster."""
 
 
 class Backend[Own](Protocol):
@@ -106,7 +106,7 @@ class Backend[Own](Protocol):
     def blend(
         self, tree: MultiwayTree, table: Own | HostTable, labels: np.ndarray | None
     ) -> Own | np.ndarray:
-        """Each row's probabilities, its missing values being shared; or its likeliest label."""
+        """Each row's probabilities, or likeliest label. A missing value takes every branch."""
 
     def evaluate(self, tree: LinearTree, table: Own | HostTable) -> Own | np.ndarray:
         """The value of the linear model in each row's leaf."""
@@ -117,4 +117,4 @@ class Backend[Own](Protocol):
     def average(
         self, forest: Forest, table: Own | HostTable, labels: np.ndarray | None
     ) -> Own | np.ndarray:
-        """Each row's mean of the values of its leaves; or the label with the highest."""
+        """Each row's mean over its leaves' values; given `labels`, the one with the highest."""

@@ -38,7 +38,7 @@ def node_targets(
 class CartWorkspace[AnyLevel: Level](Workspace[AnyLevel], Protocol):
     """Each node keeps the best split that any of the searches has found for it.
 
-    Each node has its own shuffle of the features. A `draw` is the positions in it to search.
+    Each node shuffles the features its own way. A `draw` is the range of that order to search.
     """
 
     def search_thresholds(self, level: AnyLevel, draw: range) -> None:
@@ -54,7 +54,7 @@ class CartWorkspace[AnyLevel: Level](Workspace[AnyLevel], Protocol):
         """
 
     def offer(self, level: AnyLevel, proposals: Proposals) -> np.ndarray:
-        """Enter splits that the host worked out. Return the index of each node's best one."""
+        """Add splits that the host found. Return the index of each node's best among them."""
 
     def constrain(self, level: AnyLevel, bounds: Bounds) -> None:
         """From now on, admit only the splits whose sides stay within these bounds."""
@@ -62,9 +62,10 @@ class CartWorkspace[AnyLevel: Level](Workspace[AnyLevel], Protocol):
     def partition(
         self, level: AnyLevel, min_gain: float, routes: CategoryRoutes
     ) -> AnyLevel | None:
-        """Split the nodes that gain this much, record the level, and return the next if any.
+        """Split the nodes that gain at least `min_gain`, and return their children, if any.
 
-        `routes` say where the sets that the host chose send each category.
+        The level is recorded for `grown`. `routes` give each category's side in the sets that the
+        host chose.
         """
 
     def grown(self, levels: slice = ALL_LEVELS) -> Grown:

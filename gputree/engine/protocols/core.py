@@ -44,7 +44,7 @@ class Roots(NamedTuple):
 
 
 class Groups(NamedTuple):
-    """The groups that have rows, sorted by pair and then by group."""
+    """The sums of each category (a group) that has rows, sorted by pair and then by group."""
 
     pair: np.ndarray
     group: np.ndarray
@@ -52,7 +52,7 @@ class Groups(NamedTuple):
 
 
 class Level(Protocol):
-    """Nodes of one depth; binary siblings are 2k and 2k + 1. The rest stays with the backend."""
+    """The nodes of one depth. Binary siblings are 2k and 2k + 1. Only this much is public."""
 
     @property
     def depth(self) -> int: ...
@@ -63,7 +63,7 @@ class Level(Protocol):
 
     @property
     def large(self) -> np.ndarray:
-        """Of LARGE_NODE."""
+        """The open nodes that need a histogram, as LARGE_NODE records."""
 
 
 class Workspace[AnyLevel: Level](Protocol):
@@ -78,10 +78,10 @@ class Workspace[AnyLevel: Level](Protocol):
         """The first level: one node for each tree, with every included row of positive weight."""
 
     def describe(self, level: AnyLevel) -> NodeTable:
-        """The level's nodes as they are now. Later calls do not change the result."""
+        """Return a snapshot of the level's nodes on the host."""
 
     def unresolved(self, level: AnyLevel) -> AnyLevel:
         """The same level, in which only the nodes that have found no split yet stay open."""
 
     def group_sums(self, level: AnyLevel, node: np.ndarray, feature: np.ndarray) -> Groups:
-        """For each pair of a node and a feature, the sums of each category. Missing is one more."""
+        """Sum each category for each pair of a node and a feature. Missing is the last one."""

@@ -19,7 +19,7 @@ from gputree.tuning import Tuning
 
 
 class RootWeight(NamedTuple):
-    """A tree's whole weight, in 2^-shift. Gains and least weights are shares of it."""
+    """The root's weight, in units of 2^-shift. Limits on gain and weight are shares of it."""
 
     weight: int
     shift: int
@@ -30,7 +30,7 @@ class RootWeight(NamedTuple):
 
 
 class SubtreeRoots(NamedTuple):
-    """Nodes whose subtrees grow apart from their tree. Their rows follow one another."""
+    """Nodes whose subtrees one worker finishes. Its table lists their rows node after node."""
 
     root: RootWeight
     node: np.ndarray  # numbered through the whole tree
@@ -66,7 +66,7 @@ class SharedBins(Protocol):
     def only_value(self) -> np.ndarray: ...
 
     def are_within(self, values: np.ndarray, /) -> np.ndarray:
-        """Whether a value for each feature and bin lies in that bin or an earlier one."""
+        """Given a value for each feature and bin: whether it falls in that bin or a lower one."""
 
 
 class Shard(Protocol):
@@ -87,10 +87,10 @@ class Shard(Protocol):
     def use_grid(self, grid: Grid) -> None: ...
 
     def sums(self, node: np.ndarray) -> np.ndarray:
-        """Per node: its channels, and then the fractions that the spread channel left over."""
+        """Per node: its channels, then the fractions that rounding cut from its sum of squares."""
 
     def histogram(self, node: np.ndarray, summed: np.ndarray, draw: range) -> np.ndarray:
-        """Of the rows of the nodes `summed`, with the grids and the features of `node`."""
+        """Sum the rows of the nodes `summed`, using the grids and drawn features of `node`."""
 
     def rows_in_bins(
         self, node: np.ndarray, feature: np.ndarray, bins: np.ndarray
@@ -108,10 +108,10 @@ class Shard(Protocol):
     def rows_of(self, node: np.ndarray) -> np.ndarray: ...
 
     def partition(self, splits: Candidates, routes: CategoryRoutes) -> tuple[np.ndarray, ...]:
-        """Move on to the children of all these splits; and say what was met.
+        """Send the rows to the children of these splits, which become the current level.
 
-        Returns each split's lowest value on the right, and whether it met a missing one. Unlike
-        the other methods, this one also gets nodes that have no rows here.
+        Returns each split's lowest value on the right, and whether it met a missing one. Unlike the
+        other methods, this one also gets nodes that have no rows here.
         """
 
 

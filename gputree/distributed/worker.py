@@ -11,7 +11,7 @@ import numpy as np
 from gputree import tuning
 from gputree.backends import switch
 from gputree.distributed.allocator import reuse_memory
-from gputree.distributed.rows import Piece, ShardRows
+from gputree.distributed.rows import EncodedPartition, ShardRows
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.shards import Coordinator, Shard
@@ -22,7 +22,7 @@ PARCEL_SECONDS = 900  # a worker waits without end for a peer that it cannot con
 
 
 class Sealed(NamedTuple):
-    """Dask would look inside a list or a tuple, and serialise each item apart."""
+    """Makes Dask serialise a message whole. It would take a list or a tuple apart."""
 
     content: Any
 
@@ -34,18 +34,20 @@ class Settings(NamedTuple):
 
 
 class WorkerState:
-    """What the functions that a `Team` sends find on their worker."""
+    """One worker's data. It is the first argument of every function that a `Team` sends."""
 
-    pieces: list[Piece]  # until they become `rows`
+    partitions: list[EncodedPartition]  # until they become `rows`
     rows: ShardRows
-    row_numbers: list[range]  # in the whole table, of each piece
+    row_numbers: list[range]  # in the whole table, of each partition
     shard: Shard
     problem: Problem  # without rows
     coordinator: Coordinator
     tree_weights: np.ndarray | None
 
-    def __init__(self, pieces: list[Piece], settings: Settings, pool: Threads) -> None:
-        self.pieces, self.settings, self.threads = pieces, settings, pool
+    def __init__(
+        self, partitions: list[EncodedPartition], settings: Settings, pool: Threads
+    ) -> None:
+        self.partitions, self.settings, self.threads = partitions, settings, pool
         self.requested_backend = settings.backend  # `settings` will name the one in use
         self.kept: dict[Hashable, Any] = {}  # between one message and a later one
 
@@ -53,19 +55,19 @@ class WorkerState:
         return switch.create_backend(self.settings.backend, self.threads.count)
 
     def check_wanted(self, *_: object) -> None:
-        """For long work to call now and then."""
+        """Raise if the fit was stopped. Long work calls this now and then."""
         if self.threads.abandoned.is_set():
             raise CancelledError
 
 
-class Member:
+class WorkerActor:
     """Dask runs plain methods in turn on one thread, and coroutines at any time beside them."""
 
-    def __init__(self, pieces: list[Piece], settings: Settings) -> None:
+    def __init__(self, partitions: list[EncodedPartition], settings: Settings) -> None:
         count, self._outbox = settings.n_threads, dict[int, Any]()
         pool = ThreadPoolExecutor(count - 1, "gputree") if count > 1 else None
         self._threads = Threads(count, pool)  # its threads end once nothing refers to it
-        self._holding: WorkerState | None = WorkerState(pieces, settings, self._threads)
+        self._holding: WorkerState | None = WorkerState(partitions, settings, self._threads)
         weakref.finalize(self, reuse_memory())
 
     def run(self, message: Sealed) -> Sealed:
@@ -79,7 +81,7 @@ class Member:
                 raise RuntimeError("The fit was stopped.") from None
 
     def post(self, message: Sealed) -> Sealed:
-        """Keep the parcels that a function makes for the members; return who has one."""
+        """Run a function that makes a parcel of data for each receiver. Return the receivers."""
         self._outbox = self.run(message).content
         return Sealed(list(self._outbox))
 
@@ -87,7 +89,7 @@ class Member:
         return Sealed(self._outbox.pop(receiver))
 
     def receive(self, message: Sealed, rank: int, senders: Sealed) -> Sealed:
-        """Run a function on the parcels for this member, by sender."""
+        """Fetch the parcels that were posted for this worker, and run a function on them."""
         pending = {
             sender: peer.hand_over(rank) for sender, peer in senders.content if sender != rank
         }

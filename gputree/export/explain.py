@@ -10,9 +10,9 @@ from gputree.cells import HostTable
 from gputree.export.branches import Branch, branches
 from gputree.export.conditions import conjunction
 from gputree.export.equations import SumWords
-from gputree.export.fitted import ClassNames, FittedModel, UserTable
+from gputree.export.fitted import ClassNames, FittedModel
 from gputree.export.reader import TreeReader
-from gputree.schema import EncodedTable, NumberColumn, RankedColumn
+from gputree.schema import EncodedTable, NumberColumn, RankedColumn, TableLike
 from gputree.tree.decision import predicted_class
 from gputree.tree.linear import level_codes
 from gputree.tree.oblique import add_terms
@@ -21,7 +21,7 @@ from gputree.tree.parts import LinearModels
 
 def explain(
     model: FittedModel,
-    X: UserTable,
+    X: TableLike,
     *,
     feature_names: Sequence[str] | None = None,
     class_names: ClassNames | None = None,
@@ -60,7 +60,7 @@ class Explainer:
         if self._tree.terms:
             self._coefficients = np.zeros_like(self._tree.terms.coefficient)  # as they are written
 
-    def explain(self, X: UserTable) -> list[str]:
+    def explain(self, X: TableLike) -> list[str]:
         model, tree = self._model, self._tree
         table = model._encode(on_host(X))
         X = EncodedTable(table)

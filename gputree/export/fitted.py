@@ -6,13 +6,12 @@ from typing import Any, ClassVar, Protocol, TypeGuard
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gputree.schema import Schema
+from gputree.schema import Schema, TableLike
 from gputree.schema.numpy_values import read_array
 from gputree.schema.values import ColumnError, Values
 from gputree.tree import Tree
 from gputree.tree.targets import ClassWeights
 
-type UserTable = Any  # whatever `predict` takes: an array, a sparse matrix or any data frame
 type ClassNames = Sequence[Any]  # labels of any type; for several outputs, a sequence for each
 
 
@@ -41,13 +40,13 @@ class FittedModel(Protocol):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]: ...
 
-    def predict(self, X: UserTable) -> Any: ...
+    def predict(self, X: TableLike) -> Any: ...
 
-    def predict_proba(self, X: UserTable) -> Any: ...
+    def predict_proba(self, X: TableLike) -> Any: ...
 
-    def apply(self, X: UserTable) -> Any: ...
+    def apply(self, X: TableLike) -> Any: ...
 
-    def _encode(self, X: UserTable) -> Any:
+    def _encode(self, X: TableLike) -> Any:
         """The table of numbers that the trees test."""
 
     def _trees(self) -> list[Tree]: ...

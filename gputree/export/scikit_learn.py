@@ -14,13 +14,12 @@ from gputree.cells import HostTable
 from gputree.export.fitted import (
     FittedEnsemble,
     FittedModel,
-    UserTable,
     column_names,
     fitted_trees,
     is_ensemble,
 )
 from gputree.export.float32_thresholds import Cuts, for_float32
-from gputree.schema import NumberColumn, Schema
+from gputree.schema import NumberColumn, Schema, TableLike
 from gputree.tree import Tree, thresholds_as
 from gputree.tree.forest import Forest
 
@@ -38,7 +37,7 @@ _LEAF_KIND, _NUMERIC_KIND, _NO_CATEGORIES = -1, 0, -1
 
 
 def to_sklearn(
-    model: FittedModel, X: UserTable = None, *, allow_rounding: bool = False
+    model: FittedModel, X: TableLike | None = None, *, allow_rounding: bool = False
 ) -> BaseEstimator:
     """Return scikit-learn's estimator of the same kind, with the same nodes.
 

@@ -10,11 +10,12 @@ from sklearn.base import is_classifier
 
 from gputree.export.colours import CLASS_COLOURS, FAINT_INK, VALUE_SCALE, class_colours, tint
 from gputree.export.diagram import MAX_LEGEND_ENTRIES
-from gputree.export.fitted import ClassNames, FittedModel, UserTable, fitted_trees
+from gputree.export.fitted import ClassNames, FittedModel, fitted_trees
 from gputree.export.plots.canvas import AS_TEXT, chart_axes, require_matplotlib, short_label
 from gputree.export.plots.feature_axis import feature_axis
 from gputree.export.plots.surface import Surface, dense
 from gputree.export.reader import check_counts, shown_classes, shown_features
+from gputree.schema import TableLike
 from gputree.schema.columns import CategoryColumn, Column, learn_column
 from gputree.schema.sources import open_source
 from gputree.schema.values import Values
@@ -29,7 +30,7 @@ _DOTS: dict[str, Any] = {"s": 16, "edgecolors": "white", "linewidths": 0.4, "zor
 
 def plot_fit(
     model: FittedModel,
-    X: UserTable,
+    X: TableLike,
     y: ArrayLike | None = None,
     *,
     features: Sequence[str | int] | str | int | None = None,

@@ -17,6 +17,10 @@ TEXTS = {
 PAGES = {name: BLOCK.findall(text) for name, text in sorted(TEXTS.items()) if "```python" in text}
 
 
+ARCHITECTURE = TEXTS["architecture.md"]
+COMMENTS = re.compile(r'""".*?"""|(#|//) [^\n]*', re.DOTALL)
+
+
 def run_examples(blocks, capsys):
     """Returns the variables that they leave."""
     names, printed = {}, "\n"
@@ -42,3 +46,29 @@ def test_other_output_is_noticed(shown, capsys):
     run_examples([example, ("text", "34\n56\n")], capsys)
     with pytest.raises(AssertionError, match="The docs show"):
         run_examples([example, ("text", shown)], capsys)
+
+
+def missing_from_source(text):
+    """The paths, and the identifiers in backticks, that the text names and the source lacks."""
+    folders = ("gputree", "kernels", "tests", "benchmarks")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*.*")]
+    paths = "".join(f"/{path.relative_to(ROOT).as_posix()}\n" for path in files)
+    code = [path for path in files if path.suffix in (".py", ".cu", ".cuh")]
+    code = [path for path in code if "tests" not in path.relative_to(ROOT).parts]
+    code += [ROOT / "tests/conftest.py", *(ROOT / "tests/executor").glob("*.py")]
+    words = {path.stem for path in code}
+    for path in code:
+        words.update(re.findall(r"\w+", COMMENTS.sub("", path.read_text("utf-8"))))
+
+    text = BLOCK.sub("", text)
+    path_pattern = re.compile(r"(?<![\w/])(?:\w+/)*(?:\w+/|\w+\.(?:py|cuh?)\b)")
+    endings = {path: "" if path.endswith("/") else "\n" for path in path_pattern.findall(text)}
+    quoted = " ".join(re.findall(r"`([^`\n]+)`", path_pattern.sub(" ", text)))
+    missing = [path for path, end in endings.items() if f"/{path}{end}" not in paths]
+    return missing + [name for name in re.findall(r"[A-Za-z_]\w+", quoted) if name not in words]
+
+
+def test_the_architecture_names_only_what_exists():
+    outdated = "`engine/gone.py` `cart/grower.py` `gone/` `Trainer.grow_nothing`"
+    expected = ["engine/gone.py", "cart/grower.py", "gone/", "grow_nothing"]
+    assert missing_from_source(ARCHITECTURE + outdated) == expected

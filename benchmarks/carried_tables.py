@@ -7,12 +7,12 @@ import io
 import sys
 import zipfile
 from collections.abc import Callable
-from functools import partial
 
 from benchmarks import REPOSITORY, UnavailableError, flights, require
 from benchmarks.datasets import Table
 from benchmarks.forms import TARGET_COLUMN
-from benchmarks.real_tables import UNTUNED_TABLES, RealTable, from_r
+from benchmarks.real_tables import RealTable
+from benchmarks.speed_tables import SPEED_TABLES
 
 FILE = REPOSITORY / "build" / "real-tables.zip"
 CREDIT = (
@@ -20,10 +20,8 @@ CREDIT = (
     "(flights), modeldata (lending_club, and Dean De Cock's ames) and ggplot2 (diamonds)."
 )
 SOURCES: dict[str, Callable[[], RealTable]] = {
-    "flights": flights.joined,
-    "lending_club": partial(from_r, "modeldata", "lending_club", "Class", True),
-    "ames": UNTUNED_TABLES["ames"],
-    "diamonds": partial(from_r, "ggplot2", "diamonds", "price", False),
+    name.replace("-", "_"): SPEED_TABLES[name].read
+    for name in ("flights", "lending-club", "ames", "diamonds")
 }
 
 

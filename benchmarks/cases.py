@@ -5,21 +5,27 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from benchmarks.flights import FLIGHTS_TRAINING_ROWS
+from benchmarks.speed_tables import HELD_BACK_HALF, SPEED_TABLES
 
 Form = Literal["numpy", "device", "pandas", "sparse", "csv", "parquet"]
 
 FORESTS = {"forest": "RandomForest", "extra-trees": "ExtraTrees"}
 DEFAULT_TREES = 100
+CPU_TREES = 20  # in every forest on a CPU, so that scikit-learn takes seconds rather than minutes
 MILLION = 1_000_000
 FEWEST_ROWS = 200
 
-BACKENDS = ("gputree-numpy", "gputree-cuda")
+OURS = "gputree-numba"  # gputree on a CPU, which the CPU's targets are for
+ONE_THREAD = "gputree-1-thread"
+CPU_BACKENDS = (OURS, "gputree-numpy")
+BACKENDS = (*CPU_BACKENDS, "gputree-cuda")
+NUMPY_AND_CUDA = ("gputree-numpy", "gputree-cuda")
 ON_GPU = ("gputree-cuda", "xgboost-gpu")
 # Without a depth limit the boosters keep gigabytes of histograms, and no target names them.
-DEEP_GROWERS = (*BACKENDS, "scikit-learn", "numba")
+DEEP_GROWERS = (*BACKENDS, "scikit-learn", "inexact-numba")
 EVERYONE = (*DEEP_GROWERS, "xgboost", "xgboost-gpu", "lightgbm")
-EXACT = ("gputree-numpy", "scikit-learn")
-PRUNED = ("gputree-numpy", "gputree-1se")
+EXACT = (OURS, "scikit-learn")
+PRUNED = (OURS, "gputree-1se")
 CART_OF_SAME_SIZE = ("cart-by-leaves", "cart-by-depth")
 PYTHON_C45 = ("c50py", "chefboost")
 FRAME_READERS = (*BACKENDS, "scikit-learn-one-hot", "scikit-learn-capped", "xgboost", "lightgbm")
@@ -50,6 +56,8 @@ class Case:
     ] = "cart"
     predicted_rows: int | None = None  # `predict` is timed on this many training rows, or on all
     series: str | None = None  # shared by cases that differ only in their rows or trees
+    measures_size: bool = False  # the forest is also saved, to find the size of its file
+    held_back: bool = False  # its table is kept out of tuning
 
     @property
     def trees(self) -> int:
@@ -78,14 +86,13 @@ OPTION_CASES = (
     _option_case("absolute-error", "regression", 8, criterion="absolute_error"),
     _option_case("poisson", "counts", 8, criterion="poisson"),
     _option_case("multi-output", "three_outputs", 8),
-    replace(_option_case("sparse", "mostly_zeros", 8), form="sparse", columns=None),
 )
 
 
 def _classic_case(
     name: str, algorithm: Any, table: str, rows: int, *peers: str, **parameters: Any
 ) -> Case:
-    contenders = ("gputree-numpy", *peers)
+    contenders = (OURS, *peers)
     return Case(name, table, rows, None, contenders, parameters=parameters, algorithm=algorithm)
 
 
@@ -138,16 +145,83 @@ def _forest_case(name: str, table: str, rows: int, **changes: Any) -> Case:
     return replace(case, predicted_rows=100_000, **changes)
 
 
-# Run only when named, since scikit-learn takes minutes.
-FOREST_CASES = (
-    _forest_case("forest-continuous", "continuous", 200_000),
-    _forest_case("forest-flights", "flights", FLIGHTS_TRAINING_ROWS),
-    _forest_case("forest-tiny", "continuous", 1_000, columns=20),
-    _forest_case("forest-extra-trees", "continuous", 100_000, algorithm="extra-trees"),
-    _forest_case("forest-regression", "regression", 30_000),
+def _with_trees(case: Case, trees: int, **changes: Any) -> Case:
+    return replace(case, parameters={**case.parameters, "n_estimators": trees}, **changes)
+
+
+def _cpu_forest(name: str, table: str, rows: int, *contenders: str, **changes: Any) -> Case:
+    forest = _forest_case(name, table, rows, contenders=(OURS, *contenders), **changes)
+    return _with_trees(forest, CPU_TREES)
+
+
+NUMPY_FOREST_ROWS = 10_000  # the most at which NumPy's forests are quick enough to time as well
+
+
+def _real_cases(table: str) -> tuple[Case, ...]:
+    rows = SPEED_TABLES[table].training_rows
+    numpy = ("gputree-numpy",) if rows <= NUMPY_FOREST_ROWS else ()
+    codes, filled, frame = (f"real_{table}_{each}" for each in ("codes", "filled", "frame"))
+    forests = (*numpy, "scikit-learn", "onedal")
+    cases = (
+        _cpu_forest("forest", filled, rows, *forests),
+        _cpu_forest("extra-trees", filled, rows, *forests, algorithm="extra-trees"),
+        _cpu_forest("frame", frame, rows, *numpy, "scikit-learn-ordinal", form="pandas"),
+        Case("tree", codes, rows, None, (*CPU_BACKENDS, "scikit-learn")),
+    )
+    return tuple(
+        replace(case, name=f"real-{case.name}-{table}", held_back=table in HELD_BACK_HALF)
+        for case in cases
+    )
+
+
+REAL_CASES = tuple(case for table in SPEED_TABLES for case in _real_cases(table))
+
+LARGE_CASES = (
+    Case("continuous-8", "continuous", MILLION, 8, (*EVERYONE, ONE_THREAD)),
+    Case("continuous-full", "continuous", MILLION, None, (*DEEP_GROWERS, ONE_THREAD)),
+    # Shallow trees take no room, so what a second thread adds is its working memory.
+    _cpu_forest("forest-memory", "continuous", MILLION, ONE_THREAD, max_depth=8),
+    _cpu_forest(
+        "forest-continuous",
+        "continuous",
+        200_000,
+        *(ONE_THREAD, "scikit-learn", "onedal"),
+        measures_size=True,
+    ),
 )
 
-BESIDE_CART = ("gputree-numpy", "cart-at-depth")
+
+def _awkward_cases(name: str, table: str, rows: int, form: Form = "numpy") -> tuple[Case, Case]:
+    return (
+        Case(f"awkward-tree-{name}", table, rows, None, EXACT, form),
+        _cpu_forest(f"awkward-forest-{name}", table, rows, "scikit-learn", form=form),
+    )
+
+
+AWKWARD_CASES = (
+    *_awkward_cases("200-rows", "continuous", 200),
+    *_awkward_cases("mostly-zeros", "sweep_mostly-zeros", 20_000),
+    *_awkward_cases("chain", "sweep_chain", 20_000),
+    *_awkward_cases("100-classes", "sweep_100-classes", 20_000),
+    *_awkward_cases("sparse", "word_counts", 5_000, "sparse"),
+)
+
+# Every case times `predict`. These are the kinds of prediction that the parts above leave out.
+PREDICT_CASES = (
+    Case(
+        "predict-oblique-8",
+        "continuous",
+        100_000,
+        8,
+        (OURS, "scikit-learn-cart"),
+        algorithm="oblique",
+    ),
+    Case("predict-sparse-8", "mostly_zeros", 100_000, 8, EXACT, "sparse"),
+    Case("one-row-8", "continuous", 20_000, 8, EXACT, row_by_row=True),
+    Case("one-row-full", "continuous", 20_000, None, EXACT, row_by_row=True),
+)
+
+BESIDE_CART = (OURS, "cart-at-depth")
 FITTED_CASES = (
     Case("fitted-oblique-8", "continuous", MILLION, 8, BESIDE_CART, algorithm="oblique"),
     Case("fitted-oblique-full", "continuous", MILLION, None, BESIDE_CART, algorithm="oblique"),
@@ -165,7 +239,7 @@ FITTED_CASES = (
         "regression",
         MILLION // 10,
         None,
-        ("gputree-numpy",),
+        (OURS,),
         algorithm="linear",
     ),
 )
@@ -180,9 +254,7 @@ EXPORT_CASE = Case(
 )
 
 # Cases that share a table are neighbours, so that it is generated once.
-HOST_CASES = (
-    Case("continuous-8", "continuous", MILLION, 8, EVERYONE),
-    Case("continuous-full", "continuous", MILLION, None, DEEP_GROWERS),
+OTHER_CASES = (
     Case("pruned-continuous-8", "continuous", MILLION, 8, PRUNED),
     Case("pandas-8", "continuous", MILLION, 8, (*BACKENDS, "xgboost", "lightgbm"), "pandas"),
     Case("csv-8", "continuous", MILLION, 8, ("gputree-cli",), "csv"),
@@ -191,7 +263,6 @@ HOST_CASES = (
     Case("regression-8", "regression", MILLION, 8, EVERYONE),
     Case("regression-full", "regression", MILLION, None, DEEP_GROWERS),
     Case("flights-8", "flights", FLIGHTS_TRAINING_ROWS, 8, EVERYONE),
-    Case("flights-full", "flights", FLIGHTS_TRAINING_ROWS, None, (*DEEP_GROWERS, "xgboost")),
     Case("pruned-flights-full", "flights", FLIGHTS_TRAINING_ROWS, None, PRUNED),
     Case("flights-raw-8", "raw_flights", FLIGHTS_TRAINING_ROWS, 8, FRAME_READERS, "pandas"),
     Case("skewed-8", "skewed", MILLION // 2, 8, EVERYONE),
@@ -199,9 +270,6 @@ HOST_CASES = (
     Case("wide-8", "wide", 50_000, 8, EVERYONE),
     Case("many-classes-8", "many_classes", MILLION // 2, 8, EVERYONE),
     Case("noise-8", "noise", MILLION, 8, EVERYONE),
-    Case("tiny-full", "continuous", 500, None, DEEP_GROWERS, columns=30),
-    Case("one-row-8", "continuous", 20_000, 8, EXACT, row_by_row=True),
-    Case("one-row-full", "continuous", 20_000, None, EXACT, row_by_row=True),
     *OPTION_CASES,
     *CLASSIC_CASES,
     *FITTED_CASES,
@@ -221,7 +289,7 @@ GPU_CASES = (
     Case("gpu-regression-8", "regression", 10 * MILLION, 8, ON_GPU, "device"),
     Case("gpu-regression-full", "regression", 10 * MILLION, None, ("gputree-cuda",), "device"),
     Case("gpu-from-host-8", "continuous", MILLION, 8, (*ON_GPU, "gputree-numpy", "scikit-learn")),
-    Case("gpu-flights-like-8", "flights_like", MILLION, 8, BACKENDS, "pandas"),
+    Case("gpu-flights-like-8", "flights_like", MILLION, 8, NUMPY_AND_CUDA, "pandas"),
     GPU_FOREST,
 )
 
@@ -231,20 +299,16 @@ GPU_SHAPE_CASES = (
     Case("gpu-wide-8", "wide", 200_000, 8, ON_GPU, "device"),
     Case("gpu-noise-8", "noise", 4 * MILLION, 8, ON_GPU, "device"),
     Case("gpu-many-classes-8", "many_classes", 4 * MILLION, 8, ON_GPU, "device"),
-    Case("gpu-from-host-full", "continuous", MILLION, None, BACKENDS),
+    Case("gpu-from-host-full", "continuous", MILLION, None, NUMPY_AND_CUDA),
 )
-
-
-def _with_trees(case: Case, trees: int, **changes: Any) -> Case:
-    return replace(case, parameters={**case.parameters, "n_estimators": trees}, **changes)
 
 
 def _estimator_case(algorithm: Any, table: str, rows: int, max_depth: int | None = None) -> Case:
     name = f"estimator-{algorithm}-{table}"
     if algorithm in FORESTS:
-        forest = _forest_case(name, table, rows, contenders=BACKENDS, algorithm=algorithm)
+        forest = _forest_case(name, table, rows, contenders=NUMPY_AND_CUDA, algorithm=algorithm)
         return _with_trees(forest, 16)
-    return Case(name, table, rows, max_depth, BACKENDS, algorithm=algorithm)
+    return Case(name, table, rows, max_depth, NUMPY_AND_CUDA, algorithm=algorithm)
 
 
 # Every public estimator, on as many rows as NumPy fits in about a second.
@@ -273,7 +337,7 @@ CARRIED_ROWS = {
 }
 _REAL_TREES = tuple(
     Case(
-        f"real-tree-{table}",
+        f"gpu-real-tree-{table}",
         f"carried_{table}",
         rows,
         None,
@@ -284,7 +348,7 @@ _REAL_TREES = tuple(
 )
 _REAL_FORESTS = tuple(
     _forest_case(
-        f"real-forest-{table}",
+        f"gpu-real-forest-{table}",
         f"carried_{table}",
         rows,
         contenders=("gputree-cuda", "scikit-learn-ordinal"),
@@ -322,23 +386,27 @@ def _ladder(case: Case) -> tuple[Case, ...]:
     )
 
 
-# Tables in host memory, to find where the GPU starts to win. Numba stands in for a compiled CPU
-# backend; it grows no forests, so there scikit-learn does.
-BESIDE_COMPILED = (*BACKENDS, "numba")
+# Tables in host memory, to find where the GPU starts to win.
 LADDER = (
-    *_ladder(Case("depth-8", "continuous", MILLION, 8, BESIDE_COMPILED)),
-    *_ladder(Case("full", "continuous", MILLION, None, BESIDE_COMPILED)),
-    *_ladder(Case("flights", "carried_timetable", FLIGHTS_TRAINING_ROWS, None, BESIDE_COMPILED)),
-    *_ladder(_forest_case("forest", "continuous", MILLION, contenders=(*BACKENDS, "scikit-learn"))),
+    *_ladder(Case("depth-8", "continuous", MILLION, 8, BACKENDS)),
+    *_ladder(Case("full", "continuous", MILLION, None, BACKENDS)),
+    *_ladder(Case("flights", "carried_timetable", FLIGHTS_TRAINING_ROWS, None, BACKENDS)),
+    *_ladder(_forest_case("forest", "continuous", MILLION, contenders=BACKENDS)),
 )
 
+PARTS = {
+    "real": REAL_CASES,
+    "large": LARGE_CASES,
+    "awkward": AWKWARD_CASES,
+    "predict": PREDICT_CASES,
+    "other": OTHER_CASES,
+    "gpu": (*GPU_CASES, *GPU_SHAPE_CASES, *GPU_ESTIMATOR_CASES),
+}
+DEFAULT_PARTS = ("real", "large", "awkward", "predict")
+
 ALL_CASES = (
-    *HOST_CASES,
+    *(case for part in PARTS.values() for case in part),
     *SLOW_PEER_CASES,
-    *FOREST_CASES,
-    *GPU_CASES,
-    *GPU_SHAPE_CASES,
-    *GPU_ESTIMATOR_CASES,
     *GPU_REAL_CASES,
     *XGBOOST_FOREST_CASES,
     *XGBOOST_REAL_FOREST_CASES,

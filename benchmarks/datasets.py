@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 BLOCK_CELLS = 1 << 20
 MOST_HELD_OUT_ROWS = 250_000
@@ -16,7 +17,7 @@ INFORMATIVE_COLUMNS = 16
 
 @dataclass(frozen=True)
 class Table:
-    X: Any  # a float32 array or, for a table with strings, a pandas frame
+    X: Any  # a float32 array, dense or sparse; for a table with strings, a pandas frame
     y: np.ndarray
     X_test: Any
     y_test: np.ndarray
@@ -74,6 +75,18 @@ def three_outputs(rows: int, columns: int = 28, seed: int = 0) -> Table:
 def mostly_zeros(rows: int, columns: int = 100, seed: int = 0) -> Table:
     """The tails of Gaussian columns: 19 cells in 20 are zero."""
     return _synthetic(rows, columns, seed, distort=lambda x: np.where(np.abs(x) > 1.96, x, 0))
+
+
+def word_counts(rows: int, columns: int = 20_000, seed: int = 0) -> Table:
+    """Sparse, like text: 50 words a row, drawn by Zipf's law. Each word leans towards a class."""
+    rng, total = np.random.default_rng(seed), rows + held_out_rows(rows)
+    frequency = 1 / (np.arange(columns) + 10)
+    words = rng.choice(columns, (total, 50), p=frequency / frequency.sum()).astype(np.int32)
+    documents = np.repeat(np.arange(total, dtype=np.int32), words.shape[1])
+    cells = np.ones(words.size, np.float32), (documents, words.ravel())
+    X = sparse.csr_array(cells, shape=(total, columns))
+    y = _equal_classes(X @ rng.normal(size=columns) + rng.normal(size=total), 2)
+    return Table(X[:rows], y[:rows], X[rows:], y[rows:], 2)
 
 
 def many_levels(rows: int, columns: int = 5, seed: int = 0, levels: int = 1_000) -> Table:

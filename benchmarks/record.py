@@ -18,7 +18,7 @@ from benchmarks.gpu import Gpu
 
 # XGBoost and CuPy are published under several names.
 PACKAGES = (
-    *("numpy", "scikit-learn", "numba", "lightgbm", "pandas", "pyarrow"),
+    *("numpy", "scikit-learn", "scikit-learn-intelex", "numba", "lightgbm", "pandas", "pyarrow"),
     *("c50py", "chefboost", "CHAID"),
     *("xgboost", "xgboost-cpu", "xgboost-cu12", "xgboost-cu13", "cupy-cuda12x", "cupy-cuda13x"),
 )

@@ -7,7 +7,7 @@ from benchmarks.results import CaseResult
 from benchmarks.targets import Verdict
 
 CASE_HEADINGS = (
-    *("fit ms", "predict ms", "host MB", "GPU MB", "model MB", "file MB"),
+    *("fit ms", "relative", "predict ms", "host MB", "GPU MB", "model MB", "file MB"),
     *("impurity", "score", "leaves"),
 )
 
@@ -25,10 +25,12 @@ def format_case(result: CaseResult) -> str:
         notes.append(f"  the backends' trees {'are equal' if result.identical_trees else 'DIFFER'}")
     if not result.measured:
         return "\n".join([result.case, *notes])
+    first = next(iter(result.measured.values()))
     rows = [
         (
             f"  {name}",
             _number(figures.fit_seconds, ".1f", 1e3),
+            _number(figures.fit_seconds / first.fit_seconds, ".2f"),
             _number(figures.predict_seconds, ".3f", 1e3),
             _number(figures.host_bytes, ".0f", 1e-6),
             _number(figures.device_bytes, ".0f", 1e-6),

@@ -1,6 +1,6 @@
 """The figures that a run produces. `dataclasses.asdict` gives their JSON form."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 
@@ -30,7 +30,7 @@ class CaseResult:
     measured: dict[str, Measurement] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # contender: reason
     failed: dict[str, str] = field(default_factory=dict)
-    identical_trees: bool | None = None  # where both of gputree's backends ran
+    identical_trees: bool | None = None  # where gputree ran in more than one way
     estimator: str | None = None  # gputree's class
     trees: int = 1
     series: str | None = None
@@ -38,7 +38,9 @@ class CaseResult:
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Self:
         measured = {name: Measurement(**figures) for name, figures in entry["measured"].items()}
-        return cls(**entry | {"measured": measured})
+        # An entry kept from an earlier run also holds that run's environment.
+        own = {each.name: entry[each.name] for each in fields(cls) if each.name in entry}
+        return cls(**own | {"measured": measured})
 
     @property
     def passed(self) -> bool:

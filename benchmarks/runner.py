@@ -1,5 +1,6 @@
 """Runs cases: every contender on the same table, one after another in one process."""
 
+import copy
 import tempfile
 import traceback
 from collections.abc import Collection, Iterable, Iterator
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import UnavailableError, quality, sizes
-from benchmarks.cases import BACKENDS, FORESTS, Case
+from benchmarks.cases import BACKENDS, FORESTS, ONE_THREAD, Case
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Contender, Entrant, SelfTimed, Setup
 from benchmarks.datasets import Table
@@ -75,7 +76,7 @@ def _run_case(
                 result.measured[name], model = _measure(
                     kind(setup), case, table, Path(folder), brief
                 )
-            if name in BACKENDS:
+            if name in (*BACKENDS, ONE_THREAD):
                 result.estimator = type(model).__name__
                 trees.append(fitted_trees(model))
                 result.measured[name].model_bytes = int(sum(tree.nbytes for tree in trees[-1]))
@@ -85,8 +86,8 @@ def _run_case(
         except Exception as error:  # one contender's failure must not cost the others' figures
             traceback.print_exc()
             result.failed[name] = f"{type(error).__name__}: {error}"
-    if len(trees) == 2:
-        result.identical_trees = bool(trees[0] == trees[1])
+    if len(trees) > 1:
+        result.identical_trees = all(each == trees[0] for each in trees[1:])
     return result
 
 
@@ -118,8 +119,8 @@ def _measure(
 
     # Scoring comes first, as the warm-up of `predict`.
     X_test, _ = place(table.X_test, table.y_test, file_stem=folder / "test")
-    is_forest = case.algorithm in FORESTS
-    if is_forest and not brief:
+    if case.measures_size and not brief:
+        contender.predict(copy.deepcopy(model), X_test)  # or compiling would count as its memory
         figures.file_bytes = sizes.file_bytes(model, folder)
         figures.predictor_bytes = sizes.retained_bytes(partial(contender.predict, model, X_test))
     predictions = to_host(contender.predict(model, X_test))
@@ -132,10 +133,12 @@ def _measure(
         for batch in batches:
             contender.predict(model, batch)
 
+    if not few:
+        predict()  # more rows may need code that scoring did not compile
     seconds, _ = settled_seconds(predict, timed(predict, gpu)[0], gpu, brief)
     figures.predict_seconds = seconds / len(batches)
 
-    if is_forest:
+    if case.algorithm in FORESTS:
         figures.leaves = contender.forest_leaves(model)
         return figures, model
     leaves = to_host(contender.apply(model, X)).astype(np.intp).ravel()

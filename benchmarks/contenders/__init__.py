@@ -12,23 +12,29 @@ from benchmarks.contenders.estimators import (
     CartByDepth,
     CartByLeaves,
     GputreeCuda,
+    GputreeNumba,
     GputreeNumpy,
+    GputreeOneThread,
     GputreePruned,
+    OneDal,
     ScikitLearn,
     ScikitLearnCapped,
+    ScikitLearnCart,
     ScikitLearnOneHot,
     ScikitLearnOrdinal,
 )
 from benchmarks.contenders.exports import EXPORT_CONTENDERS
 
 
-class Numba(Contender):
+class InexactNumba(Contender):
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:
         trees = require("benchmarks.contenders.numba_tree")
         return trees.HistogramTree(self.setup.max_depth, self.setup.threads).fit(X, y, classes)
 
 
 CONTENDERS: dict[str, type[Entrant]] = {
+    "gputree-numba": GputreeNumba,
+    "gputree-1-thread": GputreeOneThread,
     "gputree-numpy": GputreeNumpy,
     "gputree-cuda": GputreeCuda,
     "gputree-1se": GputreePruned,
@@ -37,10 +43,12 @@ CONTENDERS: dict[str, type[Entrant]] = {
     "cart-by-leaves": CartByLeaves,
     "cart-by-depth": CartByDepth,
     "scikit-learn": ScikitLearn,
+    "scikit-learn-cart": ScikitLearnCart,
     "scikit-learn-ordinal": ScikitLearnOrdinal,
     "scikit-learn-one-hot": ScikitLearnOneHot,
     "scikit-learn-capped": ScikitLearnCapped,
-    "numba": Numba,
+    "onedal": OneDal,
+    "inexact-numba": InexactNumba,
     "xgboost": Xgboost,
     "xgboost-gpu": XgboostGpu,
     "lightgbm": Lightgbm,
@@ -51,3 +59,4 @@ CONTENDERS: dict[str, type[Entrant]] = {
     "pypi-chaid": PypiChaid,
     **EXPORT_CONTENDERS,
 }
+PEERS = {name for name in CONTENDERS if not name.startswith(("gputree-", "cart-", "export-"))}

@@ -1,6 +1,7 @@
 """The exact trees, which share scikit-learn's interface."""
 
 from bisect import bisect_left
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 import gputree
+from benchmarks import require
 from benchmarks.cases import FORESTS
 from benchmarks.contenders.base import Contender, Setup
 
@@ -45,6 +47,28 @@ class ScikitLearn(Contender):
 
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:
         return self.estimator(classes).fit(X, y)
+
+
+class ScikitLearnCart(ScikitLearn):
+    """CART in place of an algorithm that scikit-learn lacks."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(replace(setup, algorithm="cart"))
+
+
+class OneDal(ScikitLearn):
+    """Intel's forests, which split at the edges of 256 bins a column."""
+
+    def estimator(self, classes: int | None) -> Any:
+        forests = require("sklearnex.ensemble")
+        return _tree_estimator(forests, classes, self.setup, n_jobs=self.setup.threads)
+
+    def fit(self, X: Any, y: Any, classes: int | None) -> Any:
+        model = super().fit(X, y, classes)
+        # Given what oneDAL cannot take, such as NaN, the estimator silently runs scikit-learn.
+        if not hasattr(model, "_onedal_estimator"):
+            raise RuntimeError("scikit-learn-intelex fell back to scikit-learn")
+        return model
 
 
 class ScikitLearnOrdinal(ScikitLearn):
@@ -104,28 +128,41 @@ class GputreeNumpy(Contender):
         return model.partial_fit(X[-ADDED_ROWS:], y[-ADDED_ROWS:])
 
 
-class GputreePruned(GputreeNumpy):
+class GputreeNumba(GputreeNumpy):
+    backend = "numba"
+    warm_up_rows = None  # loops compile on first use, and a small table does not use them all
+
+    def estimator(self, classes: int | None) -> Any:
+        require("numba")  # a GPU machine may lack it
+        return super().estimator(classes)
+
+
+class GputreeOneThread(GputreeNumba):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(replace(setup, threads=1))
+
+
+class GputreePruned(GputreeNumba):
     def estimator(self, classes: int | None) -> Any:
         return super().estimator(classes).set_params(ccp_alpha="1se", cv=10, random_state=0)
 
 
-class CartAtDepth(GputreeNumpy):
+class CartAtDepth(GputreeNumba):
     """CART in place of the case's own algorithm."""
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(Setup(setup.max_depth, setup.threads))
 
 
-class CartByLeaves(GputreeNumpy):
+class CartByLeaves(GputreeNumba):
     """CART with as many nodes as the case's own algorithm grows, unless it runs out of splits."""
 
-    warm_up_rows = None  # the warm-up finds the size
-    _cart: Any = None
+    _cart: Any = None  # the warm-up finds its size
 
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:
         if self._cart is None:
             n_nodes = super().fit(X, y, classes).tree_.node_count
-            cart = GputreeNumpy(Setup(None, self.setup.threads)).estimator(classes)
+            cart = GputreeNumba(Setup(None, self.setup.threads)).estimator(classes)
             self._cart = cart.set_params(**self.limit(n_nodes, clone(cart), X, y))
         return clone(self._cart).fit(X, y)
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import gputree
 from benchmarks import require
 from benchmarks.contenders.base import SelfTimed
-from benchmarks.contenders.estimators import GputreeNumpy
+from benchmarks.contenders.estimators import GputreeNumba
 from benchmarks.datasets import Table
 from benchmarks.results import Measurement
 from benchmarks.timing import settled_seconds, timed
@@ -34,7 +34,7 @@ class Export(SelfTimed):
     name: ClassVar[str]
 
     def measure(self, table: Table, folder: Path) -> Measurement:
-        grower, export = GputreeNumpy(self.setup), EXPORTS[self.name]
+        grower, export = GputreeNumba(self.setup), EXPORTS[self.name]
         export(grower.fit(table.X[:20], table.y[:20], table.classes))  # for its imports
         model = grower.fit(table.X, table.y, table.classes)
         call = partial(export, model)

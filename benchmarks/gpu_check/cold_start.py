@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from functools import partial
 
 from benchmarks import UnavailableError, datasets, require
-from benchmarks.cases import BESIDE_COMPILED
+from benchmarks.cases import BACKENDS
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
 from benchmarks.gpu import open_gpu
@@ -24,7 +24,7 @@ PHASES = ("import", "context", "first_fit", "second_fit", "extra")
 
 
 def cold_starts(rehearse: bool) -> Iterator[tuple[str, dict[str, float]]]:
-    for name in BESIDE_COMPILED:
+    for name in BACKENDS:
         command = [sys.executable, "-m", __spec__.name, name, *["--rehearse"] * rehearse]
         # The first process puts on disk whatever the second would have had to compile.
         for _ in range(1 if name == "gputree-numpy" else 2):
@@ -45,7 +45,8 @@ def _phases(name: str, rehearse: bool) -> dict[str, float]:
     table = datasets.continuous(REHEARSAL_ROWS if rehearse else ROWS)
     kind = CONTENDERS[name]
     require("gputree.estimators.cart")  # whichever backend runs, this comes first
-    library = "cupy" if kind.uses_gpu and not rehearse else "numba" if name == "numba" else "numpy"
+    libraries = {"gputree-numba": "numba", "gputree-cuda": "numpy" if rehearse else "cupy"}
+    library = libraries.get(name, "numpy")
     importing, _ = timed(partial(require, library), None)
     opening, gpu = timed(partial(open_gpu, rehearse), None) if kind.uses_gpu else (0, None)
     fit = partial(kind(Setup(None, usable_cores(), gpu)).fit, table.X, table.y, table.classes)
@@ -58,7 +59,7 @@ def _phases(name: str, rehearse: bool) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("contender", choices=BESIDE_COMPILED)
+    parser.add_argument("contender", choices=BACKENDS)
     parser.add_argument("--rehearse", action="store_true")
     options = parser.parse_args()
     try:

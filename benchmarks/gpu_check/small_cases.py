@@ -14,7 +14,7 @@ from benchmarks.runner import run_cases
 
 REHEARSAL_ROWS = 1_500
 COMPILING_ROWS = 40_000  # enough for histograms, and for predicting on the device
-COMPILED = ("gputree-cuda", "numba")
+COMPILED = ("gputree-cuda", "gputree-numba")
 
 
 def for_rehearsal(case: Case) -> Case:

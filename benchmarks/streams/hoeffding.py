@@ -22,7 +22,7 @@ MEMORY_READINGS = 20
 
 class Ours:
     def __init__(self) -> None:
-        self.model = gputree.HoeffdingTreeClassifier(backend="numpy")
+        self.model = gputree.HoeffdingTreeClassifier(backend="numba")
 
     def prepared(self, X: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
         return X, y
@@ -92,6 +92,7 @@ def beside_river(rows: int) -> Iterator[dict[str, Any]]:
         entry: dict[str, Any] = {"stream": name}
         try:
             table = make(rows)
+            prequential(Ours(), table.X, table.y)  # compiles its loops
             entry["gputree"] = prequential(Ours(), table.X, table.y)
             entry["river"] = prequential(River(), table.X, table.y)
             if make is datasets.continuous:
@@ -107,6 +108,8 @@ def beside_river(rows: int) -> Iterator[dict[str, Any]]:
 
 def memory(rows: int) -> dict[str, Any]:
     """Resident memory beyond that at the start, along a stream of fresh rows."""
+    warm_up = datasets.continuous(2 * BATCH_ROWS)
+    prequential(Ours(), warm_up.X, warm_up.y)  # the compiler's memory is not the tree's
     ours, part, readings = Ours(), rows // MEMORY_READINGS, []
     start, started_at, n_seen = _resident_bytes(), time.perf_counter(), 0
     for reading in range(MEMORY_READINGS):

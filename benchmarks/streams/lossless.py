@@ -11,7 +11,7 @@ import gputree
 from benchmarks import datasets
 from benchmarks.timing import timed
 
-OPTIONS = {"max_depth": 8, "backend": "numpy"}
+OPTIONS = {"max_depth": 8, "backend": "numba"}
 ONE_ROW_REPEATS, REFIT_REPEATS = 21, 3
 BATCH_SHARES = (1e-4, 1e-3, 1e-2, 0.1, 0.5)  # of the rows
 TASKS = {"Classifier": datasets.continuous, "Regressor": datasets.regression}

@@ -1,4 +1,4 @@
-"""The sweep's tables. They share no generator with the other benchmarks."""
+"""The sweep's tables: one plain table, made awkward in one way at a time."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

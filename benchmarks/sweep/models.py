@@ -39,7 +39,7 @@ def peer_name(name: str) -> str:
 
 
 def _job(model: Any, table: Input, threads: int) -> Job:
-    wanted = {"n_estimators": N_TREES, "n_jobs": threads, "random_state": 0, "backend": "numpy"}
+    wanted = {"n_estimators": N_TREES, "n_jobs": threads, "random_state": 0, "backend": "numba"}
     wanted |= {"max_depth": table.max_depth} if table.max_depth else {}
     model.set_params(**{name: wanted[name] for name in wanted.keys() & model.get_params().keys()})
     y = table.labels if is_classifier(model) else table.response

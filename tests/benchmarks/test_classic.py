@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import datasets, timing
-from benchmarks.cases import ALL_CASES, CLASSIC_CASES, HOST_CASES, SLOW_PEER_CASES
+from benchmarks.cases import ALL_CASES, CLASSIC_CASES, PARTS, SLOW_PEER_CASES
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
 from benchmarks.runner import run_cases
@@ -42,7 +42,7 @@ def test_cart_is_grown_to_the_same_size():
     table, setup = datasets.continuous(2000, 6), Setup(None, 1, algorithm="chaid")
     own, by_leaves, by_depth = (
         CONTENDERS[name](setup).fit(table.X, table.y, 2).tree_
-        for name in ("gputree-numpy", "cart-by-leaves", "cart-by-depth")
+        for name in ("gputree-numba", "cart-by-leaves", "cart-by-depth")
     )
     assert own.significance is not None
     assert by_leaves.node_count - own.node_count in (0, 1)
@@ -55,6 +55,6 @@ def test_absent_peers_are_skipped_with_a_reason(case, monkeypatch, tmp_path):
     for package in ("c50py", "chefboost.Chefboost", "CHAID"):
         monkeypatch.setitem(sys.modules, package, None)
     result = run(case)
-    assert case not in HOST_CASES
+    assert not any(case in part for part in PARTS.values())
     assert tuple(result.skipped) == case.contenders[1:]
     assert all("is not installed" in reason for reason in result.skipped.values())

@@ -8,7 +8,8 @@ from benchmarks.real_tables import RealTable
 from benchmarks.tables import TABLES
 
 FRAMES = ("raw_flights", "flights_like")
-ARRAYS = [name for name in TABLES if name not in FRAMES and not name.startswith("carried")]
+NOT_PLAIN_ARRAYS = (*FRAMES, "word_counts", "carried_", "real_", "sweep_")
+ARRAYS = [name for name in TABLES if not name.startswith(NOT_PLAIN_ARRAYS)]
 
 
 @pytest.mark.parametrize("name", ARRAYS)

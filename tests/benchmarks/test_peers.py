@@ -33,7 +33,7 @@ def coarse(request):
     return table
 
 
-@pytest.mark.parametrize("name", ["numba", "xgboost", "lightgbm"])
+@pytest.mark.parametrize("name", ["inexact-numba", "xgboost", "lightgbm"])
 def test_peer_equals_scikit_learn(name, coarse):
     expected = impurity_and_score("scikit-learn", coarse, 4)
     assert impurity_and_score(name, coarse, 4) == pytest.approx(expected, rel=1e-5)
@@ -44,12 +44,12 @@ def test_numba_small_nodes_equal_scikit_learn(threads):
     table = datasets.regression(3000, 8)  # float targets, so that different splits do not tie
     table.X[:] = np.rint(table.X * 10)
     expected = impurity_and_score("scikit-learn", table, 9)
-    assert impurity_and_score("numba", table, 9, threads) == pytest.approx(expected)
+    assert impurity_and_score("inexact-numba", table, 9, threads) == pytest.approx(expected)
 
 
 def test_numba_grows_until_leaves_are_pure():
     table = datasets.continuous(3000, 8)
-    assert impurity_and_score("numba", table, None) == pytest.approx((0, 1))
+    assert impurity_and_score("inexact-numba", table, None) == pytest.approx((0, 1))
 
 
 def test_leaf_impurity_is_scikit_learns(coarse):

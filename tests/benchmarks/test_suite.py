@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import timing
 from benchmarks.__main__ import main
-from benchmarks.cases import HOST_CASES, OPTION_CASES
+from benchmarks.cases import ALL_CASES, EXACT, OPTION_CASES
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
 from benchmarks.contenders.exports import EXPORTS
@@ -31,12 +31,12 @@ def run(tmp_path, monkeypatch):
 
 def test_every_contender_is_measured_or_skipped(run):
     names = ("continuous-8", "pandas-8", "regression-full")
-    cases = [case for case in HOST_CASES if case.name in names]
+    cases = [case for case in ALL_CASES if case.name in names]
     status, record = run("--cases", *names)
     assert status == 0
     for case, result in zip(cases, record["cases"], strict=True):
         assert {*result["measured"], *result["skipped"]} == set(case.contenders)
-    exact = [record["cases"][0]["measured"][name] for name in ("gputree-numpy", "scikit-learn")]
+    exact = [record["cases"][0]["measured"][name] for name in ("gputree-numba", "scikit-learn")]
     assert all(figures["leaves"] > 1 and figures["held_out_score"] > 0 for figures in exact)
     assert record["environment"]["versions"]["numpy"] == np.__version__
 
@@ -70,7 +70,7 @@ def test_case_gives_its_target_a_figure(run, name):
 
 @pytest.mark.parametrize(("seconds", "outcome"), [(10, "met"), (11, "MISSED")])
 def test_a_cost_is_an_upper_limit(seconds, outcome):
-    measured = {"gputree-numpy": Measurement(1, 1), "gputree-1se": Measurement(seconds, 1)}
+    measured = {"gputree-numba": Measurement(1, 1), "gputree-1se": Measurement(seconds, 1)}
     result = CaseResult("pruned-continuous-8", 10**6, 8, "numpy", measured=measured)
     assert [(v.measured, v.outcome) for v in judge([result], {"threads": 2})] == [
         (seconds, outcome)
@@ -82,14 +82,14 @@ def test_absent_and_broken_peers_cost_no_other_figures(run, monkeypatch, tmp_pat
         raise OSError(f"cannot read {tmp_path}/data.bin")
 
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    monkeypatch.setattr(CONTENDERS["numba"], "fit", broken)
-    names = ("numba", "lightgbm", "gputree-numpy")
+    monkeypatch.setattr(CONTENDERS["inexact-numba"], "fit", broken)
+    names = ("inexact-numba", "lightgbm", "gputree-numba")
     status, record = run("--cases", "continuous-8", "--contenders", *names)
     (result,) = record["cases"]
     assert status == 1
-    assert list(result["measured"]) == ["gputree-numpy"]
+    assert list(result["measured"]) == ["gputree-numba"]
     assert result["skipped"] == {"lightgbm": "lightgbm is not installed"}
-    assert result["failed"] == {"numba": "OSError: cannot read data.bin"}
+    assert result["failed"] == {"inexact-numba": "OSError: cannot read data.bin"}
 
 
 def test_unknown_case_is_refused():
@@ -98,16 +98,22 @@ def test_unknown_case_is_refused():
 
 
 def test_targets_are_judged_only_as_stated():
-    seconds = {"gputree-numpy": 1, "scikit-learn": 50, "xgboost": 3, "lightgbm": 1.5}
+    seconds = {
+        "gputree-numba": 1,
+        "scikit-learn": 5,
+        "xgboost": 3,
+        "lightgbm": 1.5,
+        "inexact-numba": 2,
+    }
     measured = {name: Measurement(fit, 1, predict_seconds=1) for name, fit in seconds.items()}
     result = CaseResult("continuous-8", 1_000_000, 8, "numpy", 28, 112_000_000, measured)
 
     def outcomes(result, threads=2):
         return [(v.measured, v.outcome) for v in judge([result], {"threads": threads})]
 
-    assert outcomes(result) == [(50, "met"), (1.5, "MISSED"), (1, "MISSED")]
-    assert outcomes(result, threads=16)[0] == (50, "set for 2 threads")
-    assert outcomes(replace(result, rows=1000))[0] == (50, "set for 1,000,000 rows")
+    assert outcomes(result) == [(2, "met"), (1.5, "MISSED"), (1, "MISSED")]
+    assert outcomes(result, threads=16)[0] == (2, "set for 2 threads")
+    assert outcomes(replace(result, rows=1000))[0] == (2, "set for 1,000,000 rows")
     del measured["lightgbm"]
     assert outcomes(result)[1] == (None, "a peer did not run")
 
@@ -116,7 +122,7 @@ def test_targets_are_judged_only_as_stated():
 def test_memory_bound_leaves_the_model_aside(excess, outcome):
     bound = 168_000_000 + 48_000_000 + tuning.NUMPY.memory_budget
     figures = Measurement(1, 1, host_bytes=bound + 500 + excess, model_bytes=500)
-    result = CaseResult("noise-8", 10**6, 8, "numpy", 28, 112_000_000, {"gputree-numpy": figures})
+    result = CaseResult("noise-8", 10**6, 8, "numpy", 28, 112_000_000, {"gputree-numba": figures})
     assert [verdict.outcome for verdict in judge([result], {})] == [outcome]
 
 
@@ -138,10 +144,10 @@ def test_a_partial_run_keeps_the_other_cases(run):
 
 
 def test_forests_are_timed_and_sized(run):
-    status, record = run("--cases", "forest-continuous")
+    status, record = run("--cases", "forest-continuous", "--threads", "2")
     assert status == 0
     assert [verdict["measured"] > 0 for verdict in record["targets"]] == [True] * 5
-    leaves = [figures["leaves"] for figures in record["cases"][0]["measured"].values()]
+    leaves = [record["cases"][0]["measured"][name]["leaves"] for name in EXACT]
     assert leaves[0] == pytest.approx(leaves[1], rel=0.1)
 
 

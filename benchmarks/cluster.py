@@ -53,7 +53,7 @@ def table(rows: int) -> tuple[da.Array, da.Array]:
 
 
 def fit_gputree(client: Client, X: da.Array, y: da.Array) -> Any:
-    return DecisionTreeClassifier(max_depth=DEPTH, backend="numpy").fit(X, y)
+    return DecisionTreeClassifier(max_depth=DEPTH, backend="numba").fit(X, y)
 
 
 def fit_xgboost(client: Client, X: da.Array, y: da.Array) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 
 import gputree
 from benchmarks import UnavailableError, datasets, flights, require
+from benchmarks.contenders.estimators import GputreeNumba
 from benchmarks.timing import timed
 from gputree.ranges import slices
 
@@ -22,7 +23,7 @@ MEMORY_READINGS = 20
 
 class Ours:
     def __init__(self) -> None:
-        self.model = gputree.HoeffdingTreeClassifier(backend="numba")
+        self.model = gputree.HoeffdingTreeClassifier(backend=GputreeNumba.backend)
 
     def prepared(self, X: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
         return X, y

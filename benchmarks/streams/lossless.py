@@ -9,9 +9,10 @@ import numpy as np
 
 import gputree
 from benchmarks import datasets
+from benchmarks.contenders.estimators import GputreeNumba
 from benchmarks.timing import timed
 
-OPTIONS = {"max_depth": 8, "backend": "numba"}
+DEPTH = 8
 ONE_ROW_REPEATS, REFIT_REPEATS = 21, 3
 BATCH_SHARES = (1e-4, 1e-3, 1e-2, 0.1, 0.5)  # of the rows
 TASKS = {"Classifier": datasets.continuous, "Regressor": datasets.regression}
@@ -29,8 +30,10 @@ def changes(rows: int) -> Iterator[dict[str, Any]]:
 
 def _measured(task: str, X: np.ndarray, y: np.ndarray, rows: int) -> dict[str, Any]:
     """Rows beyond the first `rows` are the new ones. Each round leaves as many as it found."""
-    plain = getattr(gputree, f"DecisionTree{task}")(**OPTIONS)
-    model = getattr(gputree, f"IncrementalTree{task}")(**OPTIONS).fit(X[:rows], y[:rows])
+    options = {"max_depth": DEPTH, "backend": GputreeNumba.backend}
+    plain = getattr(gputree, f"DecisionTree{task}")(**options)
+    model = getattr(gputree, f"IncrementalTree{task}")(**options).fit(X[:rows], y[:rows])
+    plain.fit(X[:rows], y[:rows])  # compiles its loops
     rng, row_of_id = np.random.default_rng(0), np.arange(rows)
 
     def refit(ids: np.ndarray) -> float:

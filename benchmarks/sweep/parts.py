@@ -8,6 +8,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from numba.core.event import install_recorder
+
 from benchmarks import REPOSITORY, require
 from benchmarks.contenders.base import Setup
 from benchmarks.contenders.boosters import Lightgbm
@@ -38,7 +40,10 @@ COMMANDS = {
 
 
 def best_seconds(call: Callable[[], Any]) -> float:
-    runs: list[float] = []
+    """A first run that compiles loops, or loads them, does not count."""
+    with install_recorder("numba:compiler_lock") as compiling:
+        first = timed(call, None)[0]
+    runs = [] if compiling.buffer else [first]
     while len(runs) < MOST_RUNS and sum(runs) < REPEAT_SECONDS:
         runs.append(timed(call, None)[0])
     return min(runs)
@@ -88,6 +93,9 @@ def growth(names: list[str], rows: int, threads: int) -> Iterator[Record]:
         for name in names:
             job, n_trees = our_job(name, table, threads), GROWTH_TREES if is_forest(name) else 1
             job.model.set_params(**{"n_estimators": n_trees} if is_forest(name) else {})
+            if n_rows < rows:  # compiles the loops, which the larger table uses too
+                job.fit()
+                job.predict()
             with host_peak() as peak:
                 ours = timed(job.fit, None)[0]
             labels = {

@@ -104,6 +104,7 @@ def test_targets_are_judged_only_as_stated():
         "xgboost": 3,
         "lightgbm": 1.5,
         "inexact-numba": 2,
+        "gputree-1-thread": 1.7,
     }
     measured = {name: Measurement(fit, 1, predict_seconds=1) for name, fit in seconds.items()}
     result = CaseResult("continuous-8", 1_000_000, 8, "numpy", 28, 112_000_000, measured)
@@ -111,7 +112,7 @@ def test_targets_are_judged_only_as_stated():
     def outcomes(result, threads=2):
         return [(v.measured, v.outcome) for v in judge([result], {"threads": threads})]
 
-    assert outcomes(result) == [(2, "met"), (1.5, "MISSED"), (1, "MISSED")]
+    assert outcomes(result) == [(2, "met"), (1.5, "MISSED"), (1, "MISSED"), (1.7, "met")]
     assert outcomes(result, threads=16)[0] == (2, "set for 2 threads")
     assert outcomes(replace(result, rows=1000))[0] == (2, "set for 1,000,000 rows")
     del measured["lightgbm"]

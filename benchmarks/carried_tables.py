@@ -8,11 +8,12 @@ import sys
 import zipfile
 from collections.abc import Callable
 
-from benchmarks import REPOSITORY, UnavailableError, flights, require
-from benchmarks.datasets import Table
-from benchmarks.forms import TARGET_COLUMN
-from benchmarks.real_tables import RealTable
-from benchmarks.speed_tables import SPEED_TABLES
+from benchmarks import REPOSITORY, UnavailableError, require
+from benchmarks.tables import flights
+from benchmarks.tables.forms import TARGET_COLUMN
+from benchmarks.tables.real_tables import RealTable
+from benchmarks.tables.speed_tables import SPEED_TABLES
+from benchmarks.tables.synthetic import Table
 
 FILE = REPOSITORY / "build" / "real-tables.zip"
 CREDIT = (

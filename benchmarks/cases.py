@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from benchmarks.flights import FLIGHTS_TRAINING_ROWS
-from benchmarks.speed_tables import HELD_BACK_HALF, SPEED_TABLES
+from benchmarks.tables.flights import FLIGHTS_TRAINING_ROWS
+from benchmarks.tables.speed_tables import HELD_BACK_HALF, SPEED_TABLES
 
 Form = Literal["numpy", "device", "pandas", "sparse", "csv", "parquet"]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
 
-from benchmarks.real_tables import from_r
+from benchmarks.tables.real_tables import from_r
 from gputree import CHAIDClassifier, CHAIDRegressor
 
 SETTINGS: tuple[dict[str, Any], ...] = ({}, {"bonferroni": True, "min_samples_leaf": 1})

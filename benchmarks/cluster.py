@@ -15,9 +15,10 @@ import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
 
-from benchmarks import REPOSITORY, UnavailableError, datasets, require
+from benchmarks import REPOSITORY, UnavailableError, require
 from benchmarks.cluster_traffic import estimate, metered
 from benchmarks.record import describe_environment, usable_cores, write_json
+from benchmarks.tables import synthetic
 from gputree import DecisionTreeClassifier
 from gputree.distributed.cluster import LOOPBACK
 
@@ -39,7 +40,7 @@ def cluster(n_workers: int, memory_limit: int = 0) -> Iterator[Client]:
 
 
 def _partition(rows: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    table = datasets.continuous(rows, COLUMNS, seed)
+    table = synthetic.continuous(rows, COLUMNS, seed)
     return table.X.copy(), table.y.copy()  # without the held-out rows behind them
 
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import gputree
-from benchmarks import datasets
 from benchmarks.gpu import RehearsalGpu
 from benchmarks.record import describe_environment, write_json
+from benchmarks.tables import synthetic
 from gputree.backends.switch import use_device
 
 
@@ -40,7 +40,7 @@ class CountingDevice:
 
 def measure(rows: int, columns: int) -> dict[str, Any]:
     """A regression tree at full depth, which has a leaf for each row."""
-    gpu, table = RehearsalGpu(), datasets.regression(rows, columns)
+    gpu, table = RehearsalGpu(), synthetic.regression(rows, columns)
     device, model = CountingDevice(gpu.device), gputree.DecisionTreeRegressor(backend="cuda")
     with use_device(device):
         model.fit(gpu.put(table.X[:2000]), gpu.put(table.y[:2000]))

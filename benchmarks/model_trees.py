@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.accuracy import held_out_score
-from benchmarks.accuracy_peers import WekaM5P
-from benchmarks.model_tree_tables import TUNING_TABLES, UNTUNED_TABLES
-from benchmarks.real_tables import RealTable
+from benchmarks.accuracy.comparisons import held_out_score
+from benchmarks.accuracy.peers import WekaM5P
 from benchmarks.report import format_table
+from benchmarks.tables.model_tree_tables import TUNING_TABLES, UNTUNED_TABLES
+from benchmarks.tables.real_tables import RealTable
 from gputree import LinearTreeRegressor
 
 TABLES = TUNING_TABLES | UNTUNED_TABLES

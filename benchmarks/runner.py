@@ -15,13 +15,13 @@ from benchmarks import UnavailableError, quality, sizes
 from benchmarks.cases import BACKENDS, FORESTS, ONE_THREAD, Case
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Contender, Entrant, SelfTimed, Setup
-from benchmarks.datasets import Table
-from benchmarks.forms import in_form
+from benchmarks.contenders.overhead import measure_overhead
 from benchmarks.gpu import Gpu, to_host
 from benchmarks.memory import device_peak, host_peak
-from benchmarks.overhead import measure_overhead
 from benchmarks.results import CaseResult, Measurement
-from benchmarks.tables import TABLES
+from benchmarks.tables.forms import in_form
+from benchmarks.tables.registry import TABLES
+from benchmarks.tables.synthetic import Table
 from benchmarks.timing import settled_seconds, timed
 from gputree.backends.switch import use_device
 from gputree.export.fitted import fitted_trees

@@ -15,9 +15,9 @@ from benchmarks.cases import (
     OURS,
     PYTHON_C45,
 )
-from benchmarks.overhead import BARE_WORK, TARGET_RATIO
+from benchmarks.contenders.overhead import BARE_WORK, TARGET_RATIO
 from benchmarks.results import CaseResult
-from benchmarks.speed_tables import HELD_BACK_HALF, SPEED_TABLES, TUNING_HALF
+from benchmarks.tables.speed_tables import HELD_BACK_HALF, SPEED_TABLES, TUNING_HALF
 from gputree import tuning
 
 MET, MISSED = "met", "MISSED"

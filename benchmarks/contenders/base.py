@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.datasets import Table
 from benchmarks.gpu import Gpu
 from benchmarks.results import Measurement
+from benchmarks.tables.synthetic import Table
 
 BIN_SAMPLE_ROWS = 100_000  # ample for 256 bins, and quicker than LightGBM's default of twice that
 

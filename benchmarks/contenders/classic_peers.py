@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks import UnavailableError, require
 from benchmarks.contenders.base import Contender, SelfTimed
-from benchmarks.datasets import Table
 from benchmarks.results import Measurement
+from benchmarks.tables.synthetic import Table
 from benchmarks.timing import timed
 
 DEBIAN_WEKA_JAR = "/usr/share/java/weka.jar"

@@ -9,8 +9,8 @@ import gputree
 from benchmarks import require
 from benchmarks.contenders.base import SelfTimed
 from benchmarks.contenders.estimators import GputreeNumba
-from benchmarks.datasets import Table
 from benchmarks.results import Measurement
+from benchmarks.tables.synthetic import Table
 from benchmarks.timing import settled_seconds, timed
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 
-from benchmarks import UnavailableError, datasets, require
+from benchmarks import UnavailableError, require
 from benchmarks.cases import BACKENDS
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
@@ -16,6 +16,7 @@ from benchmarks.gpu import open_gpu
 from benchmarks.gpu_check.small_cases import REHEARSAL_ROWS
 from benchmarks.record import usable_cores
 from benchmarks.report import format_table
+from benchmarks.tables import synthetic
 from benchmarks.timing import timed
 from gputree.backends.switch import use_device
 
@@ -42,7 +43,7 @@ def format_cold_starts(starts: dict[str, dict[str, float]]) -> str:
 
 
 def _phases(name: str, rehearse: bool) -> dict[str, float]:
-    table = datasets.continuous(REHEARSAL_ROWS if rehearse else ROWS)
+    table = synthetic.continuous(REHEARSAL_ROWS if rehearse else ROWS)
     kind = CONTENDERS[name]
     require("gputree.estimators.cart")  # whichever backend runs, this comes first
     libraries = {"gputree-numba": "numba", "gputree-cuda": "numpy" if rehearse else "cupy"}

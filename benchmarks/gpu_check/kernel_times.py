@@ -7,12 +7,12 @@ from typing import Any
 from benchmarks.cases import Case
 from benchmarks.contenders.base import Setup
 from benchmarks.contenders.estimators import GputreeCuda
-from benchmarks.forms import in_form
 from benchmarks.gpu import Gpu
 from benchmarks.gpu_check.timed_device import TimedDevice
 from benchmarks.record import usable_cores
 from benchmarks.report import format_table
 from benchmarks.runner import case_table
+from benchmarks.tables.forms import in_form
 from benchmarks.timing import settled_seconds, timed
 from gputree.backends.switch import use_device
 from gputree.export.fitted import fitted_trees

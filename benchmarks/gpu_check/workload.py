@@ -18,10 +18,11 @@ from scipy import sparse
 from sklearn.base import clone
 
 import gputree
-from benchmarks import datasets, require
+from benchmarks import require
 from benchmarks.gpu import Gpu, open_gpu, to_host
 from benchmarks.gpu_check.shards import shards_agree
 from benchmarks.gpu_check.timed_device import TimedDevice
+from benchmarks.tables import synthetic
 from gputree import tuning
 from gputree.backends.cuda.source import signatures
 from gputree.backends.switch import use_device
@@ -49,7 +50,7 @@ class ShardJob(NamedTuple):
 
 def jobs(rows: int) -> Iterator[Job | ShardJob]:
     rng = np.random.default_rng(0)
-    binary = datasets.continuous(rows, COLUMNS)
+    binary = synthetic.continuous(rows, COLUMNS)
     gini = gputree.DecisionTreeClassifier(max_depth=MAX_DEPTH)
     yield Job("gini", gini, binary.X, binary.y, settings=tuning.override(cached_code_bytes=0))
     yield Job("four bins", gini, binary.X, binary.y, settings=tuning.override(max_bins=4))
@@ -69,12 +70,12 @@ def jobs(rows: int) -> Iterator[Job | ShardJob]:
     coded[:, :2] = np.rint(np.abs(coded[:, :2]) * [2, 200])  # a few levels, and hundreds
     yield Job("categories", clone(gini).set_params(categorical_features=[0, 1]), coded, binary.y)
 
-    five = datasets.many_classes(rows, COLUMNS, classes=5)
+    five = synthetic.many_classes(rows, COLUMNS, classes=5)
     with_gaps = np.where(rng.random(five.X.shape) < 0.05, np.float32("nan"), five.X)
     entropy = gputree.DecisionTreeClassifier(criterion="entropy", max_depth=MAX_DEPTH)
     yield Job("weighted entropy, NaN", entropy, with_gaps, five.y, rng.uniform(0.5, 2, rows))
 
-    response = datasets.regression(rows, COLUMNS)
+    response = synthetic.regression(rows, COLUMNS)
     X = response.X + rng.normal(scale=1e-9, size=response.X.shape)  # fills all 64 bits
     regressor = gputree.DecisionTreeRegressor(max_depth=MAX_DEPTH)
     yield Job("float64 regression", regressor, X, response.y.astype(np.float64))

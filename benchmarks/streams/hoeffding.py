@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 import gputree
-from benchmarks import UnavailableError, datasets, flights, require
+from benchmarks import UnavailableError, require
 from benchmarks.contenders.estimators import GputreeNumba
+from benchmarks.tables import flights, synthetic
 from benchmarks.timing import timed
 from gputree.ranges import slices
 
@@ -59,16 +60,16 @@ class River:
         return self.model.n_leaves
 
 
-def drifting(rows: int) -> datasets.Table:
+def drifting(rows: int) -> synthetic.Table:
     """`continuous`, with columns that jump far out of their range after a fifth of the rows."""
-    table = datasets.continuous(rows)
+    table = synthetic.continuous(rows)
     later = np.arange(rows)[:, None] >= rows // 5
     return replace(table, X=np.where(later, table.X * 100 + 10_000, table.X))
 
 
-STREAMS: dict[str, Callable[[int], datasets.Table]] = {
+STREAMS: dict[str, Callable[[int], synthetic.Table]] = {
     make.__name__: make
-    for make in (datasets.continuous, datasets.covertype_like, flights.flights, drifting)
+    for make in (synthetic.continuous, synthetic.covertype_like, flights.flights, drifting)
 }
 
 
@@ -96,7 +97,7 @@ def beside_river(rows: int) -> Iterator[dict[str, Any]]:
             prequential(Ours(), table.X, table.y)  # compiles its loops
             entry["gputree"] = prequential(Ours(), table.X, table.y)
             entry["river"] = prequential(River(), table.X, table.y)
-            if make is datasets.continuous:
+            if make is synthetic.continuous:
                 # river 0.28 runs compiled code, unless it has categories or another memory limit.
                 few = rows // ROWS_PER_PYTHON_ROW
                 entry["river_python"] = prequential(
@@ -109,13 +110,13 @@ def beside_river(rows: int) -> Iterator[dict[str, Any]]:
 
 def memory(rows: int) -> dict[str, Any]:
     """Resident memory beyond that at the start, along a stream of fresh rows."""
-    warm_up = datasets.continuous(2 * BATCH_ROWS)
+    warm_up = synthetic.continuous(2 * BATCH_ROWS)
     prequential(Ours(), warm_up.X, warm_up.y)  # the compiler's memory is not the tree's
     ours, part, readings = Ours(), rows // MEMORY_READINGS, []
     start, started_at, n_seen = _resident_bytes(), time.perf_counter(), 0
     for reading in range(MEMORY_READINGS):
         for piece in slices(part, 10 * BATCH_ROWS):
-            table = datasets.continuous(piece.stop - piece.start, seed=n_seen)
+            table = synthetic.continuous(piece.stop - piece.start, seed=n_seen)
             for batch in slices(len(table.y), BATCH_ROWS):
                 ours.learn(table.X[batch], table.y[batch])
             n_seen += len(table.y)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 import gputree
-from benchmarks import datasets
 from benchmarks.contenders.estimators import GputreeNumba
+from benchmarks.tables import synthetic
 from benchmarks.timing import timed
 
 DEPTH = 8
 ONE_ROW_REPEATS, REFIT_REPEATS = 21, 3
 BATCH_SHARES = (1e-4, 1e-3, 1e-2, 0.1, 0.5)  # of the rows
-TASKS = {"Classifier": datasets.continuous, "Regressor": datasets.regression}
+TASKS = {"Classifier": synthetic.continuous, "Regressor": synthetic.regression}
 
 
 def _seconds(call: Callable[..., Any], *arguments: Any) -> float:

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks import datasets, timing
+from benchmarks import timing
 from benchmarks.cases import ALL_CASES, CLASSIC_CASES, PARTS, SLOW_PEER_CASES
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
 from benchmarks.runner import run_cases
+from benchmarks.tables import synthetic
 from benchmarks.targets import SPEED_TARGETS, judge
 
 
@@ -39,7 +40,7 @@ def test_the_default_cases_need_no_peer(case):
 
 
 def test_cart_is_grown_to_the_same_size():
-    table, setup = datasets.continuous(2000, 6), Setup(None, 1, algorithm="chaid")
+    table, setup = synthetic.continuous(2000, 6), Setup(None, 1, algorithm="chaid")
     own, by_leaves, by_depth = (
         CONTENDERS[name](setup).fit(table.X, table.y, 2).tree_
         for name in ("gputree-numba", "cart-by-leaves", "cart-by-depth")

@@ -6,15 +6,25 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import datasets, speed_tables, timing
+from benchmarks import chart, timing
 from benchmarks.__main__ import chosen_cases, main, parse_options, save
-from benchmarks.cases import ALL_CASES, AWKWARD_CASES, ONE_THREAD, OURS, PREDICT_CASES
+from benchmarks.cases import (
+    ALL_CASES,
+    AWKWARD_CASES,
+    LARGE_CASES,
+    ONE_THREAD,
+    OURS,
+    PREDICT_CASES,
+    REAL_CASES,
+)
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
-from benchmarks.real_tables import RealTable
+from benchmarks.record import write_json
 from benchmarks.results import CaseResult, Measurement
 from benchmarks.runner import case_table, run_cases
-from benchmarks.speed_tables import HELD_BACK_HALF, SPEED_TABLES, TUNING_HALF, SpeedTable
+from benchmarks.tables import speed_tables, synthetic
+from benchmarks.tables.real_tables import RealTable
+from benchmarks.tables.speed_tables import HELD_BACK_HALF, SPEED_TABLES, TUNING_HALF, SpeedTable
 from benchmarks.targets import judge
 
 CASES = {case.name: case for case in ALL_CASES}
@@ -88,7 +98,7 @@ def test_case_gives_its_targets_figures(case):
 
 def test_onedal_may_not_fall_back_to_scikit_learn():
     pytest.importorskip("sklearnex")
-    table = datasets.continuous(100, 4)
+    table = synthetic.continuous(100, 4)
     peer = CONTENDERS["onedal"](Setup(None, 1, parameters={"n_estimators": 2}, algorithm="forest"))
     peer.fit(table.X, table.y, 2)
     table.X[0, 0] = np.nan
@@ -130,3 +140,26 @@ def test_a_threads_memory_is_judged_by_the_row(added, outcome):
     }
     result = CaseResult("forest-memory", 10**6, 8, "numpy", measured=measured)
     assert [(v.measured, v.outcome) for v in judge([result], {"threads": 2})] == [(added, outcome)]
+
+
+def test_the_chart_needs_every_case_that_it_shows(tmp_path, capsys):
+    pytest.importorskip("matplotlib")
+    path = tmp_path / "results.json"
+    save(path, HEADER, [forest_result("ames", 2)])
+    assert chart.main(path) == 2
+    assert "--parts real large" in capsys.readouterr().err
+    results = [
+        CaseResult(
+            case.name,
+            case.rows,
+            None,
+            case.form,
+            measured={
+                name: Measurement(1 + place, 1) for place, name in enumerate(case.contenders)
+            },
+        )
+        for case in REAL_CASES + LARGE_CASES
+    ]
+    write_json(path, {"cases": results})
+    assert chart.main(path) == 0
+    assert path.with_name("speed.png").exists()

@@ -3,9 +3,10 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks import UnavailableError, carried_tables, datasets, flights
-from benchmarks.real_tables import RealTable
-from benchmarks.tables import TABLES
+from benchmarks import UnavailableError, carried_tables
+from benchmarks.tables import flights, synthetic
+from benchmarks.tables.real_tables import RealTable
+from benchmarks.tables.registry import TABLES
 
 FRAMES = ("raw_flights", "flights_like")
 NOT_PLAIN_ARRAYS = (*FRAMES, "word_counts", "carried_", "real_", "sweep_")
@@ -28,8 +29,8 @@ def test_tables_are_float32_and_repeatable(name):
 
 
 def test_blocks_do_not_repeat_each_other(monkeypatch):
-    monkeypatch.setattr(datasets, "BLOCK_CELLS", 280)
-    table = datasets.continuous(100)
+    monkeypatch.setattr(synthetic, "BLOCK_CELLS", 280)
+    table = synthetic.continuous(100)
     every_row = np.vstack([table.X, table.X_test])
     assert len(np.unique(every_row, axis=0)) == len(every_row)
 

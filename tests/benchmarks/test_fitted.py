@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import accuracy, timing
+from benchmarks import timing
+from benchmarks.accuracy import comparisons
 from benchmarks.cases import FITTED_CASES
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
@@ -30,6 +31,6 @@ def test_lightgbms_timed_tree_is_linear_and_of_full_depth():
 
 def test_leaves_are_counted_and_an_absent_peer_is_skipped(monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("WEKA_JAR", str(tmp_path / "absent.jar"))
-    [scores] = accuracy.compare(["linear-m5p", "oblique-cart"], ["diabetes"], 2)
+    [scores] = comparisons.compare(["linear-m5p", "oblique-cart"], ["diabetes"], 2)
     assert min(scores.own_leaves, scores.peer_leaves) > 1
     assert "linear-m5p skipped: Weka is not installed" in capsys.readouterr().out

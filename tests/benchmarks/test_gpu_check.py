@@ -20,7 +20,7 @@ from benchmarks.gpu_check.plan import PLANS
 from benchmarks.gpu_check.steps import Step, run_steps
 from benchmarks.gpu_check.verdicts import judge_steps
 from benchmarks.results import CaseResult, Measurement
-from benchmarks.tables import TABLES
+from benchmarks.tables.registry import TABLES
 from benchmarks.targets import SPEED_TARGETS
 from gputree.backends.cuda.source import kernels_digest
 

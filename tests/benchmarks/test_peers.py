@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from benchmarks import UnavailableError, datasets, quality
+from benchmarks import UnavailableError, quality
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
-from benchmarks.tables import TABLES
+from benchmarks.tables import synthetic
+from benchmarks.tables.registry import TABLES
 
 
 def fit(name, table, max_depth, threads=2):
@@ -41,14 +42,14 @@ def test_peer_equals_scikit_learn(name, coarse):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_numba_small_nodes_equal_scikit_learn(threads):
-    table = datasets.regression(3000, 8)  # float targets, so that different splits do not tie
+    table = synthetic.regression(3000, 8)  # float targets, so that different splits do not tie
     table.X[:] = np.rint(table.X * 10)
     expected = impurity_and_score("scikit-learn", table, 9)
     assert impurity_and_score("inexact-numba", table, 9, threads) == pytest.approx(expected)
 
 
 def test_numba_grows_until_leaves_are_pure():
-    table = datasets.continuous(3000, 8)
+    table = synthetic.continuous(3000, 8)
     assert impurity_and_score("inexact-numba", table, None) == pytest.approx((0, 1))
 
 

@@ -11,9 +11,9 @@ import gputree
 from benchmarks import UnavailableError
 from benchmarks.contenders.base import Setup
 from benchmarks.contenders.estimators import ScikitLearnOrdinal
-from benchmarks.real_tables import RealTable, held_out_split
 from benchmarks.report import format_table
-from benchmarks.text_tables import TEXT_TABLES
+from benchmarks.tables.real_tables import RealTable, held_out_split
+from benchmarks.tables.text_tables import TEXT_TABLES
 
 NOISE_LEVELS = (50, 500, 5_000)
 MODELS = {"forest": ("RandomForest", {}), "tree": ("DecisionTree", {"ccp_alpha": "1se"})}

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from benchmarks import flights
-from benchmarks.datasets import Table
-from benchmarks.real_tables import REAL_TABLES, UNTUNED_TABLES, RealTable, from_r
+from benchmarks.tables import flights
+from benchmarks.tables.real_tables import REAL_TABLES, UNTUNED_TABLES, RealTable, from_r
+from benchmarks.tables.synthetic import Table
 
 # "frame" is the table as it comes. "codes" is a float32 array with the text numbered and NaN in
 # the gaps. "filled" is that array without NaN, which oneDAL cannot take.

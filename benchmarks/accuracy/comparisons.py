@@ -1,7 +1,6 @@
 """Compare held-out scores on real tables: accuracy, or R squared. Nothing is timed."""
 
 import argparse
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,13 +16,13 @@ from sklearn.preprocessing import OneHotEncoder
 
 import gputree
 from benchmarks import UnavailableError, quality
-from benchmarks.accuracy_defaults import format_defaults, score_defaults
-from benchmarks.accuracy_peers import WekaM5P, YdfObliqueCart
+from benchmarks.accuracy.defaults import format_defaults, score_defaults
+from benchmarks.accuracy.peers import WekaM5P, YdfObliqueCart
 from benchmarks.cases import FORESTS
-from benchmarks.real_tables import REAL_TABLES, UNTUNED_TABLES, RealTable, held_out_split
 from benchmarks.record import describe_environment, kept_entries, usable_cores, write_json
 from benchmarks.report import format_table
-from benchmarks.text_tables import TEXT_TABLES
+from benchmarks.tables.real_tables import REAL_TABLES, UNTUNED_TABLES, RealTable, held_out_split
+from benchmarks.tables.text_tables import TEXT_TABLES
 
 TABLES = REAL_TABLES | UNTUNED_TABLES
 
@@ -182,7 +181,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
             write_json(options.json, header | {"cases": kept + results})
     print((format_scores if options.defaults is None else format_defaults)(results))
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks import flights
-from benchmarks.real_tables import RealTable, from_r
+from benchmarks.tables import flights
+from benchmarks.tables.real_tables import RealTable, from_r
 
 MOST_ROWS = 12_000
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from benchmarks import require
 from benchmarks.contenders.base import Setup
 from benchmarks.contenders.command_line import train
-from benchmarks.datasets import continuous
-from benchmarks.forms import in_form
 from benchmarks.results import Measurement
+from benchmarks.tables.forms import in_form
+from benchmarks.tables.synthetic import continuous
 from benchmarks.timing import timed
 
 BARE_WORK = "reading plus fits"

@@ -4,23 +4,24 @@ from collections.abc import Callable
 from functools import partial
 from typing import get_args
 
-from benchmarks import carried_tables, datasets, flights, speed_tables
+from benchmarks import carried_tables
 from benchmarks.sweep.inputs import INPUTS
+from benchmarks.tables import flights, speed_tables, synthetic
 
 
-def _from_sweep(name: str, rows: int) -> datasets.Table:
-    whole = INPUTS[name](rows + datasets.held_out_rows(rows))
+def _from_sweep(name: str, rows: int) -> synthetic.Table:
+    whole = INPUTS[name](rows + synthetic.held_out_rows(rows))
     X, y = whole.X, whole.labels
-    return datasets.Table(X[:rows], y[:rows], X[rows:], y[rows:], whole.n_classes)
+    return synthetic.Table(X[:rows], y[:rows], X[rows:], y[rows:], whole.n_classes)
 
 
-TABLES: dict[str, Callable[..., datasets.Table]] = {
+TABLES: dict[str, Callable[..., synthetic.Table]] = {
     make.__name__: make
     for make in (
-        *(datasets.continuous, datasets.regression, datasets.skewed, datasets.few_valued),
-        *(datasets.wide, datasets.many_classes, datasets.noise, datasets.counts),
-        *(datasets.three_outputs, datasets.mostly_zeros, datasets.many_levels),
-        *(datasets.covertype_like, datasets.word_counts),
+        *(synthetic.continuous, synthetic.regression, synthetic.skewed, synthetic.few_valued),
+        *(synthetic.wide, synthetic.many_classes, synthetic.noise, synthetic.counts),
+        *(synthetic.three_outputs, synthetic.mostly_zeros, synthetic.many_levels),
+        *(synthetic.covertype_like, synthetic.word_counts),
         *(flights.flights, flights.raw_flights, flights.flights_like),
     )
 }

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.real_tables import RealTable, from_r
+from benchmarks.tables.real_tables import RealTable, from_r
 
 MOST_ROWS = 4000  # M5P makes a column of each level, and takes minutes on more
 

@@ -9,7 +9,7 @@ from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
 from benchmarks import require
-from benchmarks.datasets import Table
+from benchmarks.tables.synthetic import Table
 
 HELD_OUT_SHARE = 0.3
 

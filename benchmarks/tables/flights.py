@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks import require
-from benchmarks.datasets import Table, held_out_rows, regression
-from benchmarks.real_tables import RealTable
+from benchmarks.tables.real_tables import RealTable
+from benchmarks.tables.synthetic import Table, held_out_rows, regression
 
 FLIGHTS_TRAINING_ROWS = 294_612  # nine tenths of the 327,346 flights with a known arrival delay
 

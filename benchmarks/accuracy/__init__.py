@@ -1,0 +1,1 @@
+"""Held-out scores on real tables: `python -m benchmarks.accuracy`."""

@@ -1,0 +1,5 @@
+import sys
+
+from benchmarks.accuracy.comparisons import main
+
+sys.exit(main())

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from gputree.backends import payback
 from gputree.backends.switch import gpu_problem, use_device
 from tests.executor import CpuDevice, missing_tool
 
@@ -32,6 +33,15 @@ def open_device(kind):
 @pytest.fixture(autouse=True)
 def _no_backend_from_the_environment(monkeypatch):
     monkeypatch.delenv("GPUTREE_BACKEND", raising=False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def real_payback_rule():
+    """Keeps "auto" on NumPy, whatever earlier tests have compiled. It yields the rule replaced."""
+    with pytest.MonkeyPatch.context() as patch:
+        rule = payback.is_worth_loops
+        patch.setattr(payback, "is_worth_loops", lambda job: False)
+        yield rule
 
 
 @pytest.fixture(params=["executor", GPU])

@@ -2,15 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from gputree.arrays import DeviceArray
+from gputree.backends import payback
 from gputree.backends.cuda.backend import CudaBackend
 from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.hardware import advice, cards
@@ -62,7 +64,10 @@ def gpu_identity() -> str | None:
 
 
 def resolve_backend(requested: str, n_cells: int, on_device: bool = False) -> str:
-    """Turn "auto" into the name of a backend; refuse "cuda" if it cannot run."""
+    """Turn "auto" into "cuda" or "numpy", and refuse "cuda" if it cannot run.
+
+    Once the job is known, `cpu_backend_for` may still turn that "numpy" into "numba".
+    """
     name, _ = _asked_for(requested)
     if name in ("numba", "numpy"):
         return name
@@ -73,6 +78,24 @@ def resolve_backend(requested: str, n_cells: int, on_device: bool = False) -> st
     if name == "cuda" or cards.are_present():
         give_up_gpu(requested, problem)
     return "numpy"
+
+
+def cpu_backend_for(requested: str, job: payback.Job) -> str:
+    """For a job that stays on the CPU: "numba" or "numpy"."""
+    if requested == "auto":
+        requested = os.environ.get("GPUTREE_BACKEND", requested)
+    if requested in ("numba", "numpy"):
+        return requested
+    return "numba" if payback.is_worth_loops(job) else "numpy"
+
+
+def run_on_cpu[Result](
+    requested: str, job: payback.Job, n_jobs: int | None, work: Callable[[Backend], Result]
+) -> Result:
+    backend, start = create_backend(cpu_backend_for(requested, job), n_jobs), perf_counter()
+    result = work(backend)
+    payback.numpy_seconds[job.loops] += perf_counter() - start
+    return result
 
 
 def give_up_gpu(requested: str, problem: str) -> None:
@@ -121,10 +144,15 @@ def on_host(data: Any) -> Any:
 
 def create_backend(name: str, n_jobs: int | None) -> Backend:
     if name == "numba":
-        from gputree.backends.numba.backend import NumbaBackend
-
-        return NumbaBackend(n_jobs)
+        return _numba_backend()(n_jobs)
     return cuda_backend() if name == "cuda" else NumpyBackend(n_jobs)
+
+
+@cache  # even an import that has been done takes a tenth of the time of predicting a row
+def _numba_backend() -> type[NumpyBackend]:
+    from gputree.backends.numba.backend import NumbaBackend
+
+    return NumbaBackend
 
 
 def create_coordinator(rowless: Problem, sample: np.ndarray) -> Coordinator:

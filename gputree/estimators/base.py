@@ -15,7 +15,7 @@ from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
 from gputree.arrays import Array, DeviceArray
-from gputree.backends import switch
+from gputree.backends import payback, switch
 from gputree.cells import UnusableValueError
 from gputree.distributed import is_dask, refusal
 from gputree.engine.protocols.backend import Backend
@@ -142,6 +142,9 @@ class BaseModel(BaseEstimator, ABC):
     def _reads(self, column: int) -> bool:
         return _is_read(self.__dict__, column)
 
+    def _n_trees(self) -> int:
+        return len(vars(self).get("estimators_", ())) or 1
+
     def _call_backend(
         self, X: TableLike, call: BackendCall, outputs: np.ndarray | None
     ) -> Predictions:
@@ -156,7 +159,10 @@ class BaseModel(BaseEstimator, ABC):
                 self.backend_ == "cuda" and _cells_of_work(table) >= switch.AUTO_MIN_CELLS
             )
             if not on_device and not (is_worth_sending and switch.gpu_problem() is None):
-                return call(switch.create_backend("numpy", self.n_jobs), table, outputs)
+                job = payback.prediction(table.shape[0], self._n_trees())
+                return switch.run_on_cpu(
+                    self.backend, job, self.n_jobs, lambda backend: call(backend, table, outputs)
+                )
             cuda = switch.cuda_backend()
             if outputs is None or outputs.dtype.kind in "biuf":
                 result = call(cuda, table, outputs)
@@ -173,6 +179,7 @@ class BaseModel(BaseEstimator, ABC):
         # Send only what `_call_backend` reads. Dask runs partitions in parallel, on a thread each.
         stripped, schema = object.__new__(type(self)), fitted["schema_"]
         stripped.__dict__.update(schema_=schema, backend_=fitted["backend_"], n_jobs=1)
+        stripped.backend = self.backend
         read = [
             at
             for at in range(schema.n_features)

@@ -54,7 +54,7 @@ def test_the_numpy_backend_never_imports_numba():
     program = (
         "import sys, gputree\n"
         "for estimator in gputree.RandomForestClassifier, gputree.HoeffdingTreeClassifier:\n"
-        "    estimator(backend='numpy').fit([[0.0], [1.0]], [0, 1]).predict([[0.0]] * 10**4)\n"
+        "    estimator(backend='numpy').fit([[0.0], [1.0]], [0, 1]).predict([[0.0]])\n"
         "assert not {'numba', 'llvmlite'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

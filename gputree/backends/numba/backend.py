@@ -1,7 +1,33 @@
 """The compiled backend. Whatever it does not override runs on the NumPy code."""
 
+import numpy as np
+
+from gputree.backends.numba.predict.forest import average, forest_leaves
+from gputree.backends.numba.predict.nodes import can_pack
+from gputree.backends.numba.predict.walker import CompiledWalker
 from gputree.backends.numpy.backend import NumpyBackend
+from gputree.backends.numpy.predict import FindLeaves
+from gputree.cells import HostTable
+from gputree.tree import Tree
+from gputree.tree.decision import predicted_class
+from gputree.tree.forest import Forest
 
 
 class NumbaBackend(NumpyBackend):
     name = "numba"
+
+    def forest_leaves(self, forest: Forest, table: HostTable) -> np.ndarray:
+        if not can_pack(forest):
+            return super().forest_leaves(forest, table)
+        with self._threads_for(table, len(forest.trees)) as pool:
+            return forest_leaves(forest, table, pool)
+
+    def average(self, forest: Forest, table: HostTable, labels: np.ndarray | None) -> np.ndarray:
+        if not can_pack(forest):
+            return super().average(forest, table, labels)
+        with self._threads_for(table, len(forest.trees)) as pool:
+            means = average(forest, table, pool)
+        return means if labels is None else labels.take(predicted_class(means))
+
+    def _leaf_finder(self, tree: Tree, table: HostTable) -> FindLeaves:
+        return CompiledWalker.of(tree, table).leaves

@@ -12,10 +12,11 @@ from gputree import tuning
 from gputree.backends.numpy.cart.segments import counts_many_classes
 from gputree.backends.numpy.encode import Bins, encode, with_rows
 from gputree.backends.numpy.hoeffding.stream_histogram import stream_histogram
-from gputree.backends.numpy.predict import BLOCK_ROWS, blend, evaluate, predict
+from gputree.backends.numpy.predict import BLOCK_ROWS, FindLeaves, blend, evaluate, predict
 from gputree.backends.numpy.predict_forest import average, forest_leaves
 from gputree.backends.numpy.shards.shard import NumpyShard, NumpySubtrees
 from gputree.backends.numpy.state import Training
+from gputree.backends.numpy.walker import Walker
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.cells import HostTable
 from gputree.engine.draws import Sampling
@@ -109,18 +110,18 @@ class NumpyBackend:
 
     def predict(self, tree: Tree, table: HostTable, outputs: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:
-            return predict(tree, table, outputs, pool)
+            return predict(self._leaf_finder(tree, table), table, outputs, pool)
 
     def stream_histogram(self, rows: RoutedRows) -> Additions:
         return stream_histogram(rows)
 
     def blend(self, tree: MultiwayTree, table: HostTable, labels: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:
-            return blend(tree, table, labels, pool)
+            return blend(tree, self._leaf_finder(tree, table), table, labels, pool)
 
     def evaluate(self, tree: LinearTree, table: HostTable) -> np.ndarray:
         with self._threads_for(table) as pool:
-            return evaluate(tree, table, pool)
+            return evaluate(tree, self._leaf_finder(tree, table), table, pool)
 
     def forest_leaves(self, forest: Forest, table: HostTable) -> np.ndarray:
         with self._threads_for(table, len(forest.trees)) as pool:
@@ -130,6 +131,9 @@ class NumpyBackend:
         with self._threads_for(table, len(forest.trees)) as pool:
             means = average(forest, table, pool)
         return means if labels is None else labels.take(predicted_class(means))
+
+    def _leaf_finder(self, tree: Tree, table: HostTable) -> FindLeaves:
+        return Walker.of(tree, table).leaves
 
     def _threads_for(self, table: HostTable, n_trees: int = 1) -> AbstractContextManager[Threads]:
         is_small = table.shape[0] * n_trees <= BLOCK_ROWS
@@ -159,7 +163,8 @@ class NumpyEncoded:
         return counts.astype(np.min_scalar_type(counts.max()))  # read at random, so best narrow
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
-        return predict(tree, self.training.table.array[rows], None, self.training.threads)
+        table = self.training.table.array[rows]
+        return predict(Walker.of(tree, table).leaves, table, None, self.training.threads)
 
     def map[Item, Result](
         self,

@@ -1,22 +1,21 @@
 """One tree's predictions, a block of rows at a time."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from gputree.backends.numpy.predict_multiway import blended_probabilities
-from gputree.backends.numpy.walker import Walker
 from gputree.cells import HostTable
 from gputree.ranges import slices
 from gputree.threads import Threads
-from gputree.tree import Tree
 from gputree.tree.decision import predicted_class
 from gputree.tree.linear import LinearTree, effects_of
 from gputree.tree.multiway import MultiwayTree
 
 BLOCK_ROWS = 1 << 15
 MAX_BLOCK_CELLS = 1 << 22
+
+type FindLeaves = Callable[[HostTable], np.ndarray]  # the node at which each of these rows ends
 
 
 def most_block_rows(table: HostTable) -> int:
@@ -25,17 +24,18 @@ def most_block_rows(table: HostTable) -> int:
 
 
 def predict(
-    tree: Tree, table: HostTable, outputs: np.ndarray | None, threads: Threads
+    leaves: FindLeaves, table: HostTable, outputs: np.ndarray | None, threads: Threads
 ) -> np.ndarray:
     """Each row's leaf, or that leaf's entry in `outputs`."""
-    leaves = Walker.of(tree, table).leaves
     if outputs is None:
         return _in_blocks(leaves, table, threads)
     return _in_blocks(lambda block: outputs.take(leaves(block), axis=0), table, threads)
 
 
-def evaluate(tree: LinearTree, table: np.ndarray, threads: Threads) -> np.ndarray:
-    leaves, models = Walker.of(tree, table).leaves, tree.models
+def evaluate(
+    tree: LinearTree, leaves: FindLeaves, table: np.ndarray, threads: Threads
+) -> np.ndarray:
+    models = tree.models
 
     def values(block: np.ndarray) -> np.ndarray:
         leaf, cells = leaves(block), block.T[tree.regressors].astype(np.float64, order="C")
@@ -53,9 +53,15 @@ def evaluate(tree: LinearTree, table: np.ndarray, threads: Threads) -> np.ndarra
 
 
 def blend(
-    tree: MultiwayTree, table: HostTable, labels: np.ndarray | None, threads: Threads
+    tree: MultiwayTree,
+    leaves: FindLeaves,
+    table: HostTable,
+    labels: np.ndarray | None,
+    threads: Threads,
 ) -> np.ndarray:
-    shares = partial(blended_probabilities, tree, Walker.of(tree, table))
+    def shares(block: np.ndarray) -> np.ndarray:
+        return blended_probabilities(tree, block, leaves(block))
+
     if labels is None:
         return _in_blocks(shares, table, threads)
     return _in_blocks(lambda block: labels.take(predicted_class(shares(block))), table, threads)

@@ -10,12 +10,13 @@ from gputree.tree.multiway import MultiwayTree
 SHARES_AT_ONCE = 1 << 17
 
 
-def blended_probabilities(tree: MultiwayTree, walker: Walker, rows: np.ndarray) -> np.ndarray:
-    node, value = walker.leaves(rows), tree.targets.value
+def blended_probabilities(tree: MultiwayTree, rows: np.ndarray, node: np.ndarray) -> np.ndarray:
+    """`node` is where each row stops, if no missing value is shared."""
+    value = tree.targets.value
     blended, stopped = value.take(node, axis=0), tree.n_children.take(node).nonzero()[0]
     if not len(stopped):
         return blended
-    block = Block.of(rows)
+    walker, block = Walker.of(tree, rows), Block.of(rows)
 
     def is_shared(row_start: np.ndarray, node: np.ndarray) -> np.ndarray:
         """Whether a missing value is what stopped each row at its node."""

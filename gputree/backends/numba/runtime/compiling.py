@@ -1,23 +1,25 @@
 """Turning plain functions into machine code, once for each machine and kind of problem."""
 
 import hashlib
+import pickle
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from threading import Lock
 from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 from numba.extending import register_jitable
 
-import gputree
+from gputree.backends.numba.runtime import cache
 from gputree.backends.numba.runtime.records import Record
 
 # Loops allocate nothing, so they need no reference counts. Dividing by zero gives infinity.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-SOURCE_FOLDERS = ("backends/numba", "engine", "tree")  # all that loops may call into
+CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def loop[Function: Callable[..., object]](function: Function) -> Function:
@@ -49,14 +51,14 @@ class Entry[Argument: Record]:
         return self._compiled[kind]
 
     def _compile(self, record: Argument) -> Callable[[Argument], int]:
-        # Numba's cache goes by a function's name, and notices changes only in that function's
-        # file. A name of its own for each kind also keeps processes from sharing an index file.
-        subject = repr((record.kind(), numba.config.BOUNDSCHECK, _source_digest()))
-        function = FunctionType(self._function.__code__, self._function.__globals__)
+        code = self._function.__code__
+        source = hashlib.sha256(Path(code.co_filename).read_bytes()).hexdigest()
+        subject = repr((code.co_qualname, source, record.kind(), numba.config.BOUNDSCHECK))
+        # A name of its own for each kind, so that code from two processes cannot clash.
+        function = FunctionType(code, self._function.__globals__)
         function.__qualname__ += "_" + hashlib.sha256(subject.encode()).hexdigest()[:16]
         dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
-        with suppress(RuntimeError):  # with nowhere to write, each process compiles for itself
-            dispatcher.enable_caching()
+        dispatcher._cache = _CachedCode(subject)
         compiled = dispatcher.compile((record.numba_type(),))
         _dispatchers.append(dispatcher)
         return compiled
@@ -66,8 +68,22 @@ _compiling = Lock()
 _dispatchers: list[object] = []  # which own the machine code
 
 
-@cache
-def _source_digest() -> str:
-    package = Path(gputree.__file__).parent
-    paths = sorted(path for folder in SOURCE_FOLDERS for path in (package / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+class _CachedCode(NullCache):
+    """Takes the place of a dispatcher's cache; cache.py says why."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        context.refresh()
+        content = cache.read(self._subject + repr(context.codegen().magic_tuple())) or b""
+        checksum, pickled = content[:CHECKSUM_BYTES], content[CHECKSUM_BYTES:]
+        if checksum != hashlib.sha256(pickled).digest():  # absent or damaged
+            return None
+        return CompileResult._rebuild(context, *pickle.loads(pickled))
+
+    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
+        assert not compiled.library.has_dynamic_globals, "it holds an address in this process"
+        pickled = serialize.dumps(compiled._reduce())
+        subject = self._subject + repr(compiled.codegen.magic_tuple())
+        cache.write(subject, hashlib.sha256(pickled).digest() + pickled)

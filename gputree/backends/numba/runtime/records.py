@@ -25,9 +25,13 @@ from gputree.backends.numba.runtime.spans import Span, mark_apart
 
 # Loops are compiled anew for each value of such a field, and so never test it as they run.
 Flag = Annotated[bool, "fixed"]
-Bytes, Shorts = NDArray[np.uint8], NDArray[np.uint16]
-Ints, Longs, Hashes = NDArray[np.int32], NDArray[np.int64], NDArray[np.uint64]
-Floats, Doubles = NDArray[np.float32], NDArray[np.float64]
+Bytes = NDArray[np.uint8]
+Shorts = NDArray[np.uint16]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Hashes = NDArray[np.uint64]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 
 _SCALARS = {
     int: (types.int64, ctypes.c_int64),

@@ -1,0 +1,220 @@
+"""The compiled loop that sends rows down trees.
+
+One row's way down a tree is a *lane*. All lanes of a block take a step before any takes the next,
+and a step has no branch. So the processor waits for many nodes at once, and never guesses wrong.
+"""
+
+from gputree.backends.numba.predict.nodes import (
+    FLAG_BITS,
+    IS_LISTED,
+    IS_MASK,
+    IS_SUM,
+    LOW_HALF,
+    MASK_BITS,
+    MISSING_GOES_RIGHT,
+    LeafValues,
+    Nodes,
+)
+from gputree.backends.numba.runtime import scalars  # noqa: F401  (compiles `where` and `whole`)
+from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
+from gputree.backends.numba.runtime.records import Doubles, Floats, Ints, Longs, Record
+from gputree.engine.elementwise import where, whole
+from gputree.tree import NO_CHILD
+
+FIRST_STEPS, LATER_STEPS = 8, 4  # between droppings of finished lanes, which cost about a step
+
+
+class Walk(Record):
+    """Some rows, a model, and where the results go."""
+
+    nodes: Nodes
+    n_rows: int
+    block_rows: int
+    trees_at_once: int
+
+    # A dense table is in one of these. Sparse rows are spread out in `doubles`, a block at a time.
+    singles: Floats
+    doubles: Doubles
+    row_step: int
+    column_step: int
+    row_ends: Longs  # CSR's `indptr`; empty for a dense table
+    stored_columns: Ints
+    stored_values: Doubles
+
+    # For each lane that is still going: its node, its row's first cell, and its place in `ends`.
+    lane_nodes: Longs
+    lane_starts: Longs
+    lane_places: Ints
+    ends: Ints  # (trees at once, block rows): the node at which each lane ended
+
+    leaves: Longs  # (rows, trees); if this is empty, the leaves' values are added to `sums`
+    leaf_values: LeafValues
+    sums: Doubles  # (rows, values)
+
+
+@Entry
+def walk_rows(walk: Walk) -> int:
+    n_trees, is_sparse, first_row = len(walk.nodes.roots), len(walk.row_ends) > 0, 0
+    while first_row < walk.n_rows:
+        n_rows, first_tree = min(walk.block_rows, walk.n_rows - first_row), 0
+        if is_sparse:
+            _spread_rows(walk, first_row, n_rows, is_filling=True)
+        while first_tree < n_trees:
+            end_tree = min(first_tree + walk.trees_at_once, n_trees)
+            n_lanes = _start_lanes(
+                walk, 0 if is_sparse else first_row, n_rows, first_tree, end_tree
+            )
+            if len(walk.singles):
+                _descend(walk, walk.singles, n_lanes)
+            else:
+                _descend(walk, walk.doubles, n_lanes)
+            for tree in range(first_tree, end_tree):
+                ends = walk.ends[(tree - first_tree) * n_rows :]
+                if len(walk.leaves):
+                    _write_leaves(walk, ends, first_row, n_rows, tree)
+                else:
+                    _add_values(walk, ends, first_row, n_rows)
+            first_tree = end_tree
+        if is_sparse:
+            _spread_rows(walk, first_row, n_rows, is_filling=False)
+        first_row += n_rows
+    return 0
+
+
+@loop
+def _spread_rows(walk: Walk, first_row: int, n_rows: int, is_filling: bool) -> None:
+    """Write the stored values of these rows into their cells, or write the zeros back."""
+    cells, row_ends, step = walk.doubles, walk.row_ends[first_row:], walk.column_step
+    columns, values = walk.stored_columns, walk.stored_values
+    for row in range(n_rows):
+        for at in range(row_ends[row], row_ends[row + 1]):
+            cells[row + columns[at] * step] = values[at] if is_filling else 0.0
+
+
+@loop
+def _start_lanes(walk: Walk, first_row: int, n_rows: int, first_tree: int, end_tree: int) -> int:
+    lane, step = 0, walk.row_step
+    lane_nodes, lane_starts, lane_places = walk.lane_nodes, walk.lane_starts, walk.lane_places
+    for tree in range(first_tree, end_tree):
+        root = walk.nodes.roots[tree]
+        for row in range(first_row, first_row + n_rows):
+            lane_nodes[lane], lane_starts[lane], lane_places[lane] = root, row * step, lane
+            lane += 1
+    return lane
+
+
+@loop
+def _descend(walk: Walk, cells: Floats | Doubles, n_lanes: int) -> None:
+    nodes, lane_nodes, starts, step = (
+        walk.nodes,
+        walk.lane_nodes,
+        walk.lane_starts,
+        walk.column_step,
+    )
+    words, thresholds, depth, next_drop = nodes.words, nodes.thresholds, 0, FIRST_STEPS
+    has_only_thresholds = not (
+        nodes.has_masks | nodes.has_lists | nodes.is_multiway | nodes.n_terms
+    )
+    while n_lanes and depth < nodes.max_depth:
+        if has_only_thresholds:
+            for lane in range(n_lanes):
+                node = lane_nodes[lane]
+                link = words[2 * node + 1]
+                value = cells[starts[lane] + _column(link) * step]
+                lane_nodes[lane] = (link >> 32) + _side(link, value, value > thresholds[2 * node])
+        else:
+            for lane in range(n_lanes):
+                lane_nodes[lane] = _next_node(nodes, lane_nodes[lane], cells[starts[lane] :], step)
+        depth += 1
+        if depth == next_drop:
+            n_lanes, next_drop = _drop_finished(walk, n_lanes), depth + LATER_STEPS
+    ends, places = walk.ends, walk.lane_places
+    for lane in range(n_lanes):
+        ends[places[lane]] = lane_nodes[lane]
+
+
+@inlined
+def _column(link: int) -> int:
+    return (link & LOW_HALF) >> FLAG_BITS
+
+
+@inlined
+def _side(link: int, value: float, goes_right: bool) -> int:
+    """`goes_right` must be false for a missing value."""
+    return goes_right | (value != value) & link & MISSING_GOES_RIGHT
+
+
+@inlined
+def _next_node(nodes: Nodes, node: int, row: Floats | Doubles, step: int) -> int:
+    """One step, at a test of any kind."""
+    link = nodes.words[2 * node + 1]
+    value = row[_column(link) * step]
+    if link & IS_SUM:
+        first = node * nodes.n_terms
+        value = row[nodes.term_features[first] * step] * nodes.term_coefficients[first]
+        for term in range(first + 1, first + nodes.n_terms):
+            value += row[nodes.term_features[term] * step] * nodes.term_coefficients[term]
+    if nodes.is_multiway | link & IS_LISTED:
+        branch = _uncommon_branch(nodes, node, value)
+        return node if branch == NO_CHILD else (link >> 32) + branch
+    goes_right = whole(value > nodes.thresholds[2 * node])
+    if nodes.has_masks:
+        bit = whole(where((value >= 0) & (value < MASK_BITS), value, MASK_BITS - 1))
+        in_mask, is_mask = nodes.words[2 * node] >> bit & (value == value), link // IS_MASK & 1
+        goes_right ^= (goes_right ^ in_mask) & is_mask
+    return (link >> 32) + _side(link, value, goes_right)
+
+
+@loop
+def _uncommon_branch(nodes: Nodes, node: int, value: float) -> int:
+    """For a test in a multiway tree, or one with too many categories for a mask."""
+    word, link = nodes.words[2 * node], nodes.words[2 * node + 1]
+    if value != value:
+        return nodes.missing_branch[node] if nodes.is_multiway else link & MISSING_GOES_RIGHT
+    if link & IS_LISTED:
+        at, count, category = word >> 32, word & LOW_HALF, whole(value)
+        while count > 1:
+            half = count >> 1
+            at += half * (nodes.routes[at + half] >> 32 <= category)
+            count -= half
+        route = nodes.routes[at]
+        return route & LOW_HALF if route >> 32 == category else nodes.unseen_branch[node]
+    branch = whole(value > nodes.thresholds[2 * node])
+    while branch and value > nodes.upper_thresholds[(link >> 32) + branch]:
+        branch += 1
+    return branch
+
+
+@loop
+def _drop_finished(walk: Walk, n_lanes: int) -> int:
+    """Returns how many lanes go on. One that is stuck at a multiway test stays to the end."""
+    lane_nodes, starts, places = walk.lane_nodes, walk.lane_starts, walk.lane_places
+    words, ends, n_kept = walk.nodes.words, walk.ends, 0
+    for lane in range(n_lanes):
+        node, place = lane_nodes[lane], places[lane]
+        ends[place] = node
+        lane_nodes[n_kept], starts[n_kept], places[n_kept] = node, starts[lane], place
+        n_kept += words[2 * node + 1] >> 32 != node
+    return n_kept
+
+
+@loop
+def _write_leaves(walk: Walk, ends: Ints, first_row: int, n_rows: int, tree: int) -> None:
+    n_trees, root = len(walk.nodes.roots), walk.nodes.roots[tree]
+    leaves = walk.leaves[first_row * n_trees + tree :]
+    for row in range(n_rows):
+        leaves[row * n_trees] = ends[row] - root
+
+
+@loop
+def _add_values(walk: Walk, ends: Ints, first_row: int, n_rows: int) -> None:
+    words, width, values = walk.nodes.words, walk.leaf_values.width, walk.leaf_values.values
+    first_listed = walk.leaf_values.first_listed
+    for row in range(n_rows):
+        number, sums = words[2 * ends[row]] & LOW_HALF, walk.sums[(first_row + row) * width :]
+        if number < first_listed:
+            sums[number] += 1.0
+        else:
+            own = values[(number - first_listed) * width :]
+            for at in range(width):
+                sums[at] += own[at]

@@ -25,6 +25,13 @@ NUMPY = Tuning(
     block_cells=1 << 18,
     forest_rows=1 << 20,
 )
+NUMBA = Tuning(
+    small_node_rows=192,
+    subtract_rows=1024,
+    memory_budget=256 << 20,
+    block_cells=1 << 18,
+    forest_rows=1 << 15,
+)
 CUDA = Tuning(
     small_node_rows=256,
     subtract_rows=4096,

@@ -6,7 +6,7 @@ import numpy as np
 
 from gputree import tuning
 from gputree.algorithms.cart.constraints import Constraints
-from gputree.algorithms.cart.policy import CartPolicy
+from gputree.algorithms.cart.policy import CartPolicy, cart_tree
 from gputree.distributed.rows import ShardRows, order_by_group
 from gputree.distributed.worker import WorkerState
 from gputree.engine.grower import grow
@@ -177,9 +177,15 @@ def _grow(
     whole: Problem = worker.problem
     limits = replace(whole.limits, max_depth=max_depth)
     problem = replace(whole, table=rows.table, targets=rows.targets, weights=None, limits=limits)
-    with worker.backend().encode(problem) as encoded:
-        workspace = encoded.subtrees(roots, None if rows.weights is None else rows.weights.T)
-        policy = _SubtreePolicy(workspace, problem, roots)
-        grow(workspace, policy, worker.check_wanted)
-        joined = policy.make_tree(workspace.grown())
+    backend, weights = worker.backend(), None if rows.weights is None else rows.weights.T
+    if whole_trees := backend.whole_trees(problem):
+        with whole_trees as encoded:
+            nodes = encoded.grow_subtrees(roots, weights, worker.check_wanted).nodes
+        joined = cart_tree(problem, nodes)
+    else:
+        with backend.encode(problem) as by_level:
+            workspace = by_level.subtrees(roots, weights)
+            policy = _SubtreePolicy(workspace, problem, roots)
+            grow(workspace, policy, worker.check_wanted)
+            joined = policy.make_tree(workspace.grown())
     return JoinedSubtrees(**joined.__getstate__(), n_roots=len(roots.node))

@@ -40,6 +40,10 @@ def larger(a: Numbers, b: Numbers) -> Numbers:
     return np.maximum(a, b)
 
 
+def smaller(a: Numbers, b: Numbers) -> Numbers:
+    return np.minimum(a, b)
+
+
 def frexp(x: Numbers) -> tuple[Numbers, Numbers]:
     return np.frexp(x)
 

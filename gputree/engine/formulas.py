@@ -6,7 +6,8 @@ are integers on a node's grid, which docs/architecture.md explains.
 
 import numpy as np
 
-from gputree.engine.elementwise import Numbers, frexp, larger, ldexp, real, where, whole
+from gputree.engine.elementwise import Numbers, frexp, larger, ldexp, real, smaller, where, whole
+from gputree.tree.chance import charged_share
 
 SUM_BITS = 62
 REGRID_BITS = 8  # a child leaves its parent's grid once its own would be this much finer
@@ -20,6 +21,7 @@ MIN_RISK_SHARE = 2.0**-52  # of that sum of squares; a risk below this is lost i
 ROUNDING_SHARE = 1e-14  # more than float64 rounding can change one output's term, relatively
 CENTRE_BITS = 4  # a grid's centre is rounded to this many bits of the range of its targets
 NO_GAIN = -1.0
+TIED_GAINS = 1 - 1e-9  # a gain this near another may be equal to it but for rounding
 SQRT_HALF, LN_2 = 0.7071067811865476, 0.6931471805599453
 LOG_SERIES_DEGREE = 21  # the last power in the series of `portable_log`
 
@@ -158,6 +160,24 @@ def score_of(gain: Numbers, scale: Numbers) -> Numbers:
 def less_charge(score: Numbers, charge: Numbers) -> Numbers:
     """A split that does not cover its charge is still a split, with a score of 0."""
     return where(score < 0, score, larger(score - charge, 0.0))
+
+
+def class_impurity_score(
+    variance: Numbers, weight: Numbers, scale: Numbers, gain_unit: float, is_entropy: bool
+) -> Numbers:
+    """`chance.class_impurity` as a score. `variance` is the highest p (1 - p) of a class."""
+    if is_entropy:
+        return 1.0 / gain_unit * weight * scale
+    return smaller(
+        2 * variance / gain_unit * weight * scale, SCORE_STEPS
+    )  # outputs may average less
+
+
+def set_charge(
+    level_weight: float, n_levels: Numbers, weight: Numbers, shift: Numbers, impurity_score: Numbers
+) -> Numbers:
+    """The score that a set of this many levels would gain by chance."""
+    return np.rint(charged_share(level_weight, n_levels, ldexp(weight, -shift)) * impurity_score)
 
 
 def gain_per_root_weight(

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from gputree.engine.grower import Policy, grow
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.backend import Encoded
+from gputree.engine.protocols.backend import Encoded, Prepared
 from gputree.engine.protocols.cart import CartWorkspace, Grown
 from gputree.engine.protocols.core import Level, Roots
 from gputree.ranges import offsets
@@ -26,7 +26,7 @@ MakePolicy = Callable[[CartWorkspace, Problem], BinaryPolicy]
 @dataclass(frozen=True)
 class Trainer:
     problem: Problem
-    encoded: Encoded
+    encoded: Prepared
     to_host: Callable[[Any], Any]
     follow_tree: Callable[[], Callable[[Level], None]]  # gives each tree its progress callback
     make_policy: MakePolicy
@@ -39,7 +39,7 @@ class Trainer:
         return self.grow_together(Roots.of(self.problem.features, included))[0]
 
     def grow_together(self, roots: Roots) -> list[Tree]:
-        workspace = self.encoded.workspace(roots)
+        workspace = cast(Encoded, self.encoded).workspace(roots)
         policy = self.make_policy(workspace, self.problem)
         with np.errstate(all="ignore"):  # cuts that are ruled out may overflow or divide by zero
             grow(workspace, policy, self.follow_tree())
@@ -63,7 +63,7 @@ class Trainer:
         items: Sequence[Item],
         trees_per_item: int = 1,
     ) -> list[Result]:
-        def work_on(encoded: Encoded, item: Item) -> Result:
+        def work_on(encoded: Prepared, item: Item) -> Result:
             return work(replace(self, encoded=encoded), item)
 
         return self.encoded.map(work_on, items, trees_per_item)

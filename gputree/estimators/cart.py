@@ -55,12 +55,13 @@ class PrunedTree(CostComplexityTree):
         problem = self._problem(data)
         data = data.checked(self.backend, problem, self._trial)
         problem, fitted["backend_"] = data.attach_to(problem), data.backend
+        make_policy = self._policy(data)
         n_trees = 1 + expected_folds(self.cv) * isinstance(self.ccp_alpha, str)
         with (
             progress_bar(bool(self.verbose), n_trees, problem.limits.max_depth) as follow_tree,
-            data.encode(problem, self.n_jobs) as encoded,
+            data.encode(problem, self.n_jobs, make_policy) as encoded,
         ):
-            trainer = data.trainer(problem, encoded, follow_tree, self._policy(data))
+            trainer = data.trainer(problem, encoded, follow_tree, make_policy)
             tree, fitted["ccp_alpha_"], results = grow_pruned(
                 trainer, self.ccp_alpha, self.pruning_risk, self.cv, self.random_state
             )

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from gputree.algorithms.cart.policy import CartPolicy
+from gputree.algorithms.cart.whole_trees import WholeTreeTrainer
 from gputree.backends import switch
 from gputree.engine.problem import Problem, label_type
-from gputree.engine.protocols.backend import Encoded
+from gputree.engine.protocols.backend import Prepared, WholeTrees
 from gputree.engine.trainer import MakePolicy, Trainer
 from gputree.schema import Schema
 from gputree.selfcheck.check import checked_backend
@@ -50,17 +51,22 @@ class TrainingData(NamedTuple):
             return self
         return self.on_host()._replace(backend="numpy")
 
-    def encode(self, problem: Problem, n_jobs: int | None) -> AbstractContextManager[Encoded]:
-        return switch.create_backend(self.backend, n_jobs).encode(problem)
+    def encode(
+        self, problem: Problem, n_jobs: int | None, make_policy: MakePolicy = CartPolicy
+    ) -> AbstractContextManager[Prepared]:
+        backend = switch.create_backend(self.backend, n_jobs)
+        whole = backend.whole_trees(problem) if make_policy is CartPolicy else None
+        return whole or backend.encode(problem)
 
     def trainer(
         self,
         problem: Problem,
-        encoded: Encoded,
+        encoded: Prepared,
         follow_tree: FollowTree,
         make_policy: MakePolicy = CartPolicy,
     ) -> Trainer:
-        return Trainer(problem, encoded, self.to_host, follow_tree, make_policy)
+        trainer = WholeTreeTrainer if isinstance(encoded, WholeTrees) else Trainer
+        return trainer(problem, encoded, self.to_host, follow_tree, make_policy)
 
     def to_host(self, column: HeldColumn) -> np.ndarray:
         """Return `targets` or `weights` as a NumPy array."""

@@ -15,7 +15,7 @@ from gputree.arrays import Array
 from gputree.backends import switch
 from gputree.distributed.cluster import current_client  # first, for its message without Dask
 from gputree.engine.problem import MAX_CLASSES, Problem, label_type, too_many_classes
-from gputree.engine.protocols.backend import Encoded
+from gputree.engine.protocols.backend import Prepared
 from gputree.engine.trainer import MakePolicy, Trainer
 from gputree.training.progress import FollowTree
 from gputree.type_names import CategoricalFeatures, ColumnLike, DaskCollection, FittedAttributes
@@ -67,13 +67,15 @@ class ShardedData(TrainingData):
         data.free_bytes = self.table.team.memory_limit
         return data
 
-    def encode(self, problem: Problem, n_jobs: int | None) -> AbstractContextManager[Any]:
+    def encode(
+        self, problem: Problem, n_jobs: int | None, make_policy: MakePolicy = CartPolicy
+    ) -> AbstractContextManager[Any]:
         return nullcontext(ShardedEncoded(problem))
 
     def trainer(
         self,
         problem: Problem,
-        encoded: Encoded,
+        encoded: Prepared,
         follow_tree: FollowTree,
         make_policy: MakePolicy = CartPolicy,
     ) -> Trainer:
@@ -105,7 +107,7 @@ class _WorkerData(TrainingData):
     def trainer(
         self,
         problem: Problem,
-        encoded: Encoded,
+        encoded: Prepared,
         follow_tree: FollowTree,
         make_policy: MakePolicy = CartPolicy,
     ) -> Trainer:

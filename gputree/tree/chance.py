@@ -37,7 +37,7 @@ def charged_share(level_weight: float, n_levels: np.ndarray, weight: np.ndarray)
     return np.maximum(n_levels - FREE_LEVELS, 0) / spare
 
 
-def fewest_on_a_side(n_levels: np.ndarray) -> np.ndarray:
+def fewest_on_a_side(n_levels: np.ndarray | int) -> np.ndarray:
     """A cut in the levels' own order is free if it leaves this many on each side.
 
     Every test lists its levels, so peeling off a few at a time would take quadratic memory.

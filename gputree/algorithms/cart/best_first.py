@@ -9,9 +9,8 @@ import heapq
 
 import numpy as np
 
+from gputree.engine.formulas import TIED_GAINS
 from gputree.tree import Tree
-
-ROUNDING = 1 - 1e-9  # gains that are equal but for rounding all stay in the running
 
 
 class BestFirst:
@@ -28,18 +27,23 @@ class BestFirst:
         best = np.append(self._best_so_far, weakest[gain >= min_gain])
         if len(best) >= self._n_splits:
             best = np.partition(best, -self._n_splits)[-self._n_splits :]
-            min_gain = max(min_gain, best[0] * ROUNDING)
+            min_gain = max(min_gain, best[0] * TIED_GAINS)
         self._best_so_far, self._weakest_above = best, weakest[gain >= min_gain].repeat(2)
         return min_gain
 
     def trim(self, tree: Tree) -> Tree:
-        gain, first_child = np.concatenate(self._gains).tolist(), tree.first_child.tolist()
-        is_test, keeps = (~tree.is_leaf).tolist(), np.zeros(tree.node_count, bool)
-        waiting = [(-gain[0], 0)] if is_test[0] else []
-        for _ in range(min(self._n_splits, sum(is_test))):
-            node = heapq.heappop(waiting)[1]
-            keeps[node] = True
-            for child in (first_child[node], first_child[node] + 1):
-                if is_test[child]:
-                    heapq.heappush(waiting, (-gain[child], child))
-        return tree.pruned(keeps)
+        return best_splits_of(tree, np.concatenate(self._gains), self._n_splits)
+
+
+def best_splits_of(tree: Tree, gains: np.ndarray, n_splits: int) -> Tree:
+    """The tree with only the splits that best-first order reaches first."""
+    gain, first_child = gains.tolist(), tree.first_child.tolist()
+    is_test, keeps = (~tree.is_leaf).tolist(), np.zeros(tree.node_count, bool)
+    waiting = [(-gain[0], 0)] if is_test[0] else []
+    for _ in range(min(n_splits, sum(is_test))):
+        node = heapq.heappop(waiting)[1]
+        keeps[node] = True
+        for child in (first_child[node], first_child[node] + 1):
+            if is_test[child]:
+                heapq.heappush(waiting, (-gain[child], child))
+    return tree.pruned(keeps)

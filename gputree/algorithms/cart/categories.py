@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree.engine import formulas
 from gputree.engine.candidates import Candidates, Proposals
 from gputree.engine.draws import random_bits, uniform
 from gputree.engine.elementwise import real
-from gputree.engine.formulas import SCORE_STEPS, less_charge
+from gputree.engine.formulas import less_charge
 from gputree.engine.problem import MAX_EXHAUSTIVE_LEVELS, MAX_ORDERINGS, Features
 from gputree.engine.protocols.core import Groups
 from gputree.engine.scoring import NodeTable, Scorer, rows_of
 from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import first_maxima, offsets, places, running_sums, slices
 from gputree.tree import CategoryRoutes
-from gputree.tree.chance import FREE_LEVELS, charged_share, class_impurity, fewest_on_a_side
+from gputree.tree.chance import FREE_LEVELS, fewest_on_a_side
 
 MAX_MEDIAN_LEVELS = 6
 SUBSET_SUMS_AT_ONCE = 1 << 19
@@ -77,15 +78,15 @@ def _charges(
     if not level_weight:
         return np.zeros(len(node))
     criterion, weight = table.criterion, real(table.weight.take(node))
-    whole = np.full(len(node), SCORE_STEPS)
+    whole = np.full(len(node), formulas.SCORE_STEPS)
     if criterion.n_classes:
         shares = real(table.sums[node, : criterion.n_classes]) / weight[:, None]
-        impurity = class_impurity(criterion.name, shares) / criterion.gain_unit
-        whole = impurity * weight * table.score_scale.take(node)
-        if criterion.name == "gini":  # several outputs may average to less
-            whole = np.minimum(whole, SCORE_STEPS)
-    own_weight = np.ldexp(weight, -table.grid.weight_shift.take(node))
-    return np.rint(charged_share(level_weight, count, own_weight) * whole)
+        variance, scale = (shares * (1 - shares)).max(axis=1), table.score_scale.take(node)
+        whole = formulas.class_impurity_score(
+            variance, weight, scale, criterion.gain_unit, criterion.is_logarithmic
+        )
+    shift = table.grid.weight_shift.take(node)
+    return formulas.set_charge(level_weight, count, weight, shift, whole)
 
 
 def _cut_in_order(

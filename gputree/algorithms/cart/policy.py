@@ -91,24 +91,28 @@ class CartPolicy:
         return min_gain, CategoryRoutes.join([CategoryRoutes(), *self._proposed]).renumbered(nodes)
 
     def make_tree(self, nodes: Grown) -> Tree:
-        criterion, features = self._problem.criterion, self._problem.features
         clipped = None
-        if self._constraints and features.has_directions:
+        if self._constraints and self._problem.features.has_directions:
             clipped = np.concatenate(self._constraints.clipped)
-        tree = Tree(
-            n_features=len(features.n_levels),
-            n_children=(nodes.feature >= 0).view(np.uint8) * np.uint8(2),
-            feature=nodes.feature,
-            low=nodes.low,
-            high=nodes.high,
-            missing_seen=nodes.missing_seen,
-            n_node_samples=nodes.n_rows,
-            targets=node_targets(criterion, nodes.statistics, clipped),
-            categories=nodes.categories,
-            cuts_at_low=features.random_cuts,
-            level_weight=features.level_weight,
-        )
+        tree = cart_tree(self._problem, nodes, clipped)
         return self._best_first.trim(tree) if self._best_first else tree
+
+
+def cart_tree(problem: Problem, nodes: Grown, clipped: np.ndarray | None = None) -> Tree:
+    features = problem.features
+    return Tree(
+        n_features=len(features.n_levels),
+        n_children=(nodes.feature >= 0).view(np.uint8) * np.uint8(2),
+        feature=nodes.feature,
+        low=nodes.low,
+        high=nodes.high,
+        missing_seen=nodes.missing_seen,
+        n_node_samples=nodes.n_rows,
+        targets=node_targets(problem.criterion, nodes.statistics, clipped),
+        categories=nodes.categories,
+        cuts_at_low=features.random_cuts,
+        level_weight=features.level_weight,
+    )
 
 
 def grows_alone(problem: Problem) -> bool:

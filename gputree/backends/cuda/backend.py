@@ -1,7 +1,7 @@
 """The CUDA backend: taking in device arrays, encoding a problem, predicting."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from gputree.backends.cuda.state import Training
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.backend import Binned, Column
+from gputree.engine.protocols.backend import Binned, Column, WholeTrees
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
@@ -71,6 +71,9 @@ class CudaBackend:
     @contextmanager
     def encode(self, problem: Problem, binned: Binned | None = None) -> Iterator["CudaEncoded"]:
         yield CudaEncoded(encode(self.device, problem))
+
+    def whole_trees(self, problem: Problem) -> AbstractContextManager[WholeTrees] | None:
+        return None
 
     def shard(self, problem: Problem, bins: SharedBins, threads: Threads) -> CudaShard:
         return CudaShard(problem, bins, self.device)

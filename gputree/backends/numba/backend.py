@@ -1,13 +1,21 @@
 """The compiled backend. Whatever it does not override runs on the NumPy code."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
 import numpy as np
 
+from gputree.backends.numba.cart.compiled_trees import CompiledTrees
+from gputree.backends.numba.cart.kinds import Kind, kind_of
 from gputree.backends.numba.predict.forest import average, forest_leaves
 from gputree.backends.numba.predict.nodes import can_pack
 from gputree.backends.numba.predict.walker import CompiledWalker
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.numpy.predict import FindLeaves
 from gputree.cells import HostTable
+from gputree.engine.problem import Problem
+from gputree.engine.protocols.backend import WholeTrees
+from gputree.threads import threads
 from gputree.tree import Tree
 from gputree.tree.decision import predicted_class
 from gputree.tree.forest import Forest
@@ -31,3 +39,13 @@ class NumbaBackend(NumpyBackend):
 
     def _leaf_finder(self, tree: Tree, table: HostTable) -> FindLeaves:
         return CompiledWalker.of(tree, table).leaves
+
+    def whole_trees(self, problem: Problem) -> AbstractContextManager[WholeTrees] | None:
+        kind = kind_of(problem)
+        return kind and self._compiled_trees(problem, kind)
+
+    @contextmanager
+    def _compiled_trees(self, problem: Problem, kind: Kind) -> Iterator[WholeTrees]:
+
+        with threads(self._n_jobs) as pool:
+            yield CompiledTrees(problem, kind, pool, self)

@@ -22,7 +22,7 @@ from gputree.cells import HostTable
 from gputree.engine.draws import Sampling
 from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem, label_type
-from gputree.engine.protocols.backend import Binned, Column
+from gputree.engine.protocols.backend import Binned, Column, WholeTrees
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
@@ -104,6 +104,9 @@ class NumpyBackend:
                 else encode(table, sizes, pool)
             )
             yield NumpyEncoded(Training.of(problem, table, bins, sizes, pool))
+
+    def whole_trees(self, problem: Problem) -> AbstractContextManager[WholeTrees] | None:
+        return None
 
     def shard(self, problem: Problem, bins: SharedBins, threads: Threads) -> NumpyShard:
         return NumpyShard(problem, bins, tuning.current(tuning.NUMPY), threads)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from gputree.arrays import Array
 from gputree.cells import HostTable
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
-from gputree.engine.protocols.cart import CartWorkspace
+from gputree.engine.protocols.cart import CartWorkspace, WholeTree
 from gputree.engine.protocols.core import Level, Roots
 from gputree.engine.protocols.hoeffding import Additions, RoutedRows
 from gputree.engine.protocols.incremental import IncrementalWorkspace
@@ -48,11 +48,28 @@ class FullWorkspace[AnyLevel: Level](
     """The primitives of every family."""
 
 
-class Encoded(Protocol):
-    """A problem that is binned and in place, from which any number of trees can grow."""
+class Prepared(Protocol):
+    """A problem that is encoded and in place, from which any number of trees can grow."""
 
     @property
     def tuning(self) -> Tuning: ...
+
+    def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> Array:
+        """Each tree's count of draws of each row, for `Roots.weights`."""
+
+    def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray: ...
+
+    def map[Item, Result](
+        self,
+        work: Callable[[Self, Item], Result],
+        items: Sequence[Item],
+        trees_per_item: int = 1,
+    ) -> list[Result]:
+        """Run `work` on each item, in parallel where that is faster."""
+
+
+class Encoded(Prepared, Protocol):
+    """Its trees grow a level at a time, under any policy."""
 
     @property
     def bins(self) -> object:
@@ -64,18 +81,17 @@ class Encoded(Protocol):
     def subtrees(self, roots: SubtreeRoots, weights: np.ndarray | None) -> CartWorkspace:
         """For growing these nodes of a sharded tree further. The table holds just their rows."""
 
-    def bootstrap(self, sampling: Sampling, seeds: np.ndarray) -> Array:
-        """Each tree's count of draws of each row, for `Roots.weights`."""
 
-    def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray: ...
+@runtime_checkable
+class WholeTrees(Prepared, Protocol):
+    """It grows plain CART trees all by itself, and reports how many more rows are in leaves."""
 
-    def map[Item, Result](
-        self,
-        work: Callable[["Encoded", Item], Result],
-        items: Sequence[Item],
-        trees_per_item: int = 1,
-    ) -> list[Result]:
-        """Run `work` on each item, in parallel where that is faster."""
+    def grow_whole(self, roots: Roots, on_rows_done: Callable[[int], None]) -> list[WholeTree]: ...
+
+    def grow_subtrees(
+        self, roots: SubtreeRoots, weights: np.ndarray | None, on_rows_done: Callable[[int], None]
+    ) -> WholeTree:
+        """As `Encoded.subtrees`. The subtrees share their levels."""
 
 
 class Backend[Own](Protocol):
@@ -91,6 +107,9 @@ class Backend[Own](Protocol):
     def encode(
         self, problem: Problem, binned: Binned | None = None
     ) -> AbstractContextManager[Encoded]: ...
+
+    def whole_trees(self, problem: Problem) -> AbstractContextManager[WholeTrees] | None:
+        """A faster way to plain CART trees than `encode`, if this backend has one for them."""
 
     def shard(self, problem: Problem, bins: SharedBins, threads: Threads) -> Shard:
         """Hold the problem's rows as one worker's part of a larger table."""

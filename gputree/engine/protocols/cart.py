@@ -26,6 +26,11 @@ class Grown(NamedTuple):
     categories: CategoryRoutes
 
 
+class WholeTree(NamedTuple):
+    nodes: Grown
+    gain: np.ndarray  # under a limit on leaves: of each node's best split, as in `NodeTable`
+
+
 def node_targets(
     criterion: Criterion, statistics: np.ndarray, clipped: np.ndarray | None = None
 ) -> ClassWeights | TargetMoments:

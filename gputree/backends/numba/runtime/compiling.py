@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from types import FunctionType
@@ -12,7 +13,7 @@ import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from gputree.backends.numba.runtime import cache
 from gputree.backends.numba.runtime.records import Record
@@ -30,6 +31,31 @@ def loop[Function: Callable[..., object]](function: Function) -> Function:
 def inlined[Function: Callable[..., object]](function: Function) -> Function:
     """The same, for one that is so short that a call would cost more than its work."""
     return register_jitable(forceinline=True, **OPTIONS)(function)
+
+
+def loop_if[Function: Callable[..., object]](flag: str) -> Callable[[Function], Function]:
+    """A loop that is only called when its first argument has this flag, and else not compiled."""
+    return partial(_left_out_when, {flag: False})
+
+
+def loop_unless[Function: Callable[..., object]](*flags: str) -> Callable[[Function], Function]:
+    """Likewise, for one that is called only when none of these flags is set."""
+    return partial(_left_out_when, dict.fromkeys(flags, True))
+
+
+def _left_out_when[Function: Callable[..., object]](
+    flags: dict[str, bool], function: Function
+) -> Function:
+    def choose(record: Any, *others: Any) -> Callable[..., object]:
+        is_unused = any(record.fixed_value(flag) is value for flag, value in flags.items())
+        return _nothing if is_unused else function
+
+    overload(function, jit_options=OPTIONS, strict=False)(choose)
+    return function
+
+
+def _nothing(*arguments: object) -> None:
+    pass
 
 
 class Entry[Argument: Record]:

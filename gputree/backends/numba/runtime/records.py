@@ -52,15 +52,19 @@ class Record:
     fixes_flags: ClassVar = True  # if not, one slower compilation serves all kinds of problem
     _declared: ClassVar[dict[str, Any]]
     _dtypes: ClassVar[dict[str, np.dtype[Any]]]
+    _flags: ClassVar[list[str]]
+    _inner: ClassVar[list[str]]
     _layout: ClassVar[type[ctypes.Structure]]
 
     def __init_subclass__(cls) -> None:
         cls._declared, cls._dtypes, fields = cls.__annotations__, {}, []
         for name, declared in cls._declared.items():
-            if declared not in _SCALARS and not isinstance(declared, type):
+            if declared not in _SCALARS and not _is_record(declared):
                 cls._dtypes[name] = np.dtype(_scalar_type(declared))
             word = ctypes.c_int64 * (1 + (name in cls._dtypes))  # an address, and then a length
             fields.append((name, _SCALARS[declared][1] if declared in _SCALARS else word))
+        cls._flags = [name for name, declared in cls._declared.items() if declared is Flag]
+        cls._inner = [name for name, declared in cls._declared.items() if _is_record(declared)]
         cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": fields})
 
     def __init__(self, **fields: object) -> None:
@@ -84,11 +88,13 @@ class Record:
             raise TypeError(f"{name} must be a contiguous array of {self._dtypes[name]}.")
         vars(self)[name] = value  # which keeps it alive
 
+    def dtype_of(self, name: str) -> np.dtype[Any]:
+        return self._dtypes[name]
+
     def kind(self) -> tuple[object, ...]:
         """All that the loops for this record are compiled for."""
-        own = self._declared.items() if self.fixes_flags else ()
-        flags = [getattr(self._memory, name) for name, declared in own if declared is Flag]
-        inner = [each.kind() for each in vars(self).values() if isinstance(each, Record)]
+        flags = [getattr(self._memory, name) for name in self._flags if self.fixes_flags]
+        inner = [getattr(self, name).kind() for name in self._inner]
         return type(self).__name__, *flags, *inner
 
     def numba_type(self) -> "RecordType":
@@ -105,6 +111,10 @@ class Record:
         return RecordType(type(self).__name__, repr(self.kind()), fields)
 
 
+def _is_record(declared: Any) -> bool:
+    return isinstance(declared, type) and issubclass(declared, Record)
+
+
 def _scalar_type(array_type: Any) -> type[np.generic]:
     last = get_args(array_type)[-1]
     return last if isinstance(last, type) and not get_args(last) else _scalar_type(last)
@@ -114,6 +124,9 @@ class RecordType(types.Type):
     def __init__(self, owner: str, kind: str, fields: dict[str, tuple[Any, int, Any]]) -> None:
         self.owner, self.fields = owner, fields  # each field's type, offset and fixed value
         super().__init__(f"Record{kind}")
+
+    def fixed_value(self, name: str) -> bool | None:
+        return self.fields[name][2]
 
 
 register_model(RecordType)(models.OpaqueModel)

@@ -49,9 +49,12 @@ def _common(a: Any, b: Any) -> Any:
     return types.float32 if a == b == types.float32 else types.float64
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    compare = builder.icmp_signed if isinstance(a.type, ir.IntType) else builder.fcmp_ordered
-    return builder.select(compare(">", a, b), a, b)
+def _chosen_by(comparison: str) -> Callable[..., Any]:
+    def choose(builder: Any, a: Any, b: Any) -> Any:
+        compare = builder.icmp_signed if isinstance(a.type, ir.IntType) else builder.fcmp_ordered
+        return builder.select(compare(comparison, a, b), a, b)
+
+    return choose
 
 
 def _first(builder: Any, value: Any, *others: Any) -> Any:
@@ -63,7 +66,8 @@ _as_instruction(elementwise.single, lambda x: types.float32, _first)
 _as_instruction(elementwise.whole, lambda x: types.int64, _first)
 _as_instruction(elementwise.unsigned, lambda x: types.uint64, _first)
 _as_instruction(elementwise.typed_like, lambda x, other: other, _first)
-_as_instruction(elementwise.larger, _common, _larger)
+_as_instruction(elementwise.larger, _common, _chosen_by(">"))
+_as_instruction(elementwise.smaller, _common, _chosen_by("<"))
 _as_instruction(elementwise.where, lambda condition, a, b: _common(a, b), ir.IRBuilder.select)
 
 
@@ -75,6 +79,7 @@ def _reinterpreted(given: Any, result: Any) -> Any:
 
 
 bits_of = _reinterpreted(types.float64, types.int64)
+bits_of_single = _reinterpreted(types.float32, types.int32)
 float_of = _reinterpreted(types.int64, types.float64)
 
 

@@ -1,0 +1,41 @@
+"""CART on a backend that grows whole trees by itself, with no policy between its levels."""
+
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from gputree.algorithms.cart.best_first import best_splits_of
+from gputree.algorithms.cart.policy import cart_tree
+from gputree.engine.grower import OnLevel
+from gputree.engine.protocols.backend import WholeTrees
+from gputree.engine.protocols.core import LARGE_NODE, Roots
+from gputree.engine.trainer import Trainer
+from gputree.tree import Tree
+
+
+class WholeTreeTrainer(Trainer):
+    def grow_together(self, roots: Roots) -> list[Tree]:
+        problem, max_leaves = self.problem, self.problem.limits.max_leaves
+        on_rows_done = reporting_to(self.follow_tree(), self.n_rows * len(roots.seeds))
+        grown = cast(WholeTrees, self.encoded).grow_whole(roots, on_rows_done)
+        trees = [(cart_tree(problem, nodes), gain) for nodes, gain in grown]
+        return [best_splits_of(*each, max_leaves - 1) if max_leaves else each[0] for each in trees]
+
+
+class _Progress(NamedTuple):
+    """Stands in for a level."""
+
+    open_rows: int
+    depth: int = 0
+    large: np.ndarray = np.empty(0, LARGE_NODE)
+
+
+def reporting_to(on_level: OnLevel, n_rows: int) -> Callable[[int], None]:
+    def on_rows_done(more: int) -> None:
+        nonlocal n_rows
+        n_rows -= more
+        on_level(_Progress(n_rows))
+
+    on_rows_done(0)
+    return on_rows_done

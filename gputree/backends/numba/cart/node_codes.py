@@ -1,0 +1,97 @@
+"""One feature's codes in the node: reading them, counting them and sorting them."""
+
+from gputree.backends.numba.cart.state import Growth
+from gputree.backends.numba.cart.sums import add_item, clear, n_outputs, n_words, offer
+from gputree.backends.numba.columns import NOT_EXACT, bin_of, cell, codes_of
+from gputree.backends.numba.runtime.compiling import inlined, loop
+from gputree.backends.numba.runtime.records import Longs
+from gputree.backends.numba.runtime.scalars import LANES, count_below
+from gputree.backends.numba.sorting import LOWEST_KEY, sort
+from gputree.engine.elementwise import larger, smaller
+
+MAX_RANKED = 4 * LANES  # rows that are sorted soonest by comparing each with every other
+ITEM_BITS = 8
+CODE_MASK = (1 << 16) - 1
+
+
+@inlined
+def read_codes(growth: Growth, feature: int) -> None:
+    """Note the range of the known ones, which is empty if there is none, and if any is missing."""
+    column, rows, codes = (
+        codes_of(growth.columns, feature),
+        growth.rows[growth.start :],
+        growth.codes,
+    )
+    below_lowest, least, highest = CODE_MASK, CODE_MASK, 0
+    for item in range(growth.count):
+        code = codes[item] = column[rows[item]]
+        below_lowest = smaller(below_lowest, code - 1 & CODE_MASK)
+        least, highest = smaller(least, code), larger(highest, code)
+    growth.lowest_code, growth.highest_code = below_lowest + 1, highest
+    growth.has_missing = least == 0
+
+
+@inlined
+def has_no_cut(growth: Growth, feature: int) -> bool:
+    """Judging by the codes just read. If so, the node's descendants will skip the feature."""
+    is_exact = growth.columns.first_value[feature] != NOT_EXACT
+    is_one_value = is_exact and growth.lowest_code == growth.highest_code
+    if growth.highest_code and (growth.has_missing or not is_one_value):
+        return False
+    note_constant(growth, feature)
+    return True
+
+
+@inlined
+def note_constant(growth: Growth, feature: int) -> None:
+    growth.constant_ranges[2 * feature] = growth.start
+    growth.constant_ranges[2 * feature + 1] = growth.start + growth.count
+
+
+@inlined
+def is_known_constant(growth: Growth, feature: int) -> bool:
+    ranges = growth.constant_ranges[2 * feature :]
+    return (ranges[0] <= growth.start) & (growth.start + growth.count <= ranges[1])
+
+
+@inlined
+def count_codes(
+    growth: Growth, histogram: Longs, n_bins: int, shift: int, with_spreads: bool
+) -> None:
+    width, lowest = n_words(growth), growth.lowest_code
+    clear(histogram, n_bins * width)
+    for item in range(growth.count):
+        sums = histogram[bin_of(growth.codes[item], lowest, shift) * width :]
+        add_item(growth, sums, item)
+        if with_spreads and not growth.has_classes:
+            sums[n_outputs(growth) + 1] += growth.spreads[item]
+
+
+@loop
+def sort_codes(growth: Growth) -> None:
+    """List the items in the sorter. Their keys are the codes plus LOWEST_KEY."""
+    keys, items, codes, count = growth.sorter.keys, growth.sorter.items, growth.codes, growth.count
+    if count > MAX_RANKED:
+        for item in range(count):
+            keys[item], items[item] = LOWEST_KEY + codes[item], item
+        sort(growth.sorter, 0, count)
+        return
+    unique = growth.rank_keys
+    for item in range(count):
+        unique[item] = codes[item] << ITEM_BITS | item
+    for lane in range(LANES):
+        unique[count + lane] = 1 << 30
+    for item in range(count):
+        rank = count_below(unique, unique[item])
+        for first in range(LANES, count, LANES):
+            rank += count_below(unique[first:], unique[item])
+        keys[rank], items[rank] = LOWEST_KEY + codes[item], item
+
+
+@inlined
+def offer_item(growth: Growth, feature: int, item: int, missing_right: bool) -> None:
+    """The cut that comes just after this item's value."""
+    columns, row = growth.columns, growth.rows[growth.start + item]
+    code, first = codes_of(columns, feature)[row], columns.first_value[feature]
+    low = cell(columns, row, feature) if first == NOT_EXACT else columns.values[first + code]
+    offer(growth, feature, low, code, missing_right)

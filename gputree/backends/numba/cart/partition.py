@@ -1,0 +1,74 @@
+"""Sending a node's rows to its children."""
+
+import numpy as np
+
+from gputree.backends.numba.cart.node_codes import CODE_MASK, read_codes
+from gputree.backends.numba.cart.state import Growth
+from gputree.backends.numba.columns import NOT_EXACT, cell
+from gputree.backends.numba.runtime.compiling import inlined, loop, loop_unless
+from gputree.engine.elementwise import smaller
+
+
+@inlined
+def mark_sides(
+    growth: Growth, feature: int, low: float, low_code: int, missing_right: bool
+) -> None:
+    """From the codes that have been read."""
+    codes, sides, rows = growth.codes, growth.sides, growth.rows[growth.start :]
+    # One less, a missing value's code wraps round to the top.
+    for item in range(growth.count):
+        sides[item] = codes[item] - missing_right & CODE_MASK > low_code - missing_right
+    if growth.columns.first_value[feature] == NOT_EXACT:
+        for item in range(growth.count):
+            if codes[item] == low_code:
+                sides[item] = cell(growth.columns, rows[item], feature) > low
+
+
+@loop
+def extreme_value(growth: Growth, feature: int, code: int, sign: float, beyond: float) -> float:
+    """The lowest value above `beyond` that has this code; the highest if `sign` is -1."""
+    if growth.columns.first_value[feature] != NOT_EXACT:
+        value = sign * growth.columns.values[growth.columns.first_value[feature] + code]
+        return sign * (value if value > beyond else np.inf)
+    lowest, rows = np.inf, growth.rows[growth.start :]
+    for item in range(growth.count):
+        if growth.codes[item] == code:
+            value = sign * cell(growth.columns, rows[item], feature)
+            lowest = value if beyond < value < lowest else lowest
+    return sign * lowest
+
+
+@loop_unless("is_sparse")
+def mark_best_split(growth: Growth) -> None:
+    """Fill in `sides`, `high` and `has_missing`, and record the routes of a set."""
+    feature, codes, nodes = growth.feature, growth.codes, growth.nodes
+    read_codes(growth, feature)
+    if growth.columns.n_levels[feature]:
+        for group in range(growth.set_size):
+            route = growth.set_routes[group]
+            growth.code_sides[route >> 1], nodes.routes[nodes.n_routes] = route & 1, route - 2
+            nodes.n_routes += route > 1  # the missing ones are not listed
+        for item in range(growth.count):
+            growth.sides[item] = growth.code_sides[codes[item]]
+        growth.high = 0.0
+        return
+    low, low_code = growth.low, growth.low_code
+    mark_sides(growth, feature, low, low_code, growth.missing_right)
+    growth.high = extreme_value(growth, feature, low_code, 1.0, low)
+    if growth.high == np.inf and growth.highest_code > low_code:
+        gap = CODE_MASK
+        for item in range(growth.count):
+            gap = smaller(gap, codes[item] - low_code - 1 & CODE_MASK)
+        growth.high = extreme_value(growth, feature, low_code + 1 + gap, 1.0, low)
+
+
+@inlined
+def move_rows(growth: Growth) -> int:
+    """Both sides keep their rows in ascending order. Returns how many went left."""
+    rows, spare, n_left, n_right = growth.rows[growth.start :], growth.spare_rows, 0, 0
+    for item in range(growth.count):
+        rows[n_left] = spare[n_right] = rows[item]
+        n_left, n_right = n_left + 1 - growth.sides[item], n_right + growth.sides[item]
+    for at in range(n_right):
+        rows[n_left + at] = spare[at]
+    return n_left

@@ -1,0 +1,79 @@
+"""The compiled grower and NumPy grow the same trees, whatever the problem and the sizes."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import gputree
+from gputree import tuning
+from tests.algorithms.cart.oracle import check_every_node
+from tests.tables import KINDS, TUNINGS, Kind, random_limits, random_problem
+
+ALL_KINDS = [
+    *KINDS,
+    Kind("gini", 40, True, "float32"),
+    Kind("entropy", 30, False, "float32"),
+    Kind("entropy", 2, True, "float32", n_outputs=2),
+    Kind("squared_error", 0, False, "float64", n_outputs=10),
+]
+SIZES = [*TUNINGS, {"subtract_rows": 16, "small_node_rows": 40, "block_cells": 256}]
+OPTIONS = [
+    {},
+    {"max_features": 0.4},
+    {"splitter": "random"},
+    {"splitter": "random", "max_features": 1},
+    {"max_leaf_nodes": 13},
+    {"min_weight_fraction_leaf": 0.03},
+    {"min_impurity_decrease": 1e-3},
+    {"category_penalty": 0},
+]
+LEVELS = [(), (), (3, 9), (40,), (2, 13, 150)]
+N_SEEDS = 40
+
+
+def varied(kind, seed):
+    """A problem, and the parameters and sizes to fit it with."""
+    rng = np.random.default_rng([seed, 1])
+    levels, n_rows = LEVELS[rng.integers(len(LEVELS))], rng.choice([160, 700])
+    X, y, weights = random_problem(kind, seed, n_rows, levels=levels)
+    parameters = random_limits(seed) | OPTIONS[seed % len(OPTIONS)] | {"random_state": seed}
+    if levels:
+        parameters["categorical_features"] = list(range(len(levels)))
+    elif rng.integers(3) == 0:
+        X = sparse.csr_array(np.where(rng.random(X.shape) < rng.random(X.shape[1]), X, 0))
+    return (X, y, weights), parameters | {"n_jobs": 1 + seed % 3}, SIZES[rng.integers(len(SIZES))]
+
+
+@pytest.mark.parametrize("kind", ALL_KINDS, ids=str)
+def test_one_tree(kind):
+    for seed in range(N_SEEDS):
+        problem, parameters, sizes = varied(kind, seed)
+        expected = kind.model(backend="numpy", **parameters).fit(*problem)
+        with tuning.override(**sizes):
+            model = kind.model(backend="numba", **parameters).fit(*problem)
+        assert model.tree_ == expected.tree_, (seed, parameters, sizes)
+        assert model.tree_.nbytes == expected.tree_.nbytes
+
+
+@pytest.mark.parametrize("kind", ALL_KINDS, ids=str)
+def test_a_forest(kind):
+    for seed in range(N_SEEDS // 5):
+        problem, parameters, sizes = varied(kind, seed)
+        family = "ExtraTrees" if parameters.pop("splitter", None) else "RandomForest"
+        forest = getattr(gputree, family + ("Classifier" if kind.n_classes else "Regressor"))
+        if kind.n_classes and seed == 1:
+            parameters["class_weight"] = "balanced_subsample"
+        parameters |= {"criterion": kind.criterion, "bootstrap": seed != 2}
+        expected = forest(3, backend="numpy", **parameters).fit(*problem)
+        with tuning.override(**sizes):
+            model = forest(3, backend="numba", **parameters).fit(*problem)
+        assert [each.tree_ for each in model] == [each.tree_ for each in expected], (seed, sizes)
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+def test_every_node_is_the_best_split(kind):
+    for seed in range(3):
+        problem = random_problem(kind, seed, n_rows=100)
+        with tuning.override(**SIZES[seed + 1]):
+            model = kind.model(backend="numba", **random_limits(seed)).fit(*problem)
+        check_every_node(model, *problem)

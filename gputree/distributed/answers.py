@@ -94,13 +94,13 @@ def rows_in_bins(worker: WorkerState, *bins: np.ndarray) -> tuple[np.ndarray, np
 
 
 def partition(
-    worker: WorkerState, splits: Candidates, routes: CategoryRoutes, summed: slice | None
+    worker: WorkerState, splits: Candidates, routes: CategoryRoutes, needs_grid: bool
 ) -> tuple[Any, ...]:
     """Split this worker's rows, and save a message by answering the next question too.
 
-    That answer is the `sums` of the children in `summed`, or without it, their `extremes`.
+    That answer is the children's `extremes` if they need a grid, and otherwise their `sums`.
     """
     high, has_missing = worker.shard.partition(splits, routes)
     node = np.arange(2 * len(high))
-    measured = sums(worker, node[summed], None) if summed else extremes(worker, node)
+    measured = extremes(worker, node) if needs_grid else sums(worker, node, None)
     return worker.shard.n_rows, high, has_missing, measured

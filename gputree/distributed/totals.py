@@ -67,8 +67,7 @@ class ShardTotals:
         return _total(self._table.ask(answers.side_sums, node, feature, pivot), len(node))
 
     def partition(self, splits: Candidates, routes: CategoryRoutes) -> tuple[np.ndarray, ...]:
-        summed = None if self._needs_grid else slice(None, None, 2)
-        found = self._table.ask(answers.partition, splits, routes, summed)
+        found = self._table.ask(answers.partition, splits, routes, self._needs_grid)
         n_rows, high, has_missing, measured = zip(*found, strict=True)
         self._sent_ahead = list(measured)
         return np.sum(n_rows, axis=0), np.min(high, axis=0), np.any(has_missing, axis=0)

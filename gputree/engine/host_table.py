@@ -1,14 +1,11 @@
 """Reading cells of the user's array, in whatever layout, without copying it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gputree.cells import MAX_EXACT_INTEGER, HostTable, UnusableValueError, float_type
-from gputree.ranges import gather, slices, spread
-
-MAX_GROUP_WIDTH = 48  # features handled together, so that their histograms stay in cache
+from gputree.ranges import gather, slices
 
 
 class Table:
@@ -16,9 +13,6 @@ class Table:
         self.array: Any = array  # dense or sparse, as the subclass says
         self.n_rows, self.n_features = array.shape
         self.dtype = float_type(array.dtype)
-        n_groups = -(-self.n_features // MAX_GROUP_WIDTH)
-        self.group_width = -(-self.n_features // n_groups)
-        self.groups = slices(self.n_features, self.group_width)
 
     def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
         """One value for each pair of row and feature; the two broadcast."""
@@ -28,32 +22,11 @@ class Table:
             index = rows + features * self.n_rows
         return gather(self.array.ravel(order="K"), index).astype(self.dtype, copy=False)
 
-    def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
-        """A fresh (features, rows) array. Each of its rows is called a line."""
-        if not self.array.flags.c_contiguous:
-            block = self.array.T[features].take(rows, axis=1)
-        elif features.stop - features.start == self.n_features:
-            block = self.array.take(rows, axis=0).T
-        else:
-            block = self.array[rows, features].T
-        return np.ascontiguousarray(block, self.dtype)
-
     def columns(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """Shaped (features, rows), in any layout."""
+        """A fresh (features, rows) array, for features in ascending order."""
         if len(features) == self.n_features and self.array.flags.c_contiguous:
-            return self.array.take(rows, axis=0).T
+            return np.ascontiguousarray(self.array.take(rows, axis=0).T, self.dtype)
         return self.cells(rows, features[:, None])
-
-    def drawn_lines(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:
-        """As `lines`, where each range of rows has its own `feature[line, range]`."""
-        is_by_row = self.array.flags.c_contiguous
-        index = (feature if is_by_row else feature * self.n_rows).repeat(count, axis=1)
-        index += rows * self.n_features if is_by_row else rows
-        return gather(self.array.ravel(order="K"), index).astype(self.dtype, copy=False)
-
-    def blocks(self, features: slice) -> Callable[[slice], np.ndarray]:
-        """A reader of consecutive rows of these features."""
-        return lambda rows: np.ascontiguousarray(self.array[rows, features])
 
     def check(self, block_cells: int) -> bool:
         """`check_block` for the whole table."""
@@ -68,11 +41,8 @@ class SparseTable(Table):
             return np.empty(rows.shape, self.dtype)
         return self.array[rows.flatten(), features.flatten()].reshape(rows.shape)
 
-    def lines(self, rows: np.ndarray, features: slice) -> np.ndarray:
+    def columns(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
         return self.array[rows][:, features].toarray(order="F").T
-
-    def drawn_lines(self, rows: np.ndarray, feature: np.ndarray, count: np.ndarray) -> np.ndarray:
-        return self.cells(rows, spread(feature, count))
 
     def check(self, block_cells: int) -> bool:
         return bool(np.isnan(self.array.data).any())  # the estimator has refused infinity

@@ -15,11 +15,11 @@ def _keys(values: np.ndarray) -> np.ndarray:
 def sort_in_segments(
     values: np.ndarray, count: np.ndarray, stable: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sort each line of `values` within consecutive segments of the given lengths.
+    """Sort `values`, shaped (columns, rows), within consecutive segments of the given lengths.
 
     Return the order, and where a sorted value equals the next one in its segment.
     """
-    n_lines, length = values.shape
+    n_columns, length = values.shape
     position_bits, segment_bits = (length - 1).bit_length(), len(count).bit_length()
     dropped_bits = max(8 * values.itemsize + position_bits + segment_bits - 64, 0)
     segment = (np.arange(len(count), dtype=np.uint64) << (64 - segment_bits)).repeat(count)
@@ -39,11 +39,13 @@ def sort_in_segments(
         return order, is_tied
 
     # Keys that agree in their kept bits may still differ.
-    ordered = keys.take(order + np.arange(0, n_lines * length, length)[:, None])
-    for line in np.flatnonzero((is_tied[:, :-1] & (ordered[:, 1:] < ordered[:, :-1])).any(axis=1)):
-        by_value = keys[line].argsort(stable=stable)
+    ordered = keys.take(order + np.arange(0, n_columns * length, length)[:, None])
+    for column in np.flatnonzero(
+        (is_tied[:, :-1] & (ordered[:, 1:] < ordered[:, :-1])).any(axis=1)
+    ):
+        by_value = keys[column].argsort(stable=stable)
         ranks = np.sort(segment.take(by_value) | np.arange(length, dtype=np.uint64)) & positions
-        order[line] = by_value.take(ranks.view(np.intp))
-        ordered[line] = keys[line].take(order[line])
+        order[column] = by_value.take(ranks.view(np.intp))
+        ordered[column] = keys[column].take(order[column])
     is_tied[:, :-1] &= ordered[:, 1:] == ordered[:, :-1]
     return order, is_tied

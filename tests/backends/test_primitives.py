@@ -10,9 +10,8 @@ import pytest
 from gputree import tuning
 from gputree.backends.cuda.backend import CudaBackend
 from gputree.backends.numpy.backend import NumpyBackend
-from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.engine.problem import Criterion, Features, Limits, Problem
-from gputree.engine.protocols.core import MISSING_BIN, Roots
+from gputree.engine.protocols.core import MISSING_BIN
 from gputree.engine.thresholds import plan_batch
 from gputree.tree import CategoryRoutes
 from tests.tables import KINDS, random_problem
@@ -58,15 +57,12 @@ def twins(request, device, monkeypatch):
     ):
         get = cuda.training.runtime.download
         codes, own_bins = get(cuda.training.codes)[:, :N_FEATURES], numpy.training.bins
-        on_own_bins = NumpyWorkspace(numpy.training, Roots.of(problem.features))
         shared_bins = replace(
             own_bins,
-            by_row=codes[None].copy(),
-            by_feature=codes.T.copy(),
+            codes=codes.T.copy(),
             only_value=np.full_like(own_bins.only_value, np.nan),
         )
         numpy.training = replace(numpy.training, bins=shared_bins)
-        numpy.partition = on_own_bins.partition
         yield SimpleNamespace(
             X=problem.table, cuda=cuda, numpy=numpy, get=get, codes=codes, numpy_bins=own_bins
         )
@@ -83,7 +79,7 @@ def search_root(workspace):
 
 
 def test_encode_is_monotone_and_even(twins):
-    for codes in (twins.codes, twins.numpy_bins.by_row[0]):
+    for codes in (twins.codes, twins.numpy_bins.codes.T):
         for values, bins in zip(twins.X.T, codes.T, strict=True):
             known = ~np.isnan(values)
             np.testing.assert_array_equal(bins == MISSING_BIN, ~known)

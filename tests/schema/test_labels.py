@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gputree.backends.numpy.backend import HEAD_LABELS
 from gputree.engine.problem import label_type
 from gputree.training.inputs import read_labels
 
@@ -16,7 +15,7 @@ def test_counted_labels_match_sorted_ones(dtype, span):
     low, high = (0, 1) if dtype == "?" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     span = min(span, high - low)
     for lowest, n_between in ((low, 400), (high - span, 400), (low, 0)):
-        steps = [*rng.choice([0, span], HEAD_LABELS), *rng.integers(0, span + 1, n_between)]
+        steps = [*rng.choice([0, span], 1 << 14), *rng.integers(0, span + 1, n_between)]
         y = (np.array(steps).astype(object) + lowest).astype(dtype)
         [classes], numbers = read_labels(y, len(y))
         expected, places = np.unique(y, return_inverse=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gputree.engine.formulas import least_weight
 from gputree.engine.problem import Problem
 from gputree.engine.scoring import Bounds, NodeTable
 
@@ -26,11 +27,11 @@ class Constraints:
             self._narrow(np.clip(value, self._lower, self._upper))
         self.clipped.append(np.clip(value, self._lower, self._upper))
 
-        min_weight = np.ceil(np.ldexp(self._min_weight, grid.weight_shift - self._root_shift))
+        min_weight = least_weight(self._min_weight, grid.weight_shift - self._root_shift)
         on_grid = np.ldexp(
             np.stack([self._lower, self._upper]) - grid.centre[0], grid.target_shift[0]
         )
-        return Bounds(np.minimum(min_weight, 2.0**62).astype(np.int64), on_grid[0], on_grid[1])
+        return Bounds(min_weight, on_grid[0], on_grid[1])
 
     def _narrow(self, value: np.ndarray) -> None:
         middle = (value[::2] / 2 + value[1::2] / 2).repeat(2)

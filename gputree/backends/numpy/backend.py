@@ -9,7 +9,6 @@ from typing import cast
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.numpy.cart.segments import counts_many_classes
 from gputree.backends.numpy.encode import Bins, encode, with_rows
 from gputree.backends.numpy.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.numpy.predict import BLOCK_ROWS, FindLeaves, blend, evaluate, predict
@@ -37,13 +36,12 @@ from gputree.tuning import Tuning
 ONE_THREAD = Threads()
 MAX_UNBINNED_ROWS = 8192  # a table this small is sorted sooner than it is binned
 MAX_COUNTED_RANGE = 1 << 16  # integer labels within this range are counted rather than sorted
-HEAD_LABELS = 1 << 14  # usually enough to meet every class
 
 
-def _sizes_for(problem: Problem) -> tuning.Tuning:
-    n_rows, small_node_rows = problem.table.shape[0], tuning.NUMPY.small_node_rows
-    if counts_many_classes(problem):  # a histogram costs more with every class; sorting does not
-        small_node_rows *= problem.criterion.n_classes // 4
+def _sizes_for(problem: Problem) -> Tuning:
+    # A histogram costs more with every class, and sorting does not.
+    n_rows, factor = problem.table.shape[0], max(problem.criterion.n_classes // 4, 1)
+    small_node_rows = tuning.NUMPY.small_node_rows * (1 if problem.criterion.needs_grid else factor)
     if n_rows <= MAX_UNBINNED_ROWS:
         small_node_rows = n_rows
     sizes = tuning.current(replace(tuning.NUMPY, small_node_rows=small_node_rows))
@@ -51,25 +49,6 @@ def _sizes_for(problem: Problem) -> tuning.Tuning:
     if uses_bins and problem.has_bins and problem.criterion.name != "absolute_error":
         return sizes
     return replace(sizes, small_node_rows=n_rows)
-
-
-def _counted_classes(
-    column: np.ndarray, lowest: np.integer, span: int
-) -> tuple[np.ndarray, np.ndarray]:
-    # The casts may wrap around, but the difference fits, so it comes out right.
-    index = np.subtract(column, lowest, dtype=np.min_scalar_type(span), casting="unsafe")
-    if span and np.count_nonzero(is_highest := index == span) == np.count_nonzero(index):
-        two = column[[is_highest.argmin(), is_highest.argmax()]]  # such as -1 and 1
-        return two, is_highest.view(label_type(2))
-    is_present = np.bincount(index[:HEAD_LABELS], minlength=span + 1) > 0
-    is_present[[0, span]] = True
-    if not is_present.all():
-        is_present[index[HEAD_LABELS:]] = True
-    classes = (np.flatnonzero(is_present).astype(column.dtype) + lowest).astype(column.dtype)
-    dtype = label_type(len(classes))
-    if is_present.all():
-        return classes, index.astype(dtype, copy=False)
-    return classes, (is_present.cumsum() - 1).astype(dtype).take(index)
 
 
 class NumpyBackend:
@@ -85,8 +64,13 @@ class NumpyBackend:
     def read_classes(self, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if column.dtype.kind in "biu":
             lowest = column.min()
-            if (span := int(column.max()) - int(lowest)) < MAX_COUNTED_RANGE:
-                return _counted_classes(column, lowest, span)
+            if int(column.max()) - int(lowest) < MAX_COUNTED_RANGE:
+                # The casts may wrap around, but the difference fits, so it comes out right.
+                index = np.subtract(column, lowest, dtype=np.intp, casting="unsafe")
+                is_present = np.bincount(index) > 0
+                classes = np.flatnonzero(is_present).astype(column.dtype) + lowest
+                number_of = (is_present.cumsum() - 1).astype(label_type(len(classes)))
+                return classes.astype(column.dtype), number_of.take(index)
         if column.dtype.kind == "O":
             classes = np.array(sorted(set(column)), object)
             number = {label: at for at, label in enumerate(classes)}

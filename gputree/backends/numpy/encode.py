@@ -1,19 +1,19 @@
 """Give every cell a bin. Bins only need to be monotone and roughly even."""
 
-import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from gputree.backends.numpy.pieces import Piece
 from gputree.engine.host_table import Table, check_block
-from gputree.engine.protocols.core import N_BINS
+from gputree.engine.protocols.core import MISSING_BIN, N_BINS
 from gputree.engine.protocols.shards import SharedBins
-from gputree.ranges import gather, slices, spread
+from gputree.ranges import gather, slices
 from gputree.threads import Threads
 from gputree.tuning import Tuning
 
-SAMPLE_ROWS = 512  # times the square root of the number of bins
+SAMPLE_ROWS = 8192
+FEATURES_AT_ONCE = 48  # each needs a table of N_RUNGS bytes while it is encoded
 
 # A value is looked up by the top 18 bits of float32(value - centre): its "rung". Rungs are spaced
 # logarithmically, which suits offsets, heavy tails and outliers alike.
@@ -25,151 +25,110 @@ INFINITE_RUNG = 0x7F800000 >> RUNG_SHIFT
 
 @dataclass(frozen=True)
 class Bins:
-    """The codes come in both layouts: a histogram reads whole rows, all else single features."""
-
-    by_row: np.ndarray  # (feature groups, rows, group width)
-    by_feature: np.ndarray  # (features, rows)
+    codes: np.ndarray  # (features, rows): each cell's bin. Empty if every node is sorted whole
     centre: np.ndarray  # per feature
     last_rung: np.ndarray  # (features, bins)
     only_value: np.ndarray  # (features, bins): the one value in a bin, or NaN if it has several
     has_missing: bool = False
 
-    @property
-    def exist(self) -> bool:
-        return self.by_feature.size > 0
-
-    @property
-    def n_bins(self) -> int:
-        """The last one is for missing values."""
-        return self.only_value.shape[1]
-
-    def codes_of(self, rows: np.ndarray, piece: Piece, feature: np.ndarray) -> np.ndarray:
-        """The codes of the piece's rows, each range in its own feature."""
-        if not piece.has_long_ranges:
-            index = spread(feature * self.by_feature.shape[1], piece.length) + piece.of(rows)
-            return gather(self.by_feature, index)
-        ranges = zip(feature.tolist(), piece.start.tolist(), piece.length.tolist(), strict=True)
-        return np.concatenate(
-            [gather(self.by_feature[f], rows[at : at + n]) for f, at, n in ranges]
-        )
-
     def bin_of(self, feature: np.ndarray, value: np.ndarray) -> np.ndarray:
         rung = _signed_rungs(value - self.centre[feature])
-        return (self.last_rung[feature] < rung[:, None]).sum(axis=1, dtype=np.uint8)
+        return (self.last_rung[feature] < rung[:, None]).sum(axis=1)
 
     def are_within(self, values: np.ndarray) -> np.ndarray:
         """Whether a value for each feature and bin lies in that bin or an earlier one."""
         return _signed_rungs(values - self.centre[:, None]) <= self.last_rung
 
 
-def _blank_bins(table: Table, n_rows: int, n_bins: int) -> Bins:
-    by_feature = np.empty((table.n_features, n_rows), np.min_scalar_type(n_bins - 1))
-    row_shape = (len(table.groups), n_rows, table.group_width)
-    return Bins(
-        by_feature[..., None] if table.n_features == 1 else np.empty(row_shape, by_feature.dtype),
-        by_feature,
-        np.empty(table.n_features, table.dtype),
-        np.full((table.n_features, n_bins), INFINITE_RUNG, np.int32),
-        np.full((table.n_features, n_bins), np.nan, table.dtype),
-    )
+def _blank_bins(table: Table) -> Bins:
+    shape = table.n_features, N_BINS
+    codes, centre = np.empty((shape[0], 0), np.uint8), np.empty(shape[0], table.dtype)
+    last_rung = np.full(shape, INFINITE_RUNG, np.int32)
+    return Bins(codes, centre, last_rung, np.full(shape, np.nan, table.dtype))
 
 
-def choose_bins(table: Table, max_bins: int, n_bins: int = N_BINS) -> Bins:
-    """Bins that hold no rows yet, so their `only_value` is a guess."""
-    bins = _blank_bins(table, 0, n_bins)
-    sample = np.random.default_rng(0).integers(
-        table.n_rows, size=min(SAMPLE_ROWS * math.isqrt(n_bins), table.n_rows)
-    )
+def choose_bins(table: Table, max_bins: int) -> Bins:
+    """Bins from a sample. They hold no rows yet, so their `only_value` is a guess."""
+    bins = _blank_bins(table)
+    rows = np.random.default_rng(0).integers(table.n_rows, size=min(SAMPLE_ROWS, table.n_rows))
     with np.errstate(all="ignore"):
-        for features in table.groups:
-            lines = np.sort(table.lines(sample, features), axis=1)
-            bins.centre[features] = [
-                _choose_edges(line[np.isfinite(line)], max_bins, *outputs)
-                for line, *outputs in zip(
-                    lines, bins.last_rung[features], bins.only_value[features], strict=True
-                )
-            ]
+        for at in range(table.n_features):
+            values = np.sort(table.cells(rows, np.array(at)))
+            sample = values[np.isfinite(values)]
+            bins.centre[at] = _choose_edges(
+                sample, max_bins, bins.last_rung[at], bins.only_value[at]
+            )
     return bins
 
 
 def encode(
-    table: Table,
-    tuning: Tuning,
-    threads: Threads,
-    n_bins: int = N_BINS,
-    chosen: SharedBins | None = None,
+    table: Table, tuning: Tuning, threads: Threads, chosen: SharedBins | None = None
 ) -> Bins:
     if table.n_rows <= tuning.small_node_rows:
-        return replace(_blank_bins(table, 0, n_bins), has_missing=table.check(tuning.block_cells))
-    chosen = chosen or choose_bins(table, tuning.max_bins, n_bins)
-    bins = replace(
-        _blank_bins(table, table.n_rows, n_bins),
-        centre=chosen.centre,
-        last_rung=chosen.last_rung,
-        only_value=chosen.only_value.copy(),
-    )
-    gaps = [_encode_group(table, at, bins, tuning, threads) for at in range(len(table.groups))]
-    return replace(bins, has_missing=any(gaps))
+        return replace(_blank_bins(table), has_missing=table.check(tuning.block_cells))
+    chosen = chosen or choose_bins(table, tuning.max_bins)
+    codes = np.empty((table.n_features, table.n_rows), np.uint8)
+    bins = Bins(codes, chosen.centre, chosen.last_rung, chosen.only_value.copy())
+    has_missing = []
+    for features in slices(table.n_features, FEATURES_AT_ONCE):
+        lookup = _bin_of_each_rung(bins.last_rung[features])
+        blocks = slices(table.n_rows, tuning.block_cells // len(lookup))
+        has_missing += threads.map(partial(_encode_block, table, bins, features, lookup), blocks)
+    return replace(bins, has_missing=any(has_missing))
+
+
+def _bin_of_each_rung(last_rung: np.ndarray) -> np.ndarray:
+    """Shaped (features, N_RUNGS). The rungs beyond infinity are those of NaN."""
+    lookup = np.full((len(last_rung), N_RUNGS), MISSING_BIN, np.uint8)
+    for own, widths in zip(lookup, np.diff(last_rung, prepend=-INFINITE_RUNG - 1), strict=True):
+        ascending = np.arange(N_BINS, dtype=np.uint8).repeat(widths)
+        own[: INFINITE_RUNG + 1] = ascending[INFINITE_RUNG:]
+        own[SIGN_RUNG : SIGN_RUNG + INFINITE_RUNG + 1] = ascending[INFINITE_RUNG::-1]
+    return lookup
+
+
+def _encode_block(
+    table: Table, bins: Bins, features: slice, lookup: np.ndarray, rows: slice
+) -> bool:
+    block = np.ascontiguousarray(table.array[rows, features])
+    has_missing = check_block(block, features.start)
+    first_rung = np.arange(0, lookup.size, N_RUNGS, dtype=np.uint32)
+    codes = gather(lookup, _rungs(block - bins.centre[features]) + first_rung)
+    _write_codes(bins, features, rows, block, codes)
+    return has_missing
+
+
+def _write_codes(
+    bins: Bins, features: slice, rows: slice, block: np.ndarray, codes: np.ndarray
+) -> None:
+    """Also mark the bins that turn out to hold more than their `only_value`."""
+    bins.codes[features, rows], only_value = codes.T, bins.only_value[features]
+    if not np.isnan(only_value).all():
+        place = codes + np.arange(0, only_value.size, N_BINS)
+        guess = only_value.take(place)
+        only_value.put(place[(block < guess) | (block > guess)], np.nan)
 
 
 def with_rows(bins: Bins, table: Table, rows: slice) -> Bins:
     """Put further rows in the same bins. Their codes are written in place."""
-    if rows.start == rows.stop:
-        return bins
-    values = table.array[rows].astype(table.dtype, copy=False).T
-    is_missing, only_value = np.isnan(values), bins.only_value.copy()
-    if bins.exist:
+    block = table.array[rows].astype(table.dtype, copy=False)
+    has_missing = bins.has_missing or bool(np.isnan(block).any())
+    bins = replace(bins, only_value=bins.only_value.copy(), has_missing=has_missing)
+    if bins.codes.size:
         with np.errstate(over="ignore"):
-            rungs = _signed_rungs(values - bins.centre[:, None])
-        codes = np.array(
-            [edges.searchsorted(own) for edges, own in zip(bins.last_rung, rungs, strict=True)]
-        )
-        codes[is_missing] = bins.n_bins - 1
-        bins.by_feature[:, rows] = codes
-        for by_row, features in zip(bins.by_row, table.groups, strict=True):
-            by_row[rows, : features.stop - features.start] = codes[features].T
-        codes += np.arange(0, only_value.size, bins.n_bins)[:, None]
-        only_value.put(codes[only_value.take(codes) != values], np.nan)
-    return replace(
-        bins, only_value=only_value, has_missing=bins.has_missing or bool(is_missing.any())
-    )
+            rungs = _signed_rungs(block - bins.centre).T
+        codes = np.array(list(map(np.searchsorted, bins.last_rung, rungs))).T
+        _write_codes(bins, slice(None), rows, block, np.where(np.isnan(block), MISSING_BIN, codes))
+    return bins
 
 
-def _encode_group(table: Table, group: int, bins: Bins, tuning: Tuning, threads: Threads) -> bool:
-    features = table.groups[group]
-    only_value = bins.only_value[features]
-    width = len(only_value)
-    lookup = np.full((width, N_RUNGS), bins.n_bins - 1, bins.by_feature.dtype)
-    widths = np.diff(bins.last_rung[features], prepend=-INFINITE_RUNG - 1)
-    for own, own_widths in zip(lookup, widths, strict=True):
-        by_rung = np.arange(bins.n_bins, dtype=lookup.dtype).repeat(own_widths)
-        own[: INFINITE_RUNG + 1] = by_rung[INFINITE_RUNG:]
-        own[SIGN_RUNG : SIGN_RUNG + INFINITE_RUNG + 1] = by_rung[INFINITE_RUNG::-1]
-
-    # Tiled, because broadcasting along a short last axis is several times slower.
-    blocks = slices(table.n_rows, tuning.block_cells // width)
-    centre = np.tile(bins.centre[features], (blocks[0].stop, 1))
-    column = np.tile(np.arange(width, dtype=np.uint32), (blocks[0].stop, 1))
-    lookup_start, bins_start = column * N_RUNGS, column * bins.n_bins
-    guessed = only_value.ravel()
-    must_verify = not np.isnan(guessed).all()
-
-    read = table.blocks(features)
-
-    def encode_block(rows: slice) -> bool:
-        block = read(rows)
-        has_missing = check_block(block, features.start)
-        index = _rungs(block - centre[: len(block)])
-        index += lookup_start[: len(block)]
-        bins.by_row[group, rows, :width] = codes = lookup.take(index)
-        bins.by_feature[features, rows] = codes.T
-        if must_verify:
-            places = bins_start[: len(block)] + codes
-            guess = guessed.take(places)
-            guessed[places[(block < guess) | (block > guess)]] = np.nan
-        return has_missing
-
-    return any(threads.map(encode_block, blocks))
+def category_codes(table: Table, n_levels: np.ndarray) -> np.ndarray:
+    """The unordered columns, as (features, rows). Missing is one past a feature's last category."""
+    unordered, rows = np.flatnonzero(n_levels), np.arange(table.n_rows)
+    codes = np.empty((len(unordered), table.n_rows), np.min_scalar_type(n_levels.max()))
+    for own, feature in zip(codes, unordered, strict=True):
+        own[:] = np.fmin(table.cells(rows, np.array([feature])), n_levels[feature])
+    return codes
 
 
 def _rungs(centred: np.ndarray) -> np.ndarray:

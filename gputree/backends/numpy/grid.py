@@ -1,14 +1,12 @@
 """Fixed point: choosing each node's grid, and putting rows on it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from gputree.backends.numpy.state import Training
-from gputree.engine.elementwise import real
-from gputree.engine.formulas import CENTRE_BITS, MAX_SHIFT, REGRID_BITS, SUM_BITS, portable_log
+from gputree.engine import formulas
+from gputree.engine.elementwise import real, whole
 from gputree.engine.problem import Criterion
 from gputree.engine.scoring import Grid, add_in_order
 from gputree.ranges import gather, spread
@@ -16,54 +14,37 @@ from gputree.ranges import gather, spread
 
 @dataclass(frozen=True)
 class RowValues:
+    """Some rows, each on its node's grid."""
+
     criterion: Criterion
-    target: np.ndarray  # (outputs, rows): the class, or weight x centred target on the grid
-    weight: np.ndarray  # on the grid, as whole numbers of any type; may need broadcasting
-    factors: np.ndarray | None = None
+    target: np.ndarray  # (outputs, rows): the class, or weight x centred target
+    weight: np.ndarray  # whole numbers of any type; may need broadcasting
+    factors: np.ndarray | None = None  # see `Grid.factors`
 
     def spreads(self) -> np.ndarray:
-        """Each row's part in the impurity that no split can change: y², or -y log y."""
-        target = real(self.target)
-        if self.criterion.is_logarithmic:
-            parts = target * portable_log(self.weight / np.maximum(target, 1))
-        else:
-            parts = target * (target / self.weight)
+        parts = formulas.spread_of(real(self.target), self.weight, self.criterion.is_logarithmic)
         return add_in_order(parts if self.factors is None else parts * self.factors)
 
-    def amounts(self) -> Iterator[tuple[Any, np.ndarray | None]]:
-        """What the rows add, and to which channel (one, or one per row). None adds 1."""
-        criterion = self.criterion
-        weight = self.weight.astype(np.int64) if criterion.weighted else None
+    def amounts(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each channel that the rows add to, and what they add. Either may be the same for all."""
+        criterion, one = self.criterion, whole(1)
+        weight = whole(self.weight) if criterion.weighted else one
+        rows = [] if criterion.counts_only else [(whole(criterion.n_channels - 1), one)]
         if criterion.n_classes:
-            yield from ((classes.astype(np.intp), weight) for classes in self.target)
-        else:
-            yield from enumerate(self.target)
-            yield criterion.n_outputs, self.spreads().astype(np.int64)
-            if criterion.weighted:
-                yield criterion.n_outputs + 1, weight
-        if not criterion.counts_only:
-            yield criterion.n_channels - 1, None
-
-    def by_channel(self) -> tuple[list[int], list[np.ndarray]]:
-        """Every channel but the spread, and what each row adds to it."""
-        criterion, n_rows = self.criterion, self.target.shape[1]
-        if criterion.n_classes:
-            output = np.arange(criterion.n_outputs).repeat(criterion.classes_per_output)
-            amounts = [self.target[at] == own for own, at in enumerate(output)]
-            if criterion.weighted:
-                amounts = [self.weight * each for each in amounts]
-        else:
-            amounts = [*self.target, *[self.weight] * criterion.weighted]
-        if not criterion.counts_only:
-            amounts.append(np.ones(n_rows, bool))
-        spread_channel = None if criterion.n_classes else criterion.n_outputs
-        return [at for at in range(criterion.n_channels) if at != spread_channel], amounts
+            return [(whole(classes), weight) for classes in self.target] + rows
+        added = [*self.target, whole(self.spreads())]
+        added += [weight] if criterion.weighted else []
+        return [(whole(channel), amount) for channel, amount in enumerate(added)] + rows
 
     def summed(self, index: np.ndarray, size: int) -> np.ndarray:
-        """Shaped (channels, size): each row added to the place that `index` gives it."""
+        """Shaped (channels, size): each row added to the place that `index` gives it.
+
+        `index` may be (columns, rows), to add each row once for every column.
+        """
         sums = np.zeros((self.criterion.n_channels, size), np.int64)
         for channel, amount in self.amounts():
-            np.add.at(sums.ravel(), index + channel * size, 1 if amount is None else amount)
+            per_cell = np.broadcast_to(amount, index.shape).ravel() if amount.ndim else amount
+            np.add.at(sums.ravel(), (index + channel * size).ravel(), per_cell)
         return sums
 
 
@@ -71,37 +52,27 @@ def row_weights(
     training: Training, rows: np.ndarray, first_weight: np.ndarray, count: np.ndarray
 ) -> np.ndarray:
     assert training.weights is not None
-    first = first_weight.min()
-    if first == first_weight.max():
-        return gather(training.weights[first:], rows)
-    return gather(training.weights, rows + first_weight.repeat(count))
+    return gather(training.weights, rows + spread(first_weight, count))
 
 
 def row_values(
     training: Training, grid: Grid, rows: np.ndarray, nodes: np.ndarray, count: np.ndarray
 ) -> RowValues:
-    """`rows` holds `count[i]` rows for the grid of `nodes[i]`."""
+    """`rows` holds `count[i]` rows of node `nodes[i]`, one node after another."""
     criterion, target = training.criterion, training.targets.take(rows, axis=1, mode="wrap")
     if criterion.counts_only:
         return RowValues(criterion, target, np.ones(1))
-    if not criterion.needs_grid:
-        return RowValues(
-            criterion, target, row_weights(training, rows, grid.first_weight.take(nodes), count)
-        )
     grid = grid.take(nodes)
+    if not criterion.needs_grid:
+        return RowValues(criterion, target, row_weights(training, rows, grid.first_weight, count))
     weight = spread(np.ldexp(1.0, grid.weight_shift), count)
     if training.weights is not None:
-        weight = weight * row_weights(training, rows, grid.first_weight, count)
-        np.maximum(np.rint(weight, out=weight), 1, out=weight)
+        given = row_weights(training, rows, grid.first_weight, count)
+        weight = formulas.weight_on_grid(given, weight)
     if criterion.n_classes:
         return RowValues(criterion, target, weight)
-    is_positive = target > 0 if criterion.is_logarithmic else None
-    target -= spread(grid.centre, count)
-    target *= spread(np.ldexp(1.0, grid.target_shift), count)
-    target *= weight
-    target = np.rint(target, out=target).astype(np.int64)
-    if is_positive is not None:
-        np.maximum(target, is_positive, out=target)
+    centre, scale = spread(grid.centre, count), spread(np.ldexp(1.0, grid.target_shift), count)
+    target = formulas.target_on_grid(target, centre, scale, weight, criterion.is_logarithmic)
     factors = spread(grid.factors(criterion), count) if criterion.n_outputs > 1 else None
     return RowValues(criterion, target, weight, factors)
 
@@ -116,19 +87,13 @@ def choose_grid(
     inherited: Grid | None,
 ) -> tuple[Grid, np.ndarray]:
     """Each node's grid, from its count and extremes alone, and whether it is the parent's."""
-    if criterion.is_logarithmic:
-        centre = np.zeros_like(lowest)
-    else:
-        # A centre of few bits leaves whole-number targets exact.
-        step = np.frexp(highest - lowest)[1] - CENTRE_BITS
-        middle = np.ldexp(np.rint(np.ldexp(lowest / 2 + highest / 2, -step)), step)
-        centre = np.where(lowest == highest, lowest, middle) + 0.0
-    reach = np.maximum(np.maximum(highest - centre, centre - lowest), 2.0 ** -(MAX_SHIFT + 1))
-    size_bits = np.frexp(count * float(criterion.n_outputs))[1] + np.frexp(heaviest)[1]
-    target_shift = -np.frexp(reach)[1] * (not criterion.n_classes)
-    own = Grid(centre, target_shift, np.minimum(SUM_BITS - size_bits, MAX_SHIFT), first_weight)
+    is_centred = not criterion.is_logarithmic
+    centre = formulas.grid_centre(lowest, highest) if is_centred else np.zeros_like(lowest)
+    target_shift = formulas.grid_target_shift(lowest, highest, centre) * (not criterion.n_classes)
+    weight_shift = formulas.grid_weight_shift(count, criterion.n_outputs, heaviest)
+    own = Grid(centre, target_shift, weight_shift, first_weight)
     if inherited is None:
         return own, np.zeros(len(count), bool)
-    finer = (own.target_shift - inherited.target_shift).max(axis=0)
-    keeps = finer + own.weight_shift - inherited.weight_shift < REGRID_BITS
-    return Grid(*(np.where(keeps, *pair) for pair in zip(inherited, own, strict=True))), keeps
+    gained_bits = (target_shift - inherited.target_shift).max(axis=0)
+    keeps = gained_bits + weight_shift - inherited.weight_shift < formulas.REGRID_BITS
+    return Grid(*(np.where(keeps, *both) for both in zip(inherited, own, strict=True))), keeps

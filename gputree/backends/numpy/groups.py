@@ -1,78 +1,90 @@
-"""Sums for pairs of a node and a feature, from which the host works out splits."""
+"""Sums of rows by their codes, which are bins or categories, for pairs of a node and a feature."""
 
 from threading import Lock
 
 import numpy as np
 
 from gputree.backends.numpy.grid import row_values
-from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.state import Level
 from gputree.engine.protocols.core import Groups
 from gputree.engine.scoring import rows_of
-from gputree.ranges import offsets, spread
+from gputree.ranges import gather, offsets, spread
 
 DENSE_KEYS_PER_ROW = 2  # with more possible keys than this, sorting beats a table of them all
 
 
+def add_by_code(
+    level: Level,
+    node: np.ndarray,
+    pieces: list[Piece],
+    codes: np.ndarray,
+    column: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add the pieces' rows to `sums`, which is shaped (nodes, features, channels, codes).
+
+    `codes` is (columns, rows). `column` is (features, nodes), or (features, 1) if nodes agree.
+    """
+    training, width, lock = level.training, sums.shape[-1], Lock()
+
+    def add(piece: Piece) -> None:
+        rows, flat = piece.of(level.rows), sums.reshape(-1)
+        values = row_values(training, level.nodes.grid, rows, node[piece.ranges], piece.length)
+        node_start, rows = (
+            piece.spread(np.arange(0, flat.size, sums[0].size)),
+            training.table_rows(rows),
+        )
+        amounts = [(node_start + channel * width, amount) for channel, amount in values.amounts()]
+        for place, own in enumerate(column):
+            if len(own) == 1:
+                own_codes = gather(codes[own[0]], rows)
+            else:
+                own_codes = gather(codes, piece.spread(own * codes.shape[1]) + rows)
+            for start, amount in amounts:
+                index = start + own_codes
+                with lock:
+                    np.add.at(flat[place * sums[0, 0].size :], index, amount)
+
+    training.threads.map(add, pieces)
+
+
+def _category_column(level: Level, feature: np.ndarray) -> np.ndarray:
+    """Where these features are in `Training.categories`."""
+    return np.cumsum(level.training.features.n_levels > 0).take(feature) - 1
+
+
+def tabulate(level: Level, node: np.ndarray, feature: np.ndarray, width: int) -> np.ndarray:
+    training, column = level.training, _category_column(level, feature)[:, None]
+    sums = np.zeros((len(node), len(feature), training.criterion.n_channels, width), np.int64)
+    add_by_code(level, node, level.pieces(node), training.categories, column, sums)
+    return np.ascontiguousarray(sums.transpose(2, 3, 0, 1))
+
+
 def group_sums(level: Level, node: np.ndarray, feature: np.ndarray) -> Groups:
-    training, criterion = level.training, level.training.criterion
-    missing_group = training.features.n_levels[feature]
-    first_key = offsets(missing_group + 1)
+    """Every category of every pair has a key. Only those that have rows are returned."""
+    training, n_groups = level.training, level.training.features.n_levels[feature] + 1
+    first_key = offsets(n_groups)
+    first_code = _category_column(level, feature) * training.categories.shape[1]
 
     def add(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        rows = piece.of(level.rows)
-        groups = training.categories.groups(training.table_rows(rows), piece, feature)
-        own_first = first_key[piece.ranges]
-        index = groups.astype(np.intp)
-        index += spread(own_first - own_first[0], piece.length)
-        n_keys = own_first[-1] - own_first[0] + missing_group[piece.ranges][-1] + 1
-        if n_keys <= DENSE_KEYS_PER_ROW * len(rows):
+        rows, own_first = piece.of(level.rows), first_key[piece.ranges]
+        groups = gather(training.categories, training.table_rows(rows) + piece.spread(first_code))
+        index = groups + spread(own_first - own_first[0], piece.length)
+        if (n_keys := n_groups[piece.ranges].sum()) <= DENSE_KEYS_PER_ROW * len(rows):
             keys = np.arange(n_keys)
         else:
             keys, index = np.unique(index, return_inverse=True)
-
         on_grid = row_values(training, level.nodes.grid, rows, node[piece.ranges], piece.length)
         sums = on_grid.summed(index, len(keys))
-        filled = np.flatnonzero(rows_of(criterion, sums))
+        filled = np.flatnonzero(rows_of(training.criterion, sums))
         return keys.take(filled) + own_first[0], sums.take(filled, axis=1).T
 
-    pieces = cut_ranges(
-        level.start[node], level.nodes.count[node], training.tuning.block_cells // 2
-    )
-    parts = training.threads.map(add, pieces)
+    parts = training.threads.map(add, level.pieces(node))
     keys, sums = map(np.concatenate, zip(*parts, strict=True))
     if (keys[1:] <= keys[:-1]).any():  # a pair that spans pieces
         order = keys.argsort(kind="stable")
         starts = np.flatnonzero(np.diff(keys.take(order), prepend=-1))
         keys, sums = keys[order[starts]], np.add.reduceat(sums.take(order, axis=0), starts)
-    pair = np.arange(len(node)).repeat(np.diff(keys.searchsorted(first_key), append=len(keys)))
+    pair = first_key.searchsorted(keys, "right") - 1
     return Groups(pair, keys - first_key.take(pair), sums)
-
-
-def tabulate(level: Level, node: np.ndarray, feature: np.ndarray, width: int) -> np.ndarray:
-    training, n_features = level.training, len(feature)
-    codes, n_channels = training.categories.by_row(feature), training.criterion.n_channels
-    piece_rows = max(training.tuning.block_cells // n_features, 1)
-    pieces = cut_ranges(level.start[node], level.nodes.count[node], piece_rows)
-    column = np.tile(np.arange(n_features, dtype=np.uint32), pieces[0].length.sum())
-    tables, lock = np.zeros((n_channels, width, len(node), n_features), np.int64), Lock()
-
-    def add(piece: Piece) -> None:
-        rows, n_pairs = piece.of(level.rows), len(piece.length) * n_features
-        values = row_values(training, level.nodes.grid, rows, node[piece.ranges], piece.length)
-        place = codes.take(training.table_rows(rows), axis=0).ravel() * np.uint32(n_pairs)
-        place += column[: len(place)]
-        first_pair = np.arange(0, n_pairs, n_features).repeat(piece.length)
-        sums, index = np.zeros(n_channels * width * n_pairs, np.int64), None
-        for channel, amount in values.amounts():
-            by_row = np.ndim(channel) > 0
-            if by_row or index is None or training.criterion.n_classes:
-                index = (first_pair + by_row * channel * width * n_pairs).repeat(n_features)
-                index += place
-            own = sums if by_row else sums[channel * width * n_pairs :]
-            np.add.at(own, index, 1 if amount is None else amount.repeat(n_features))
-        with lock:
-            tables[:, :, piece.ranges] += sums.reshape(n_channels, width, -1, n_features)
-
-    training.threads.map(add, pieces)
-    return tables

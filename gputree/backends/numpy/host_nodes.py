@@ -14,6 +14,7 @@ from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import Measurer, NewNodes, summarise
 from gputree.engine.candidates import Candidates, Proposals
 from gputree.engine.draws import child_paths
+from gputree.engine.formulas import gain_per_root_weight
 from gputree.engine.protocols.cart import ALL_LEVELS, Grown
 from gputree.engine.protocols.core import N_BINS, Roots
 from gputree.engine.protocols.shards import RootWeight
@@ -34,27 +35,27 @@ class HostNodes(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
         self._levels: list[Grown] = []
 
     @abstractmethod
-    def root_nodes(self) -> tuple[NewNodes, Measurer]: ...
+    def root_nodes(self) -> tuple[NewNodes, Measurer | None]: ...
 
     @abstractmethod
     def divide(
         self, level: Level, splits: Candidates, routes: CategoryRoutes
-    ) -> tuple[Partition, Measurer]:
-        """Send the rows of these splits to their children."""
+    ) -> tuple[Partition, Measurer | None]:
+        """Send the rows of these splits to their children. With no measurer, those are read."""
 
     def root(self) -> Level:
         root = self._summarise(*self.root_nodes(), None)
         self.root_weight = RootWeight.of(root.nodes)
         return root
 
-    def _summarise(self, new: NewNodes, measurer: Measurer, parents: Level | None) -> Level:
-        level = summarise(self.training, new, parents, measurer=measurer)
+    def _summarise(self, new: NewNodes, measurer: Measurer | None, parents: Level | None) -> Level:
+        level = summarise(self.training, new, parents, measurer)
         if self.uses_medians:
-            medians.use_medians(self.training, level)
+            medians.use_medians(level)
         return level
 
     def scan(self, level: Level, batch: Batch, histograms: Histograms) -> LiveBins:
-        return scan(self.training, level, batch, histograms)
+        return scan(level, batch, histograms)
 
     def search_sets(self, level: Level, draw: range) -> bool:
         return False
@@ -67,12 +68,10 @@ class HostNodes(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
         best = candidates.at(candidates.winners(len(table.count)))
         level.splits[:], grid = [best], table.grid.take(best.node)
         table.feature[best.node] = best.feature
-        table.gain[best.node] = np.ldexp(
-            (best.score + 1) / table.score_scale[best.node] / float(self.root_weight.weight),
-            self.root_weight.shift
-            - grid.weight_shift
-            - table.criterion.target_power * grid.target_shift.min(axis=0),
-        )
+        root, scale = self.root_weight, table.score_scale[best.node]
+        target_shift = table.criterion.target_power * grid.target_shift.min(axis=0)
+        shift = root.shift - grid.weight_shift - target_shift
+        table.gain[best.node] = gain_per_root_weight(best.score, scale, float(root.weight), shift)
 
     def unresolved(self, level: Level) -> Level:
         is_open = level.nodes.is_open = level.nodes.is_open & (level.nodes.gain < 0)
@@ -112,12 +111,8 @@ class HostNodes(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
 
     def describe(self, level: Level) -> NodeTable:
         nodes = level.nodes
-        return replace(
-            nodes,
-            is_open=nodes.is_open.copy(),
-            feature=nodes.feature.copy(),
-            gain=nodes.gain.copy(),
-        )
+        is_open, feature, gain = nodes.is_open.copy(), nodes.feature.copy(), nodes.gain.copy()
+        return replace(nodes, is_open=is_open, feature=feature, gain=gain)
 
     def constrain(self, level: Level, bounds: Bounds) -> None:
         level.nodes.bounds = bounds
@@ -127,7 +122,7 @@ class HostNodes(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
         splits = splits._replace(low=splits.low.astype(self.training.table.dtype))
         proposals = proposals._replace(splits=splits)
         if self.uses_medians:
-            proposals = medians.rescore(self.training, level, proposals)
+            proposals = medians.rescore(level, proposals)
         proposals = proposals.charged()
         best = proposals.winners(len(level.start))
         self.reduce(level, proposals.splits.at(best))

@@ -1,12 +1,12 @@
-"""Cutting the rows of many nodes into pieces of work."""
+"""Cutting the rows of many nodes into pieces of work, which bounds the size of temporary arrays."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from gputree.ranges import gather, offsets, slices, spread
-
-LONG_RANGE = 400  # rows; from here a Python step per range costs less than an index per row
+from gputree.ranges import gather, slices, spans, spread
+from gputree.threads import Threads
 
 
 class Piece(NamedTuple):
@@ -16,32 +16,19 @@ class Piece(NamedTuple):
     start: np.ndarray
     length: np.ndarray
 
-    @property
-    def has_long_ranges(self) -> bool:
-        return self.length.sum() > LONG_RANGE * len(self.length)
-
     def of(self, values: np.ndarray) -> np.ndarray:
         """The entries of `values` that the piece covers."""
-        ends = self.start + self.length
-        if len(ends) == 1 or np.array_equal(ends[:-1], self.start[1:]):
-            return values[self.start[0] : ends[-1]]
-        if self.has_long_ranges:
-            bounds = zip(self.start.tolist(), ends.tolist(), strict=True)
-            return np.concatenate([values[start:stop] for start, stop in bounds])
-        positions = np.repeat(self.start - offsets(self.length), self.length)
-        positions += np.arange(len(positions))
-        return gather(values, positions)
+        if len(self.start) == 1:
+            return values[self.start[0] :][: self.length[0]]
+        return gather(values, spans(self.start, self.length))
 
     def spread(self, per_range: np.ndarray) -> np.ndarray:
         return spread(per_range[..., self.ranges], self.length)
 
 
 def cut_ranges(start: np.ndarray, count: np.ndarray, size: int) -> list[Piece]:
-    """Cut non-empty ranges into pieces of `size` rows; a range may span several."""
-    ends = count.cumsum()
-    if len(count) and ends[-1] <= size:
-        return [Piece(slice(0, len(count)), start, count)]
-    pieces = []
+    """Cut ranges into pieces of `size` rows. A range may span several."""
+    ends, pieces = count.cumsum(), []
     for rows in slices(int(count.sum()), size):
         first, last = ends.searchsorted((rows.start + 1, rows.stop))
         ranges = slice(first, last + 1)
@@ -52,3 +39,16 @@ def cut_ranges(start: np.ndarray, count: np.ndarray, size: int) -> list[Piece]:
         piece.length[-1] -= ends[last] - rows.stop
         pieces.append(piece)
     return pieces
+
+
+def combined(
+    threads: Threads,
+    measure: Callable[[Piece], np.ndarray],
+    pieces: list[Piece],
+    combine: np.ufunc,
+    per_range: np.ndarray,
+) -> np.ndarray:
+    """Measure each piece's parts of ranges, and combine the results into `per_range`."""
+    for piece, found in zip(pieces, threads.map(measure, pieces), strict=True):
+        per_range[piece.ranges] = combine(per_range[piece.ranges], found)
+    return per_range

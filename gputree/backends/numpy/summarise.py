@@ -5,15 +5,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gputree.backends.numpy.grid import choose_grid, row_values, row_weights
-from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.pieces import Piece, combined, cut_ranges
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine import formulas, scoring
-from gputree.engine.elementwise import real
-from gputree.engine.formulas import portable_log
+from gputree.engine.elementwise import real, whole
 from gputree.engine.problem import Criterion
 from gputree.engine.protocols.core import LARGE_NODE, Roots
 from gputree.engine.scoring import Grid, NodeTable, add_in_order
-from gputree.ranges import offsets, spread
+from gputree.ranges import offsets
 from gputree.tree import LEAF
 
 
@@ -27,47 +26,65 @@ class NewNodes(NamedTuple):
     grid: Grid | None = None  # of roots that carry on from nodes of another tree
 
 
-class Ranges(NamedTuple):
-    """The rows of some nodes, which are in ascending order."""
-
-    rows: np.ndarray
-    node: np.ndarray
-    start: np.ndarray
-    n_rows: np.ndarray
-
-    def at(self, index: np.ndarray | slice) -> "Ranges":
-        return Ranges(self.rows, self.node[index], self.start[index], self.n_rows[index])
-
-    def place_of(self, node: int) -> int | None:
-        at = int(self.node.searchsorted(node))
-        return at if node in self.node[at : at + 1] else None
-
-
 class Measurer(Protocol):
-    """What `summarise` must know of some nodes' rows. Results have an entry for each node."""
+    """What `summarise` must know of new nodes' rows. Results have an entry for each node."""
 
-    def extremes(self, ranges: Ranges, first_weight: np.ndarray) -> np.ndarray:
+    def extremes(self, first_weight: np.ndarray) -> np.ndarray:
         """Maxima: of the negated targets, of the targets (0 for classes), and of the weights."""
 
-    def sums(self, ranges: Ranges, grid: Grid) -> np.ndarray:
+    def sums(self, grid: Grid) -> np.ndarray:
         """The channels, and then the fractions that the spread channel left over."""
 
 
 class RowMeasurer:
-    """Finds out by reading every row."""
+    """Reads every row. A node's rows are rows[start : start + count]."""
 
-    def __init__(self, training: Training) -> None:
-        self.training = training
+    def __init__(
+        self, training: Training, rows: np.ndarray, start: np.ndarray, count: np.ndarray
+    ) -> None:
+        self._training, self._rows, self._n_nodes = training, rows, len(count)
+        size = training.tuning.block_cells // 4 // training.criterion.n_outputs
+        self._pieces = cut_ranges(start, count, size)
 
-    def extremes(self, ranges: Ranges, first_weight: np.ndarray) -> np.ndarray:
-        return _extremes(self.training, ranges.rows, self._pieces(ranges), first_weight).T
+    def extremes(self, first_weight: np.ndarray) -> np.ndarray:
+        training, criterion = self._training, self._training.criterion
+        n_targets = 1 if criterion.n_classes else criterion.n_outputs
 
-    def sums(self, ranges: Ranges, grid: Grid) -> np.ndarray:
-        return _sums(self.training, ranges.rows, self._pieces(ranges), ranges.n_rows, grid)
+        def measure(piece: Piece) -> np.ndarray:
+            rows, starts = piece.of(self._rows), offsets(piece.length)
+            found = np.zeros((2 * n_targets + 1, len(starts)))
+            if not criterion.n_classes:
+                targets = training.targets.take(rows, axis=1)
+                found[:n_targets] = -np.minimum.reduceat(targets, starts, axis=1)
+                found[n_targets:-1] = np.maximum.reduceat(targets, starts, axis=1)
+            found[-1] = 1
+            if criterion.weighted:
+                weights = row_weights(training, rows, first_weight[piece.ranges], piece.length)
+                found[-1] = np.maximum.reduceat(weights, starts)
+            return found.T
 
-    def _pieces(self, ranges: Ranges) -> list[Piece]:
-        size = self.training.tuning.block_cells // 2 // self.training.criterion.n_outputs
-        return cut_ranges(ranges.start, ranges.n_rows, size) if ranges.n_rows.any() else []
+        maxima = np.full((self._n_nodes, 2 * n_targets + 1), -np.inf)
+        return combined(training.threads, measure, self._pieces, np.maximum, maxima)
+
+    def sums(self, grid: Grid) -> np.ndarray:
+        training, nodes = self._training, np.arange(self._n_nodes)
+
+        def add(piece: Piece) -> np.ndarray:
+            count, criterion = piece.length, training.criterion
+            values = row_values(training, grid, piece.of(self._rows), nodes[piece.ranges], count)
+            if criterion.n_classes:
+                sums = values.summed(nodes[: len(count)].repeat(count), len(count))
+                return np.vstack([sums, np.zeros_like(count)]).T
+            spreads, fractions = formulas.spread_parts(values.spreads())
+            weights = [whole(values.weight)] if criterion.weighted else []
+            *totals, fractions = (
+                np.add.reduceat(each, offsets(count))
+                for each in (*values.target, spreads, *weights, fractions)
+            )
+            return np.column_stack([*totals, count, fractions])
+
+        totals = np.zeros((len(nodes), training.criterion.n_channels + 1), np.int64)
+        return combined(training.threads, add, self._pieces, np.add, totals)
 
 
 def root_nodes(training: Training, roots: Roots) -> NewNodes:
@@ -82,55 +99,30 @@ def root_nodes(training: Training, roots: Roots) -> NewNodes:
 
 
 def summarise(
-    training: Training,
-    new: NewNodes,
-    parents: Level | None,
-    are_pairs: bool = True,
-    measurer: Measurer | None = None,
+    training: Training, new: NewNodes, parents: Level | None, measurer: Measurer | None = None
 ) -> Level:
-    criterion, limits = training.criterion, training.limits
+    criterion, limits, depth = training.criterion, training.limits, 0
     rows, start, count, parent, path, first_weight, inherited = new
-    if first_weight is None:
-        assert parents
-        first_weight = parents.nodes.grid.first_weight.take(parent)
-    depth = parents.depth + 1 if parents else 0
-    measurer, ranges = (
-        measurer or RowMeasurer(training),
-        Ranges(rows, np.arange(len(count)), start, count),
-    )
-    if not criterion.needs_grid:
+    if parents:
+        depth, inherited = parents.depth + 1, parents.nodes.grid.take(parent)
+        first_weight = inherited.first_weight
+    assert first_weight is not None
+    measurer = measurer or RowMeasurer(training, rows, start, count)
+    if criterion.needs_grid:
+        maxima = measurer.extremes(first_weight).T
+        lowest, highest = -maxima[: len(maxima) // 2], maxima[len(maxima) // 2 : -1]
+        extremes = lowest, highest, maxima[-1]
+        grid, keeps_grid = choose_grid(criterion, count, *extremes, first_weight, inherited)
+    else:
         zeros = np.zeros((1, len(count)), np.int32)
         grid, keeps_grid = Grid(zeros, zeros, zeros[0], first_weight), np.ones(len(count), bool)
-        # A right child's counts are what its sibling leaves of their parent's.
-        summed = slice(None, None, 2 if parents and are_pairs else 1)
-        sums = measurer.sums(ranges.at(summed), grid.take(ranges.node[summed]))[:, :-1].copy()
-        if parents and are_pairs:
-            others = parents.nodes.sums.take(parent[summed], axis=0) - sums
-            sums = np.hstack([sums, others]).reshape(len(count), -1)
-    else:
-        maxima = measurer.extremes(ranges, first_weight).T
-        lowest, highest, heaviest = (
-            -maxima[: len(maxima) // 2],
-            maxima[len(maxima) // 2 : -1],
-            maxima[-1],
-        )
-        inherited = parents.nodes.grid.take(parent) if parents else inherited
-        grid, keeps_grid = choose_grid(
-            criterion, count, lowest, highest, heaviest, first_weight, inherited
-        )
-        measured = measurer.sums(ranges, grid)
-        sums, fractions = measured[:, :-1].copy(), measured[:, -1]
+    measured = measurer.sums(grid)
+    sums, fractions = measured[:, :-1].copy(), measured[:, -1]
 
     weight = scoring.weight_of(criterion, sums.T, grid.weight_shift)
     if criterion.n_classes:
-        by_class = sums[:, : criterion.n_classes]
-        is_pure = (weight == by_class.T).sum(axis=0) == criterion.n_outputs
-        risk = _class_risk(criterion, scoring.terms_of(criterion, sums.T), weight)
-        statistics = (
-            np.ldexp(by_class, -grid.weight_shift[:, None])
-            if criterion.needs_grid
-            else by_class.astype(np.int32)
-        )
+        is_pure = (weight == sums.T[: criterion.n_classes]).sum(axis=0) == criterion.n_outputs
+        risk, statistics = _class_statistics(criterion, sums, weight, grid)
     else:
         is_pure = (lowest == highest).all(axis=0)
         risk, statistics = _moments(criterion, sums.T, fractions, real(weight), grid)
@@ -141,109 +133,28 @@ def summarise(
     is_small = count <= training.tuning.small_node_rows
     nodes = np.flatnonzero(is_open & ~is_small)
     large = np.empty(len(nodes), LARGE_NODE)
-    if len(nodes):
+    if len(nodes):  # only binary trees have large nodes
         sibling = nodes ^ 1 if depth else nodes
         large["node"], large["start"], large["count"] = nodes, start[nodes], count[nodes]
         large["parent"], large["keeps_grid"] = parent[nodes], keeps_grid[nodes]
         large["sibling_start"], large["sibling_count"] = start[sibling], count[sibling]
-    table = NodeTable(
-        criterion,
-        limits.min_leaf_rows,
-        count,
-        is_open,
-        path,
-        grid,
-        sums,
-        weight,
-        score_scale=score_scale(risk),
-        statistics=statistics,
-        feature=np.full(len(count), LEAF, np.int32),
-        gain=np.full(len(count), formulas.NO_GAIN),
-    )
+    no_split = np.full(len(count), LEAF, np.int32), np.full(len(count), formulas.NO_GAIN)
+    measures = grid, sums, weight, formulas.score_scale(risk), statistics
+    table = NodeTable(criterion, limits.min_leaf_rows, count, is_open, path, *measures, *no_split)
     return Level(training, depth, rows, start, table, np.flatnonzero(is_open & is_small), large)
 
 
-def score_scale(risk: np.ndarray) -> np.ndarray:
-    return formulas.SCORE_STEPS / np.maximum(risk, formulas.MIN_RISK)
-
-
-def _extremes(
-    training: Training, rows: np.ndarray, pieces: list[Piece], first_weight: np.ndarray
-) -> np.ndarray:
-    criterion = training.criterion
-    n_outputs = 1 if criterion.n_classes else criterion.n_outputs
-
-    def measure(piece: Piece) -> np.ndarray:
-        piece_rows, starts = piece.of(rows), offsets(piece.length)
-        found = np.zeros((2 * n_outputs + 1, len(starts)))
-        if not criterion.n_classes:
-            targets = training.targets.take(piece_rows, axis=1)
-            found[:n_outputs] = -np.minimum.reduceat(targets, starts, axis=1)
-            found[n_outputs:-1] = np.maximum.reduceat(targets, starts, axis=1)
-        found[-1] = 1
-        if criterion.weighted:
-            weights = row_weights(training, piece_rows, first_weight[piece.ranges], piece.length)
-            found[-1] = np.maximum.reduceat(weights, starts)
-        return found
-
-    maxima = np.full((2 * n_outputs + 1, len(first_weight)), -np.inf)
-    for piece, found in zip(pieces, training.threads.map(measure, pieces), strict=True):
-        maxima[:, piece.ranges] = np.maximum(maxima[:, piece.ranges], found)
-    return maxima
-
-
-def _sums(
-    training: Training, rows: np.ndarray, pieces: list[Piece], count: np.ndarray, grid: Grid
-) -> np.ndarray:
-    criterion, nodes = training.criterion, np.arange(len(count))
-    width = criterion.n_channels
-
-    def add(piece: Piece) -> tuple[np.ndarray, np.ndarray | int]:
-        values = row_values(training, grid, piece.of(rows), nodes[piece.ranges], piece.length)
-        sums, starts = np.zeros((len(piece.length), width), np.int64), offsets(piece.length)
-
-        def total(per_row: np.ndarray) -> np.ndarray:
-            return np.add.reduceat(per_row.astype(np.int64, copy=False), starts, axis=-1)
-
-        if criterion.is_binary and criterion.counts_only:
-            sums[:, 1] = np.add.reduceat(values.target[0], starts, dtype=np.int32)
-            sums[:, 0] = piece.length - sums[:, 1]
-        elif criterion.is_binary:
-            sums[:, 1] = total(values.weight * values.target[0])
-            sums[:, 0] = total(values.weight) - sums[:, 1]
-        elif criterion.n_classes:
-            node_start = spread(np.arange(0, sums.size, width), piece.length)
-            weight = values.weight.astype(np.int64) if criterion.weighted else 1
-            for classes in values.target:
-                np.add.at(sums.ravel(), node_start + classes, weight)
-        else:
-            spreads = values.spreads()
-            whole = np.floor(spreads)
-            sums[:, : criterion.n_outputs] = total(values.target).T
-            sums[:, criterion.n_outputs] = total(whole)
-            if criterion.weighted:
-                sums[:, -2] = total(values.weight)
-            return sums, total(np.rint((spreads - whole) * formulas.FRACTION_STEPS))
-        return sums, 0
-
-    totals = np.zeros((len(count), width + 1), np.int64)
-    for piece, (sums, fractions) in zip(pieces, training.threads.map(add, pieces), strict=True):
-        totals[piece.ranges, :-1] += sums
-        totals[piece.ranges, -1] += fractions
-    if not criterion.counts_only:
-        totals[:, -2] = count
-    return totals
-
-
-def _class_risk(criterion: Criterion, total: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Weight x impurity, in the units of the gain."""
-    whole, rest = real(weight), real(weight - total)
-    if not criterion.is_logarithmic:
-        return add_in_order(real(total) * rest) / whole
-    terms = real(total) * portable_log(whole / np.maximum(real(total), 1))
-    if criterion.is_binary:
-        terms += rest * portable_log(whole / np.maximum(rest, 1))
-    return add_in_order(terms)
+def _class_statistics(
+    criterion: Criterion, sums: np.ndarray, weight: np.ndarray, grid: Grid
+) -> tuple[np.ndarray, np.ndarray]:
+    """The risk on the grid, and each class's weight in the user's units."""
+    is_entropy, by_class = criterion.is_logarithmic, sums[:, : criterion.n_classes]
+    total = scoring.terms_of(criterion, sums.T)
+    terms = add_in_order(formulas.class_risk_term(total, weight, is_entropy, criterion.is_binary))
+    risk = terms if is_entropy else terms / real(weight)
+    if criterion.needs_grid:
+        return risk, np.ldexp(by_class, -grid.weight_shift[:, None])
+    return risk, by_class.astype(np.int32)
 
 
 def _moments(
@@ -251,27 +162,16 @@ def _moments(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The risk on the grid, and weight, means and impurity in the user's units."""
     target = real(sums[: criterion.n_outputs])
-    spreads = sums[criterion.n_outputs] + fractions / formulas.FRACTION_STEPS
-    mean = target / weight
-    pooled = target * (
-        portable_log(weight / np.maximum(target, 1)) if criterion.is_logarithmic else mean
-    )
-    pooled = add_in_order(pooled * grid.factors(criterion) if len(pooled) > 1 else pooled)
-    # Below this floor the difference is rounding error.
-    risk = np.maximum(np.abs(spreads - pooled), spreads * formulas.MIN_RISK_SHARE)
-    # Summed before dividing, so that whole-number targets get the correctly rounded mean.
-    scale = np.ldexp(1.0, grid.target_shift)
-    value = (grid.centre * scale * weight + target) / weight / scale
+    pooled = formulas.spread_of(target, weight, criterion.is_logarithmic) * grid.factors(criterion)
+    risk = formulas.regression_risk(sums[criterion.n_outputs], fractions, add_in_order(pooled))
+    value = formulas.mean_target(target, weight, grid.centre, np.ldexp(1.0, grid.target_shift))
     return risk, in_user_units(criterion, grid, weight, value, risk)
 
 
 def in_user_units(
     criterion: Criterion, grid: Grid, weight: np.ndarray, value: np.ndarray, risk: np.ndarray
 ) -> np.ndarray:
-    """A level's statistics. `value` is in the user's units already."""
-    statistics = np.empty((len(weight), criterion.n_outputs + 2))
-    statistics[:, 0] = np.ldexp(weight, -grid.weight_shift)
-    statistics[:, 1:-1] = value.T
+    """Each node's weight, values and impurity. `value` is in the user's units already."""
     shift = criterion.target_power * grid.target_shift.min(axis=0)
-    statistics[:, -1] = np.ldexp(risk / weight / criterion.n_outputs, -shift)
-    return statistics
+    impurity = np.ldexp(risk / weight / criterion.n_outputs, -shift)
+    return np.column_stack([np.ldexp(weight, -grid.weight_shift), *value, impurity])

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gputree.backends.numpy.cart.category_lookup import CategoryLookup
+from gputree.backends.numpy.category_lookup import CategoryLookup
 from gputree.cells import HostTable, float_type
 from gputree.engine.host_table import SparseTable, check_block
 from gputree.ranges import gather

@@ -11,9 +11,8 @@ from gputree.backends.numpy import groups
 from gputree.backends.numpy.cart.histogram import Histograms, histogram
 from gputree.backends.numpy.cart.partition import Partition, partition
 from gputree.backends.numpy.cart.random_cuts import random_cuts
-from gputree.backends.numpy.cart.refine import search_own_rows
+from gputree.backends.numpy.cart.refine import refine, search_own_rows
 from gputree.backends.numpy.cart.scan import LiveBins
-from gputree.backends.numpy.cart.second_histogram import refine_in_stages
 from gputree.backends.numpy.cart.small_nodes import small_nodes
 from gputree.backends.numpy.cart.sparse_nodes import sparse_nodes
 from gputree.backends.numpy.host_nodes import HostNodes
@@ -30,7 +29,7 @@ from gputree.backends.numpy.linear.residuals import residual_sums
 from gputree.backends.numpy.multiway.best_cuts import best_cuts
 from gputree.backends.numpy.multiway.descend import descend
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.summarise import Measurer, NewNodes, RowMeasurer, root_nodes, summarise
+from gputree.backends.numpy.summarise import Measurer, NewNodes, root_nodes, summarise
 from gputree.engine.candidates import Candidates
 from gputree.engine.host_table import SparseTable, Table
 from gputree.engine.protocols.core import Groups, Roots
@@ -57,28 +56,28 @@ class NumpyWorkspace(HostNodes):
         self._projected: Table | None = None
         self._cache: IncrementalCache | None = None
 
-    def root_nodes(self) -> tuple[NewNodes, Measurer]:
-        return root_nodes(self.training, self.roots), RowMeasurer(self.training)
+    def root_nodes(self) -> tuple[NewNodes, Measurer | None]:
+        return root_nodes(self.training, self.roots), None
 
     def histogram(
         self, level: Level, batch: Batch, parents: Histograms | None, draw: range
     ) -> Histograms:
         build = self._cache.histogram if self._cache else histogram
-        return build(self.training, level, batch, parents, draw)
+        return build(level, batch, parents, draw)
 
     def refine(
         self, level: Level, batch: Batch, histograms: Histograms, live: LiveBins
     ) -> Candidates:
         search = self._cache.search if self._cache else search_own_rows
-        return refine_in_stages(self.training, level, batch, histograms, live, search)
+        return refine(level, batch, histograms.sums, live, search)
 
     def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
         if isinstance(self.training.table, SparseTable) and not self.uses_medians:
-            return sparse_nodes(self.training, level, draw)
-        return small_nodes(self.training, level, draw)
+            return sparse_nodes(level, draw)
+        return small_nodes(level, draw)
 
     def random_cuts(self, level: Level, draw: range) -> None:
-        found = random_cuts(self.training, level, draw)
+        found = random_cuts(level, draw)
         if self.uses_medians:
             self.offer(level, found)
         else:
@@ -86,13 +85,12 @@ class NumpyWorkspace(HostNodes):
 
     def divide(
         self, level: Level, splits: Candidates, routes: CategoryRoutes
-    ) -> tuple[Partition, Measurer]:
-        training = self.training
-        if self._projected and splits.feature.max() >= training.table.n_features:
-            training = with_projections(training, self._projected)
+    ) -> tuple[Partition, Measurer | None]:
+        if self._projected and splits.feature.max() >= self.training.table.n_features:
+            level = replace(level, training=with_projections(self.training, self._projected))
         if self._cache:
-            return self._cache.partition(training, level, splits, routes)
-        return partition(training, level, splits, routes), RowMeasurer(self.training)
+            return self._cache.partition(level, splits, routes)
+        return partition(level, splits, routes), None
 
     def reuse_cache(self, changes: dict[int, NodeChanges]) -> dict[int, CachedNode]:
         self._cache = self._cache or IncrementalCache(self.tuning.memory_budget // 2)
@@ -113,7 +111,7 @@ class NumpyWorkspace(HostNodes):
         return best_cuts(level, node, feature, rules)
 
     def descend(self, level: Level, plan: ChildPlan) -> Level:
-        return summarise(*descend(level, plan), level, are_pairs=False)
+        return summarise(*descend(level, plan), level)
 
     def quantize_rows(
         self, level: Level, node: np.ndarray, share: np.ndarray, plan: QuantizationPlan
@@ -131,8 +129,7 @@ class NumpyWorkspace(HostNodes):
         return moments_along(self.training, quantized, windows, n_groups)
 
     def residual_sums(self, quantized: QuantizedRows, bands: ResidualBands) -> np.ndarray:
-        data = quantized.data
-        return residual_sums(self.training, data.codes, data.weights, quantized.n_rows, bands)
+        return residual_sums(self.training, quantized, bands)
 
     def count_sides(
         self, level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
@@ -148,8 +145,7 @@ class NumpyWorkspace(HostNodes):
         if self._projected is None:
             shape = self.training.table.n_rows, projections.centre.shape[1]
             self._projected = Table(stand_in_projections(*shape, self.training.table.dtype))
-        side = copy(self)
-        side.keeps_histograms = False
-        side.training, own = project(level, projections, self._projected)
-        side.first_feature = len(self.training.features.n_levels)
-        return side, own
+        own_level, own = project(level, projections, self._projected), copy(self)
+        own.training, own.keeps_histograms = own_level.training, False
+        own.first_feature = self.training.table.n_features
+        return own, own_level

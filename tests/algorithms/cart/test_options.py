@@ -133,7 +133,7 @@ def test_routing_by_a_table_or_by_search_agree(monkeypatch):
     unseen = X + np.float32([450, 0])
     expected = by_table.apply(unseen)
     for name in ("MIN_TABLE_ENTRIES", "TABLE_ENTRIES_PER_KEY"):
-        monkeypatch.setattr(f"gputree.backends.numpy.cart.category_lookup.{name}", 0)
+        monkeypatch.setattr(f"gputree.backends.numpy.category_lookup.{name}", 0)
     by_search = GINI.model(categorical_features=[0]).fit(X, y)
     assert by_search.tree_ == by_table.tree_
     np.testing.assert_array_equal(by_search.apply(unseen), expected)

@@ -108,13 +108,13 @@ def test_one_row_is_searched_only_along_its_path(monkeypatch):
     counted, searched = [], []
     histogram, small_nodes = cache.histogram, workspace.small_nodes
 
-    def counting(training, level, batch, *others):
+    def counting(level, batch, *others):
         counted.append(batch.build_count.sum())
-        return histogram(training, level, batch, *others)
+        return histogram(level, batch, *others)
 
-    def searching(training, level, draw):
+    def searching(level, draw):
         searched.append(len(level.small) + len(level.large))
-        return small_nodes(training, level, draw)
+        return small_nodes(level, draw)
 
     with tuning.override(small_node_rows=8):
         model = gputree.IncrementalTreeRegressor().fit(X, y)

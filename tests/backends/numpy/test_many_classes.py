@@ -5,7 +5,8 @@ import pytest
 
 import gputree
 from gputree import tuning
-from gputree.backends.numpy.cart import category_lookup, segments
+from gputree.backends.numpy import category_lookup
+from gputree.backends.numpy.cart import cuts
 from gputree.backends.numpy.multiway import best_cuts
 from gputree.tree import CategoryRoutes
 from tests.tables import TUNINGS, Kind, random_problem
@@ -16,11 +17,11 @@ from tests.tables import TUNINGS, Kind, random_problem
 def test_bootstrapped_trees(criterion, seed, monkeypatch):
     X, y, _ = random_problem(Kind(criterion, 15, False, "float32"), seed, 200)
     forest = gputree.RandomForestClassifier(
-        2, criterion=criterion, min_samples_leaf=1 + seed // 2, random_state=seed
+        2, criterion=criterion, min_samples_leaf=1 + seed // 2, random_state=seed, backend="numpy"
     )
     with tuning.override(**TUNINGS[-(seed // 2)]):
         quick = [each.tree_ for each in forest.fit(X, y)]
-    monkeypatch.setattr(segments, "MANY_WEIGHTED_CLASSES", 100)
+    monkeypatch.setattr(cuts, "MANY_CLASSES", 100)
     assert quick == [each.tree_ for each in forest.fit(X, y)]
 
 
@@ -28,7 +29,7 @@ def test_bootstrapped_trees(criterion, seed, monkeypatch):
 def test_c45(seed, monkeypatch):
     X, y, weights = random_problem(Kind("entropy", 15, seed > 3, "float64"), seed, 200)
     quick = gputree.C45Classifier(pruning=False).fit(X, y, weights).tree_
-    monkeypatch.setattr(best_cuts, "MANY_CLASSES", 100)
+    monkeypatch.setattr(best_cuts, "ROUNDING", 100.0)  # so that every cut gets its exact gain
     assert quick == gputree.C45Classifier(pruning=False).fit(X, y, weights).tree_
 
 
@@ -43,7 +44,7 @@ def test_a_forest_averages_its_trees(leaf_rows):
     )
 
 
-def test_hashed_categories(monkeypatch):
+def test_categories_too_scattered_for_a_table(monkeypatch):
     monkeypatch.setattr(category_lookup, "MIN_TABLE_ENTRIES", 0)
     rng = np.random.default_rng(0)
     keys = np.unique(CategoryRoutes.key_of(rng.integers(9, size=500), rng.integers(5000, size=500)))

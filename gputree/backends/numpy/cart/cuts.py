@@ -1,106 +1,91 @@
-"""Try every cut in segments of rows: whole small nodes, or the live bins of large ones."""
-
-from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+"""Sort segments of rows and try every cut. A rough gain picks the few that are scored exactly."""
 
 import numpy as np
 
-from gputree.backends.numpy.grid import row_values
-from gputree.backends.numpy.state import Level, Training
-from gputree.engine.scoring import Scorer, rows_of
+from gputree.backends.numpy.cart.medians import score_by_medians
+from gputree.backends.numpy.cart.segments import Segments
+from gputree.backends.numpy.class_sums import ROUNDING, ClassSums
+from gputree.engine.candidates import Candidates
 from gputree.engine.sorting import sort_in_segments
-from gputree.ranges import offsets, slices
+from gputree.ranges import slices
+
+MANY_CLASSES = 3  # from here, `ClassSums` is quicker than a running sum for each class
+
+type Scored = tuple[np.ndarray, np.ndarray, np.ndarray]  # the column, position and score of cuts
 
 
-class Cuts(NamedTuple):
-    """The cuts that may be their segment's best."""
+def best_cuts(
+    segments: Segments, values: np.ndarray, feature: np.ndarray, missing_right: np.ndarray
+) -> Candidates:
+    """The best cut of each segment that has one.
 
-    segment: np.ndarray
-    line: np.ndarray
-    low: np.ndarray
-    score: np.ndarray
-
-
-class Segments(ABC):
-    """`count[i]` consecutive `rows` are of node `nodes[i]`, with `before[:, i]` to their left.
-
-    A position is a place in the sorted rows; its cut comes after it.
+    `values` is (columns, rows), with missing ones as the infinity of their side. `feature` and
+    `missing_right` are (columns, segments).
     """
-
-    _line_cells: int  # the size of what `_search` holds for each line
-
-    def __init__(
-        self,
-        training: Training,
-        level: Level,
-        nodes: np.ndarray,
-        count: np.ndarray,
-        rows: np.ndarray,
-        before: np.ndarray,
-    ) -> None:
-        self._criterion = criterion = training.criterion
-        self._block_cells, self._has_missing = (
-            training.tuning.block_cells,
-            training.bins.has_missing,
-        )
-        self._count, starts = count, offsets(count)
-        self._segment = np.arange(len(count)).repeat(count)
-        self._scorer = Scorer(level.nodes, nodes)
-        self._slack = self._scorer.slack
-        self._values = row_values(training, level.nodes.grid, rows, nodes, count)
-        self._left_rows = np.arange(1, len(rows) + 1)
-        self._left_rows += (rows_of(criterion, before) - starts).repeat(count)
-        most = (level.nodes.count[nodes] - training.limits.min_leaf_rows).repeat(count)
-        self._is_admissible = (self._left_rows >= training.limits.min_leaf_rows) & (
-            self._left_rows <= most
-        )
-        self._training = training
-        self._prepare(rows, before)
-
-    @abstractmethod
-    def _prepare(self, rows: np.ndarray, before: np.ndarray) -> None:
-        """Work out what is the same for every line."""
-
-    @abstractmethod
-    def _search(
-        self, order: np.ndarray, is_tied: np.ndarray, directions: np.ndarray, reached: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The line, position and score of cuts near the best gain `reached` so far."""
-
-    def best_cuts(self, values: np.ndarray, directions: np.ndarray) -> Cuts:
-        """`values` has a line per feature, with no NaN, and is changed.
-
-        `directions` holds the monotonic constraint of each line and segment.
-        """
-        values += 0  # -0.0 becomes 0.0
-        order, is_tied = sort_in_segments(values, self._count)
-        for at in np.flatnonzero(values.min(axis=1) == -np.inf) if self._has_missing else ():
+    training, criterion, n_terms = (
+        segments.training,
+        segments.training.criterion,
+        len(segments.terms_before),
+    )
+    search, work_per_cell = _score_by_sums, n_terms
+    if criterion.name == "absolute_error":
+        search, work_per_cell = score_by_medians, 2
+    elif (
+        n_terms >= MANY_CLASSES
+        and criterion.n_outputs == 1
+        and not criterion.needs_grid
+        and not segments.scorer.restricts_sums
+    ):
+        search, work_per_cell = _score_by_class, 1
+    found = []
+    for some in slices(
+        len(values), training.tuning.block_cells // 4 // work_per_cell // len(segments.rows)
+    ):
+        own = values[some] + 0  # -0.0 becomes 0.0
+        order, is_tied = sort_in_segments(own, segments.count)
+        for at in np.flatnonzero(own.min(axis=1) == -np.inf) if training.bins.has_missing else ():
             # Missing rows alone on the left are no cut: that is the mirror of "is missing".
-            is_tied[at] |= values[at].take(order[at]) == -np.inf
-        reached = np.zeros(len(self._count))
-        parts = []
-        for lines in slices(len(values), 2 * self._block_cells // self._line_cells):
-            line, position, score = self._search(
-                order[lines], is_tied[lines], directions[lines], reached
-            )
-            line += lines.start
-            low = values[line, order[line, position]]
-            parts.append(Cuts(self._segment.take(position), line, low, score))
-        return parts[0] if len(parts) == 1 else Cuts(*map(np.concatenate, zip(*parts, strict=True)))
+            is_tied[at] |= own[at].take(order[at]) == -np.inf
+        directions = training.features.directions.take(feature[some])
+        column, position, score = search(
+            segments, order, segments.has_enough_rows & ~is_tied, directions
+        )
+        segment, low = segments.segment.take(position), own[column, order[column, position]]
+        pair = column + some.start, segment
+        found.append(Candidates(segment, score, feature[pair], low, missing_right[pair]))
+    cuts = Candidates.join(found)
+    best = cuts.at(cuts.winners(len(segments.nodes)))
+    return best._replace(node=segments.nodes.take(best.node))
 
-    def _near_best(
-        self, gains: np.ndarray, is_valid: Any, segment: np.ndarray, reached: np.ndarray
-    ) -> np.ndarray:
-        gains *= is_valid
-        np.maximum.at(reached, segment, gains.max(axis=0))
-        return (gains >= (reached - self._slack).take(segment)) & is_valid
 
-    def _present_classes(
-        self, labels: np.ndarray, base: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Renumber each node's classes without the absent ones, whose terms are all zero."""
-        is_present = self._scorer.total > 0
-        rank = is_present.cumsum(axis=0) - 1
-        present_first = np.argsort(~is_present, axis=0, kind="stable")[: rank[-1].max() + 1]
-        self._scorer.total = np.take_along_axis(self._scorer.total, present_first, axis=0)
-        return rank[labels, self._segment], np.take_along_axis(base, present_first, axis=0)
+def _score_by_sums(
+    segments: Segments, order: np.ndarray, is_cut: np.ndarray, directions: np.ndarray
+) -> Scored:
+    left, weight = segments.left_terms(order), segments.left_weight(order)
+    scorer = segments.at_positions
+    if scorer.restricts_sums:
+        is_cut &= scorer.admits_sums(left, weight, directions.repeat(segments.count, axis=1))
+    gains = scorer.rough_gain(left, weight)
+    column, position = segments.near_best(gains, is_cut, segments.scorer.slack)
+    weight = np.broadcast_to(weight, order.shape)[column, position]
+    return column, position, scorer.take(position).score(left[:, column, position], weight)
+
+
+def _score_by_class(
+    segments: Segments, order: np.ndarray, is_cut: np.ndarray, directions: np.ndarray
+) -> Scored:
+    scorer, criterion, before = segments.scorer, segments.training.criterion, segments.terms_before
+    weight = segments.weight.take(order) if criterion.weighted else None
+    sums = ClassSums(segments.labels[0], weight, order, segments.count, len(before))
+    left_weight = segments.left_weight(order)
+    sides = [left_weight, segments.at_positions.weight - left_weight]
+    gains, error = sums.rough_gains(
+        before.T.ravel(), scorer.total.T.ravel(), sides, criterion.is_logarithmic
+    )
+    slack = scorer.slack + ROUNDING * len(before) * scorer.weight + error
+    column, position = segments.near_best(gains, is_cut, slack)
+    segment, score = segments.segment.take(position), np.empty(len(position))
+    for some in slices(len(score), segments.training.tuning.block_cells // len(before)):
+        left = sums.left(column[some], position[some]) + before[:, segment[some]]
+        score[some] = scorer.take(segment[some]).score(left, left.sum(axis=0))
+    return column, position, score

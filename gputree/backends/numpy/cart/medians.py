@@ -1,41 +1,23 @@
 """Absolute error. It has no sums to put in a histogram, so every node is sorted whole."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from gputree.backends.numpy.cart.cuts import Segments
-from gputree.backends.numpy.cart.partition import Splitter
-from gputree.backends.numpy.grid import row_values
+from gputree.backends.numpy.cart.partition import splitter
+from gputree.backends.numpy.cart.segments import Segments
 from gputree.backends.numpy.pieces import Piece
-from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.summarise import in_user_units, score_scale
+from gputree.backends.numpy.state import Level
+from gputree.backends.numpy.summarise import in_user_units
 from gputree.engine.candidates import Proposals
 from gputree.engine.elementwise import real
-from gputree.engine.formulas import SCORE_STEPS
+from gputree.engine.formulas import SCORE_STEPS, score_scale
 from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import group_ranges, offsets, places, running_sums
 
 
-class Ranked(NamedTuple):
-    """One output's rows, ranked by target within each segment."""
-
-    rank: np.ndarray
-    target: np.ndarray  # weight x target on the grid
-    weight: np.ndarray | None  # None if every row of a segment has the weight `unit`
-    unit: np.ndarray
-    by_rank: np.ndarray  # the targets on the grid, sorted within each segment
-
-
-def _rank(
-    targets: np.ndarray, on_grid: np.ndarray, weight: np.ndarray, count: np.ndarray, weighted: bool
-) -> Ranked:
-    order = sort_in_segments(targets[None] + 0, count, stable=True)[0][0]
-    rank = np.empty(len(order), np.int32)
-    rank[order] = places(count)
-    return Ranked(
-        rank, on_grid, weight if weighted else None, weight, (on_grid / real(weight)).take(order)
-    )
+def _by_target(segments: Segments, output: int) -> tuple[np.ndarray, np.ndarray]:
+    """One output's targets, and the order that sorts them within each segment."""
+    targets = segments.training.targets[output].take(segments.rows)
+    return targets, sort_in_segments(targets[None] + 0, segments.count, stable=True)[0][0]
 
 
 def _prefix(values: np.ndarray) -> np.ndarray:
@@ -45,15 +27,23 @@ def _prefix(values: np.ndarray) -> np.ndarray:
 
 
 def _deviations(
-    ranked: Ranked, order: np.ndarray, begin: np.ndarray, end: np.ndarray, first: np.ndarray
+    segments: Segments,
+    output: int,
+    order: np.ndarray,
+    begin: np.ndarray,
+    end: np.ndarray,
+    first: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The median, absolute deviation and weight of many runs [begin, end) of the ordered rows.
 
     A wavelet matrix: all runs settle one bit of their median's rank per pass, so the whole
     costs O(n log n). `first` is where each run's segment starts. `begin` and `end` are used up.
     """
-    rank, target = ranked.rank.take(order), ranked.target.take(order)
-    weight = None if ranked.weight is None else ranked.weight.take(order)
+    on_grid, by_target = segments.values.target[output], _by_target(segments, output)[1]
+    rank = np.empty(len(by_target), np.int32)
+    rank[by_target] = places(segments.count)
+    rank, target = rank.take(order), on_grid.take(order)
+    weight = segments.weight.take(order) if segments.training.criterion.weighted else None
 
     def in_runs(values: np.ndarray) -> np.ndarray:
         sums = _prefix(values)
@@ -63,7 +53,7 @@ def _deviations(
     half = (all_weight + 1) // 2
     median_rank = np.zeros(len(begin), rank.dtype)
     below_target, below_weight = np.zeros((2, len(begin)), np.int64)
-    for bit in reversed(range(int(ranked.rank.max()).bit_length())):
+    for bit in reversed(range(int(rank.max()).bit_length())):
         is_low = (rank & 1 << bit) == 0
         lows_before = _prefix(is_low)
         low_begin, low_end = lows_before.take(begin), lows_before.take(end)
@@ -85,67 +75,59 @@ def _deviations(
         rank, target = rank.take(lows_first), target.take(lows_first)
         weight = None if weight is None else weight.take(lows_first)
 
-    if weight is None:
-        all_weight, below_weight = (
-            each * ranked.unit.take(first) for each in (all_weight, below_weight)
-        )
-    median = ranked.by_rank.take(first + median_rank, mode="clip")
+    if weight is None:  # rows were counted, and all of a segment weigh the same
+        unit = segments.weight.take(first)
+        all_weight, below_weight = all_weight * unit, below_weight * unit
+    middle_row = by_target.take(first + median_rank, mode="clip")
+    median = on_grid.take(middle_row) / real(segments.weight.take(middle_row))
     deviation = real(all_target - 2 * below_target) - median * real(all_weight - 2 * below_weight)
     return median, deviation, all_weight
 
 
-class MedianSegments(Segments):
-    def _prepare(self, rows: np.ndarray, before: np.ndarray) -> None:
-        training, count, self._line_cells = self._training, self._count, 8 * len(rows)
-        weight = np.broadcast_to(self._values.weight, len(rows)).astype(np.int64)
-        outputs = zip(training.targets.take(rows, axis=1), self._values.target, strict=True)
-        self._ranked = [
-            _rank(*output, weight, count, training.criterion.weighted) for output in outputs
+def score_by_medians(
+    segments: Segments, order: np.ndarray, is_cut: np.ndarray, directions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The column, position and score of every admissible cut."""
+    cut = np.flatnonzero(is_cut)
+    column, position = np.divmod(cut, order.shape[1])
+    segment = segments.segment.take(position)
+    scorer, first = segments.scorer.take(segment), offsets(segments.count).take(segment)
+    begin = cut - position + first
+    sides = (begin, cut + 1), (cut + 1, begin + segments.count.take(segment))
+
+    gain = SCORE_STEPS / scorer.table.score_scale.take(scorer.nodes)  # the node's whole risk
+    for output in range(scorer.criterion.n_outputs):
+        found = [
+            _deviations(segments, output, order.ravel(), a.copy(), b.copy(), first)
+            for a, b in sides
         ]
-
-    def _search(
-        self, order: np.ndarray, is_tied: np.ndarray, directions: np.ndarray, reached: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        cut = np.flatnonzero(self._is_admissible & ~is_tied)
-        line, position = np.divmod(cut, order.shape[1])
-        segment = self._segment.take(position)
-        scorer, first = self._scorer.take(segment), offsets(self._count).take(segment)
-        begin = cut - position + first
-        runs = (begin, cut + 1), (cut + 1, begin + self._count.take(segment))
-
-        gain = SCORE_STEPS / scorer.table.score_scale.take(scorer.nodes)
-        for output, ranked in enumerate(self._ranked):
-            found = [_deviations(ranked, order.ravel(), a.copy(), b.copy(), first) for a, b in runs]
-            median, deviation, weight = zip(*found, strict=True)
-            factor = 1 if scorer.factors is None else scorer.factors[output]
-            gain -= (deviation[0] + deviation[1]) * factor
-        admitted = scorer.admits_sides(weight[0], median[0], median[1], directions[line, segment])
-        score = np.where(admitted, scorer.score_of(gain), -1)
-        np.maximum.at(reached, segment, score)
-        best = np.flatnonzero(score == reached.take(segment))
-        return line[best], position[best], score[best]
+        median, deviation, weight = zip(*found, strict=True)
+        gain -= (deviation[0] + deviation[1]) * (
+            1 if scorer.factors is None else scorer.factors[output]
+        )
+    admitted = scorer.admits_sides(weight[0], median[0], median[1], directions[column, segment])
+    kept = np.flatnonzero(np.broadcast_to(admitted, len(cut)))
+    return column[kept], position[kept], scorer.score_of(gain)[kept]
 
 
-def use_medians(training: Training, level: Level) -> None:
+def use_medians(level: Level) -> None:
     """Replace the means and variances of a new level with medians and absolute deviations."""
-    table, criterion = level.nodes, training.criterion
+    training, table, criterion = level.training, level.nodes, level.training.criterion
 
     def describe(group: slice) -> None:
         count, nodes = table.count[group], np.arange(group.start, group.stop)
-        rows, starts = Piece(group, level.start[group], count).of(level.rows), offsets(count)
-        values = row_values(training, table.grid, rows, nodes, count)
-        weight, half = np.broadcast_to(values.weight, len(rows)), table.weight[group].repeat(count)
+        segments, starts = Segments(level, nodes, count, level.rows_of(nodes)), offsets(count)
+        weight, node_weight = segments.weight, table.weight[group].repeat(count)
         medians, risks = np.empty((2, criterion.n_outputs, len(count)))
-        for output, targets in enumerate(training.targets.take(rows, axis=1)):
-            order = sort_in_segments(targets[None] + 0, count, stable=True)[0][0]
-            twice_through = 2 * running_sums(weight.take(order).astype(np.int64), count)
+        for output, on_grid in enumerate(segments.values.target):
+            targets, order = _by_target(segments, output)
+            twice_through = 2 * running_sums(weight.take(order), count)
             # With exactly half of the weight on each side, the median lies midway.
             low, high = (
                 order.take(starts + np.add.reduceat(is_below, starts, dtype=np.intp))
-                for is_below in (twice_through < half, twice_through <= half)
+                for is_below in (twice_through < node_weight, twice_through <= node_weight)
             )
             medians[output] = targets[low] + (targets[high] - targets[low]) / 2
-            on_grid = values.target[output]
             deviations = np.abs(on_grid - weight * (on_grid[low] / weight[low]).repeat(count))
             risks[output] = np.add.reduceat(deviations.take(order), starts)
         grid = table.grid.take(nodes)
@@ -158,23 +140,27 @@ def use_medians(training: Training, level: Level) -> None:
     training.threads.map(describe, group_ranges(table.count, training.tuning.block_cells // 4))
 
 
-def rescore(training: Training, level: Level, proposals: Proposals) -> Proposals:
+def rescore(level: Level, proposals: Proposals) -> Proposals:
     """Judge splits that were worked out from sums by their absolute error instead."""
-    splits, score = proposals.splits, np.full(len(proposals.left_rows), -1.0)
-    chosen = np.flatnonzero(splits.score >= 0)
-    splitter = Splitter(training, level, splits.at(chosen), proposals.routes, chosen, len(score))
-    start, count = level.start[splits.node[chosen]], level.nodes.count[splits.node[chosen]]
+    training, score = level.training, np.full(len(proposals.left_rows), -1.0)
+    chosen = np.flatnonzero(proposals.splits.score >= 0)
+    splits = proposals.splits.at(chosen)
+    sides_of, count = (
+        splitter(training, splits, proposals.routes.take(chosen)),
+        level.nodes.count[splits.node],
+    )
 
     def judge(group: slice) -> None:
-        piece, own = Piece(group, start[group], count[group]), chosen[group]
-        rows = piece.of(level.rows)
-        nothing = np.zeros((training.criterion.n_channels, len(own)), np.int64)
-        segments = MedianSegments(training, level, splits.node[own], piece.length, rows, nothing)
-        sides = splitter.sides(piece, rows).goes_right.astype(np.float32)
-        cuts = segments.best_cuts(
-            sides[None], training.features.directions[splits.feature[own]][None]
+        node = splits.node[group]
+        segments = Segments(level, node, count[group], level.rows_of(node))
+        sides = sides_of(Piece(group, level.start[node], count[group]), segments.rows)
+        # Sorted by its side, a node's only cut is the split.
+        order, is_tied = sort_in_segments(sides.goes_right[None].astype(np.float32), segments.count)
+        directions = training.features.directions[splits.feature[group]][None]
+        _, position, found = score_by_medians(
+            segments, order, segments.has_enough_rows & ~is_tied, directions
         )
-        score[own[cuts.segment]] = cuts.score
+        score[chosen[group][segments.segment[position]]] = found
 
     training.threads.map(judge, group_ranges(count, training.tuning.block_cells // 4))
-    return proposals._replace(splits=splits._replace(score=score))
+    return proposals._replace(splits=proposals.splits._replace(score=score))

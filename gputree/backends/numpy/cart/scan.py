@@ -6,8 +6,8 @@ import numpy as np
 
 from gputree.backends.numpy.cart.histogram import Histograms
 from gputree.backends.numpy.state import Level, Training
+from gputree.engine import formulas
 from gputree.engine.elementwise import real
-from gputree.engine.formulas import ROUNDING_SHARE
 from gputree.engine.problem import UNORDERED, Criterion
 from gputree.engine.scoring import Scorer, add_terms, rows_of
 from gputree.engine.thresholds import Batch
@@ -20,70 +20,57 @@ class LiveBins(NamedTuple):
     feature: np.ndarray
     bin: np.ndarray
     missing_right: np.ndarray
-    floor: np.ndarray  # per slot: a gain below this cannot win
 
     def at(self, index: np.ndarray) -> "LiveBins":
-        return LiveBins(*(column.take(index) for column in self[:-1]), self.floor)  # type: ignore[call-arg]
+        return LiveBins(*(field.take(index) for field in self))
 
 
-def scan(
-    training: Training,
-    level: Level,
-    batch: Batch,
-    histograms: Histograms,
-    least_gain: np.ndarray | float = 0.0,
-) -> LiveBins:
-    n_slots, n_places = histograms.feature.shape
-    lines = histograms.sums.reshape(n_slots * n_places, *histograms.sums.shape[2:])
-    nodes = batch.nodes["node"]
+def scan(level: Level, batch: Batch, histograms: Histograms) -> LiveBins:
+    training, nodes, n_places = level.training, batch.nodes["node"], histograms.feature.shape[1]
+    by_pair = histograms.sums.reshape(-1, *histograms.sums.shape[2:])
     slack = Scorer(level.nodes, nodes).slack
-    wanted = np.flatnonzero(training.features.roles[histograms.feature] != UNORDERED)
+    ordered = np.flatnonzero(training.features.roles[histograms.feature] != UNORDERED)
 
-    def scan_lines(chunk: slice) -> tuple[np.ndarray, ...]:
-        sums, source = _edge_sums(training.criterion, lines.take(wanted[chunk], axis=0))
-        slot, place = np.divmod(wanted[chunk].take(source), n_places)
+    def scan_pairs(some: slice) -> tuple[np.ndarray, ...]:
+        """The bins that these pairs alone leave live, their bounds, and each node's floor."""
+        sums, source = _edge_sums(training.criterion, by_pair.take(ordered[some], axis=0))
+        slot, place = np.divmod(ordered[some].take(source), n_places)
         feature = histograms.feature[slot, place]
-        is_right = np.arange(len(source)) < len(wanted[chunk])
         best_edge, bound = _gains(training, Scorer(level.nodes, nodes[slot, None]), feature, sums)
-        reached = np.full(n_slots, -1.0)
-        np.maximum.at(reached, slot, best_edge)
-        floor = np.maximum(reached - slack, least_gain)
-        line, bins = np.divmod(np.flatnonzero(bound >= floor[slot, None]), bound.shape[1])
-        return slot[line], place[line], bins, is_right[line], bound[line, bins], floor[None]
+        floor = np.zeros(len(nodes))  # a gain below this cannot win
+        np.maximum.at(floor, slot, best_edge - slack[slot])
+        at, bins = np.divmod(np.flatnonzero(bound >= floor[slot, None]), bound.shape[1])
+        missing_right = at < len(ordered[some])
+        return slot[at], place[at], feature[at], bins, missing_right, bound[at, bins], floor[None]
 
-    chunks = slices(len(wanted), training.tuning.block_cells // 2 // lines[0].size) or [slice(0)]
-    parts = zip(*training.threads.map(scan_lines, chunks), strict=True)
-    slot, place, bins, is_right, bound, floors = map(np.concatenate, parts)
-    found = LiveBins(
-        slot, place, histograms.feature[slot, place], bins, is_right, floors.max(axis=0)
-    )
-    return found.at(np.flatnonzero(bound >= found.floor[slot]))
+    blocks = slices(len(ordered), training.tuning.block_cells // 2 // by_pair[0].size) or [slice(0)]
+    parts = zip(*training.threads.map(scan_pairs, blocks), strict=True)
+    *fields, bound, floors = map(np.concatenate, parts)
+    live = LiveBins(*fields)
+    return live.at(np.flatnonzero(bound >= floors.max(axis=0)[live.slot]))
 
 
-def _edge_sums(criterion: Criterion, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Left sums at all edges, as (channels, lines, edges), and the source of each line.
+def _edge_sums(criterion: Criterion, by_pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Left sums at all edges, as (channels, pairs, edges), and the source of each pair.
 
-    Lines with missing rows appear a second time, at the end, with those rows on the left.
+    Pairs with missing rows appear a second time, at the end, with those rows on the left.
     """
-    running = lines.transpose(1, 0, 2)
+    running, n_pairs = by_pair.transpose(1, 0, 2), len(by_pair)
     missing = running[:, :, -1] - running[:, :, -2]
     again = np.flatnonzero(rows_of(criterion, missing))
-    source = np.concatenate([np.arange(len(lines)), again])
-    sums = np.empty((len(running), len(source), running.shape[2]), np.int64)
-    sums[:, : len(lines), 0] = 0
-    sums[:, : len(lines), 1:] = running[:, :, :-1]
-    sums[:, len(lines) :] = sums[:, again] + missing[:, again, None]
-    return sums, source
+    sums = np.empty((len(running), n_pairs + len(again), running.shape[2]), np.int64)
+    sums[:, :n_pairs, 0], sums[:, :n_pairs, 1:] = 0, running[:, :, :-1]
+    sums[:, n_pairs:] = sums[:, again] + missing[:, again, None]
+    return sums, np.concatenate([np.arange(n_pairs), again])
 
 
 def _gains(
     training: Training, scorer: Scorer, feature: np.ndarray, sums: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each line's best admissible edge, and each bin's bound; -1 where no cut is admissible."""
+    """Each pair's best admissible edge, and each bin's bound; -1 where no cut is admissible."""
     criterion, min_rows = training.criterion, training.limits.min_leaf_rows
     left, left_weight, rows = scorer.sides(sums)
-    terms, divisor = scorer.terms(left, left_weight)
-    terms /= divisor
+    terms = np.divide(*scorer.terms(left, left_weight))
     if criterion.is_logarithmic:
         np.abs(terms, out=terms)  # rounding can leave a term just below zero
     edge = add_terms(terms)
@@ -94,21 +81,15 @@ def _gains(
     if scorer.restricts_sums:
         direction = training.features.directions[feature, None]
         is_admissible &= scorer.admits_sums(left[..., 1:], left_weight[:, 1:], direction)
-    admissible_edge = np.where(is_admissible, edge[:, 1:], -1)
+    upper_edge = np.where(is_admissible, edge[:, 1:], -1)
 
+    if criterion.name == "squared_error":
+        inside = _spread_bound(scorer, edge, sums, left_weight)
+    else:
+        inside = _corner_bound(scorer, terms, left, left_weight)
     has_inside = np.isnan(training.bins.only_value[feature, :-1])
     has_inside &= has_enough & (rows[:, :-1] < max_rows)
-    best_edge, bound = admissible_edge.max(axis=1), admissible_edge
-    # Features with few values need no bounds at all.
-    is_needed = has_inside.any(axis=1)
-    lines = slice(None) if 4 * is_needed.sum() > 3 * len(feature) else np.flatnonzero(is_needed)
-    scorer = scorer.take(np.arange(len(feature))[lines, None])
-    if criterion.name == "squared_error":
-        inside = _spread_bound(scorer, edge[lines], sums[:, lines], left_weight[lines])
-    else:
-        inside = _corner_bound(scorer, terms[:, lines], left[:, lines], left_weight[lines])
-    bound[lines] = np.where(has_inside[lines], inside, bound[lines])
-    return best_edge, bound
+    return upper_edge.max(axis=1), np.where(has_inside, inside, upper_edge)
 
 
 def _corner_bound(
@@ -118,32 +99,20 @@ def _corner_bound(
 
     A Poisson target lies between 0 and 1 on the grid, so it counts as a share of a class.
     """
-    in_bin = left[..., 1:] - left[..., :-1]
-    bound = np.maximum(edge_terms[..., 1:], edge_terms[..., :-1])
-    for corner, corner_weight in (
-        (left[..., 1:], left_weight[:, :-1] + in_bin),
-        (left[..., :-1], left_weight[:, 1:] - in_bin),
-    ):
-        terms, divisor = scorer.terms(corner, corner_weight)
-        terms /= divisor
-        np.maximum(bound, terms, out=bound)
-    return add_terms(bound)
+    in_bin = np.diff(left)
+    only_own = np.divide(*scorer.terms(left[..., 1:], left_weight[:, :-1] + in_bin))
+    only_others = np.divide(*scorer.terms(left[..., :-1], left_weight[:, 1:] - in_bin))
+    edges = np.maximum(edge_terms[..., 1:], edge_terms[..., :-1])
+    return add_terms(np.maximum(edges, np.maximum(only_own, only_others)))
 
 
 def _spread_bound(
     scorer: Scorer, edge: np.ndarray, sums: np.ndarray, left_weight: np.ndarray
 ) -> np.ndarray:
-    """Cauchy-Schwarz: a cut can beat its bin's edges only by what the bin's own spread allows."""
-    in_bin, n_outputs = sums[..., 1:] - sums[..., :-1], scorer.criterion.n_outputs
+    in_bin, n_outputs = np.diff(sums), scorer.criterion.n_outputs
     pooled = real(in_bin[:n_outputs]) ** 2
     pooled = add_terms(pooled if scorer.factors is None else pooled * scorer.factors)
-    up_to, beyond = real(left_weight), real(scorer.weight - left_weight)
-    bin_weight = real(left_weight[:, 1:] - left_weight[:, :-1])
-    # Each row's square was rounded down by less than 1.
-    squares = (in_bin[n_outputs] + in_bin[-1]) * (1 + ROUNDING_SHARE * n_outputs)
-    spread = np.maximum(squares * bin_weight - pooled, 0)
-    reach = np.sqrt(spread * scorer.weight) / (
-        np.sqrt(up_to[:, 1:] * beyond[:, :-1]) + np.sqrt(up_to[:, :-1] * beyond[:, 1:])
-    )
-    reach += np.sqrt(np.maximum(edge[:, 1:], edge[:, :-1]))
-    return reach * reach
+    squares = in_bin[n_outputs] + in_bin[-1]  # each row's square was rounded down by less than 1
+    better_edge = np.maximum(edge[:, 1:], edge[:, :-1])
+    weights = left_weight[:, :-1], left_weight[:, 1:], scorer.weight
+    return formulas.spread_bound(better_edge, squares, pooled, *weights, n_outputs)

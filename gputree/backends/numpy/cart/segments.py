@@ -1,48 +1,88 @@
-"""Choosing the way of trying cuts that suits a criterion."""
+"""Runs of rows that are sorted to try every cut: whole small nodes, or bins of large ones."""
+
+from functools import cached_property
 
 import numpy as np
 
-from gputree.backends.numpy.cart.class_cuts import ClassCountSegments
-from gputree.backends.numpy.cart.cuts import Segments
-from gputree.backends.numpy.cart.medians import MedianSegments
-from gputree.backends.numpy.cart.squared_cuts import SquaredSegments
-from gputree.backends.numpy.cart.sum_cuts import SumSegments
-from gputree.backends.numpy.state import Level, Training
-from gputree.engine.problem import Problem
-
-MANY_CLASSES, MANY_WEIGHTED_CLASSES = 5, 10
+from gputree.backends.numpy.grid import row_values
+from gputree.backends.numpy.state import Level
+from gputree.engine.elementwise import whole
+from gputree.engine.scoring import Scorer
+from gputree.ranges import offsets, places
 
 
-def counts_many_classes(problem: Problem | Training) -> bool:
-    criterion = problem.criterion
-    is_plain = not criterion.needs_grid and criterion.n_outputs == 1
-    return (
-        is_plain
-        and criterion.n_classes >= _many(problem)
-        and not problem.limits.min_weight_fraction
-    )
+class Segments:
+    """`count[i]` consecutive `rows` are of node `nodes[i]`, with sums `before[:, i]` to their left.
 
+    Each feature sorts the rows within their segments. A *position* is a place in that order, and
+    its cut comes after it. An `order` has the row at each position, shaped (columns, positions).
+    """
 
-def _many(problem: Problem | Training) -> int:
-    return MANY_WEIGHTED_CLASSES if problem.criterion.weighted else MANY_CLASSES
+    def __init__(
+        self,
+        level: Level,
+        nodes: np.ndarray,
+        count: np.ndarray,
+        rows: np.ndarray,
+        before: np.ndarray | None = None,
+    ) -> None:
+        self.training, criterion = level.training, level.training.criterion
+        self.nodes, self.count, self.rows = nodes, count, rows
+        self.segment = np.arange(len(count)).repeat(count)  # of each position
+        self.values = row_values(level.training, level.nodes.grid, rows, nodes, count)
+        self.weight = whole(np.broadcast_to(self.values.weight, len(rows)))
+        self.scorer = Scorer(level.nodes, nodes)
+        if before is None:
+            before = np.zeros((criterion.n_channels, len(nodes)), np.int64)
+        self.terms_before, self.weight_before, rows_before = self.scorer.sides(before)
+        self.labels = self.values.target
+        if criterion.n_classes > 2:
+            self._drop_absent_classes()
+        self.at_positions = self.scorer.take(self.segment[None])
+        self.has_enough_rows = self.at_positions.admits_rows(
+            places(count) + (rows_before + 1).repeat(count)
+        )
 
+    def _drop_absent_classes(self) -> None:
+        """Their terms are all zero, and a small node has few of the classes."""
+        is_present = self.scorer.total > 0
+        rank = is_present.cumsum(axis=0) - 1
+        present = np.argsort(~is_present, axis=0, kind="stable")[: rank[-1].max() + 1]
+        self.scorer.total = np.take_along_axis(self.scorer.total, present, axis=0)
+        self.terms_before = np.take_along_axis(self.terms_before, present, axis=0)
+        self.labels = rank[self.labels, self.segment]
 
-def make_segments(
-    training: Training,
-    level: Level,
-    nodes: np.ndarray,
-    count: np.ndarray,
-    rows: np.ndarray,
-    before: np.ndarray,
-) -> Segments:
-    kind: type[Segments] = SumSegments
-    if training.criterion.name == "absolute_error":
-        kind = MedianSegments
-    elif counts_many_classes(training):
-        most_present = np.count_nonzero(level.nodes.sums[nodes], axis=1).max()
-        kind = ClassCountSegments if most_present >= _many(training) else SumSegments
-    criterion = training.criterion
-    is_free = level.nodes.bounds is None and criterion.n_outputs == 1
-    if kind is SumSegments and is_free and not criterion.is_logarithmic:
-        kind = SquaredSegments
-    return kind(training, level, nodes, count, rows, before)
+    def left_terms(self, order: np.ndarray) -> np.ndarray:
+        """Each term's sum on the left of each cut, shaped (terms, columns, positions)."""
+        return self._running(self._term_amounts, self.terms_before, order)
+
+    def left_weight(self, order: np.ndarray) -> np.ndarray:
+        """Without weights, one column serves for all."""
+        order = order if self.training.criterion.weighted else order[:1]
+        return self._running(self.weight[None], self.weight_before[None], order)[0]
+
+    @cached_property
+    def _term_amounts(self) -> np.ndarray:
+        if not self.training.criterion.n_classes:
+            return self.values.target
+        if self.training.criterion.is_binary:
+            return self.labels * self.weight
+        amounts = np.zeros((len(self.terms_before), len(self.rows)), np.int64)
+        amounts[self.labels, np.arange(len(self.rows))] = self.weight
+        return amounts
+
+    def _running(self, amounts: np.ndarray, before: np.ndarray, order: np.ndarray) -> np.ndarray:
+        # The sums run on through all segments, and may wrap round. The correction undoes both.
+        sums, totals = amounts.take(order, axis=1), np.add.reduceat(amounts, offsets(self.count), 1)
+        np.cumsum(sums, axis=-1, out=sums)
+        sums += (before + totals - totals.cumsum(axis=1)).repeat(self.count, axis=1)[:, None]
+        return sums
+
+    def near_best(
+        self, gains: np.ndarray, is_cut: np.ndarray, slack: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The column and position of the cuts that are within `slack` of their segment's best."""
+        gains *= is_cut  # no gain is negative
+        best = np.maximum.reduceat(gains.max(axis=0), offsets(self.count))
+        is_near = is_cut & (gains >= (best - slack).repeat(self.count))
+        return np.divmod(np.flatnonzero(is_near), len(self.rows))

@@ -25,7 +25,7 @@ from gputree.backends.numpy.incremental.cached_rows import (
     ChangedChild,
     updated_split,
 )
-from gputree.backends.numpy.state import Level, Training
+from gputree.backends.numpy.state import Level
 from gputree.engine.candidates import Candidates
 from gputree.engine.protocols.incremental import NodeChanges
 from gputree.engine.thresholds import Batch, Insides
@@ -65,32 +65,24 @@ class IncrementalCache:
         self._room = budget
 
     def histogram(
-        self,
-        training: Training,
-        level: Level,
-        batch: Batch,
-        parents: Histograms | None,
-        draw: range,
+        self, level: Level, batch: Batch, parents: Histograms | None, draw: range
     ) -> Histograms:
         """Where few rows changed: the cached histogram, plus added rows, minus removed ones."""
-        nodes, count = batch.nodes["node"].tolist(), batch.nodes["count"]
+        training, nodes, count = level.training, batch.nodes["node"].tolist(), batch.nodes["count"]
         known = {
             slot: changes
             for slot, node in enumerate(nodes)
             if (changes := self.changes.get(node))
             and changes.n_added + len(changes.removed) < count[slot] / 2
         }
-        found = histogram(training, level, _adding_only(batch, known), parents, draw)
+        found = histogram(level, _adding_only(batch, known), parents, draw)
         losing = [slot for slot, changes in known.items() if len(changes.removed)]
         if losing:
             n_removed = np.array([len(known[slot].removed) for slot in losing])
             removed = replace(level, rows=np.concatenate([known[slot].removed for slot in losing]))
-            own = replace(
-                Batch.built_whole(batch.nodes[losing]),
-                build_start=offsets(n_removed),
-                build_count=n_removed,
-            )
-            found.sums[losing] -= histogram(training, removed, own, None, draw).sums
+            own = batch.nodes[losing]
+            own["start"], own["count"] = offsets(n_removed), n_removed
+            found.sums[losing] -= histogram(removed, Batch.built_whole(own), None, draw).sums
         for slot, changes in known.items():
             found.sums[slot] += changes.cached.histogram
 
@@ -101,71 +93,64 @@ class IncrementalCache:
                 self.kept[nodes[slot]] = CachedNode(found.sums[slot].copy())
         return found
 
-    def search(self, training: Training, level: Level, insides: Insides) -> list[Candidates]:
+    def search(self, level: Level, insides: Insides) -> list[Candidates]:
         """Search only the live bins that the cached bounds do not rule out."""
-        if training.criterion.name == "poisson":  # its cuts also need positive sums of targets
-            return search_own_rows(training, level, insides)
-        nodes, is_live = (
-            np.intersect1d(insides.node, list(self.kept)).tolist(),
-            np.ones(len(insides.node), bool),
-        )
+        if (
+            level.training.criterion.name == "poisson"
+        ):  # its cuts also need positive sums of targets
+            return search_own_rows(level, insides)
+        nodes = np.intersect1d(insides.node, list(self.kept)).tolist()
+        is_live = np.ones(len(insides.node), bool)
         for node in nodes:
             if changes := self.changes.get(node):
                 own, added = np.flatnonzero(insides.node == node), _added(level, node, changes)
                 known = loosened(changes.cached.bounds, level, node, added, changes.removed)
-                self.kept[node].bounds, is_live[own] = (
-                    known,
-                    could_win(known, level, insides.at(own)),
+                self.kept[node].bounds, is_live[own] = known, could_win(known, insides.at(own))
+        insides = insides.at(is_live)
+        if found := search_own_rows(level, insides):
+            cuts = Candidates.join(found)
+            for node in np.intersect1d(insides.node, nodes).tolist():
+                bins, own_cuts = (
+                    insides.at(insides.node == node),
+                    cuts.at(np.flatnonzero(cuts.node == node)),
                 )
-        insides = insides.at(np.flatnonzero(is_live))
-        found = search_own_rows(training, level, insides)
-        cuts = Candidates.join(found) if found else None
-        for node in nodes:
-            cached, bins = self.kept[node], insides.at(np.flatnonzero(insides.node == node))
-            if cuts and len(bins.node):
-                cached.bounds = tightened(
-                    cached.bounds, level, bins, cuts.at(np.flatnonzero(cuts.node == node))
-                )
+                self.kept[node].bounds = tightened(self.kept[node].bounds, level, bins, own_cuts)
         return found
 
     def partition(
-        self, training: Training, level: Level, splits: Candidates, routes: CategoryRoutes
+        self, level: Level, splits: Candidates, routes: CategoryRoutes
     ) -> tuple[Partition, CachedMeasurer]:
         """Split the nodes. One that splits as before only updates its children's rows."""
-        is_ordered = training.features.n_levels[splits.feature] == 0
+        is_ordered = level.training.features.n_levels[splits.feature] == 0
         kept = np.flatnonzero(np.isin(splits.node, list(self.kept)) & is_ordered).tolist()
         known: dict[int, CachedSplit] = {}
         changed: dict[int, ChangedChild] = {}
         for at in kept:
-            if found := self._split_as_before(training, level, splits.at(np.array([at]))):
+            if found := self._split_as_before(level, splits.at(np.array([at]))):
                 known[at], (changed[2 * at], changed[2 * at + 1]) = found
-        children, noted = _with_others(training, level, splits, routes, known), {}
+        children, noted = _with_others(level, splits, routes, known), {}
         for at in kept:
             if at not in known:
-                bounds = zip(
-                    children.start[2 * at :][:2], children.n_rows[2 * at :][:2], strict=True
+                rows = (
+                    children.rows[children.start[each] :][: children.n_rows[each]]
+                    for each in (2 * at, 2 * at + 1)
                 )
-                own = [
-                    CachedChild(children.rows[start:][:size].astype(ROW_TYPE))
-                    for start, size in bounds
-                ]
-                split = [each.item(at) for each in splits[2:]]
-                known[at] = CachedSplit(split, children.high[at], children.has_missing[at], own)
+                own = [CachedChild(each.astype(ROW_TYPE)) for each in rows]
+                test = [each.item(at) for each in splits[2:]]
+                known[at] = CachedSplit(test, children.high[at], children.has_missing[at], own)
             self.kept[splits.node.item(at)].split = known[at]
             noted[2 * at], noted[2 * at + 1] = known[at].children
-        return children, CachedMeasurer(training, changed, noted)
+        return children, CachedMeasurer(level.training, children, changed, noted)
 
     def _split_as_before(
-        self, training: Training, level: Level, split: Candidates
+        self, level: Level, split: Candidates
     ) -> tuple[CachedSplit, list[ChangedChild]] | None:
-        node = split.node.item()
-        changes = self.changes.get(node)
+        changes = self.changes.get(node := split.node.item())
         earlier = changes.cached.split if changes else None
         if not (changes and earlier and earlier.test == [each.item() for each in split[2:]]):
             return None
-        return updated_split(
-            training, earlier, split, _added(level, node, changes), changes.removed
-        )
+        added = _added(level, node, changes)
+        return updated_split(level.training, earlier, split, added, changes.removed)
 
 
 def _added(level: Level, node: int, changes: NodeChanges[CachedNode]) -> np.ndarray:
@@ -174,32 +159,25 @@ def _added(level: Level, node: int, changes: NodeChanges[CachedNode]) -> np.ndar
 
 
 def _with_others(
-    training: Training,
-    level: Level,
-    splits: Candidates,
-    routes: CategoryRoutes,
-    known: dict[int, CachedSplit],
+    level: Level, splits: Candidates, routes: CategoryRoutes, known: dict[int, CachedSplit]
 ) -> Partition:
     """Partition the nodes that are not in `known`, and list the children of all the splits."""
     if not known:
-        return partition(training, level, splits, routes)
+        return partition(level, splits, routes)
     start, n_rows = np.empty((2, len(splits.node), 2), np.intp)
-    high, has_missing = np.empty(len(start), training.table.dtype), np.empty(len(start), bool)
+    high, has_missing = np.empty(len(start), level.training.table.dtype), np.empty(len(start), bool)
     own, parts = list(known), [child.rows for each in known.values() for child in each.children]
     sizes = np.array([len(rows) for rows in parts])
     start[own], n_rows[own] = offsets(sizes).reshape(-1, 2), sizes.reshape(-1, 2)
     high[own], has_missing[own] = zip(*(each[1:3] for each in known.values()), strict=True)
     if len(others := np.delete(np.arange(len(start)), own)):
-        rest = partition(training, level, splits.at(others), routes)
-        start[others], n_rows[others] = (
-            rest.start.reshape(-1, 2) + sizes.sum(),
-            rest.n_rows.reshape(-1, 2),
-        )
+        rest = partition(level, splits.at(others), routes)
+        start[others] = rest.start.reshape(-1, 2) + sizes.sum()
+        n_rows[others] = rest.n_rows.reshape(-1, 2)
         high[others], has_missing[others] = rest.high, rest.has_missing
         parts.append(rest.rows)
-    return Partition(
-        np.concatenate(parts, dtype=np.intp), start.ravel(), n_rows.ravel(), high, has_missing
-    )
+    rows = np.concatenate(parts, dtype=np.intp)
+    return Partition(rows, start.ravel(), n_rows.ravel(), high, has_missing)
 
 
 def _adding_only(batch: Batch, known: dict[int, NodeChanges[CachedNode]]) -> Batch:
@@ -211,11 +189,10 @@ def _adding_only(batch: Batch, known: dict[int, NodeChanges[CachedNode]]) -> Bat
     is_known, n_rows = np.zeros(len(batch.nodes), bool), batch.nodes["count"].copy()
     is_known[list(known)], n_rows[list(known)] = True, [each.n_added for each in known.values()]
     is_built = is_known | is_known[batch.sibling_slot]
+    end = batch.nodes["start"] + batch.nodes["count"]
     return replace(
         batch,
-        build_start=np.where(
-            is_built, batch.nodes["start"] + batch.nodes["count"] - n_rows, batch.build_start
-        ),
+        build_start=np.where(is_built, end - n_rows, batch.build_start),
         build_count=np.where(is_built, n_rows, batch.build_count),
         parent_slot=np.where(is_built, -1, batch.parent_slot),
     )

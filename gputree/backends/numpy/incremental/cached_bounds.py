@@ -13,6 +13,7 @@ from gputree.backends.numpy.grid import row_values
 from gputree.backends.numpy.state import Level
 from gputree.engine.candidates import Candidates
 from gputree.engine.formulas import SCORE_STEPS
+from gputree.engine.protocols.core import N_BINS
 from gputree.engine.scoring import Scorer
 from gputree.engine.thresholds import Insides
 
@@ -26,10 +27,8 @@ class BinBounds(NamedTuple):
 NOTHING_KNOWN = BinBounds({}, np.inf, 0)
 
 
-def bin_keys(
-    level: Level, feature: np.ndarray, bins: np.ndarray, missing_right: np.ndarray
-) -> np.ndarray:
-    return (feature * level.training.bins.n_bins + bins) * 2 + missing_right
+def bin_keys(feature: np.ndarray, bins: np.ndarray, missing_right: np.ndarray) -> np.ndarray:
+    return (feature * N_BINS + bins) * 2 + missing_right
 
 
 def loosened(
@@ -48,9 +47,8 @@ def loosened(
         if criterion.is_logarithmic:
             return float(weights @ (1 + np.log((level.nodes.weight[node] + left.sum()) / weights)))
         # On its grid, a target lies between -1 and 1.
-        return float(weights.sum()) * (
-            1 if criterion.is_binary else 2 if criterion.n_classes else 4
-        )
+        per_weight = 1 if criterion.is_binary else 2 if criterion.n_classes else 4
+        return per_weight * float(weights.sum())
 
     rounding = 4 * Scorer(level.nodes, own).slack.item()
     drop, rise = most_added(left) + rounding, most_added(joined) + rounding
@@ -59,8 +57,8 @@ def loosened(
     return BinBounds(least, best, 0)
 
 
-def could_win(known: BinBounds, level: Level, bins: Insides) -> list[bool]:
-    keys = bin_keys(level, bins.feature, bins.bin, bins.missing_right).tolist()
+def could_win(known: BinBounds, bins: Insides) -> list[bool]:
+    keys = bin_keys(bins.feature, bins.bin, bins.missing_right).tolist()
     return [known.least.get(key, -np.inf) <= known.best for key in keys]
 
 
@@ -68,9 +66,9 @@ def tightened(known: BinBounds, level: Level, bins: Insides, cuts: Candidates) -
     """Return one node's bounds after these bins were searched, and gave these cuts."""
     training, table, scorer = level.training, level.nodes, Scorer(level.nodes, bins.node)
     left, left_weight, rows_before = scorer.sides(bins.before)
-    keys = bin_keys(level, bins.feature, bins.bin, bins.missing_right)
+    keys = bin_keys(bins.feature, bins.bin, bins.missing_right)
     cut_keys = bin_keys(
-        level, cuts.feature, training.bins.bin_of(cuts.feature, cuts.low), cuts.missing_right
+        cuts.feature, training.bins.bin_of(cuts.feature, cuts.low), cuts.missing_right
     )
     order, score = keys.argsort(), np.full(len(keys), -1.0)
     np.maximum.at(score, order[keys.searchsorted(cut_keys, sorter=order)], cuts.score)

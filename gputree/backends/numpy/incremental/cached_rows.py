@@ -1,15 +1,18 @@
 """Updating the rows and sums of a split's children, when a node splits as it did before."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.numpy.cart.partition import sides_by_value
+from gputree.backends.numpy.cart.partition import Partition, splitter
+from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.state import Training
-from gputree.backends.numpy.summarise import Ranges, RowMeasurer
+from gputree.backends.numpy.summarise import RowMeasurer
 from gputree.engine.candidates import Candidates
 from gputree.engine.scoring import Grid
+from gputree.tree import CategoryRoutes
 
 
 @dataclass
@@ -52,10 +55,9 @@ def updated_split(
     Returns None if the node must be partitioned afresh: a removed row may have had the lowest value
     on the right, or the only missing one.
     """
+    sides_of = splitter(training, split, CategoryRoutes())
     new, gone = (
-        sides_by_value(
-            training, split, training.table.cells(rows, split.feature), np.array([len(rows)])
-        )
+        sides_of(Piece(slice(0, 1), np.zeros(1, int), np.array([len(rows)])), rows)
         for rows in (added, removed)
     )
     if gone.has_missing[0] or gone.high[0] <= earlier.high < np.inf:
@@ -64,78 +66,58 @@ def updated_split(
         ChangedChild(child, added[new.goes_right == side], removed[gone.goes_right == side])
         for side, child in enumerate(earlier.children)
     ]
-    high, has_missing = (
-        min(earlier.high, new.high[0] + 0),
-        earlier.has_missing | new.has_missing[0],
-    )
-    return CachedSplit(
-        earlier.test, high, has_missing, [CachedChild(each.rows) for each in changes]
-    ), changes
+    high, has_missing = min(earlier.high, new.high[0]), earlier.has_missing | new.has_missing[0]
+    children = [CachedChild(each.rows) for each in changes]
+    return CachedSplit(earlier.test, high, has_missing, children), changes
 
 
-class CachedMeasurer(RowMeasurer):
-    """Measures new nodes by updating their cached extremes and sums, where those still hold.
+@dataclass
+class CachedMeasurer:
+    """Measures new nodes by updating their cached extremes and sums, where those still hold."""
 
-    Both dictionaries are keyed by node. `changed` has the previous fit's measurements, and `noted`
-    receives this fit's.
-    """
+    training: Training
+    children: Partition
+    changed: dict[int, ChangedChild]  # by node, with the previous fit's measurements
+    noted: dict[int, CachedChild]  # by node; they receive this fit's
 
-    def __init__(
-        self, training: Training, changed: dict[int, ChangedChild], noted: dict[int, CachedChild]
-    ) -> None:
-        super().__init__(training)
-        self._changed, self._noted = changed, noted
-
-    def extremes(self, ranges: Ranges, first_weight: np.ndarray) -> np.ndarray:
-        plain, criterion, known = super().extremes, self.training.criterion, {}
+    def extremes(self, first_weight: np.ndarray) -> np.ndarray:
+        criterion, known = self.training.criterion, {}
         varies = np.array([not criterion.n_classes] * 2 + [criterion.weighted])
-        for node, (before, added, removed) in self._changed.items():
-            if (
-                len(removed)
-                and (plain(_alone(removed), first_weight[:1]) == before.extremes)[0, varies].any()
-            ):
-                continue
-            assert before.extremes is not None
-            known[node] = np.maximum(before.extremes, plain(_alone(added), first_weight[:1])[0])
-        unknown = _others(ranges.node, known)
-        found = _joined(
-            plain(ranges.at(unknown), first_weight[unknown]), unknown, ranges.node, known
-        )
-        for node, child in self._noted.items():
+        for node, change in self.changed.items():
+            before = change.before.extremes
+            added, removed = (
+                self._measurer_of(rows).extremes(first_weight[:1])[0] for rows in change[1:]
+            )
+            if before is not None and not (removed == before)[varies].any():
+                known[node] = np.maximum(before, added)
+        found = self._measure_others(known, lambda others: others.extremes(first_weight))
+        for node, child in self.noted.items():
             child.extremes = found[node].copy()
         return found
 
-    def sums(self, ranges: Ranges, grid: Grid) -> np.ndarray:
-        plain, known = super().sums, {}
-        places = {node: at for node in self._noted if (at := ranges.place_of(node)) is not None}
-        for node, at in places.items():
-            own = grid.take(np.array([at]))
-            self._noted[node].grid = [each.item() for each in own]
-            if node in self._changed and self._changed[node].before.grid == self._noted[node].grid:
-                before, added, removed = self._changed[node]
-                known[node] = (
-                    before.sums + (plain(_alone(added), own) - plain(_alone(removed), own))[0]
-                )
-        unknown = _others(ranges.node, known)
-        found = _joined(plain(ranges.at(unknown), grid.take(unknown)), unknown, ranges.node, known)
-        for node, at in places.items():
-            self._noted[node].sums = found[at].copy()
+    def sums(self, grid: Grid) -> np.ndarray:
+        known = {}
+        for node, child in self.noted.items():
+            own = grid.take(np.array([node]))
+            child.grid = [each.item() for each in own]
+            if node in self.changed and self.changed[node].before.grid == child.grid:
+                change = self.changed[node]
+                added, removed = (self._measurer_of(rows).sums(own)[0] for rows in change[1:])
+                known[node] = change.before.sums + (added - removed)
+        found = self._measure_others(known, lambda others: others.sums(grid))
+        for node, child in self.noted.items():
+            child.sums = found[node].copy()
         return found
 
+    def _measurer_of(self, rows: np.ndarray) -> RowMeasurer:
+        return RowMeasurer(self.training, rows, np.zeros(1, np.intp), np.array([len(rows)]))
 
-def _alone(rows: np.ndarray) -> Ranges:
-    return Ranges(rows, np.zeros(1, np.intp), np.zeros(1, np.intp), np.array([len(rows)]))
-
-
-def _others(node: np.ndarray, known: dict[int, np.ndarray]) -> np.ndarray:
-    return np.flatnonzero(~np.isin(node, list(known)))
-
-
-def _joined(
-    measured: np.ndarray, places: np.ndarray, node: np.ndarray, known: dict[int, np.ndarray]
-) -> np.ndarray:
-    found = np.empty((len(node), measured.shape[1]), measured.dtype)
-    found[places] = measured
-    for own, values in known.items():
-        found[node.searchsorted(own)] = values
-    return found
+    def _measure_others(
+        self, known: dict[int, np.ndarray], measure: Callable[[RowMeasurer], np.ndarray]
+    ) -> np.ndarray:
+        rows, start, n_rows = self.children.rows, self.children.start, self.children.n_rows.copy()
+        n_rows[list(known)] = 0
+        found = measure(RowMeasurer(self.training, rows, start, n_rows))
+        for node, values in known.items():
+            found[node] = values
+        return found

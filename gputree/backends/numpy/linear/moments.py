@@ -5,16 +5,12 @@ Rows are summed in blocks so short that float64 matrix products are exact.
 
 import numpy as np
 
-from gputree.backends.numpy.linear.quantized_rows import QuantizedArrays
+from gputree.backends.numpy.linear.quantized_rows import Quantized, QuantizedArrays
 from gputree.backends.numpy.state import Training
-from gputree.engine.protocols.linear import (
-    MAX_CODED_WEIGHT,
-    CutWindows,
-    MarginFilter,
-    QuantizedRows,
-)
+from gputree.engine.elementwise import whole
+from gputree.engine.protocols.linear import MAX_CODED_WEIGHT, CutWindows, MarginFilter
 from gputree.engine.sorting import sort_in_segments
-from gputree.ranges import counts_within, group_ranges, offsets, places, slices
+from gputree.ranges import counts_within, group_ranges, offsets, slices, spans
 
 EXACT_WEIGHT = 1 << 23  # a block's most weight: times two codes, it is below 2^53
 LONGEST_BLOCK = 320  # BLAS takes over half as long again, per row, on blocks of 1,024
@@ -22,10 +18,7 @@ BLOCK_CODES = 1 << 15
 
 
 def moments(
-    training: Training,
-    quantized: QuantizedRows[QuantizedArrays],
-    slot: np.ndarray,
-    margins: MarginFilter | None,
+    training: Training, quantized: Quantized, slot: np.ndarray, margins: MarginFilter | None
 ) -> np.ndarray:
     data = quantized.data
     start, count = offsets(quantized.n_rows).take(slot), quantized.n_rows.take(slot)
@@ -33,7 +26,7 @@ def moments(
 
     def add(pairs: slice) -> None:
         own = count[pairs]
-        index, label = start[pairs].repeat(own) + places(own), None
+        index, label = spans(start[pairs], own), None
         if margins is not None:
             label = margins.label[pairs].astype(np.int16)
             side = np.where(data.codes[:, -1].take(index) == label.repeat(own), 1, -1)
@@ -50,10 +43,7 @@ def moments(
 
 
 def moments_along(
-    training: Training,
-    quantized: QuantizedRows[QuantizedArrays],
-    windows: CutWindows,
-    n_groups: int,
+    training: Training, quantized: Quantized, windows: CutWindows, n_groups: int
 ) -> tuple[np.ndarray, np.ndarray]:
     data = quantized.data
     start, count = offsets(quantized.n_rows).take(windows.slot), quantized.n_rows.take(windows.slot)
@@ -62,38 +52,27 @@ def moments_along(
 
     def add(pairs: slice) -> None:
         own = count[pairs]
-        index, first = start[pairs].repeat(own) + places(own), offsets(own)
+        index, first = spans(start[pairs], own), offsets(own)
         values = training.table.cells(data.rows.take(index), windows.feature[pairs].repeat(own))
         values = np.fmin(values, np.inf) + 0
         [order], [is_tied] = sort_in_segments(values[None], own)
         index, values = index.take(order), values.take(order)
 
-        weight = (
-            np.ones(len(index), np.int64)
-            if data.weights is None
-            else data.weights.take(index).astype(np.int64)
-        )
+        weight = 1 if data.weights is None else whole(data.weights.take(index))
         through = np.append(0, (weight * (values < np.inf)).cumsum())
         end = np.flatnonzero(~is_tied) + 1  # of each run of equal values
         begin, n_runs = np.append(0, end[:-1]), counts_within(end - 1, own)
-        earlier = through.take(first)
-        low = windows.start[pairs]
-        width = np.maximum(
-            np.minimum(windows.end[pairs], through.take(first + own) - earlier) - low, 1
-        )
-        twice_middle = (
-            through.take(begin) + through.take(end) - (2 * (earlier + low)).repeat(n_runs)
-        )
-        group = (np.maximum(twice_middle, 0) * n_groups // (2 * width).repeat(n_runs)).clip(
-            max=n_groups - 1
-        )
+        # A run's group is where the middle of its weight lies in the pair's window.
+        low, earlier = windows.start[pairs], through.take(first)
+        high = np.minimum(windows.end[pairs], through.take(first + own) - earlier)
+        twice_middle = through[begin] + through[end] - (2 * (earlier + low)).repeat(n_runs)
+        twice_width = 2 * np.maximum(high - low, 1).repeat(n_runs)
+        group = (np.maximum(twice_middle, 0) * n_groups // twice_width).clip(max=n_groups - 1)
         group[values.take(begin) == np.inf] = n_groups
         group += np.arange(0, len(own) * (n_groups + 1), n_groups + 1).repeat(n_runs)
 
         size = np.bincount(group, end - begin, len(own) * (n_groups + 1)).astype(np.intp)
-        highest[pairs] = np.where(size, values.take(size.cumsum() - 1), np.nan).reshape(
-            len(own), -1
-        )
+        highest[pairs].flat = np.where(size, values.take(size.cumsum() - 1), np.nan)
         _add_products(data, index, size, None, found[pairs].reshape(-1, *found.shape[2:]))
 
     training.threads.map(add, group_ranges(count, training.tuning.block_cells // 16))
@@ -117,26 +96,13 @@ def _add_products(
     n_blocks = -(-count // length)
     group = np.arange(len(count)).repeat(n_blocks)
     padded = np.full((len(group), length), len(data.codes) - 1)
-    padded.ravel()[
-        np.arange(len(index)) + (offsets(n_blocks) * length - offsets(count)).repeat(count)
-    ] = index
+    padded.ravel()[spans(offsets(n_blocks) * length, count)] = index
     for blocks in slices(len(group), 4 * BLOCK_CODES // (length + sums.shape[1]) // sums.shape[1]):
-        codes, own = data.codes.take(padded[blocks], axis=0).astype(np.float64), group[blocks]
-        if label is not None:
-            codes[..., -1] = (
-                np.where(codes[..., -1] == label.take(own)[:, None], 1, -1) * codes[..., 0]
-            )
-        weighted = (
-            codes if data.weights is None else codes * data.weights.take(padded[blocks])[..., None]
-        )
+        rows, own = padded[blocks], group[blocks]
+        codes = data.codes.take(rows, axis=0).astype(np.float64)
+        if label is not None:  # the class becomes 1 or -1, and stays 0 in the padding
+            codes[..., -1] = np.where(codes[..., -1] == label[own, None], 1, -1) * codes[..., 0]
+        weighted = codes if data.weights is None else codes * data.weights.take(rows)[..., None]
         products = np.matmul(weighted.transpose(0, 2, 1), codes).astype(np.int64)
-        # Whole matrices add far faster by slices than by `reduceat`.
-        edges = np.concatenate([[0], (own[1:] != own[:-1]).nonzero()[0] + 1, [len(own)]])
-        starts, lengths = edges[:-1], edges[1:] - edges[:-1]
-        if len(starts) < lengths.max():
-            for start, size in zip(starts.tolist(), lengths.tolist(), strict=True):
-                sums[own[start]] += products[start : start + size].sum(axis=0)
-        else:
-            for step in range(lengths.max()):
-                at = starts.compress(lengths > step) + step
-                sums[own.take(at)] += products.take(at, axis=0)
+        starts = np.flatnonzero(np.diff(own, prepend=-1))
+        sums[own[starts]] += np.add.reduceat(products, starts)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gputree.backends.numpy.encode import encode
-from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.pieces import Piece
 from gputree.backends.numpy.state import Level, Training
 from gputree.engine.host_table import Table
 from gputree.engine.problem import Features
@@ -22,16 +22,14 @@ class WithProjections(Table):
 
     def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
         features, n_own = np.broadcast_to(features, rows.shape), self._table.n_features
-        values, own = (
-            self._projected.cells(rows, np.maximum(features - n_own, 0)),
-            np.flatnonzero(features < n_own),
-        )
+        values = self._projected.cells(rows, np.maximum(features - n_own, 0))
+        own = np.flatnonzero(features < n_own)
         values[own] = self._table.cells(rows.take(own), features.take(own))
         return values
 
 
-def project(level: Level, projections: Projections, projected: Table) -> tuple[Training, Level]:
-    """Write these nodes' projections. Return a training and a level that search only those."""
+def project(level: Level, projections: Projections, projected: Table) -> Level:
+    """Write these nodes' projections. Return a level whose only features are those."""
     training, node = level.training, projections.node
 
     def fill(piece: Piece) -> None:
@@ -45,36 +43,24 @@ def project(level: Level, projections: Projections, projected: Table) -> tuple[T
                 lambda values: values.repeat(piece.length),
             )
             total = np.rint((total - piece.spread(centre)) * piece.spread(scale))
-            projected.array[rows, direction] = total.clip(-MAX_PROJECTION, MAX_PROJECTION).astype(
-                np.float32
-            )
+            total = total.clip(-MAX_PROJECTION, MAX_PROJECTION)
+            projected.array[rows, direction] = total.astype(np.float32)
 
-    training.threads.map(
-        fill,
-        cut_ranges(level.start[node], level.nodes.count[node], training.tuning.block_cells // 8),
-    )
-    large = level.large[np.isin(level.large["node"], node)]
-    sizes = (
-        training.tuning
-        if len(large)
-        else replace(training.tuning, small_node_rows=projected.n_rows)
-    )
-    bins, features = (
-        encode(projected, sizes, training.threads),
-        Features.plain(np.zeros(projected.n_features, np.intp)),
-    )
-    own = replace(training, table=projected, bins=bins, features=features, finer_bins={})
-    return own, replace(level, small=np.intersect1d(level.small, node), large=large)
+    training.threads.map(fill, level.pieces(node))
+    large, sizes = level.large[np.isin(level.large["node"], node)], training.tuning
+    if not len(large):
+        sizes = replace(sizes, small_node_rows=projected.n_rows)  # so that no bins are made
+    bins = encode(projected, sizes, training.threads)
+    features = Features.plain(np.zeros(projected.n_features, np.intp))
+    own = replace(training, table=projected, bins=bins, features=features)
+    return replace(level, training=own, small=np.intersect1d(level.small, node), large=large)
 
 
 def with_projections(training: Training, projected: Table) -> Training:
-    """Return a training whose features include the projections, to partition rows by value."""
+    """Return a training whose features include the projections, to partition rows."""
     n_levels = np.pad(training.features.n_levels, (0, projected.n_features))
-    bins = replace(training.bins, by_feature=training.bins.by_feature[:0], has_missing=True)
     features = replace(training.features, n_levels=n_levels)
-    return replace(
-        training, table=WithProjections(training.table, projected), bins=bins, features=features
-    )
+    return replace(training, table=WithProjections(training.table, projected), features=features)
 
 
 def raise_score_to_beat(level: Level, node: np.ndarray, factor: float, extra: np.ndarray) -> None:
@@ -86,24 +72,21 @@ def raise_score_to_beat(level: Level, node: np.ndarray, factor: float, extra: np
 def count_sides(
     level: Level, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    training = level.training
+    table, pieces = level.training.table, level.pieces(node)
 
-    def count(piece: Piece) -> tuple[np.ndarray, ...]:
+    def count(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
         values, starts = (
-            training.table.cells(piece.of(level.rows), piece.spread(feature)),
+            table.cells(piece.of(level.rows), piece.spread(feature)),
             offsets(piece.length),
         )
         is_left = values <= piece.spread(pivot.astype(values.dtype))
         low = np.maximum.reduceat(np.where(is_left, values, -np.inf), starts)
-        return low, *(
-            np.add.reduceat(each, starts, dtype=np.intp) for each in (is_left, np.isnan(values))
-        )
+        return low, np.add.reduceat([is_left, np.isnan(values)], starts, axis=1, dtype=np.intp)
 
     low, counts = np.full(len(node), -np.inf), np.zeros((2, len(node)), np.intp)
-    pieces = cut_ranges(
-        level.start[node], level.nodes.count[node], training.tuning.block_cells // 2
-    )
-    for piece, (own_low, *own) in zip(pieces, training.threads.map(count, pieces), strict=True):
+    for piece, (own_low, own) in zip(
+        pieces, level.training.threads.map(count, pieces), strict=True
+    ):
         low[piece.ranges] = np.maximum(low[piece.ranges], own_low)
         counts[:, piece.ranges] += own
     return low + 0, *counts

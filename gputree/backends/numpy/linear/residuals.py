@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gputree.backends.numpy.linear.quantized_rows import Quantized
 from gputree.backends.numpy.state import Training
 from gputree.engine.protocols.linear import MAX_RESIDUAL, RESIDUAL_SHIFT, ResidualBands
 from gputree.ranges import group_ranges, offsets, slices
@@ -9,13 +10,8 @@ from gputree.ranges import group_ranges, offsets, slices
 BLOCK_ROWS = 512  # times a weight, a residual and a code, it is below 2^53
 
 
-def residual_sums(
-    training: Training,
-    codes: np.ndarray,
-    weights: np.ndarray | None,
-    count: np.ndarray,
-    bands: ResidualBands,
-) -> np.ndarray:
+def residual_sums(training: Training, quantized: Quantized, bands: ResidualBands) -> np.ndarray:
+    (_, codes, weights), count = quantized.data, quantized.n_rows
     start, normal = offsets(count), np.ldexp(bands.normal.astype(np.float64), -RESIDUAL_SHIFT)
     found = np.zeros((*bands.low.shape, codes.shape[1]), np.int64)
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gputree.backends.numpy.cart.category_lookup import CategoryLookup
-from gputree.backends.numpy.pieces import Piece
+from gputree.backends.numpy.category_lookup import CategoryLookup
 from gputree.backends.numpy.state import Level, Training
 from gputree.backends.numpy.summarise import NewNodes
 from gputree.engine.protocols.multiway import ChildPlan
@@ -16,17 +15,14 @@ IS_SHARED = 1 << 31  # a flag in the sort key, which is the child, this bit, and
 
 def descend(level: Level, plan: ChildPlan) -> tuple[Training, NewNodes]:
     training, n_new = level.training, len(plan.n_rows)
-    start, count = level.start[plan.node], level.nodes.count[plan.node]
+    count = level.nodes.count[plan.node]
     is_unordered = training.features.n_levels[plan.feature] > 0
     if is_unordered.any():
         categories = CategoryLookup(plan.routes, np.zeros(len(level.start), np.int8))
 
     def divide(splits: slice) -> np.ndarray:
-        piece = Piece(splits, start[splits], count[splits])
-        rows, split = (
-            piece.of(level.rows),
-            np.arange(splits.start, splits.stop).repeat(piece.length),
-        )
+        rows = level.rows_of(plan.node[splits])
+        split = np.arange(splits.start, splits.stop).repeat(count[splits])
         values = training.table.cells(training.table_rows(rows), plan.feature.take(split))
         child = (values > plan.pivot.take(split)).astype(np.intp)
         if is_unordered[splits].any():

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.numpy.cart.histogram import Histograms, subtract_siblings
+from gputree.backends.numpy.cart.histogram import Histograms
 from gputree.backends.numpy.cart.partition import Partition
 from gputree.backends.numpy.cart.refine import refine, search_insides
 from gputree.backends.numpy.cart.scan import LiveBins
@@ -15,13 +15,13 @@ from gputree.backends.numpy.encode import Bins, choose_bins
 from gputree.backends.numpy.host_nodes import HostNodes
 from gputree.backends.numpy.shards.shard import NOTHING, level_of
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.summarise import Measurer, NewNodes, Ranges
+from gputree.backends.numpy.summarise import Measurer, NewNodes
 from gputree.engine.candidates import Candidates
 from gputree.engine.draws import drawn_features
 from gputree.engine.host_table import Table
 from gputree.engine.pivots import drawn_pivots
 from gputree.engine.problem import UNORDERED, Problem
-from gputree.engine.protocols.core import N_BINS, Groups, Roots
+from gputree.engine.protocols.core import Groups, Roots
 from gputree.engine.protocols.shards import AllShards, BinCells
 from gputree.engine.scoring import Grid, NodeTable, Scorer
 from gputree.engine.thresholds import Batch, Insides
@@ -59,11 +59,13 @@ class NumpyCoordinator:
             weights=cells.weights,
         )
         level = level_of(training, nodes)
-        found = Candidates.join(search_insides(training, level, bins, cells.order, cells.start))
+        found = Candidates.join(search_insides(level, bins, cells.order, cells.start))
         return found.at(found.winners(len(nodes.count)))
 
 
 class _OneValueEach(Table):
+    """Each row arrives with only its value in the feature of its bin."""
+
     def cells(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
         return self.array.take(rows).astype(self.dtype, copy=False)
 
@@ -71,12 +73,13 @@ class _OneValueEach(Table):
 @dataclass
 class _ShardMeasurer(Measurer):
     shards: AllShards
+    node: np.ndarray
 
-    def extremes(self, ranges: Ranges, first_weight: np.ndarray) -> np.ndarray:
-        return self.shards.extremes(ranges.node)
+    def extremes(self, first_weight: np.ndarray) -> np.ndarray:
+        return self.shards.extremes(self.node)
 
-    def sums(self, ranges: Ranges, grid: Grid) -> np.ndarray:
-        return self.shards.sums(ranges.node, grid)
+    def sums(self, grid: Grid) -> np.ndarray:
+        return self.shards.sums(self.node, grid)
 
 
 class ShardedWorkspace(HostNodes):
@@ -89,14 +92,14 @@ class ShardedWorkspace(HostNodes):
     def root_nodes(self) -> tuple[NewNodes, Measurer]:
         count, zero = np.array([self._shards.start(self.roots)]), np.zeros(1, int)
         new = NewNodes(NOTHING, zero, count, zero, self.roots.seeds, zero)
-        return new, _ShardMeasurer(self._shards)
+        return new, _ShardMeasurer(self._shards, zero)
 
     def divide(
         self, level: Level, splits: Candidates, routes: CategoryRoutes
     ) -> tuple[Partition, Measurer]:
         start = np.arange(2 * len(splits.node))
         children = Partition(NOTHING, start, *self._shards.partition(splits, routes))
-        return children, _ShardMeasurer(self._shards)
+        return children, _ShardMeasurer(self._shards, start)
 
     def small_nodes(self, level: Level, draw: range) -> Iterator[Candidates]:
         """Every node counts as large, since no one worker could sort it."""
@@ -105,23 +108,21 @@ class ShardedWorkspace(HostNodes):
     def histogram(
         self, level: Level, batch: Batch, parents: Histograms | None, draw: range
     ) -> Histograms:
-        training, node = self.training, batch.nodes["node"]
-        feature = drawn_features(training.features, level.nodes.path[node], draw).T
-        sums = np.zeros((*feature.shape, training.criterion.n_channels, N_BINS), np.int64)
+        found, node = Histograms.zeros(level, batch, draw), batch.nodes["node"]
         built = np.flatnonzero(batch.build_count)
-        for part in slices(len(built), self._shards.message_bytes // sums[0].nbytes):
+        for part in slices(len(built), self._shards.message_bytes // found.sums[0].nbytes):
             slots = built[part]
-            sums[slots] = self._shards.histogram(node[slots], batch.build_start[slots], draw)
-        subtract_siblings(training, batch, parents, sums)
-        return Histograms(sums, feature)
+            found.sums[slots] = self._shards.histogram(node[slots], batch.build_start[slots], draw)
+        found.subtract_siblings(batch, parents)
+        return found
 
     def refine(
         self, level: Level, batch: Batch, histograms: Histograms, live: LiveBins
     ) -> Candidates:
-        def search(training: Training, level: Level, insides: Insides) -> list[Candidates]:
+        def search(level: Level, insides: Insides) -> list[Candidates]:
             return self._shards.search_bins(level.nodes, insides)
 
-        return refine(self.training, level, batch, histograms.sums, live, search)
+        return refine(level, batch, histograms.sums, live, search)
 
     def random_cuts(self, level: Level, draw: range) -> None:
         features, nodes = self.training.features, np.flatnonzero(level.nodes.is_open)

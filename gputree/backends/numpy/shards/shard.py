@@ -10,9 +10,9 @@ from gputree.backends.numpy.cart.partition import partition
 from gputree.backends.numpy.cart.refine import collect
 from gputree.backends.numpy.encode import encode
 from gputree.backends.numpy.grid import row_values
-from gputree.backends.numpy.pieces import Piece, cut_ranges
+from gputree.backends.numpy.pieces import Piece, combined
 from gputree.backends.numpy.state import Level, Training
-from gputree.backends.numpy.summarise import Measurer, NewNodes, Ranges, RowMeasurer, root_nodes
+from gputree.backends.numpy.summarise import NewNodes, RowMeasurer, root_nodes
 from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.engine.candidates import Candidates
 from gputree.engine.draws import child_paths
@@ -41,7 +41,7 @@ class NumpyShard:
     ) -> None:
         table = as_table(problem.table)
         sizes = replace(sizes, small_node_rows=table.n_rows * problem.features.random_cuts)
-        bins = encode(table, sizes, threads, chosen=chosen)
+        bins = encode(table, sizes, threads, chosen)
         self._whole = Training.of(problem, table, bins, sizes, threads)
         self.only_value = bins.only_value
 
@@ -59,58 +59,51 @@ class NumpyShard:
         self._level = replace(level_of(self._training, nodes), rows=rows, start=start)
         self.n_rows = n_rows
 
-    def _ranges(self, node: np.ndarray) -> Ranges:
-        return Ranges(self._level.rows, node, self._level.start[node], self.n_rows[node])
-
-    def _pieces(self, node: np.ndarray) -> list[Piece]:
-        size = self._training.tuning.block_cells // 2
-        return cut_ranges(self._level.start[node], self.n_rows[node], size)
+    def _measurer(self, node: np.ndarray) -> RowMeasurer:
+        level = self._level
+        return RowMeasurer(self._training, level.rows, level.start[node], self.n_rows[node])
 
     def extremes(self, node: np.ndarray) -> np.ndarray:
-        return RowMeasurer(self._training).extremes(self._ranges(node), np.zeros_like(node))
+        return self._measurer(node).extremes(np.zeros_like(node))
 
     def use_grid(self, grid: Grid) -> None:
         self._level.nodes.grid = grid
 
     def sums(self, node: np.ndarray) -> np.ndarray:
-        return RowMeasurer(self._training).sums(
-            self._ranges(node), self._level.nodes.grid.take(node)
-        )
+        return self._measurer(node).sums(self._level.nodes.grid.take(node))
 
     def histogram(self, node: np.ndarray, summed: np.ndarray, draw: range) -> np.ndarray:
         slots = np.zeros(len(node), LARGE_NODE)
         slots["node"], slots["start"] = node, self._level.start[summed]
         slots["count"] = self.n_rows[summed]
-        return histogram(self._training, self._level, Batch.built_whole(slots), None, draw).sums
+        return histogram(self._level, Batch.built_whole(slots), None, draw).sums
 
     def rows_in_bins(
         self, node: np.ndarray, feature: np.ndarray, bins: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        line = np.cumsum((np.diff(node, prepend=-1) | np.diff(feature, prepend=-1)) != 0)
-        insides = Insides(node, line, feature, bins, NOTHING, NOTHING, NOTHING)
-        rows, start = collect(self._training, self._level, insides)
+        pair = np.cumsum((np.diff(node, prepend=-1) | np.diff(feature, prepend=-1)) != 0)
+        insides = Insides(node, pair, feature, bins, NOTHING, NOTHING, NOTHING)
+        rows, start = collect(self._level, insides)
         return rows, np.diff(start, append=len(rows))
 
     def group_sums(self, node: np.ndarray, feature: np.ndarray) -> Groups:
         return groups.group_sums(self._level, node, feature)
 
     def value_ranges(self, node: np.ndarray, feature: np.ndarray) -> np.ndarray:
-        table, pieces = self._training.table, self._pieces(node)
+        level, table = self._level, self._training.table
 
         def measure(piece: Piece) -> np.ndarray:
-            values = table.cells(piece.of(self._level.rows), piece.spread(feature))
-            starts = offsets(piece.length)
-            return np.stack(
-                [-np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], 1
+            values, starts = (
+                table.cells(piece.of(level.rows), piece.spread(feature)),
+                offsets(piece.length),
             )
+            return np.column_stack([np.fmax.reduceat(each, starts) for each in (-values, values)])
 
         maxima = np.full((len(node), 2), np.nan, table.dtype)
-        for piece, found in zip(pieces, self._training.threads.map(measure, pieces), strict=True):
-            maxima[piece.ranges] = np.fmax(maxima[piece.ranges], found)
-        return maxima
+        return combined(self._training.threads, measure, level.pieces(node), np.fmax, maxima)
 
     def side_sums(self, node: np.ndarray, feature: np.ndarray, pivot: np.ndarray) -> np.ndarray:
-        training, level, pieces = self._training, self._level, self._pieces(node)
+        training, level = self._training, self._level
 
         def add(piece: Piece) -> np.ndarray:
             rows, n_pairs = piece.of(level.rows), len(piece.length)
@@ -121,12 +114,10 @@ class NumpyShard:
             return on_grid.summed(place, 3 * n_pairs).T.reshape(n_pairs, 3, -1)
 
         sums = np.zeros((len(node), 3, training.criterion.n_channels), np.int64)
-        for piece, found in zip(pieces, training.threads.map(add, pieces), strict=True):
-            sums[piece.ranges] += found
-        return sums
+        return combined(training.threads, add, level.pieces(node), np.add, sums)
 
     def rows_of(self, node: np.ndarray) -> np.ndarray:
-        return Piece(slice(None), self._level.start[node], self.n_rows[node]).of(self._level.rows)
+        return self._level.rows_of(node)
 
     def partition(self, splits: Candidates, routes: CategoryRoutes) -> tuple[np.ndarray, ...]:
         level, n_splits, rows = self._level, len(splits.node), NOTHING
@@ -134,7 +125,7 @@ class NumpyShard:
         high = np.full(n_splits, np.inf, self._training.table.dtype)
         has_missing, own = np.zeros(n_splits, bool), np.flatnonzero(self.n_rows[splits.node])
         if len(own):
-            children = partition(self._training, level, splits.at(own), routes)
+            children = partition(level, splits.at(own), routes)
             rows, high[own], has_missing[own] = children.rows, children.high, children.has_missing
             start[own], n_rows[own] = children.start.reshape(-1, 2), children.n_rows.reshape(-1, 2)
         self._enter(rows, start.ravel(), n_rows.ravel(), child_paths(level.nodes.path[splits.node]))
@@ -146,19 +137,11 @@ class NumpySubtrees(NumpyWorkspace):
         super().__init__(training, Roots(roots.path, weights))
         self._subtree_roots = roots
 
-    def root_nodes(self) -> tuple[NewNodes, Measurer]:
+    def root_nodes(self) -> tuple[NewNodes, None]:
         roots, rows = self._subtree_roots, np.arange(self.training.table.n_rows)
         start, parent = offsets(roots.n_rows), np.arange(len(roots.node))
-        new = NewNodes(
-            rows,
-            start,
-            roots.n_rows,
-            parent,
-            roots.path,
-            roots.grid.first_weight,
-            roots.grid,
-        )
-        return new, RowMeasurer(self.training)
+        inherited = roots.path, roots.grid.first_weight, roots.grid
+        return NewNodes(rows, start, roots.n_rows, parent, *inherited), None
 
     def root(self) -> Level:
         root = super().root()

@@ -20,7 +20,7 @@ from gputree.backends.numba.cart.sums import (
     term_sum,
     weight_of,
 )
-from gputree.backends.numba.runtime.compiling import inlined, loop, loop_if, loop_unless
+from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.sorting import LOWEST_KEY, key_of, sort
 from gputree.engine import formulas
 from gputree.engine.draws import random_bits, uniform
@@ -31,7 +31,7 @@ from gputree.tree.chance import FREE_LEVELS, fewest_on_a_side
 COUNTED_WORDS_PER_ROW = 4
 
 
-@loop_unless("is_sparse")
+@loop
 def search_sets(growth: Growth, feature: int) -> None:
     read_codes(growth, feature)
     if has_no_cut(growth, feature):
@@ -112,7 +112,7 @@ def _try_cuts(growth: Growth, n_groups: int, first: int, end: int) -> None:
             growth.group_sides[order[at]] = at > best
 
 
-@loop_if("has_random_cuts")
+@loop
 def _try_random_set(growth: Growth, feature: int, n_groups: int) -> None:
     sorter, bits = growth.sorter, random_bits(growth.path, feature)
     for group in range(n_groups):
@@ -124,7 +124,7 @@ def _try_random_set(growth: Growth, feature: int, n_groups: int) -> None:
     _try_cuts(growth, n_groups, cut, cut + 1)
 
 
-@loop_unless("has_random_cuts")
+@loop
 def _try_every_set(growth: Growth, n_groups: int) -> None:
     """Group 0 is on the left, and so is group i + 1 if the set's number has bit i."""
     left, sums, width, best = growth.left, growth.group_sums, n_words(growth), -1
@@ -143,7 +143,7 @@ def _try_every_set(growth: Growth, n_groups: int) -> None:
         growth.group_sides[group] = (best << 1 | 1) >> group & 1 == 0
 
 
-@loop_unless("has_random_cuts")
+@loop
 def _try_orderings(growth: Growth, n_groups: int) -> None:
     """Order the groups by their share of each of the weightiest terms in turn."""
     sorter, term = growth.sorter, -1

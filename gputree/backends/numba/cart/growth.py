@@ -24,7 +24,7 @@ from gputree.backends.numba.cart.summarise import (
 )
 from gputree.backends.numba.cart.sums import NO_SCORE, n_outputs
 from gputree.backends.numba.cart.thresholds import search_thresholds
-from gputree.backends.numba.runtime.compiling import Entry, inlined, loop, loop_unless
+from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
 from gputree.engine import formulas
 from gputree.engine.draws import mix
 from gputree.engine.elementwise import larger, real, smaller
@@ -134,7 +134,7 @@ def _search(growth: Growth, histogram: int) -> None:
         start, end = end, smaller(2 * end, growth.columns.n_features)
 
 
-@loop_unless("is_sparse")
+@loop
 def _search_dense(growth: Growth, n_drawn: int, histogram: int) -> None:
     for at in range(n_drawn):
         feature = growth.drawn[at]
@@ -150,9 +150,9 @@ def _search_dense(growth: Growth, n_drawn: int, histogram: int) -> None:
             search_row_histogram(growth, histogram, feature)
         else:
             search_thresholds(growth, feature)
-        if growth.n_bounded * N_FIELDS == len(growth.bounded):
+        if not growth.has_random_cuts and growth.n_bounded * N_FIELDS == len(growth.bounded):
             search_live_bins(growth)
-    if growth.n_bounded:
+    if not growth.has_random_cuts and growth.n_bounded:
         search_live_bins(growth)
 
 

@@ -20,7 +20,7 @@ from gputree.backends.numba.cart.sums import (
     weight_of,
 )
 from gputree.backends.numba.columns import NOT_EXACT, bin_of, cell, codes_of
-from gputree.backends.numba.runtime.compiling import inlined, loop, loop_unless
+from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.records import Longs
 from gputree.backends.numba.sorting import key_of, sort
 from gputree.engine import formulas
@@ -113,7 +113,7 @@ def _spread_bound(growth: Growth, edge: float, sums: Longs, before: int, through
     return formulas.spread_bound(edge, squares, pooled, before, through, growth.weight, outputs)
 
 
-@loop_unless("has_random_cuts", "is_sparse")
+@loop
 def search_live_bins(growth: Growth) -> None:
     for at in range(growth.n_bounded):
         if growth.bounds[at * 2 * N_BINS] >= growth.floor:

@@ -5,7 +5,7 @@ import numpy as np
 from gputree.backends.numba.cart.node_codes import CODE_MASK, read_codes
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.columns import NOT_EXACT, cell
-from gputree.backends.numba.runtime.compiling import inlined, loop, loop_unless
+from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.engine.elementwise import smaller
 
 
@@ -38,7 +38,7 @@ def extreme_value(growth: Growth, feature: int, code: int, sign: float, beyond: 
     return sign * lowest
 
 
-@loop_unless("is_sparse")
+@loop
 def mark_best_split(growth: Growth) -> None:
     """Fill in `sides`, `high` and `has_missing`, and record the routes of a set."""
     feature, codes, nodes = growth.feature, growth.codes, growth.nodes

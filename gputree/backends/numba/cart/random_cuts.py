@@ -15,7 +15,7 @@ from gputree.backends.numba.cart.sums import (
     offer,
 )
 from gputree.backends.numba.columns import code_up_to
-from gputree.backends.numba.runtime.compiling import inlined, loop, loop_if
+from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.engine.elementwise import real, single
 from gputree.engine.pivots import drawn_pivots
 
@@ -28,7 +28,7 @@ def draw_pivot(growth: Growth, feature: int, lowest: float, highest: float) -> t
     return real(pivot), missing_right
 
 
-@loop_if("has_random_cuts")
+@loop
 def try_random_cut(growth: Growth, feature: int) -> None:
     read_codes(growth, feature)
     if has_no_cut(growth, feature):

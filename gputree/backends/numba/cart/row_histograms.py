@@ -9,7 +9,7 @@ from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import add_item, clear, n_outputs, n_words
 from gputree.backends.numba.cart.thresholds import search_edges
 from gputree.backends.numba.columns import NOT_EXACT, bin_of
-from gputree.backends.numba.runtime.compiling import inlined, loop_unless
+from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.scalars import prefetch
 
 ROWS_AHEAD = 24
@@ -26,7 +26,7 @@ def _first_word(growth: Growth, histogram: int) -> int:
     return growth.first_row_histogram + histogram * size
 
 
-@loop_unless("has_random_cuts", "is_sparse")
+@loop
 def fill_row_histogram(growth: Growth, histogram: int, start: int, count: int) -> None:
     """From the loaded items, which are these rows."""
     n_features, row_bins = growth.columns.n_features, growth.columns.row_bins
@@ -61,7 +61,7 @@ def fill_row_histogram(growth: Growth, histogram: int, start: int, count: int) -
                 own[width - 1] += 1
 
 
-@loop_unless("has_random_cuts", "is_sparse")
+@loop
 def subtract_row_histogram(growth: Growth, histogram: int) -> None:
     """Take the next histogram from this one."""
     first, following = _first_word(growth, histogram), _first_word(growth, histogram + 1)
@@ -70,7 +70,7 @@ def subtract_row_histogram(growth: Growth, histogram: int) -> None:
         sums[word] -= sibling[word]
 
 
-@loop_unless("has_random_cuts", "is_sparse")
+@loop
 def search_row_histogram(growth: Growth, histogram: int, feature: int) -> None:
     columns = growth.columns
     first = _first_word(growth, histogram) + feature * _feature_words(growth)

@@ -19,14 +19,14 @@ from gputree.backends.numba.cart.sums import (
     n_words,
     offer,
 )
-from gputree.backends.numba.runtime.compiling import inlined, loop, loop_if
+from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.sorting import LOWEST_KEY, key_of, sort, value_of
 from gputree.engine.elementwise import larger, smaller
 
 SORTING_COST = 6  # of an entry that was found by its row, in entries read from a column
 
 
-@loop_if("is_sparse")
+@loop
 def number_items(growth: Growth) -> None:
     rows, row_start = growth.rows[growth.start :], growth.columns.row_start
     growth.n_entries = 0
@@ -59,7 +59,7 @@ def _list_by_row(growth: Growth, takes_all: bool) -> int:
     return n_listed
 
 
-@loop_if("is_sparse")
+@loop
 def search_sparse(growth: Growth, n_drawn: int) -> None:
     columns, keys = growth.columns, growth.sorter.keys
     by_row = growth.n_entries * (1 + SORTING_COST * n_drawn / columns.n_features)
@@ -126,7 +126,7 @@ def _search_run(growth: Growth, feature: int, start: int, end: int, missing_righ
         offer(growth, feature, value_of(growth.sorter.keys[best]), 0, missing_right)
 
 
-@loop_if("has_random_cuts")
+@loop
 def _try_random_cut(growth: Growth, feature: int, start: int, known: int, end: int) -> None:
     keys, left = growth.sorter.keys, growth.left
     lowest, highest = (0.0, 0.0) if end - start < growth.count else (np.inf, -np.inf)
@@ -147,7 +147,7 @@ def _try_random_cut(growth: Growth, feature: int, start: int, known: int, end: i
         offer(growth, feature, pivot, 0, missing_right)
 
 
-@loop_if("is_sparse")
+@loop
 def mark_best_sparse_split(growth: Growth) -> None:
     columns, feature, keys = growth.columns, growth.feature, growth.sorter.keys
     if columns.column_start[feature + 1] - columns.column_start[feature] <= growth.n_entries:

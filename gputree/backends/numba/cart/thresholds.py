@@ -22,7 +22,7 @@ from gputree.backends.numba.cart.sums import (
     rows_of,
 )
 from gputree.backends.numba.columns import NOT_EXACT, cell
-from gputree.backends.numba.runtime.compiling import inlined, loop, loop_unless
+from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.records import Longs
 from gputree.backends.numba.runtime.scalars import bit_length
 from gputree.backends.numba.sorting import LOWEST_KEY, key_of, sort
@@ -33,7 +33,7 @@ MAX_COUNTED_WORDS = 1 << 13  # so that it stays in the cache
 ROWS_PER_BIN = 8  # of a histogram whose bins need bounds
 
 
-@loop_unless("has_random_cuts", "is_sparse")
+@loop
 def search_thresholds(growth: Growth, feature: int) -> None:
     read_codes(growth, feature)
     if has_no_cut(growth, feature):

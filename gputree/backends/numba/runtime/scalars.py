@@ -7,9 +7,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, overload, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
 
-from gputree.backends.numba.runtime.compiling import OPTIONS, inlined, loop
+from gputree.backends.numba.runtime.compiling import inlined, loop
+from gputree.backends.numba.runtime.pipeline import declare
 from gputree.backends.numba.runtime.spans import address_in, mark_apart
 from gputree.engine import draws, elementwise, formulas, pivots
 from gputree.tree import chance
@@ -84,27 +85,23 @@ float_of = _reinterpreted(types.int64, types.float64)
 
 
 # The C library's frexp and ldexp are left for the rare numbers that need their care.
-@overload(elementwise.frexp, jit_options=OPTIONS)
-def _frexp(x):  # type: ignore[no-untyped-def]  # Numba wants the same signature on both
-    def frexp(x):  # type: ignore[no-untyped-def]
-        bits = bits_of(x)
-        exponent = (bits >> FRACTION_BITS & 0x7FF) - (EXPONENT_BIAS - 1)
-        if -EXPONENT_BIAS + 1 < exponent <= EXPONENT_BIAS:
-            return float_of(bits - (exponent << FRACTION_BITS)), exponent
-        fraction, exponent = math.frexp(x)
-        return fraction, exponent
-
-    return frexp
+def _frexp(x: float) -> tuple[float, int]:
+    bits = bits_of(x)
+    exponent = (bits >> FRACTION_BITS & 0x7FF) - (EXPONENT_BIAS - 1)
+    if -EXPONENT_BIAS + 1 < exponent <= EXPONENT_BIAS:
+        return float_of(bits - (exponent << FRACTION_BITS)), exponent
+    fraction, exponent = math.frexp(x)
+    return fraction, exponent
 
 
-@overload(elementwise.ldexp, jit_options=OPTIONS)
-def _ldexp(x, exponent):  # type: ignore[no-untyped-def]
-    def ldexp(x, exponent):  # type: ignore[no-untyped-def]
-        if -EXPONENT_BIAS < exponent <= EXPONENT_BIAS:
-            return x * float_of(exponent + EXPONENT_BIAS << FRACTION_BITS)
-        return math.ldexp(x, exponent)
+def _ldexp(x: float, exponent: int) -> float:
+    if -EXPONENT_BIAS < exponent <= EXPONENT_BIAS:
+        return x * float_of(exponent + EXPONENT_BIAS << FRACTION_BITS)
+    return math.ldexp(x, exponent)
 
-    return ldexp
+
+declare(elementwise.frexp, _frexp, is_inlined=True)
+declare(elementwise.ldexp, _ldexp, is_inlined=True)
 
 
 @intrinsic

@@ -5,6 +5,7 @@ caller, which takes four times as long. Here that is done once, and branches tha
 rule out are dropped before they are even typed.
 """
 
+import inspect
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -31,18 +32,19 @@ class _Module:
 
 def declare(function: Any, body: Callable[..., object], is_inlined: bool) -> None:
     """Let compiled code call `function`, and run `body` for it."""
+    declared = inspect.signature(body)
 
     class Typing(AbstractTemplate):
         key = function
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
-            arguments = tuple(map(types.unliteral, arguments))
+            arguments = tuple(map(types.unliteral, declared.bind(*arguments, **keywords).args))
             if (function, arguments) not in _Module.helpers:
                 helper = _compile(body, arguments, no_compile=True, forceinline=is_inlined)
                 _Module.helpers[function, arguments] = helper
                 defined = _Module.library.get_function(helper.fndesc.mangled_name)
                 defined.add_function_attribute("alwaysinline" if is_inlined else "noinline")
-            return _Module.helpers[function, arguments].signature
+            return _Module.helpers[function, arguments].signature.replace(pysig=declared)
 
     infer_global(function, types.Function(Typing))
 

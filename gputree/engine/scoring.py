@@ -28,8 +28,8 @@ class Grid(NamedTuple):
 
     def factors(self, criterion: Criterion) -> np.ndarray:
         """What brings each output's term to the scale of the node's widest output."""
-        finer = self.target_shift - self.target_shift.min(axis=0)
-        return np.ldexp(1.0, -criterion.target_power * finer)
+        extra_bits = self.target_shift - self.target_shift.min(axis=0)
+        return np.ldexp(1.0, -criterion.target_power * extra_bits)
 
 
 class Bounds(NamedTuple):

@@ -82,11 +82,10 @@ class NumpyBackend:
     def encode(self, problem: Problem, binned: Binned | None = None) -> Iterator["NumpyEncoded"]:
         sizes, table = _sizes_for(problem), as_table(problem.table)
         with threads(self._n_jobs) as pool:
-            bins = (
-                with_rows(cast(Bins, binned.bins), table, binned.rows)
-                if binned
-                else encode(table, sizes, pool)
-            )
+            if binned:
+                bins = with_rows(cast(Bins, binned.bins), table, binned.rows)
+            else:
+                bins = encode(table, sizes, pool)
             yield NumpyEncoded(Training.of(problem, table, bins, sizes, pool))
 
     def whole_trees(self, problem: Problem) -> AbstractContextManager[WholeTrees] | None:

@@ -143,7 +143,7 @@ def _signed_rungs(centred: np.ndarray) -> np.ndarray:
 def _choose_edges(
     sample: np.ndarray, max_bins: int, last_rung: np.ndarray, only_value: np.ndarray
 ) -> float:
-    """From one feature's sorted sample: fill `last_rung`, guess `only_value`, return the centre."""
+    """From one feature's sorted sample, fill `last_rung`, guess `only_value`, return the centre."""
     if not len(sample):
         sample = np.zeros(1, sample.dtype)
     options = [(_signed_rungs(sample - centre), centre) for centre in (0, sample[len(sample) // 2])]

@@ -31,10 +31,8 @@ def add_by_code(
     def add(piece: Piece) -> None:
         rows, flat = piece.of(level.rows), sums.reshape(-1)
         values = row_values(training, level.nodes.grid, rows, node[piece.ranges], piece.length)
-        node_start, rows = (
-            piece.spread(np.arange(0, flat.size, sums[0].size)),
-            training.table_rows(rows),
-        )
+        node_start = piece.spread(np.arange(0, flat.size, sums[0].size))
+        rows = training.table_rows(rows)
         amounts = [(node_start + channel * width, amount) for channel, amount in values.amounts()]
         for place, own in enumerate(column):
             if len(own) == 1:

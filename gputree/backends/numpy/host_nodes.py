@@ -31,7 +31,7 @@ class HostNodes(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
         self.histogram_bytes = training.criterion.n_channels * N_BINS * 8
         self.keeps_histograms = not training.features.are_drawn
         self.uses_medians = training.criterion.name == "absolute_error"
-        self.first_feature = 0  # the number under which the table's first column is recorded
+        self.first_feature = 0  # projections are recorded as features after the table's own
         self._levels: list[Grown] = []
 
     @abstractmethod
@@ -41,7 +41,7 @@ class HostNodes(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
     def divide(
         self, level: Level, splits: Candidates, routes: CategoryRoutes
     ) -> tuple[Partition, Measurer | None]:
-        """Send the rows of these splits to their children. With no measurer, those are read."""
+        """Send these splits' rows to their children. A measurer of None means: read the rows."""
 
     def root(self) -> Level:
         root = self._summarise(*self.root_nodes(), None)

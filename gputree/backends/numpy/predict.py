@@ -42,7 +42,7 @@ def evaluate(
         if (is_missing := np.isnan(cells)).any():
             np.copyto(cells, models.fill.take(leaf, axis=0).T, where=is_missing)
         total = models.intercept.take(leaf)
-        with np.errstate(all="ignore"):  # the bounds hold far-off rows too
+        with np.errstate(all="ignore"):  # an overflow is clipped to the bounds below
             for column, coefficient in zip(cells, models.coefficient.T, strict=True):
                 total += column * coefficient.take(leaf)
             for feature, (effects, scale) in tree.effect_terms.items():

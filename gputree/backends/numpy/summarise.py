@@ -77,11 +77,9 @@ class RowMeasurer:
                 return np.vstack([sums, np.zeros_like(count)]).T
             spreads, fractions = formulas.spread_parts(values.spreads())
             weights = [whole(values.weight)] if criterion.weighted else []
-            *totals, fractions = (
-                np.add.reduceat(each, offsets(count))
-                for each in (*values.target, spreads, *weights, fractions)
-            )
-            return np.column_stack([*totals, count, fractions])
+            per_row = [*values.target, spreads, *weights, fractions]
+            *channels, fractions = (np.add.reduceat(each, offsets(count)) for each in per_row)
+            return np.column_stack([*channels, count, fractions])
 
         totals = np.zeros((len(nodes), training.criterion.n_channels + 1), np.int64)
         return combined(training.threads, add, self._pieces, np.add, totals)

@@ -58,10 +58,8 @@ class Walker:
         if isinstance(model, ObliqueTree):  # its sums are float64, whatever the table's type
             dtype, terms = np.dtype(np.float64), model.terms
             self._terms = terms.feature.T.copy(), terms.coefficient.T * model.is_oblique
-        if isinstance(model, MultiwayTree):
-            self._is_test = ~model.is_leaf
-            if np.isfinite(model.upper_low).any():
-                self._upper_threshold = thresholds_as(model.upper_threshold, dtype)
+        if isinstance(model, MultiwayTree) and np.isfinite(model.upper_low).any():
+            self._upper_threshold = thresholds_as(model.upper_threshold, dtype)
 
         def arrays_of(tree: Tree, root: int) -> tuple[np.ndarray, ...]:
             first_child = np.where(tree.is_leaf, np.arange(tree.node_count), tree.first_child)
@@ -118,28 +116,17 @@ class Walker:
         self, block: Block, row_start: np.ndarray, node: np.ndarray, max_depth: int
     ) -> np.ndarray:
         """The node at which each of these rows ends, if it sets out from `node`."""
-        ends, walking = node, None  # `walking` is the places in `ends` of the rows not yet dropped
-        # When to look for finished rows. In a multiway tree, many finish at every level.
+        ends, walking = node.copy(), np.arange(len(node))
+        # When to drop finished rows. In a multiway tree, many finish at every level.
         first, every = (1, 1) if self._is_multiway else (FIRST_CHECK, LEVELS_BETWEEN_CHECKS)
-        checks = range(first, max_depth, every)
         for depth in range(1, max_depth + 1):
             before, node = node, self._step(block, row_start, node)
-            if depth not in checks:
-                continue
-            goes_on = node != before
-            if self._is_multiway:
-                goes_on &= gather(self._is_test, node)
-            if 4 * np.count_nonzero(goes_on) <= 3 * len(node):
-                kept = goes_on.nonzero()[0]
-                if walking is None:
-                    ends, walking = node, kept
-                else:
-                    ends[walking], walking = node, walking.take(kept)
-                node, row_start = node.take(kept), row_start.take(kept)
+            if depth in range(first, max_depth, every):
+                goes_on = (node != before) & (gather(self._first_child, node) != node)
+                ends[walking], kept = node, np.flatnonzero(goes_on)
+                node, row_start, walking = node.take(kept), row_start.take(kept), walking.take(kept)
                 if not len(node):
                     break
-        if walking is None:
-            return node
         ends[walking] = node
         return ends
 

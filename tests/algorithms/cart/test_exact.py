@@ -47,7 +47,7 @@ def test_many_classes_are_counted_as_a_few_are(criterion, n_classes, sizes, monk
     kind = Kind(criterion, n_classes, False, "float32")
     problem = random_problem(kind, n_classes + 1, n_rows=500, n_features=3)
     model = fit(kind, problem, sizes, backend="numpy", max_depth=7)
-    monkeypatch.setattr("gputree.backends.numpy.cart.cuts.MANY_CLASSES", 10**6)
+    monkeypatch.setattr("gputree.backends.numpy.cart.cuts.MANY_TERMS", {criterion: 10**6})
     assert model.tree_ == fit(kind, problem, {}, backend="numpy", max_depth=7).tree_
 
 

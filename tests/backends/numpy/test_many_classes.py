@@ -6,8 +6,7 @@ import pytest
 import gputree
 from gputree import tuning
 from gputree.backends.numpy import category_lookup
-from gputree.backends.numpy.cart import cuts
-from gputree.backends.numpy.multiway import best_cuts
+from gputree.backends.numpy.cart import class_sums, cuts
 from gputree.tree import CategoryRoutes
 from tests.tables import TUNINGS, Kind, random_problem
 
@@ -21,7 +20,7 @@ def test_bootstrapped_trees(criterion, seed, monkeypatch):
     )
     with tuning.override(**TUNINGS[-(seed // 2)]):
         quick = [each.tree_ for each in forest.fit(X, y)]
-    monkeypatch.setattr(cuts, "MANY_CLASSES", 100)
+    monkeypatch.setitem(cuts.MANY_TERMS, criterion, 100)
     assert quick == [each.tree_ for each in forest.fit(X, y)]
 
 
@@ -29,7 +28,7 @@ def test_bootstrapped_trees(criterion, seed, monkeypatch):
 def test_c45(seed, monkeypatch):
     X, y, weights = random_problem(Kind("entropy", 15, seed > 3, "float64"), seed, 200)
     quick = gputree.C45Classifier(pruning=False).fit(X, y, weights).tree_
-    monkeypatch.setattr(best_cuts, "ROUNDING", 100.0)  # so that every cut gets its exact gain
+    monkeypatch.setattr(class_sums, "ROUNDING", 100.0)  # so that every cut gets its exact gain
     assert quick == gputree.C45Classifier(pruning=False).fit(X, y, weights).tree_
 
 

@@ -1,15 +1,18 @@
 """Sort segments of rows and try every cut. A rough gain picks the few that are scored exactly."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from gputree.backends.numpy.cart.class_sums import ClassSums
 from gputree.backends.numpy.cart.medians import score_by_medians
 from gputree.backends.numpy.cart.segments import Segments
-from gputree.backends.numpy.class_sums import ROUNDING, ClassSums
 from gputree.engine.candidates import Candidates
+from gputree.engine.scoring import terms_of
 from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import slices
 
-MANY_CLASSES = 3  # from here, `ClassSums` is quicker than a running sum for each class
+MANY_TERMS = {"gini": 3, "entropy": 1}  # from here, `ClassSums` beats a running sum for each
 
 type Scored = tuple[np.ndarray, np.ndarray, np.ndarray]  # the column, position and score of cuts
 
@@ -22,40 +25,36 @@ def best_cuts(
     `values` is (columns, rows), with missing ones as the infinity of their side. `feature` and
     `missing_right` are (columns, segments).
     """
-    training, criterion, n_terms = (
-        segments.training,
-        segments.training.criterion,
-        len(segments.terms_before),
-    )
-    search, work_per_cell = _score_by_sums, n_terms
-    if criterion.name == "absolute_error":
-        search, work_per_cell = score_by_medians, 2
-    elif (
-        n_terms >= MANY_CLASSES
-        and criterion.n_outputs == 1
-        and not criterion.needs_grid
-        and not segments.scorer.restricts_sums
-    ):
-        search, work_per_cell = _score_by_class, 1
-    found = []
-    for some in slices(
-        len(values), training.tuning.block_cells // 4 // work_per_cell // len(segments.rows)
-    ):
+    training, found = segments.training, []
+    search, work_per_cell = _choose_search(segments)
+    n_columns = training.tuning.block_cells // 4 // work_per_cell // len(segments.rows)
+    for some in slices(len(values), n_columns):
         own = values[some] + 0  # -0.0 becomes 0.0
         order, is_tied = sort_in_segments(own, segments.count)
         for at in np.flatnonzero(own.min(axis=1) == -np.inf) if training.bins.has_missing else ():
             # Missing rows alone on the left are no cut: that is the mirror of "is missing".
             is_tied[at] |= own[at].take(order[at]) == -np.inf
+        is_cut = segments.has_enough_rows & ~is_tied
         directions = training.features.directions.take(feature[some])
-        column, position, score = search(
-            segments, order, segments.has_enough_rows & ~is_tied, directions
-        )
+        column, position, score = search(segments, order, is_cut, directions)
         segment, low = segments.segment.take(position), own[column, order[column, position]]
         pair = column + some.start, segment
         found.append(Candidates(segment, score, feature[pair], low, missing_right[pair]))
     cuts = Candidates.join(found)
     best = cuts.at(cuts.winners(len(segments.nodes)))
     return best._replace(node=segments.nodes.take(best.node))
+
+
+def _choose_search(segments: Segments) -> tuple[Callable[..., Scored], int]:
+    """The way to score these segments, and how many numbers it holds for each cell."""
+    criterion, n_terms = segments.training.criterion, len(segments.terms_before)
+    if criterion.name == "absolute_error":
+        return score_by_medians, 2
+    is_possible = criterion.n_outputs == 1 and not segments.scorer.restricts_sums
+    is_possible &= criterion.name == "entropy" or not criterion.needs_grid
+    if is_possible and n_terms >= MANY_TERMS[criterion.name]:
+        return _score_by_class, 1
+    return _score_by_sums, n_terms
 
 
 def _score_by_sums(
@@ -75,17 +74,16 @@ def _score_by_class(
     segments: Segments, order: np.ndarray, is_cut: np.ndarray, directions: np.ndarray
 ) -> Scored:
     scorer, criterion, before = segments.scorer, segments.training.criterion, segments.terms_before
-    weight = segments.weight.take(order) if criterion.weighted else None
-    sums = ClassSums(segments.labels[0], weight, order, segments.count, len(before))
-    left_weight = segments.left_weight(order)
+    total, left_weight = scorer.total, segments.left_weight(order)
+    if criterion.is_binary:  # its one term is the second class
+        before = np.vstack([segments.weight_before - before, before])
+        total = np.vstack([scorer.weight - total, total])
+    sums = ClassSums(segments, order, segments.weight.take(order) if criterion.weighted else None)
     sides = [left_weight, segments.at_positions.weight - left_weight]
-    gains, error = sums.rough_gains(
-        before.T.ravel(), scorer.total.T.ravel(), sides, criterion.is_logarithmic
-    )
-    slack = scorer.slack + ROUNDING * len(before) * scorer.weight + error
-    column, position = segments.near_best(gains, is_cut, slack)
+    gains = sums.rough_gains(before.T.ravel(), total.T.ravel(), sides)
+    column, position = segments.near_best(gains, is_cut, scorer.slack + sums.error)
     segment, score = segments.segment.take(position), np.empty(len(position))
     for some in slices(len(score), segments.training.tuning.block_cells // len(before)):
         left = sums.left(column[some], position[some]) + before[:, segment[some]]
-        score[some] = scorer.take(segment[some]).score(left, left.sum(axis=0))
+        score[some] = scorer.take(segment[some]).score(terms_of(criterion, left), left.sum(axis=0))
     return column, position, score

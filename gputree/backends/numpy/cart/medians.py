@@ -145,10 +145,8 @@ def rescore(level: Level, proposals: Proposals) -> Proposals:
     training, score = level.training, np.full(len(proposals.left_rows), -1.0)
     chosen = np.flatnonzero(proposals.splits.score >= 0)
     splits = proposals.splits.at(chosen)
-    sides_of, count = (
-        splitter(training, splits, proposals.routes.take(chosen)),
-        level.nodes.count[splits.node],
-    )
+    sides_of = splitter(training, splits, proposals.routes.take(chosen))
+    count = level.nodes.count[splits.node]
 
     def judge(group: slice) -> None:
         node = splits.node[group]

@@ -30,7 +30,7 @@ class Sides(NamedTuple):
 def splitter(
     training: Training, splits: Candidates, routes: CategoryRoutes
 ) -> Callable[[Piece, np.ndarray], Sides]:
-    """Return a function that applies splits to a piece's rows. `routes` is keyed by split."""
+    """Return a function that splits a piece's rows. `routes` takes a split's index as its node."""
     lookup = CategoryLookup(routes, splits.missing_right) if len(routes.keys) else None
 
     def sides(piece: Piece, rows: np.ndarray) -> Sides:

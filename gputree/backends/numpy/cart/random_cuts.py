@@ -44,22 +44,14 @@ def _cuts(
         has_missing = np.logical_or.reduceat(np.isnan(values), starts, axis=1)
         goes_left |= np.isnan(values) & spread(~missing_right, count)
 
-    side = (
-        np.arange(0, 2 * feature.size, 2).reshape(feature.shape).repeat(count, axis=1) + goes_left
-    )
-    left = on_grid.summed(side, 2 * feature.size)[:, 1::2].reshape(-1, *feature.shape)
+    pair = np.arange(feature.size).reshape(feature.shape).repeat(count, axis=1)
+    by_side = on_grid.summed(2 * pair + goes_left, 2 * feature.size)
+    left = by_side[:, 1::2].reshape(-1, *feature.shape)
     score = Scorer(level.nodes, nodes[None]).admitted_score(left, features.directions.take(feature))
     score[features.roles.take(feature) == UNORDERED] = -1
     is_kept = score >= 0
     if training.criterion.name != "absolute_error":
         is_kept &= score == score.max(axis=0)
-    kept = np.flatnonzero(is_kept)
-    fields = (
-        score,
-        feature,
-        pivot + 0,
-        missing_right,
-        rows_of(training.criterion, left),
-        has_missing,
-    )
+    kept, left_rows = np.flatnonzero(is_kept), rows_of(training.criterion, left)
+    fields = score, feature, pivot + 0, missing_right, left_rows, has_missing
     return nodes.take(kept % len(nodes)), *(each.take(kept) for each in fields)

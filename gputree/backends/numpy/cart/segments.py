@@ -39,9 +39,8 @@ class Segments:
         if criterion.n_classes > 2:
             self._drop_absent_classes()
         self.at_positions = self.scorer.take(self.segment[None])
-        self.has_enough_rows = self.at_positions.admits_rows(
-            places(count) + (rows_before + 1).repeat(count)
-        )
+        left_rows = places(count) + (rows_before + 1).repeat(count)
+        self.has_enough_rows = self.at_positions.admits_rows(left_rows)
 
     def _drop_absent_classes(self) -> None:
         """Their terms are all zero, and a small node has few of the classes."""
@@ -54,12 +53,13 @@ class Segments:
 
     def left_terms(self, order: np.ndarray) -> np.ndarray:
         """Each term's sum on the left of each cut, shaped (terms, columns, positions)."""
-        return self._running(self._term_amounts, self.terms_before, order)
+        amounts, before = self._term_amounts, self.terms_before
+        return self.accumulate(amounts.take(order, axis=1), amounts[:, None], before[:, None])
 
     def left_weight(self, order: np.ndarray) -> np.ndarray:
         """Without weights, one column serves for all."""
         order = order if self.training.criterion.weighted else order[:1]
-        return self._running(self.weight[None], self.weight_before[None], order)[0]
+        return self.accumulate(self.weight.take(order), self.weight, self.weight_before)
 
     @cached_property
     def _term_amounts(self) -> np.ndarray:
@@ -71,12 +71,15 @@ class Segments:
         amounts[self.labels, np.arange(len(self.rows))] = self.weight
         return amounts
 
-    def _running(self, amounts: np.ndarray, before: np.ndarray, order: np.ndarray) -> np.ndarray:
-        # The sums run on through all segments, and may wrap round. The correction undoes both.
-        sums, totals = amounts.take(order, axis=1), np.add.reduceat(amounts, offsets(self.count), 1)
-        np.cumsum(sums, axis=-1, out=sums)
-        sums += (before + totals - totals.cumsum(axis=1)).repeat(self.count, axis=1)[:, None]
-        return sums
+    def accumulate(self, steps: np.ndarray, unsorted: np.ndarray, first: np.ndarray) -> np.ndarray:
+        """Turn `steps` into running sums that start from `first` in each segment.
+
+        `unsorted` has each segment's steps in any order, and so may have one column for all.
+        """
+        totals = np.add.reduceat(unsorted, offsets(self.count), axis=-1)
+        np.cumsum(steps, axis=-1, out=steps)  # may wrap round, which the correction undoes
+        steps += (first + totals - totals.cumsum(axis=-1)).repeat(self.count, axis=-1)
+        return steps
 
     def near_best(
         self, gains: np.ndarray, is_cut: np.ndarray, slack: np.ndarray

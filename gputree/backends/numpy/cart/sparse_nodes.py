@@ -23,11 +23,9 @@ NEGATIVE, ZERO, POSITIVE, MISSING = range(4)
 
 
 def sparse_nodes(level: Level, draw: range) -> Iterator[Candidates]:
-    training, count, matrix = (
-        level.training,
-        level.nodes.count[level.small],
-        level.training.table.array,
-    )
+    training = level.training
+    count = level.nodes.count[level.small]
+    matrix = level.training.table.array
     size = count * (matrix.nnz // matrix.shape[0] + 1) + len(draw) * training.features.are_drawn
     for group in group_ranges(size, BLOCKS_AT_ONCE * training.tuning.block_cells):
         if found := _search_nodes(level, level.small[group], draw):
@@ -80,10 +78,8 @@ def _search_pairs(
         applies, missing = n_rows[MISSING] >= missing_left, sums[:, MISSING] * missing_left
         missing_right = np.full(len(node), not missing_left)
         at = np.flatnonzero(applies & has_zeros)
-        left, direction = (
-            (through_zero + missing).take(at, axis=1),
-            training.features.directions[feature[at]],
-        )
+        left = (through_zero + missing).take(at, axis=1)
+        direction = training.features.directions[feature[at]]
         score = Scorer(level.nodes, node[at]).admitted_score(left, direction)
         at_zero = Candidates(
             node[at], score, feature[at], np.zeros(len(at), values.dtype), missing_right[at]

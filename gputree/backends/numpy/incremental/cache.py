@@ -110,10 +110,8 @@ class IncrementalCache:
         if found := search_own_rows(level, insides):
             cuts = Candidates.join(found)
             for node in np.intersect1d(insides.node, nodes).tolist():
-                bins, own_cuts = (
-                    insides.at(insides.node == node),
-                    cuts.at(np.flatnonzero(cuts.node == node)),
-                )
+                bins = insides.at(insides.node == node)
+                own_cuts = cuts.at(np.flatnonzero(cuts.node == node))
                 self.kept[node].bounds = tightened(self.kept[node].bounds, level, bins, own_cuts)
         return found
 

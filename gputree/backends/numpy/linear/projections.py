@@ -75,10 +75,8 @@ def count_sides(
     table, pieces = level.training.table, level.pieces(node)
 
     def count(piece: Piece) -> tuple[np.ndarray, np.ndarray]:
-        values, starts = (
-            table.cells(piece.of(level.rows), piece.spread(feature)),
-            offsets(piece.length),
-        )
+        values = table.cells(piece.of(level.rows), piece.spread(feature))
+        starts = offsets(piece.length)
         is_left = values <= piece.spread(pivot.astype(values.dtype))
         low = np.maximum.reduceat(np.where(is_left, values, -np.inf), starts)
         return low, np.add.reduceat([is_left, np.isnan(values)], starts, axis=1, dtype=np.intp)

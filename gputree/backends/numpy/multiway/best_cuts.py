@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from gputree.backends.numpy.cart.class_sums import ClassSums
 from gputree.backends.numpy.cart.segments import Segments
 from gputree.backends.numpy.cart.small_nodes import MAX_ROWS_AT_ONCE
-from gputree.backends.numpy.class_sums import ROUNDING, ClassSums
 from gputree.backends.numpy.state import Level
 from gputree.engine.elementwise import real, whole
 from gputree.engine.protocols.multiway import BestCuts, CutRules
 from gputree.engine.scoring import Scorer, add_in_order, terms_of
 from gputree.engine.sorting import sort_in_segments
-from gputree.ranges import counts_within, group_ranges, offsets, slices
+from gputree.ranges import group_ranges, offsets, slices
 
 
 def best_cuts(level: Level, node: np.ndarray, feature: np.ndarray, rules: CutRules) -> BestCuts:
@@ -46,37 +46,27 @@ def _search_columns(
     training, count, starts = segments.training, segments.count, offsets(segments.count)
     is_missing, values = np.isnan(values), np.fmin(values, np.inf) + 0  # -0.0 becomes 0.0
     order, is_tied = sort_in_segments(values, count)
-    known_rows = count - counts_within(
-        np.flatnonzero(is_missing), np.tile(count, len(values))
-    ).reshape(-1, len(count))
     weight, side = None, segments.left_weight(order)
     if training.criterion.weighted:  # as it always is where a cell is missing
         weight = np.take_along_axis(segments.weight * ~is_missing, order, axis=1)
-    n_classes = max(len(segments.terms_before), 2)
-    sums = ClassSums(segments.labels[0], weight, order, count, n_classes)
+    sums = ClassSums(segments, order, weight)
+    by_class = sums.totals.reshape(-1, len(count), sums.n_classes)
 
     # Missing rows sort last, so `side` is right for every cut among the others.
-    total = sums.totals.reshape(-1, len(count), n_classes).sum(axis=2)
+    total = by_class.sum(axis=2)
     least = np.minimum(real(total) * rules.side_share - rules.weight_slack, rules.most)
     least = whole(np.ceil(np.clip(np.maximum(least, rules.least), 1, 2.0**62)))
     sides = [side, total.repeat(count, axis=1) - side]
     is_cut = ~is_tied & (np.minimum(*sides) >= least.repeat(count, axis=1))
-    n_cuts = np.add.reduceat(is_cut, starts, axis=1, dtype=np.int32)
 
-    rough, error = sums.rough_gains(np.zeros_like(sums.totals), sums.totals, sides, is_entropy=True)
-    rough *= is_cut
-    floor = np.maximum.reduceat(rough, starts, axis=1) - (
-        rules.gain_slack + ROUNDING * n_classes * total + error
-    )
+    rough = sums.rough_gains(np.zeros_like(sums.totals[0]), sums.totals, sides) * is_cut
+    floor = np.maximum.reduceat(rough, starts, axis=1) - (rules.gain_slack + sums.error)
     is_near = is_cut & (rough >= floor.repeat(count, axis=1))
     column, position = np.divmod(np.flatnonzero(is_near), order.shape[1])
     segment, gain = segments.segment.take(position), np.empty(len(position))
-    totals = np.broadcast_to(
-        sums.totals.reshape(-1, len(count), n_classes), (*n_cuts.shape, n_classes)
-    )
-    for some in slices(len(gain), training.tuning.block_cells // n_classes):
-        left = sums.left(column[some], position[some])
-        gain[some] = _exact_gains(segments, left, totals[column[some], segment[some]].T)
+    for some in slices(len(gain), training.tuning.block_cells // sums.n_classes):
+        known = by_class[column[some] % len(by_class), segment[some]].T
+        gain[some] = _exact_gains(segments, sums.left(column[some], position[some]), known)
 
     # The lowest cut among each pair's tied best ones wins.
     first = np.flatnonzero(np.diff(column * len(count) + segment, prepend=-1))
@@ -86,12 +76,10 @@ def _search_columns(
     column, segment, position = column[best], segment[best], position[best]
     low, high = (values[column, order[column, at]] for at in (position, position + 1))
     weights = side[column % len(side), position], total[column % len(total), segment]
-    rows = position + 1 - starts[segment], known_rows[column, segment]
-    return (
-        column,
-        segment,
-        BestCuts(n_cuts[column, segment], gain[best], low, high, *weights, *rows),
-    )
+    counts = np.add.reduceat([is_cut, is_missing], starts, axis=2, dtype=np.int32)
+    n_cuts, n_missing = counts[:, column, segment]
+    rows = position + 1 - starts[segment], count[segment] - n_missing
+    return column, segment, BestCuts(n_cuts, gain[best], low, high, *weights, *rows)
 
 
 def _exact_gains(segments: Segments, left: np.ndarray, total: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ NOTHING = np.empty(0, np.intp)
 
 
 def level_of(training: Training, nodes: NodeTable) -> Level:
-    """For searching rows that come from elsewhere."""
+    """A level that lists no rows, for scoring cuts among rows that were sent here."""
     return Level(training, 0, NOTHING, NOTHING, nodes, NOTHING, NOTHING)
 
 
@@ -93,10 +93,8 @@ class NumpyShard:
         level, table = self._level, self._training.table
 
         def measure(piece: Piece) -> np.ndarray:
-            values, starts = (
-                table.cells(piece.of(level.rows), piece.spread(feature)),
-                offsets(piece.length),
-            )
+            values = table.cells(piece.of(level.rows), piece.spread(feature))
+            starts = offsets(piece.length)
             return np.column_stack([np.fmax.reduceat(each, starts) for each in (-values, values)])
 
         maxima = np.full((len(node), 2), np.nan, table.dtype)

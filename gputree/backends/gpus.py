@@ -1,7 +1,9 @@
 """What the rest of the package may ask about this machine's GPUs and the kernels for them."""
 
+from collections.abc import Sequence
+
 from gputree.backends.cuda.encode import variant_of
-from gputree.backends.cuda.hardware.cards import listed as installed_cards
+from gputree.backends.cuda.hardware import cards
 from gputree.backends.cuda.source import Variant, kernels_digest
 
 __all__ = [
@@ -25,3 +27,8 @@ def describe_software() -> str:
     from gputree.backends.cuda.hardware import diagnosis
 
     return diagnosis.describe_software()
+
+
+def installed_cards() -> Sequence[cards.Card]:
+    """Those that the driver lists, whether or not they are usable."""
+    return cards.listed()

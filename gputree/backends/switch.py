@@ -80,18 +80,19 @@ def resolve_backend(requested: str, n_cells: int, on_device: bool = False) -> st
     return "numpy"
 
 
-def cpu_backend_for(requested: str, job: payback.Job) -> str:
-    """For a job that stays on the CPU: "numba" or "numpy"."""
+def cpu_backend_for(requested: str, job: payback.Job | None) -> str:
+    """For work that stays on the CPU: "numba" or "numpy". `job` is None if it has no loops."""
     if requested == "auto":
         requested = os.environ.get("GPUTREE_BACKEND", requested)
     if requested in ("numba", "numpy"):
         return requested
-    return "numba" if payback.is_worth_loops(job) else "numpy"
+    return "numba" if job and payback.is_worth_loops(job) else "numpy"
 
 
 def run_on_cpu[Result](
     requested: str, job: payback.Job, n_jobs: int | None, work: Callable[[Backend], Result]
 ) -> Result:
+    """As `cpu_backend_for` within `payback.counting_time`, but quick enough for a single row."""
     backend, start = create_backend(cpu_backend_for(requested, job), n_jobs), perf_counter()
     result = work(backend)
     payback.numpy_seconds[job.loops] += perf_counter() - start

@@ -111,6 +111,18 @@ def build_parser() -> argparse.ArgumentParser:
     _add_member(export)
     _add_export_options(export)
 
+    compile_ahead = add_command(
+        "compile", "[options]", "compile the CPU's loops now, rather than at their first use"
+    )
+    compile_ahead.add_argument(
+        "--also",
+        nargs="+",
+        action="extend",
+        default=[],
+        choices=["entropy", "weights", "outputs", "sparse"],
+        help="for entropy and Poisson, sample or class weights, several outputs, or sparse X too",
+    )
+
     add_command("info", "", "show versions and devices, and check that a GPU agrees with NumPy")
     return parser
 
@@ -254,7 +266,8 @@ def _add_compute_options(parser: argparse.ArgumentParser) -> argparse._ArgumentG
         "--backend",
         choices=["auto", "cuda", "numba", "numpy"],
         default="auto",
-        help="default: auto, the GPU when one works and the table is large",
+        help="default: auto, the GPU if one works and the table is large, else compiled loops "
+        "if they repay the wait",
     )
     group.add_argument(
         "--jobs", type=at_least(1), metavar="N", help="CPU threads (default: one for each core)"

@@ -16,7 +16,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt
 
 from gputree.algorithms.cart.forest import batches, grow_forest
-from gputree.backends import switch
+from gputree.backends import payback, switch
 from gputree.cells import MAX_ROWS
 from gputree.distributed import is_dask
 from gputree.engine.draws import Sampling
@@ -124,10 +124,12 @@ class BaseForest(MultiOutputMixin, BaseModel):
         unfitted = object.__new__(type(self))  # to send to workers
         unfitted.__dict__.update({k: v for k, v in vars(self).items() if not k.endswith("_")})
         problem = self._problem(data, sampling)
-        data = data.checked(self.backend, problem, trials.cart)
+        job = payback.ensemble(problem, len(seeds)) if seeds else None
+        data = data.checked(self.backend, problem, trials.cart).with_cpu_backend(self.backend, job)
         fitted["backend_"] = data.backend
         grow = partial(unfitted._grow_trees, sampling, without_rows(problem))
-        schema, trees = data.finish(data.grow_trees(grow, seeds))
+        with payback.counting_time(job, data.backend):
+            schema, trees = data.finish(data.grow_trees(grow, seeds))
         if earlier:
             own, schema = schema, merged(self.schema_, schema)
             trees = [recoded(tree, own, schema) for tree in trees]

@@ -1,6 +1,7 @@
 """The CART estimators. docs/estimators.md describes their parameters."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import ClassVar
 
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from sklearn.utils._param_validation import StrOptions
 from gputree.algorithms.cart.cross_validation import DEFAULT_FOLDS, expected_folds, grow_pruned
 from gputree.algorithms.cart.policy import CartPolicy
 from gputree.algorithms.cart.pruning import pruning_path
+from gputree.backends import payback
 from gputree.engine.problem import Problem
 from gputree.engine.trainer import MakePolicy
 from gputree.estimators.single_tree import SingleTree, TreeClassifier, TreeRegressor
@@ -18,6 +20,7 @@ from gputree.schema import TableLike
 from gputree.selfcheck import trials
 from gputree.training import parameters
 from gputree.training.data import TrainingData
+from gputree.training.depth_probe import depth_share
 from gputree.training.parameters import CONSTRAINTS
 from gputree.training.progress import progress_bar
 from gputree.type_names import (
@@ -54,10 +57,15 @@ class PrunedTree(CostComplexityTree):
     def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         problem = self._problem(data)
         data = data.checked(self.backend, problem, self._trial)
-        problem, fitted["backend_"] = data.attach_to(problem), data.backend
-        make_policy = self._policy(data)
+        problem, make_policy = data.attach_to(problem), self._policy(data)
         n_trees = 1 + expected_folds(self.cv) * isinstance(self.ccp_alpha, str)
+        job = None
+        if make_policy is CartPolicy:
+            job = payback.single_tree(problem, n_trees, partial(depth_share, problem))
+        data = data.with_cpu_backend(self.backend, job)
+        fitted["backend_"] = data.backend
         with (
+            payback.counting_time(job, data.backend),
             progress_bar(bool(self.verbose), n_trees, problem.limits.max_depth) as follow_tree,
             data.encode(problem, self.n_jobs, make_policy) as encoded,
         ):

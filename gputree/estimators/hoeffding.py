@@ -16,7 +16,7 @@ from gputree.algorithms.hoeffding.budget import MIB, Budget
 from gputree.algorithms.hoeffding.histograms import MAX_COUNTED_ROWS, StreamRows
 from gputree.algorithms.hoeffding.learner import Growth, Learner
 from gputree.algorithms.hoeffding.splits import MAX_GRACE_PERIODS, Rules
-from gputree.backends import switch
+from gputree.backends import payback, switch
 from gputree.engine.host_table import as_table
 from gputree.estimators.base import named_errors
 from gputree.estimators.base_batch import BatchTree
@@ -172,6 +172,9 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         )
         schema, label_of = limited.schema, places_among(classes, met)
         backend = checked_backend(data.backend, self.backend, trials.STREAM, trials.stream)
+        job = payback.stream(table.size)
+        if backend == "numpy":
+            backend = switch.cpu_backend_for(self.backend, job)
         learner = Learner(
             state.growth,
             self._rules(),
@@ -180,7 +183,8 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
             state.journal,
         )
         is_blank = state.is_blank.copy()
-        with np.errstate(all="ignore"):  # infinite edges and empty sides are masked afterwards
+        # Infinite edges and empty sides are masked afterwards.
+        with np.errstate(all="ignore"), payback.counting_time(job, backend):
             old_classes = places_among(classes, state.classes)
             learner.widen(schema.n_levels, limited.places, len(classes), old_classes)
             for block in slices(len(table), BLOCK_CELLS // schema.n_features):

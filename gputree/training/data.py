@@ -9,7 +9,7 @@ import numpy as np
 
 from gputree.algorithms.cart.policy import CartPolicy
 from gputree.algorithms.cart.whole_trees import WholeTreeTrainer
-from gputree.backends import switch
+from gputree.backends import payback, switch
 from gputree.engine.problem import Problem, label_type
 from gputree.engine.protocols.backend import Prepared, WholeTrees
 from gputree.engine.trainer import MakePolicy, Trainer
@@ -50,6 +50,12 @@ class TrainingData(NamedTuple):
         if checked_backend(self.backend, requested, problem, trial) == self.backend:
             return self
         return self.on_host()._replace(backend="numpy")
+
+    def with_cpu_backend(self, requested: str, job: payback.Job | None) -> "TrainingData":
+        """Return this data with the better CPU backend for the job, unless it is on a GPU."""
+        if self.backend != "numpy":
+            return self
+        return self._replace(backend=switch.cpu_backend_for(requested, job))
 
     def encode(
         self, problem: Problem, n_jobs: int | None, make_policy: MakePolicy = CartPolicy

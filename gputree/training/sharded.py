@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from gputree.algorithms.cart.policy import CartPolicy
 from gputree.arrays import Array
-from gputree.backends import switch
+from gputree.backends import payback, switch
 from gputree.distributed.cluster import current_client  # first, for its message without Dask
 from gputree.engine.problem import MAX_CLASSES, Problem, label_type, too_many_classes
 from gputree.engine.protocols.backend import Prepared
@@ -65,6 +65,17 @@ class ShardedData(TrainingData):
             return self
         data = self._replace(backend="numpy")
         data.free_bytes = self.table.team.memory_limit
+        return data
+
+    def with_cpu_backend(self, requested: str, job: payback.Job | None) -> TrainingData:
+        """Each worker without a GPU chooses for itself, by its share of the job."""
+        if job is None:
+            return self
+        team = self.table.team
+        share = job._replace(expected_seconds=job.expected_seconds / len(team), least_seconds=None)
+        backends = team.ask_all(_choose_cpu_backend, share)
+        data = self._replace(backend=min(backends, key=switch.BACKENDS.index))
+        data.free_bytes = self.free_bytes
         return data
 
     def encode(
@@ -120,6 +131,13 @@ def _check_gpu(worker: WorkerState, problem: Problem, trial: Trial) -> tuple[str
     backend = checked_backend(before, worker.requested_backend, problem, trial)
     worker.settings = worker.settings._replace(backend=backend)
     return backend, None if backend == before else failure_of(problem, trial)
+
+
+def _choose_cpu_backend(worker: WorkerState, job: payback.Job) -> str:
+    if worker.settings.backend == "numpy":
+        backend = switch.cpu_backend_for(worker.requested_backend, job)
+        worker.settings = worker.settings._replace(backend=backend)
+    return worker.settings.backend
 
 
 def _send_rows(worker: WorkerState, n_receivers: int) -> dict[int, ShardRows]:

@@ -150,7 +150,9 @@ class Learner:
             histograms, slot = own.histograms, own.slot[leaf[part]]
             if not self.n_slots:  # the tree has just become full
                 return
-            splits, is_proven, is_stuck = judge(histograms, slot, own.n_levels, self.rules)
+            splits, is_proven, is_stuck = judge(
+                histograms, slot, own.n_levels, self.rules, self.backend
+            )
             is_proven = self._affordable(splits, is_proven & self._may_grow(leaf[part]))
             goes_on = ~is_proven & ~is_stuck
             histograms.follow_drift(

@@ -12,11 +12,12 @@ from gputree.algorithms.hoeffding.histograms import Histograms
 from gputree.engine.elementwise import real
 from gputree.engine.formulas import NO_GAIN, SCORE_STEPS
 from gputree.engine.problem import Criterion, Features
+from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.core import Groups
-from gputree.engine.protocols.hoeffding import LEAF_BINS, first_level_places
-from gputree.engine.scoring import Grid, NodeTable, Scorer
+from gputree.engine.protocols.hoeffding import LEAF_BINS, DueLeaves, first_level_places
+from gputree.engine.stream_cuts import as_node_table
 from gputree.ranges import places
-from gputree.tree import LEAF, NONE_MISSING, CategoryRoutes
+from gputree.tree import NONE_MISSING, CategoryRoutes
 
 MAX_GRACE_PERIODS = 8  # between two looks at a leaf
 
@@ -64,99 +65,81 @@ class Verdict(NamedTuple):
 
 
 class _Choices(NamedTuple):
-    """The best split of each leaf on each feature."""
+    """The best split of each leaf on each feature. For an ordered one, only its gain."""
 
     gain: np.ndarray  # per unit of the leaf's weight
-    threshold: np.ndarray
     missing_seen: np.ndarray
     sides: np.ndarray
 
 
-def judge(histograms: Histograms, slot: np.ndarray, n_levels: np.ndarray, rules: Rules) -> Verdict:
-    """Find each slot's best split, and whether its lead over other features beats the bound."""
-    sums, n_leaves, n_features = histograms.sums[slot], len(slot), len(n_levels)
+def judge(
+    histograms: Histograms, slot: np.ndarray, n_levels: np.ndarray, rules: Rules, backend: Backend
+) -> Verdict:
+    """Find each slot's best split, and whether its lead over other features beats the bound.
+
+    Only the splits that are proven are worked out in full.
+    """
+    sums, shape = histograms.sums, (len(slot), len(n_levels))
     criterion = Criterion(rules.criterion, (sums.shape[2],), weighted=False)
-    binned = sums[:, : n_features * LEAF_BINS].reshape(n_leaves, n_features, LEAF_BINS, -1)
-    total = binned[:, 0].sum(axis=1) + sums[:, n_features * LEAF_BINS :][:, : n_levels[0]].sum(1)
+    total = sums[slot, :LEAF_BINS].sum(axis=1)  # every row has a place in the first feature
+    if n_levels[0]:
+        total += sums[:, len(n_levels) * LEAF_BINS :][slot, : n_levels[0]].sum(axis=1)
     weight = real(total.sum(axis=1))
     n_effective = weight * weight / histograms.squares[slot]
 
-    shape = (n_leaves, n_features)
     choices = _Choices(
         np.full(shape, NO_GAIN),
-        np.full(shape, np.nan),
         np.full(shape, NONE_MISSING, np.int8),
         np.zeros((*shape, 2, sums.shape[2]), np.int64),
     )
+    cut, routes = np.zeros(shape, np.intp), CategoryRoutes()
     if len(ordered := np.flatnonzero(n_levels == 0)):
-        edges = histograms.edges[slot[:, None], ordered]
-        cuts = _best_cuts(_node_table(criterion, total, weight), binned[:, ordered], edges)
-        for own, found in zip(choices, cuts, strict=True):
-            own[:, ordered] = found
-    routes = CategoryRoutes()
-    if n_levels.any():
-        routes = _add_subsets(choices, criterion, sums, total, n_effective, n_levels)
+        cuts = backend.stream_cuts(DueLeaves(sums, slot, total, ordered, criterion))
+        cut[:, ordered] = cuts.cut
+        choices.gain[:, ordered] = cuts.score / SCORE_STEPS * criterion.gain_unit
+    if len(ordered) < len(n_levels):
+        routes = _add_subsets(choices, criterion, sums[slot], total, n_effective, n_levels)
 
-    leaf, feature = np.arange(n_leaves), choices.gain.argmax(axis=1)
-    best, *split = (each[leaf, feature] for each in choices)
+    leaf, feature = np.arange(len(slot)), choices.gain.argmax(axis=1)
+    best, missing_seen, sides = (each[leaf, feature] for each in choices)
     choices.gain[leaf, feature] = 0  # not splitting is a rival too
     lead, bound = best - choices.gain.max(axis=1), rules.bound(n_effective)
-    is_decided = (lead > bound) | (bound < rules.tie_threshold)
-    leaf_of_pair = np.full(shape, -1)
-    leaf_of_pair[leaf, feature] = leaf
-    splits = Splits._make([feature, *split, routes.renumbered(leaf_of_pair.ravel())])
-    is_stuck = (splits.sides.sum(axis=2).min(axis=1) == 0) & (np.count_nonzero(total, axis=1) > 1)
+    is_proven = ((lead > bound) | (bound < rules.tie_threshold)) & (best > 0)
+
+    is_cut, threshold = n_levels[feature] == 0, np.full(len(slot), np.nan)
+    if len(at := np.flatnonzero(is_proven & is_cut)):
+        pair = slot[at], feature[at]
+        threshold[at], missing_seen[at], sides[at] = _cut_splits(
+            histograms.binned()[pair], histograms.edges[pair], cut[at, feature[at]]
+        )
+    if len(routes.keys):
+        leaf_of_pair = np.full(shape, -1)
+        leaf_of_pair[leaf, feature] = leaf
+        routes = routes.renumbered(leaf_of_pair.ravel())
+    has_empty_side = np.where(is_cut, best < 0, ~sides.any(axis=2).all(axis=1))
+    is_stuck = has_empty_side & ((total > 0).sum(axis=1) > 1)
     is_stuck &= histograms.n_rows[slot] >= MAX_GRACE_PERIODS * rules.grace_period
-    return Verdict(splits, is_decided & (best > 0), is_stuck)
+    return Verdict(Splits(feature, threshold, missing_seen, sides, routes), is_proven, is_stuck)
 
 
-def _node_table(criterion: Criterion, sums: np.ndarray, leaf_weight: np.ndarray) -> NodeTable:
-    """Present histogram totals as nodes for `Scorer`. Integer weights serve as row counts."""
-    weight, zeros = sums.sum(axis=1), np.zeros(len(sums), np.intp)
-    return NodeTable(
-        criterion,
-        min_leaf_rows=1,
-        count=weight,
-        is_open=zeros == 0,
-        path=zeros,
-        grid=Grid(zeros[None], zeros[None], zeros, zeros),
-        sums=sums,
-        weight=weight,
-        score_scale=SCORE_STEPS / leaf_weight,
-        statistics=sums,
-        feature=zeros + LEAF,
-        gain=zeros + NO_GAIN,
-    )
+def _cut_splits(
+    binned: np.ndarray, edges: np.ndarray, cut: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the `threshold`, `missing_seen` and `sides` of these cuts, as `BinCuts` numbers them.
 
-
-def _best_cuts(table: NodeTable, binned: np.ndarray, edges: np.ndarray) -> _Choices:
-    by_class = np.ascontiguousarray(np.moveaxis(binned, -1, 0))
-    missing = by_class[..., -1:]
-    has_missing, is_cut = missing.sum(axis=(0, -1)) > 0, by_class.sum(axis=0) > 0
-    is_cut[..., -1] = False  # a cut follows each bin of known values that has rows
-    left = by_class.cumsum(axis=-1)
-    if has_missing.any():
-        left = np.concatenate([left, left + missing], axis=-1)
-        is_cut = np.concatenate([is_cut, is_cut & has_missing[..., None]], axis=-1)
-    leaf, feature = np.arange(len(binned))[:, None], np.arange(binned.shape[1])
-    scorer, cuts = Scorer(table, leaf), np.flatnonzero(is_cut)
-    at_cuts, rough = scorer.take(cuts // is_cut[0].size), np.full(is_cut.shape, -np.inf)
-    rough.put(
-        cuts, at_cuts.rough_gain(*at_cuts.sides(left.reshape(len(left), -1).take(cuts, 1))[:2])
-    )
-    cut = (rough >= (rough.max(axis=-1) - scorer.slack)[..., None]).argmax(axis=-1)
-    left = left[:, leaf, feature, cut]
-    gain = scorer.admitted_score(left, 0) / SCORE_STEPS * table.criterion.gain_unit
-    left = np.moveaxis(left, 0, -1)
-    sides = np.stack([left, table.sums[:, None] - left], axis=2)
-
+    `binned` is shaped (cuts, LEAF_BINS, classes).
+    """
+    last_bin, missing_right = cut % LEAF_BINS, cut < LEAF_BINS
+    running, missing = binned.cumsum(axis=1), binned[:, -1]
+    left = running[np.arange(len(cut)), last_bin] + missing * ~missing_right[:, None]
+    right = running[:, -1] - left
+    has_rows = binned.any(axis=2)
+    missing_seen = np.where(has_rows[:, -1], missing_right, NONE_MISSING)
+    has_rows[:, -1] = False
     # A cut with every known value on one side only asks whether the value is missing.
-    only_missing = sides[:, :, 1].sum(axis=-1) == missing.sum(axis=(0, -1))
-    missing_right = cut < LEAF_BINS
-    edge = central_edge(edges, is_cut[..., :LEAF_BINS], cut % LEAF_BINS)
-    threshold = np.where(only_missing & missing_right, np.inf, edge)
-    missing_seen = np.where(has_missing, missing_right, NONE_MISSING)
-    return _Choices(gain, threshold, missing_seen, sides)
+    only_missing = missing_right & (right.sum(axis=1) == missing.sum(axis=1))
+    threshold = np.where(only_missing, np.inf, central_edge(edges, has_rows, last_bin))
+    return threshold, missing_seen, np.stack([left, right], axis=1)
 
 
 def _add_subsets(
@@ -184,7 +167,7 @@ def _add_subsets(
     leaf, feature = np.divmod(flat, len(n_levels))
     # Rows of unlisted categories take no part, and so lower the gain per unit of weight.
     weight = real(total.sum(axis=1))
-    table = _node_table(criterion, np.add.reduceat(groups.sums, first), weight[leaf])
+    table = as_node_table(criterion, np.add.reduceat(groups.sums, first), weight[leaf])
     found = propose_subsets(table, Features.plain(n_levels), np.arange(len(flat)), feature, groups)
 
     # With many categories, some set always fits a few rows. Subtract that gain by chance.

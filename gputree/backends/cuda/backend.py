@@ -23,8 +23,9 @@ from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Binned, Column, WholeTrees
 from gputree.engine.protocols.core import Roots
-from gputree.engine.protocols.hoeffding import Additions, RoutedRows
+from gputree.engine.protocols.hoeffding import Additions, BinCuts, DueLeaves, RoutedRows
 from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
+from gputree.engine.stream_cuts import stream_cuts
 from gputree.threads import Threads
 from gputree.tree import Tree
 from gputree.tree.forest import Forest
@@ -84,6 +85,9 @@ class CudaBackend:
 
     def stream_histogram(self, rows: RoutedRows) -> Additions:
         return stream_histogram(self.device, rows)
+
+    def stream_cuts(self, leaves: DueLeaves) -> BinCuts:
+        return stream_cuts(leaves)
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
         shares: predict.Prediction = partial(predict.blend, tree)

@@ -5,8 +5,11 @@ from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
+from gputree.backends.numba import readiness
 from gputree.backends.numba.cart.compiled_trees import CompiledTrees
 from gputree.backends.numba.cart.kinds import Kind, kind_of
+from gputree.backends.numba.hoeffding.stream_cuts import stream_cuts
+from gputree.backends.numba.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.numba.predict.forest import average, forest_leaves
 from gputree.backends.numba.predict.nodes import can_pack
 from gputree.backends.numba.predict.walker import CompiledWalker
@@ -15,6 +18,7 @@ from gputree.backends.numpy.predict import FindLeaves
 from gputree.cells import HostTable
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import WholeTrees
+from gputree.engine.protocols.hoeffding import Additions, BinCuts, DueLeaves, RoutedRows
 from gputree.threads import threads
 from gputree.tree import Tree
 from gputree.tree.decision import predicted_class
@@ -37,6 +41,13 @@ class NumbaBackend(NumpyBackend):
             means = average(forest, table, pool)
         return means if labels is None else labels.take(predicted_class(means))
 
+    def stream_histogram(self, rows: RoutedRows) -> Additions:
+        readiness.load(readiness.STREAMS)
+        return stream_histogram(rows)
+
+    def stream_cuts(self, leaves: DueLeaves) -> BinCuts:
+        return stream_cuts(leaves)
+
     def _leaf_finder(self, tree: Tree, table: HostTable) -> FindLeaves:
         return CompiledWalker.of(tree, table).leaves
 
@@ -46,6 +57,6 @@ class NumbaBackend(NumpyBackend):
 
     @contextmanager
     def _compiled_trees(self, problem: Problem, kind: Kind) -> Iterator[WholeTrees]:
-
+        readiness.load(readiness.growing(kind))
         with threads(self._n_jobs) as pool:
             yield CompiledTrees(problem, kind, pool, self)

@@ -23,8 +23,9 @@ from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem, label_type
 from gputree.engine.protocols.backend import Binned, Column, WholeTrees
 from gputree.engine.protocols.core import Roots
-from gputree.engine.protocols.hoeffding import Additions, RoutedRows
+from gputree.engine.protocols.hoeffding import Additions, BinCuts, DueLeaves, RoutedRows
 from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
+from gputree.engine.stream_cuts import stream_cuts
 from gputree.threads import Threads, threads
 from gputree.tree import Tree
 from gputree.tree.decision import predicted_class
@@ -100,6 +101,9 @@ class NumpyBackend:
 
     def stream_histogram(self, rows: RoutedRows) -> Additions:
         return stream_histogram(rows)
+
+    def stream_cuts(self, leaves: DueLeaves) -> BinCuts:
+        return stream_cuts(leaves)
 
     def blend(self, tree: MultiwayTree, table: HostTable, labels: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table) as pool:

@@ -9,6 +9,7 @@ import numpy as np
 
 import gputree
 from gputree.backends import switch
+from gputree.backends.compile_ahead import cache_folder
 from gputree.backends.gpus import describe_devices, describe_software, installed_cards
 from gputree.cli.errors import CommandError
 
@@ -22,6 +23,7 @@ _CHECK_SHAPE = (20_000, 6)
 
 def run(options: Namespace) -> None:
     _print_versions()
+    print(f"Compiled loops are kept in: {cache_folder() or 'memory only'}")
     problem = switch.gpu_problem()
     if problem is None:
         for device in describe_devices():
@@ -51,10 +53,11 @@ def _print_versions() -> None:
 def _describe_auto(has_gpu: bool) -> str:
     small = switch.resolve_backend("auto", 1)
     large = switch.resolve_backend("auto", switch.AUTO_MIN_CELLS) if has_gpu else small
-    choice: str = small
-    if small != large:
-        choice = f"{large} from {switch.AUTO_MIN_CELLS:,} cells (rows x features), {small} below"
     steering = os.environ.get("GPUTREE_BACKEND")
+    is_free = small == "numpy" and steering != "numpy"
+    choice = "numba where compiling repays the wait, else numpy" if is_free else small
+    if small != large:
+        choice = f"{large} from {switch.AUTO_MIN_CELLS:,} cells (rows x features); below, {choice}"
     return f"{choice} (GPUTREE_BACKEND={steering})" if steering else choice
 
 

@@ -13,7 +13,7 @@ from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.cart import CartWorkspace, WholeTree
 from gputree.engine.protocols.core import Level, Roots
-from gputree.engine.protocols.hoeffding import Additions, RoutedRows
+from gputree.engine.protocols.hoeffding import Additions, BinCuts, DueLeaves, RoutedRows
 from gputree.engine.protocols.incremental import IncrementalWorkspace
 from gputree.engine.protocols.linear import LinearWorkspace
 from gputree.engine.protocols.multiway import MultiwayWorkspace
@@ -121,6 +121,8 @@ class Backend[Own](Protocol):
 
     def stream_histogram(self, rows: RoutedRows) -> Additions:
         """What these rows add to the histograms of a stream's leaves."""
+
+    def stream_cuts(self, leaves: DueLeaves) -> BinCuts: ...
 
     def blend(
         self, tree: MultiwayTree, table: Own | HostTable, labels: np.ndarray | None

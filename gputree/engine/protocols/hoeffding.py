@@ -8,10 +8,11 @@ last bin for missing values. An unordered feature has no finite edge, so its fir
 categories that the schema does not list.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from gputree.engine.problem import Criterion
 from gputree.ranges import offsets
 
 LEAF_BINS = 32
@@ -35,6 +36,30 @@ class Additions(NamedTuple):
 
     cell: np.ndarray
     amount: np.ndarray | np.int64
+
+    @classmethod
+    def of(cls, rows: RoutedRows, cell: np.ndarray) -> Self:
+        """`cell` has an entry for each cell of the rows' table."""
+        amount, n_features = rows.amount, rows.table.shape[1]
+        are_equal = (amount == amount[0]).all()
+        return cls(cell.ravel(), amount[0] if are_equal else amount.repeat(n_features))
+
+
+class DueLeaves(NamedTuple):
+    """Leaves that have counted enough rows to be judged again."""
+
+    sums: np.ndarray  # (slots, places, classes), of all leaves
+    slot: np.ndarray  # per leaf
+    total: np.ndarray  # (leaves, classes)
+    features: np.ndarray  # the ordered ones
+    criterion: Criterion
+
+
+class BinCuts(NamedTuple):
+    """The best cut of each leaf, shaped (leaves, features). Ties go to the first."""
+
+    cut: np.ndarray  # the last bin on the left; plus LEAF_BINS if missing values go left too
+    score: np.ndarray  # in SCORE_STEPS of the leaf's weight; -1 if a side is empty
 
 
 def n_places(n_levels: np.ndarray) -> int:

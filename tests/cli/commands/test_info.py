@@ -35,7 +35,7 @@ def test_without_a_gpu(cli, monkeypatch):
     assert f"gputree {gputree.__version__}\n" in report
     assert f"numpy {np.__version__}\n" in report
     assert "GPU: none usable: no driver\n" in report
-    assert 'Backend "auto" takes: numpy\n' in report
+    assert 'Backend "auto" takes: numba where compiling repays the wait, else numpy\n' in report
     assert "Self-check" not in report
 
 

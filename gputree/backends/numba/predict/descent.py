@@ -13,7 +13,7 @@ from gputree.backends.numba.predict.nodes import (
     MASK_BITS,
     MISSING_GOES_RIGHT,
     LeafValues,
-    Nodes,
+    PackedNodes,
 )
 from gputree.backends.numba.runtime import scalars  # noqa: F401  (compiles `where` and `whole`)
 from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
@@ -27,7 +27,7 @@ FIRST_STEPS, LATER_STEPS = 8, 4  # between droppings of finished lanes, which co
 class Walk(Record):
     """Some rows, a model, and where the results go."""
 
-    nodes: Nodes
+    nodes: PackedNodes
     n_rows: int
     block_rows: int
     trees_at_once: int
@@ -145,7 +145,7 @@ def _side(link: int, value: float, goes_right: bool) -> int:
 
 
 @inlined
-def _next_node(nodes: Nodes, node: int, row: Floats | Doubles, step: int) -> int:
+def _next_node(nodes: PackedNodes, node: int, row: Floats | Doubles, step: int) -> int:
     """One step, at a test of any kind."""
     link = nodes.words[2 * node + 1]
     value = row[_column(link) * step]
@@ -166,7 +166,7 @@ def _next_node(nodes: Nodes, node: int, row: Floats | Doubles, step: int) -> int
 
 
 @loop
-def _uncommon_branch(nodes: Nodes, node: int, value: float) -> int:
+def _uncommon_branch(nodes: PackedNodes, node: int, value: float) -> int:
     """For a test in a multiway tree, or one with too many categories for a mask."""
     word, link = nodes.words[2 * node], nodes.words[2 * node + 1]
     if value != value:

@@ -24,7 +24,7 @@ LEAF_WORD = np.float64("nan").view(np.int64)  # still NaN with the place of a va
 MAX_NARROW_WIDTH = 4  # up to here, adding a pure leaf's zeros is faster than telling it apart
 
 
-class Nodes(Record):
+class PackedNodes(Record):
     words: Longs
     thresholds: Doubles  # the same memory
     roots: Longs
@@ -47,17 +47,18 @@ def can_pack(forest: Forest) -> bool:
     return forest.roots.item(-1) + forest.trees[-1].node_count < MAX_NODES
 
 
-def packed_nodes(forest: Forest, column_of: np.ndarray | None) -> Nodes:
+def packed_nodes(forest: Forest, column_of: np.ndarray | None) -> PackedNodes:
     """`column_of` says where each feature's cells lie, if not in the column of its own number."""
     first = forest.trees[0]
     words = np.empty((forest.roots[-1] + forest.trees[-1].node_count, 2), np.int64)
-    nodes = Nodes(words=words, thresholds=words.view(np.float64), roots=forest.roots)
-    unseen_branches = []
+    nodes = PackedNodes(words=words, thresholds=words.view(np.float64), roots=forest.roots)
+    routes, unseen_branches = forest.categories(), []
     for tree, root in forest.each_tree():
         _pack_tree(tree, root, column_of, words[root : root + tree.node_count])
-        unseen_branches.append(tree.unseen_child)
+        if len(routes.keys):
+            unseen_branches.append(tree.unseen_child)
         nodes.max_depth = max(nodes.max_depth, tree.max_depth)
-    if len((routes := forest.categories()).keys):
+    if len(routes.keys):
         _add_categories(nodes, routes, np.concatenate(unseen_branches), first.is_multiway)
     if first.terms is not None:
         _add_sums(nodes, first, column_of)
@@ -77,7 +78,7 @@ def _pack_tree(tree: Tree, root: int, column_of: np.ndarray | None, words: np.nd
 
 
 def _add_categories(
-    nodes: Nodes, routes: CategoryRoutes, unseen_branch: np.ndarray, is_multiway: bool
+    nodes: PackedNodes, routes: CategoryRoutes, unseen_branch: np.ndarray, is_multiway: bool
 ) -> None:
     tests, start, count = np.unique(routes.node, return_index=True, return_counts=True)
     category, words = routes.category, nodes.words
@@ -93,7 +94,7 @@ def _add_categories(
         nodes.unseen_branch = unseen_branch.astype(np.int32)
 
 
-def _add_sums(nodes: Nodes, tree: Tree, column_of: np.ndarray | None) -> None:
+def _add_sums(nodes: PackedNodes, tree: Tree, column_of: np.ndarray | None) -> None:
     assert tree.terms is not None
     coefficients = tree.terms.coefficient * tree.is_oblique[:, None]
     nodes.n_terms = n_terms = int(np.count_nonzero(coefficients.any(axis=0)))
@@ -115,7 +116,7 @@ class LeafValues(Record):
     values: Doubles
 
 
-def leaf_values(forest: Forest, nodes: Nodes) -> LeafValues:
+def leaf_values(forest: Forest, nodes: PackedNodes) -> LeafValues:
     width = n_numbers = forest.width
     first_listed = 0 if width <= MAX_NARROW_WIDTH else width
     parts = [np.eye(width - first_listed, width)]

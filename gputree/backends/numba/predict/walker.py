@@ -6,7 +6,7 @@ from scipy.sparse import sparray
 
 from gputree.backends.numba import readiness
 from gputree.backends.numba.predict.descent import Walk, walk_rows
-from gputree.backends.numba.predict.nodes import LeafValues, Nodes, leaf_values, packed_nodes
+from gputree.backends.numba.predict.nodes import LeafValues, leaf_values, packed_nodes
 from gputree.cells import HostTable, float_type
 from gputree.engine.host_table import check_block
 from gputree.tree import Tree
@@ -17,10 +17,6 @@ from gputree.tree.forest import Forest
 TREE_BLOCK_ROWS, FOREST_BLOCK_ROWS = 128, 4096
 MIN_LANES = 128  # fewer rows than this go down several trees at once
 MAX_SPREAD_CELLS = 1 << 18  # of a block of sparse rows
-
-
-def compile_walker() -> None:
-    walk_rows.compiled_for(Walk(nodes=Nodes(), leaf_values=LeafValues()))
 
 
 class CompiledWalker:

@@ -12,6 +12,7 @@ import uuid
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import gputree
 
@@ -49,6 +50,17 @@ def write(subject: str, content: bytes) -> None:
     except OSError:  # with nowhere to write, each process compiles for itself
         with suppress(OSError):
             unfinished.unlink()
+
+
+def require_writable() -> None:
+    advice = f"set {FOLDER_VARIABLE} to a folder that can be written"
+    if (own := folder()) is None:
+        raise OSError(f"there is no home folder to keep compiled loops in; {advice}")
+    try:
+        (own / _setting()).mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=own / _setting()).close()
+    except OSError as error:
+        raise OSError(f"cannot write to {own}: {error.strerror}; {advice}") from None
 
 
 def _path_for(subject: str) -> Path | None:

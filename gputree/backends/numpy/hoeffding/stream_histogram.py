@@ -35,5 +35,4 @@ def stream_histogram(rows: RoutedRows) -> Additions:
             place += slot * width
         place *= rows.n_classes
         place += rows.label[block, None]
-    are_equal = (rows.amount == rows.amount[0]).all()
-    return Additions(cell.ravel(), rows.amount[0] if are_equal else rows.amount.repeat(n_features))
+    return Additions.of(rows, cell)

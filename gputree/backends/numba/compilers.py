@@ -1,0 +1,31 @@
+"""For each set of loops in readiness.py, a function that compiles all of it."""
+
+from gputree.backends.numba import readiness
+from gputree.backends.numba.cart.bootstrap import Bootstrap, run_bootstrap
+from gputree.backends.numba.cart.grower import compile_grower
+from gputree.backends.numba.cart.kinds import Kind
+from gputree.backends.numba.cart.pieces import Ordering, order_by_level
+from gputree.backends.numba.columns import Columns
+from gputree.backends.numba.encode import Encoder, run_encoder
+from gputree.backends.numba.hoeffding.stream_cuts import CutSearch, find_cuts
+from gputree.backends.numba.hoeffding.stream_histogram import Counting, find_cells
+from gputree.backends.numba.predict.descent import Walk, walk_rows
+from gputree.backends.numba.predict.nodes import LeafValues, PackedNodes
+from gputree.backends.numba.sorting import new_sorter
+
+
+def compile_growing(kind: Kind) -> None:
+    compile_grower(kind)
+    run_encoder.compiled_for(Encoder(columns=Columns(), sorter=new_sorter(0)))
+    order_by_level.compiled_for(Ordering())
+    run_bootstrap.compiled_for(Bootstrap())
+
+
+def compile_prediction() -> None:
+    walk_rows.compiled_for(Walk(nodes=PackedNodes(), leaf_values=LeafValues()))
+
+
+def compile_streams() -> None:
+    readiness.load(readiness.PREDICTION)  # which finds each row's leaf
+    find_cells.compiled_for(Counting())
+    find_cuts.compiled_for(CutSearch())

@@ -1,0 +1,1 @@
+"""The two steps that take most of a Hoeffding tree's time: counting rows, and scoring cuts."""

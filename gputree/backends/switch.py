@@ -16,8 +16,10 @@ from gputree.backends import payback
 from gputree.backends.cuda.backend import CudaBackend
 from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.hardware import advice, cards
+from gputree.backends.numba.readiness import PREDICTION
 from gputree.backends.numpy.backend import NumpyBackend
 from gputree.backends.numpy.shards.coordinator import NumpyCoordinator
+from gputree.cells import HostTable
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.shards import Coordinator
@@ -89,13 +91,22 @@ def cpu_backend_for(requested: str, job: payback.Job | None) -> str:
     return "numba" if job and payback.is_worth_loops(job) else "numpy"
 
 
-def run_on_cpu[Result](
-    requested: str, job: payback.Job, n_jobs: int | None, work: Callable[[Backend], Result]
+def predict_on_cpu[Result](
+    requested: str,
+    n_jobs: int | None,
+    n_trees: int,
+    call: Callable[[Backend, HostTable, np.ndarray | None], Result],
+    table: HostTable,
+    outputs: np.ndarray | None,
 ) -> Result:
-    """As `cpu_backend_for` within `payback.counting_time`, but quick enough for a single row."""
-    backend, start = create_backend(cpu_backend_for(requested, job), n_jobs), perf_counter()
-    result = work(backend)
-    payback.numpy_seconds[job.loops] += perf_counter() - start
+    """Choose the backend and count NumPy's time, in few enough steps to suit a single row."""
+    if requested not in ("numba", "numpy"):
+        requested = cpu_backend_for(requested, payback.prediction(table.shape[0], n_trees))
+    if requested == "numba":
+        return call(_numba_backend()(n_jobs), table, outputs)
+    start = perf_counter()
+    result = call(NumpyBackend(n_jobs), table, outputs)
+    payback.numpy_seconds[PREDICTION] += perf_counter() - start
     return result
 
 

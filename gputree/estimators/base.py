@@ -15,7 +15,7 @@ from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
 from gputree.arrays import Array, DeviceArray
-from gputree.backends import payback, switch
+from gputree.backends import switch
 from gputree.cells import UnusableValueError
 from gputree.distributed import is_dask, refusal
 from gputree.engine.protocols.backend import Backend
@@ -142,34 +142,26 @@ class BaseModel(BaseEstimator, ABC):
     def _reads(self, column: int) -> bool:
         return _is_read(self.__dict__, column)
 
-    def _n_trees(self) -> int:
-        return len(vars(self).get("estimators_", ())) or 1
-
     def _call_backend(
         self, X: TableLike, call: BackendCall, outputs: np.ndarray | None
     ) -> Predictions:
         """Encode X and run the call on it. The result is on the GPU if X is, and lazy if X is."""
         if is_dask(X):
             return self._call_backend_lazily(X, call, outputs, self.__dict__)
-        with named_errors(self.schema_):
+        try:  # rather than `with named_errors`, which would add a tenth to the time for one row
             table = self._encode(X)
-            on_device = isinstance(table, DeviceArray)
             # A model grown on a GPU still predicts where there is none.
-            is_worth_sending = (
-                self.backend_ == "cuda" and _cells_of_work(table) >= switch.AUTO_MIN_CELLS
-            )
-            if not on_device and not (is_worth_sending and switch.gpu_problem() is None):
-                job = payback.prediction(table.shape[0], self._n_trees())
-                return switch.run_on_cpu(
-                    self.backend, job, self.n_jobs, lambda backend: call(backend, table, outputs)
-                )
-            cuda = switch.cuda_backend()
-            if outputs is None or outputs.dtype.kind in "biuf":
-                result = call(cuda, table, outputs)
-                return cuda.device.lend(result, like=X) if on_device else result
-            # Labels such as text cannot live on the device.
-            index = call(cuda, table, np.arange(len(outputs)))
-            return outputs.take(inputs.on_host(index), axis=0)
+            if isinstance(table, DeviceArray) or (
+                self.backend_ == "cuda"
+                and _cells_of_work(table) >= switch.AUTO_MIN_CELLS
+                and switch.gpu_problem() is None
+            ):
+                return _call_gpu(X, table, call, outputs)
+            n_trees = len(self.__dict__.get("estimators_", ())) or 1
+            return switch.predict_on_cpu(self.backend, self.n_jobs, n_trees, call, table, outputs)
+        except UnusableValueError:
+            with named_errors(self.schema_):
+                raise
 
     def _call_backend_lazily(
         self, X: TableLike, call: BackendCall, outputs: np.ndarray | None, fitted: FittedAttributes
@@ -222,6 +214,18 @@ class BaseModel(BaseEstimator, ABC):
     def _progress_record(self) -> dict[str, Any]:
         """Return the learning state as plain data, which `_resume` restores after loading."""
         raise ValueError(f"{type(self).__name__} has no partial_fit, so it cannot be resumable.")
+
+
+def _call_gpu(
+    X: TableLike, table: HeldTable, call: BackendCall, outputs: np.ndarray | None
+) -> Predictions:
+    cuda = switch.cuda_backend()
+    if outputs is None or outputs.dtype.kind in "biuf":
+        result = call(cuda, table, outputs)
+        return cuda.device.lend(result, like=X) if isinstance(table, DeviceArray) else result
+    # Labels such as text cannot live on the device.
+    index = call(cuda, table, np.arange(len(outputs)))
+    return outputs.take(inputs.on_host(index), axis=0)
 
 
 def _is_read(fitted: FittedAttributes, column: int) -> bool:

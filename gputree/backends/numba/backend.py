@@ -10,7 +10,7 @@ from gputree.backends.numba.cart.compiled_trees import CompiledTrees
 from gputree.backends.numba.cart.kinds import Kind, kind_of
 from gputree.backends.numba.hoeffding.stream_cuts import stream_cuts
 from gputree.backends.numba.hoeffding.stream_histogram import stream_histogram
-from gputree.backends.numba.predict.forest import average, forest_leaves
+from gputree.backends.numba.predict.blocks import in_blocks
 from gputree.backends.numba.predict.nodes import can_pack
 from gputree.backends.numba.predict.walker import CompiledWalker
 from gputree.backends.numpy.backend import NumpyBackend
@@ -28,18 +28,31 @@ from gputree.tree.forest import Forest
 class NumbaBackend(NumpyBackend):
     name = "numba"
 
+    def predict(self, tree: Tree, table: HostTable, outputs: np.ndarray | None) -> np.ndarray:
+        leaves = CompiledWalker.of(tree, table).leaves
+        if outputs is None:
+            return in_blocks(leaves, table, 1, self._n_jobs)
+        return in_blocks(lambda *rows: outputs.take(leaves(*rows), axis=0), table, 1, self._n_jobs)
+
     def forest_leaves(self, forest: Forest, table: HostTable) -> np.ndarray:
         if not can_pack(forest):
             return super().forest_leaves(forest, table)
-        with self._threads_for(table, len(forest.trees)) as pool:
-            return forest_leaves(forest, table, pool)
+        leaves = CompiledWalker.of(forest, table).forest_leaves
+        return in_blocks(leaves, table, len(forest.trees), self._n_jobs)
 
     def average(self, forest: Forest, table: HostTable, labels: np.ndarray | None) -> np.ndarray:
         if not can_pack(forest):
             return super().average(forest, table, labels)
-        with self._threads_for(table, len(forest.trees)) as pool:
-            means = average(forest, table, pool)
-        return means if labels is None else labels.take(predicted_class(means))
+        walker, n_trees = CompiledWalker.of(forest, table), len(forest.trees)
+
+        def predictions(table: HostTable, rows: slice | None) -> np.ndarray:
+            means = walker.sums(table, rows)
+            means /= n_trees
+            if labels is not None:
+                return labels.take(predicted_class(means))
+            return means[:, 0] if forest.is_scalar else means
+
+        return in_blocks(predictions, table, n_trees, self._n_jobs)
 
     def stream_histogram(self, rows: RoutedRows) -> Additions:
         readiness.load(readiness.STREAMS)

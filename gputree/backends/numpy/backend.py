@@ -96,6 +96,9 @@ class NumpyBackend:
         return NumpyShard(problem, bins, tuning.current(tuning.NUMPY), threads)
 
     def predict(self, tree: Tree, table: HostTable, outputs: np.ndarray | None) -> np.ndarray:
+        if table.shape[0] == 1:  # blocks and threads would add a fifth to its time
+            leaf = Walker.of(tree, table).leaves(table)
+            return leaf if outputs is None else outputs.take(leaf, axis=0)
         with self._threads_for(table) as pool:
             return predict(self._leaf_finder(tree, table), table, outputs, pool)
 

@@ -37,6 +37,7 @@ CASES = {
     "leaf": (gputree.DecisionTreeClassifier(), CLASSES * 0),
     "sets": (gputree.DecisionTreeRegressor(**SETS), Y),
     "oblique": (gputree.ObliqueTreeClassifier(max_depth=6, **CATEGORIES), Y > 0),
+    "short sums": (gputree.ObliqueTreeRegressor(max_depth=3, max_terms=3), Y),
     "linear": (gputree.LinearTreeRegressor(), Y),
     "c45": (gputree.C45Classifier(pruning=False, **CATEGORIES), CLASSES),
     "chaid": (gputree.CHAIDClassifier(categorical_features=[FEW_LEVELS]), CLASSES),
@@ -64,7 +65,14 @@ def assert_same_predictions(model, rows):
 def test_every_kind_of_model(case):
     model, y = CASES[case]
     model = copy.copy(model).fit(X, y)
-    for rows in NEW_X, np.asfortranarray(NEW_X, np.float32), NEW_X[:1], NEW_X[1:2], NEW_X[:5]:
+    for rows in (
+        NEW_X,
+        np.nan_to_num(NEW_X),
+        np.asfortranarray(NEW_X, np.float32),
+        NEW_X[:1],
+        NEW_X[1:2],
+        NEW_X[:5],
+    ):
         assert_same_predictions(model, rows)
     if model.__sklearn_tags__().input_tags.sparse:
         assert_same_predictions(model, sparse.csr_array(NEW_X * (np.abs(NEW_X) > 0.5)))
@@ -83,6 +91,7 @@ def test_every_layout_and_type_of_table(forest):
         *(NEW_X[::2], NEW_X[::-1], np.tile(NEW_X, 2)[:, ::2], np.asfortranarray(NEW_X)[5:]),
         *(np.broadcast_to(NEW_X[0], (9, 6)), unaligned["cells"], NEW_X.astype(">f8")),
         *(whole, whole.astype(np.int8), whole > 0, NEW_X.astype(np.float16), whole[:1]),
+        sparse.csr_array((NEW_X[:2, 2], np.int64([2, 3]), np.int64([0, 0, 1, 1, 2, 2])), (5, 6)),
         *(sparse.csc_array(whole), sparse.csr_array((3, 6)), sparse.csr_array(NEW_X[:1])),
     ):
         assert_same_predictions(forest, rows)
@@ -123,3 +132,10 @@ def test_a_forest_too_large_to_pack_is_left_to_numpy(forest, monkeypatch):
     monkeypatch.setattr(nodes, "MAX_NODES", 10)
     monkeypatch.delattr(CompiledWalker, "of")
     assert_same_predictions(forest, NEW_X)
+
+
+def test_sums_of_more_terms_than_are_added_at_once():
+    rows = np.random.default_rng(0).normal(size=(N_ROWS, 9))
+    model = gputree.ObliqueTreeRegressor(max_depth=2, max_terms=9).fit(rows, rows.sum(axis=1))
+    assert np.count_nonzero(model.tree_.terms.coefficient[0]) > nodes.TERMS_AT_ONCE
+    assert_same_predictions(model, rows)

@@ -4,6 +4,8 @@ One row's way down a tree is a *lane*. All lanes of a block take a step before a
 and a step has no branch. So the processor waits for many nodes at once, and never guesses wrong.
 """
 
+import math
+
 from gputree.backends.numba.predict.nodes import (
     FLAG_BITS,
     IS_LISTED,
@@ -12,6 +14,7 @@ from gputree.backends.numba.predict.nodes import (
     LOW_HALF,
     MASK_BITS,
     MISSING_GOES_RIGHT,
+    TERMS_AT_ONCE,
     LeafValues,
     PackedNodes,
 )
@@ -22,6 +25,7 @@ from gputree.engine.elementwise import where, whole
 from gputree.tree import NO_CHILD
 
 FIRST_STEPS, LATER_STEPS = 8, 4  # between droppings of finished lanes, which cost about a step
+INFINITE = 1
 
 
 class Walk(Record):
@@ -37,9 +41,17 @@ class Walk(Record):
     doubles: Doubles
     row_step: int
     column_step: int
-    row_ends: Longs  # CSR's `indptr`; empty for a dense table
-    stored_columns: Ints
-    stored_values: Doubles
+    may_have_gaps: bool
+    checks_cells: bool  # whether to return INFINITE if any of `doubles` is
+
+    # The arrays of a sparse table, as SciPy's CSR format has them. The values are in one of two.
+    row_starts: Longs
+    stored_features: Ints
+    feature_step: int  # 2 for the low halves of 64-bit numbers
+    stored_singles: Floats
+    stored_doubles: Doubles
+    column_of: Ints  # each feature's column in `doubles`
+    spread_cells: Ints  # the cell of each stored value in the block; all 0 between blocks
 
     # For each lane that is still going: its node, its row's first cell, and its place in `ends`.
     lane_nodes: Longs
@@ -54,11 +66,16 @@ class Walk(Record):
 
 @Entry
 def walk_rows(walk: Walk) -> int:
-    n_trees, is_sparse, first_row = len(walk.nodes.roots), len(walk.row_ends) > 0, 0
+    n_trees, is_sparse, first_row = len(walk.nodes.roots), len(walk.row_starts) > 0, 0
+    for at in range(len(walk.doubles) if walk.checks_cells else 0):
+        if abs(walk.doubles[at]) == math.inf:
+            return INFINITE
+    for at in range(len(walk.sums)):
+        walk.sums[at] = 0.0
     while first_row < walk.n_rows:
         n_rows, first_tree = min(walk.block_rows, walk.n_rows - first_row), 0
         if is_sparse:
-            _spread_rows(walk, first_row, n_rows, is_filling=True)
+            _spread_rows(walk, first_row, n_rows)
         while first_tree < n_trees:
             end_tree = min(first_tree + walk.trees_at_once, n_trees)
             n_lanes = _start_lanes(
@@ -76,19 +93,32 @@ def walk_rows(walk: Walk) -> int:
                     _add_values(walk, ends, first_row, n_rows)
             first_tree = end_tree
         if is_sparse:
-            _spread_rows(walk, first_row, n_rows, is_filling=False)
+            _clear_rows(walk, walk.row_starts[first_row + n_rows] - walk.row_starts[first_row])
         first_row += n_rows
     return 0
 
 
 @loop
-def _spread_rows(walk: Walk, first_row: int, n_rows: int, is_filling: bool) -> None:
-    """Write the stored values of these rows into their cells, or write the zeros back."""
-    cells, row_ends, step = walk.doubles, walk.row_ends[first_row:], walk.column_step
-    columns, values = walk.stored_columns, walk.stored_values
-    for row in range(n_rows):
-        for at in range(row_ends[row], row_ends[row + 1]):
-            cells[row + columns[at] * step] = values[at] if is_filling else 0.0
+def _spread_rows(walk: Walk, first_row: int, n_rows: int) -> None:
+    """Write the stored values of these rows into their cells."""
+    starts, spread, row = walk.row_starts[first_row:], walk.spread_cells, 0
+    first, is_single, step = starts[0], len(walk.stored_singles) > 0, walk.column_step
+    cells, column_of, features = walk.doubles, walk.column_of, walk.stored_features
+    # Marking where rows begin lets one loop serve them all. A loop for each would end unforeseen.
+    for later_row in range(1, n_rows):
+        spread[starts[later_row] - first] += 1
+    for at in range(first, starts[n_rows]):
+        row += spread[at - first]
+        spread[at - first] = cell = row + column_of[features[at * walk.feature_step]] * step
+        cells[cell] = walk.stored_singles[at] if is_single else walk.stored_doubles[at]
+
+
+@loop
+def _clear_rows(walk: Walk, n_stored: int) -> None:
+    cells, spread = walk.doubles, walk.spread_cells
+    for at in range(n_stored):
+        cells[spread[at]], spread[at] = 0.0, 0
+    spread[n_stored] = 0  # which empty rows at the end have marked
 
 
 @loop
@@ -105,22 +135,31 @@ def _start_lanes(walk: Walk, first_row: int, n_rows: int, first_tree: int, end_t
 
 @loop
 def _descend(walk: Walk, cells: Floats | Doubles, n_lanes: int) -> None:
-    nodes, lane_nodes, starts, step = (
-        walk.nodes,
-        walk.lane_nodes,
-        walk.lane_starts,
-        walk.column_step,
-    )
-    words, thresholds, depth, next_drop = nodes.words, nodes.thresholds, 0, FIRST_STEPS
-    has_only_thresholds = not (
-        nodes.has_masks | nodes.has_lists | nodes.is_multiway | nodes.n_terms
-    )
+    nodes, step, depth, next_drop = walk.nodes, walk.column_step, 0, FIRST_STEPS
+    lane_nodes, starts = walk.lane_nodes, walk.lane_starts
+    words, thresholds = nodes.words, nodes.thresholds
+    is_numeric = not (nodes.has_masks | nodes.has_lists | nodes.is_multiway)
     while n_lanes and depth < nodes.max_depth:
-        if has_only_thresholds:
+        if is_numeric and not (nodes.n_terms | walk.may_have_gaps):
             for lane in range(n_lanes):
                 node = lane_nodes[lane]
                 link = words[2 * node + 1]
                 value = cells[starts[lane] + _column(link) * step]
+                lane_nodes[lane] = (link >> 32) + (value > thresholds[2 * node])
+        elif is_numeric and not nodes.n_terms:
+            for lane in range(n_lanes):
+                node = lane_nodes[lane]
+                link = words[2 * node + 1]
+                value = cells[starts[lane] + _column(link) * step]
+                lane_nodes[lane] = (link >> 32) + _side(link, value, value > thresholds[2 * node])
+        elif is_numeric and nodes.n_terms == TERMS_AT_ONCE and step == 1:
+            for lane in range(n_lanes):
+                node, row = lane_nodes[lane], cells[starts[lane] :]
+                link = words[2 * node + 1]
+                if link & IS_SUM:
+                    value = _with_terms(nodes, -0.0, node * TERMS_AT_ONCE, row, 1)
+                else:
+                    value = row[_column(link)]
                 lane_nodes[lane] = (link >> 32) + _side(link, value, value > thresholds[2 * node])
         else:
             for lane in range(n_lanes):
@@ -145,15 +184,24 @@ def _side(link: int, value: float, goes_right: bool) -> int:
 
 
 @inlined
+def _with_terms(
+    nodes: PackedNodes, total: float, first: int, row: Floats | Doubles, step: int
+) -> float:
+    features, coefficients = nodes.term_features[first:], nodes.term_coefficients[first:]
+    for term in range(TERMS_AT_ONCE):
+        total += row[features[term] * step] * coefficients[term]
+    return total
+
+
+@inlined
 def _next_node(nodes: PackedNodes, node: int, row: Floats | Doubles, step: int) -> int:
     """One step, at a test of any kind."""
     link = nodes.words[2 * node + 1]
     value = row[_column(link) * step]
     if link & IS_SUM:
-        first = node * nodes.n_terms
-        value = row[nodes.term_features[first] * step] * nodes.term_coefficients[first]
-        for term in range(first + 1, first + nodes.n_terms):
-            value += row[nodes.term_features[term] * step] * nodes.term_coefficients[term]
+        value, term = -0.0, node * nodes.n_terms
+        while term < (node + 1) * nodes.n_terms:
+            value, term = _with_terms(nodes, value, term, row, step), term + TERMS_AT_ONCE
     if nodes.is_multiway | link & IS_LISTED:
         branch = _uncommon_branch(nodes, node, value)
         return node if branch == NO_CHILD else (link >> 32) + branch

@@ -21,6 +21,7 @@ MAX_NODES = 1 << 31
 LOW_HALF = 0xFFFFFFFF
 MASK_BITS = 64  # the last is for every category from there up, and for an unseen one, coded -1
 LEAF_WORD = np.float64("nan").view(np.int64)  # still NaN with the place of a value in its low half
+TERMS_AT_ONCE = 6  # sums are padded to a multiple of this, the default `max_terms`
 MAX_NARROW_WIDTH = 4  # up to here, adding a pure leaf's zeros is faster than telling it apart
 
 
@@ -97,11 +98,14 @@ def _add_categories(
 def _add_sums(nodes: PackedNodes, tree: Tree, column_of: np.ndarray | None) -> None:
     assert tree.terms is not None
     coefficients = tree.terms.coefficient * tree.is_oblique[:, None]
-    nodes.n_terms = n_terms = int(np.count_nonzero(coefficients.any(axis=0)))
-    features = tree.terms.feature[:, :n_terms]
+    n_used = int(np.count_nonzero(coefficients.any(axis=0)))
+    nodes.n_terms = n_used + -n_used % TERMS_AT_ONCE
+    is_used = np.arange(nodes.n_terms) < n_used
+    term = np.arange(nodes.n_terms) * is_used  # padding is the first feature again, times 0
+    features = tree.terms.feature.take(term, axis=1)
     columns = features if column_of is None else column_of.take(features)
     nodes.term_features = np.ascontiguousarray(columns, np.int32)
-    nodes.term_coefficients = np.ascontiguousarray(coefficients[:, :n_terms])
+    nodes.term_coefficients = np.ascontiguousarray(coefficients.take(term, axis=1) * is_used)
     nodes.words[tree.is_oblique, 1] |= IS_SUM
 
 

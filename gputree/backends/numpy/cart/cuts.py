@@ -8,11 +8,11 @@ from gputree.backends.numpy.cart.class_sums import ClassSums
 from gputree.backends.numpy.cart.medians import score_by_medians
 from gputree.backends.numpy.cart.segments import Segments
 from gputree.engine.candidates import Candidates
-from gputree.engine.scoring import terms_of
+from gputree.engine.formulas import SUM_BITS
 from gputree.engine.sorting import sort_in_segments
 from gputree.ranges import slices
 
-MANY_TERMS = {"gini": 3, "entropy": 1}  # from here, `ClassSums` beats a running sum for each
+MANY_TERMS = {"gini": 4, "entropy": 2}  # from here, `ClassSums` beats a running sum for each
 
 type Scored = tuple[np.ndarray, np.ndarray, np.ndarray]  # the column, position and score of cuts
 
@@ -27,7 +27,7 @@ def best_cuts(
     """
     training, found = segments.training, []
     search, work_per_cell = _choose_search(segments)
-    n_columns = training.tuning.block_cells // 4 // work_per_cell // len(segments.rows)
+    n_columns = training.tuning.block_cells // work_per_cell // len(segments.rows)
     for some in slices(len(values), n_columns):
         own = values[some] + 0  # -0.0 becomes 0.0
         order, is_tied = sort_in_segments(own, segments.count)
@@ -46,26 +46,34 @@ def best_cuts(
 
 
 def _choose_search(segments: Segments) -> tuple[Callable[..., Scored], int]:
-    """The way to score these segments, and how many numbers it holds for each cell."""
+    """The way to score these segments, and its working memory for each cell, in numbers."""
     criterion, n_terms = segments.training.criterion, len(segments.terms_before)
     if criterion.name == "absolute_error":
-        return score_by_medians, 2
+        return score_by_medians, 8
     is_possible = criterion.n_outputs == 1 and not segments.scorer.restricts_sums
     is_possible &= criterion.name == "entropy" or not criterion.needs_grid
     if is_possible and n_terms >= MANY_TERMS[criterion.name]:
-        return _score_by_class, 1
-    return _score_by_sums, n_terms
+        return _score_by_class, 2
+    return _score_by_sums, 1 if n_terms == 1 else 4 * n_terms
 
 
 def _score_by_sums(
     segments: Segments, order: np.ndarray, is_cut: np.ndarray, directions: np.ndarray
 ) -> Scored:
     left, weight = segments.left_terms(order), segments.left_weight(order)
-    scorer = segments.at_positions
+    scorer, slack = segments.at_positions, segments.scorer.slack
     if scorer.restricts_sums:
         is_cut &= scorer.admits_sums(left, weight, directions.repeat(segments.count, axis=1))
-    gains = scorer.rough_gain(left, weight)
-    column, position = segments.near_best(gains, is_cut, segments.scorer.slack)
+    if len(left) == len(weight) == 1 < len(order):
+        # At one position the gain is convex in the left sum, so only its extremes need a look.
+        least = left.min(axis=1, keepdims=True, where=is_cut, initial=1 << SUM_BITS)
+        most = left.max(axis=1, keepdims=True, where=is_cut, initial=-1 << SUM_BITS)
+        gains = scorer.rough_gain(np.hstack([least, most]), weight).max(axis=0, keepdims=True)
+        _, position = segments.near_best(gains, is_cut.any(axis=0), slack)
+        column, at = is_cut[:, position].nonzero()
+        position = position[at]
+    else:
+        column, position = segments.near_best(scorer.rough_gain(left, weight), is_cut, slack)
     weight = np.broadcast_to(weight, order.shape)[column, position]
     return column, position, scorer.take(position).score(left[:, column, position], weight)
 
@@ -75,9 +83,6 @@ def _score_by_class(
 ) -> Scored:
     scorer, criterion, before = segments.scorer, segments.training.criterion, segments.terms_before
     total, left_weight = scorer.total, segments.left_weight(order)
-    if criterion.is_binary:  # its one term is the second class
-        before = np.vstack([segments.weight_before - before, before])
-        total = np.vstack([scorer.weight - total, total])
     sums = ClassSums(segments, order, segments.weight.take(order) if criterion.weighted else None)
     sides = [left_weight, segments.at_positions.weight - left_weight]
     gains = sums.rough_gains(before.T.ravel(), total.T.ravel(), sides)
@@ -85,5 +90,5 @@ def _score_by_class(
     segment, score = segments.segment.take(position), np.empty(len(position))
     for some in slices(len(score), segments.training.tuning.block_cells // len(before)):
         left = sums.left(column[some], position[some]) + before[:, segment[some]]
-        score[some] = scorer.take(segment[some]).score(terms_of(criterion, left), left.sum(axis=0))
+        score[some] = scorer.take(segment[some]).score(left, left.sum(axis=0))
     return column, position, score

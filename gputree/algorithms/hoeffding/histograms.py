@@ -99,7 +99,7 @@ class Histograms:
             ):
                 journal.write(own, slot, blank)
 
-    def would_overflow(self, slot: np.ndarray, heaviest: np.ndarray) -> np.ndarray:
+    def would_overflow(self, slot: np.ndarray, heaviest: np.ndarray | float) -> np.ndarray:
         is_too_heavy = heaviest > self.heaviest[slot] * MAX_WEIGHT_RATIO
         return self.is_counting[slot] & (is_too_heavy | (self.n_rows[slot] >= MAX_COUNTED_ROWS))
 

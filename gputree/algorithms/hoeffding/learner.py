@@ -1,7 +1,7 @@
 """The loop that sends a stream's rows to their leaves, counts them, and splits."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gputree.algorithms.hoeffding.journal import Journal
 from gputree.algorithms.hoeffding.splits import Rules, Splits, judge
 from gputree.engine.protocols.backend import Backend
 from gputree.engine.protocols.hoeffding import n_places
-from gputree.ranges import offsets, places, slices
+from gputree.ranges import offsets, slices, spans
 from gputree.tree import Tree
 
 NO_SLOT = -1
@@ -39,6 +39,24 @@ class Growth:
         tree = tree_updates.lone_leaf(len(n_levels), n_classes, criterion)
         histograms = Histograms.blank(0, len(n_levels), n_places(n_levels), n_classes)
         return cls(tree, np.full(1, NO_SLOT), np.zeros(1), histograms, n_levels)
+
+
+class Queues(NamedTuple):
+    """The rows that wait at each leaf that has any, in the order of the stream."""
+
+    row: np.ndarray  # one queue after another, with gaps where rows have been taken
+    leaf: np.ndarray  # ascending
+    first: np.ndarray  # per leaf: where its queue begins in `row`
+    length: np.ndarray
+
+    def rows_of(self, chosen: np.ndarray | slice, count: np.ndarray) -> np.ndarray:
+        """The first `count` rows of each chosen queue."""
+        return self.row.take(spans(self.first[chosen], count))
+
+    def after(self, taken: np.ndarray) -> "Queues":
+        left = (taken < self.length).nonzero()[0]
+        first, count = self.first + taken, self.length - taken
+        return Queues(self.row, self.leaf[left], first[left], count[left])
 
 
 class Learner:
@@ -92,42 +110,43 @@ class Learner:
 
     def _learn_in_rounds(self, rows: StreamRows) -> None:
         """In a round, each leaf takes its rows up to its next decision, as if one at a time."""
-        own, waiting = self.growth, np.arange(len(rows.table))
-        node = self.backend.predict(own.tree, rows.table, None)
-        while len(waiting):
-            keys = np.sort(node.astype(np.int64) << 32 | waiting)
-            node, waiting, n_nodes = keys >> 32, keys & 0xFFFFFFFF, own.tree.node_count
-            is_taken = self._round(node, waiting, rows)
-            node, waiting = node[~is_taken], waiting[~is_taken]
-            if own.tree.node_count > n_nodes and len(waiting):
-                node = self.backend.predict(own.tree, rows.table.take(waiting, axis=0), None)
+        queues = self._queues(rows.table, np.arange(len(rows.table)))
+        while len(queues.leaf):
+            n_nodes = self.growth.tree.node_count
+            queues = queues.after(self._round(queues, rows))
+            if self.growth.tree.node_count > n_nodes and len(queues.leaf):
+                waiting = queues.rows_of(slice(None), queues.length)
+                queues = self._queues(rows.table.take(waiting, axis=0), waiting)
 
-    def _round(self, node: np.ndarray, row: np.ndarray, rows: StreamRows) -> np.ndarray:
-        """Let each leaf take rows up to its next decision. Returns a mask of those taken.
+    def _queues(self, table: np.ndarray, row: np.ndarray) -> Queues:
+        """Send rows to their leaves. `row` has the number of each row of `table`."""
+        keys = self.backend.predict(self.growth.tree, table, None).astype(np.int64) << 32 | row
+        keys.sort()
+        count = np.bincount(keys >> 32)
+        leaf = count.nonzero()[0]
+        return Queues(keys & 0xFFFFFFFF, leaf, offsets(count)[leaf], count[leaf])
 
-        The rows come sorted by leaf.
-        """
+    def _round(self, queues: Queues, rows: StreamRows) -> np.ndarray:
+        """Let each leaf take rows up to its next decision. Returns how many each took."""
         own, histograms, grace = self.growth, self.growth.histograms, self.rules.grace_period
-        first = np.flatnonzero(np.diff(node, prepend=-1))
-        leaf, count = node[first], np.diff(first, append=len(node))
-        active = np.flatnonzero(own.slot[leaf] != NO_SLOT)
-        slot, heaviest = own.slot[leaf[active]], np.maximum.reduceat(rows.weight[row], first)
-        histograms.clear(self.journal, slot[histograms.would_overflow(slot, heaviest[active])])
-        taken = count.copy()
-        taken[active] = np.minimum(count[active], histograms.room(slot, grace))
-        is_taken = places(count) < taken.repeat(count)
-        row = row[is_taken]
+        leaf, taken = queues.leaf, queues.length.copy()
+        active = (own.slot[leaf] != NO_SLOT).nonzero()[0]
+        slot, heaviest = own.slot[leaf[active]], 1.0
+        if own.is_weighted:
+            weights = rows.weight[queues.rows_of(slice(None), taken)]
+            heaviest = np.maximum.reduceat(weights, offsets(taken))[active]
+        histograms.clear(self.journal, slot[histograms.would_overflow(slot, heaviest)])
+        taken[active] = np.minimum(taken[active], histograms.room(slot, grace))
+        row = queues.rows_of(slice(None), taken)
         own.tree = tree_updates.with_rows(
-            own.tree, node[is_taken], rows.label[row], rows.weight[row]
+            own.tree, leaf, taken, rows.label.take(row), rows.weight.take(row)
         )
         own.traffic[leaf] += taken
-
-        first, taken = offsets(taken)[active], taken[active]
         is_counting = histograms.is_counting[slot]
 
         def share_of(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, StreamRows, np.ndarray]:
-            count = taken[chosen]
-            theirs = row[first[chosen].repeat(count) + places(count)]
+            count = taken[active[chosen]]
+            theirs = row if len(count) == len(leaf) else queues.rows_of(active[chosen], count)
             return slot[chosen], count, rows.take(theirs), own.n_levels
 
         if not is_counting.all():
@@ -135,9 +154,9 @@ class Learner:
         if is_counting.any():
             histograms.count(self.journal, *share_of(is_counting), self.backend)
         is_due = is_counting & (histograms.n_rows[slot] >= histograms.due[slot])
-        if is_due.any():
-            self._look_at(leaf[active[is_due]], rows.table[row[(first + taken - 1)[is_due]]])
-        return is_taken
+        if len(due := active[is_due]):
+            self._look_at(leaf[due], rows.table[queues.row[queues.first[due] + taken[due] - 1]])
+        return taken
 
     def _look_at(self, leaf: np.ndarray, latest: np.ndarray) -> None:
         """Judge these leaves, and split those that the bound and the budget allow.

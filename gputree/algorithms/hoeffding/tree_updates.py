@@ -34,11 +34,13 @@ def _with_sums(tree: Tree, by_class: np.ndarray, n_rows: np.ndarray) -> Tree:
     return replace(tree, targets=targets, n_node_samples=n_rows)
 
 
-def with_rows(tree: Tree, leaf: np.ndarray, label: np.ndarray, weight: np.ndarray) -> Tree:
-    """Add rows to their leaves only. `with_tests_summed` brings the nodes above up to date."""
+def with_rows(
+    tree: Tree, leaf: np.ndarray, count: np.ndarray, label: np.ndarray, weight: np.ndarray
+) -> Tree:
+    """Add `count` rows to each leaf in turn. `with_tests_summed` updates the nodes above."""
     by_class, n_rows = class_weights(tree).copy(), tree.n_node_samples.copy()
-    np.add.at(by_class.reshape(-1), leaf * by_class.shape[1] + label, weight)
-    np.add.at(n_rows, leaf, 1)
+    np.add.at(by_class.reshape(-1), (leaf * by_class.shape[1]).repeat(count) + label, weight)
+    n_rows[leaf] += count
     return _with_sums(tree, by_class, n_rows)
 
 

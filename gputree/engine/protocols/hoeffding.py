@@ -56,7 +56,10 @@ class DueLeaves(NamedTuple):
 
 
 class BinCuts(NamedTuple):
-    """The best cut of each leaf, shaped (leaves, features). Ties go to the first."""
+    """The best cut of each leaf, shaped (leaves, features). Ties go to the first.
+
+    Only a leaf's two best features matter, so a backend may give any other a score of -1.
+    """
 
     cut: np.ndarray  # the last bin on the left; plus LEAF_BINS if missing values go left too
     score: np.ndarray  # in SCORE_STEPS of the leaf's weight; -1 if a side is empty

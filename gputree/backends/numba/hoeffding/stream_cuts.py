@@ -10,6 +10,7 @@ from gputree.engine.formulas import SCORE_STEPS
 from gputree.engine.protocols.hoeffding import LEAF_BINS, BinCuts, DueLeaves
 
 MISSING_BIN = LEAF_BINS - 1
+BOUND_MARGIN = 1 + 1e-6  # far more than rounding can take off a bound
 
 
 class CutSearch(Record):
@@ -25,7 +26,7 @@ class CutSearch(Record):
 
     weight: int  # of the leaf
     left: Longs  # (cuts, classes)
-    rough_gains: Doubles  # per cut
+    rough_gains: Doubles  # per cut; -inf for one that follows an empty bin, and so is no cut
 
     cut: Longs
     score: Doubles
@@ -52,22 +53,25 @@ def stream_cuts(leaves: DueLeaves) -> BinCuts:
 
 @Entry
 def find_cuts(search: CutSearch) -> int:
-    n_classes, n_features, rough_gains = search.n_classes, len(search.features), search.rough_gains
+    n_classes, n_features = search.n_classes, len(search.features)
     for leaf in range(len(search.slot)):
         sums = search.sums[search.slot[leaf] * search.sums_per_slot :]
         total = search.total[leaf * n_classes :]
         search.weight = _sum_of(total, n_classes)
         scale = SCORE_STEPS / search.weight
         slack = formulas.gain_slack(scale, search.weight, 1)
+        best_score = second_score = -1.0
         for at in range(n_features):
-            best = _rate_cuts(search, sums[search.features[at] * LEAF_BINS * n_classes :], total)
-            cut = 0
-            while rough_gains[cut] < best - slack:
-                cut += 1
-            left, score = search.left[cut * n_classes :], -1.0
-            if 0 < _sum_of(left, n_classes) < search.weight:
-                score = formulas.score_of(_gain(search, left, total, True), scale)
+            bins, cut, score = sums[search.features[at] * LEAF_BINS * n_classes :], 0, -1.0
+            n_cuts = _sum_left_sides(search, bins)
+            if _may_gain(search, n_cuts, total, second_score / scale - slack):
+                cut = _first_best_cut(search, n_cuts, total, slack)
+                left = search.left[cut * n_classes :]
+                if 0 < _sum_of(left, n_classes) < search.weight:
+                    score = formulas.score_of(_gain(search, left, total, is_exact=True), scale)
             search.cut[leaf * n_features + at], search.score[leaf * n_features + at] = cut, score
+            second_score = max(second_score, min(best_score, score))
+            best_score = max(best_score, score)
     return 0
 
 
@@ -80,19 +84,51 @@ def _sum_of(sums: Longs, n_classes: int) -> int:
 
 
 @loop
-def _rate_cuts(search: CutSearch, bins: Longs, total: Longs) -> float:
-    """Fill in `left` and `rough_gains` for one feature, and return the highest of those."""
-    n_classes, missing, best = search.n_classes, bins[MISSING_BIN * search.n_classes :], -np.inf
-    for cut in range(2 * LEAF_BINS if _sum_of(missing, n_classes) else LEAF_BINS):
-        last_bin, left = cut & MISSING_BIN, search.left[cut * n_classes :]
+def _sum_left_sides(search: CutSearch, bins: Longs) -> int:
+    """Fill in `left` for one feature's cuts, and return how many there are."""
+    n_classes, missing = search.n_classes, bins[MISSING_BIN * search.n_classes :]
+    n_cuts = 2 * LEAF_BINS if _sum_of(missing, n_classes) else LEAF_BINS
+    for cut in range(n_cuts):
+        last_bin, left, any_sum = cut & MISSING_BIN, search.left[cut * n_classes :], 0
         added, before = bins[last_bin * n_classes :], search.left[max(cut - 1, 0) * n_classes :]
         for label in range(n_classes):
             left[label] = added[label] + (before[label] if last_bin else (cut > 0) * missing[label])
-        gain = -np.inf
-        if last_bin != MISSING_BIN and _sum_of(added, n_classes):
-            gain = abs(_gain(search, left, total, False))
-        search.rough_gains[cut], best = gain, max(best, gain)
-    return best
+            any_sum |= added[label]
+        search.rough_gains[cut] = 0.0 if any_sum and last_bin != MISSING_BIN else -np.inf
+    return n_cuts
+
+
+@loop
+def _may_gain(search: CutSearch, n_cuts: int, total: Longs, wanted: float) -> bool:
+    """A gain in entropy is at most the cut's chi-square, which needs no logarithm."""
+    if wanted <= 0 or not search.is_entropy:
+        return True
+    n_classes, weight = search.n_classes, search.weight
+    for cut in range(n_cuts):
+        if search.rough_gains[cut] < 0:
+            continue
+        left, squares = search.left[cut * n_classes :], 0.0
+        left_weight = _sum_of(left, n_classes)
+        for label in range(n_classes):
+            term = formulas.squared_term(left[label], total[label], left_weight, weight)
+            squares += term / max(total[label], 1)
+        if squares * BOUND_MARGIN > wanted * left_weight * (weight - left_weight):
+            return True
+    return False
+
+
+@loop
+def _first_best_cut(search: CutSearch, n_cuts: int, total: Longs, slack: float) -> int:
+    gains, best = search.rough_gains, -np.inf
+    for cut in range(n_cuts):
+        if gains[cut] >= 0:
+            left = search.left[cut * search.n_classes :]
+            gains[cut] = abs(_gain(search, left, total, is_exact=False))
+            best = max(best, gains[cut])
+    cut = 0
+    while gains[cut] < best - slack:
+        cut += 1
+    return cut
 
 
 @loop

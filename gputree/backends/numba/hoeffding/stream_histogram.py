@@ -3,7 +3,7 @@
 import numpy as np
 
 from gputree.backends.numba.runtime import scalars  # noqa: F401  (compiles `whole`)
-from gputree.backends.numba.runtime.compiling import Entry
+from gputree.backends.numba.runtime.compiling import Entry, inlined
 from gputree.backends.numba.runtime.records import Doubles, Longs, Record
 from gputree.engine.elementwise import whole
 from gputree.engine.protocols.hoeffding import LEAF_BINS, Additions, RoutedRows
@@ -51,10 +51,17 @@ def find_cells(counting: Counting) -> int:
             if n_levels[feature] and value >= 0:
                 place = first_level + whole(value)
             else:
-                n_above = 0  # a few vector instructions, which beat a binary search
-                for at in range(LEAF_BINS):
-                    n_above += value <= edges[first_bin + at]
-                place = first_bin + min(LEAF_BINS - n_above, LEAF_BINS - 1)  # NaN is above all
+                place = first_bin + _bin_of(edges[first_bin:], value)
             cells[feature] = first_cell + place * n_classes
             first_level += n_levels[feature]
     return 0
+
+
+@inlined
+def _bin_of(edges: Doubles, value: float) -> int:
+    """A binary search of LEAF_BINS, written out so that it has no branch. NaN counts as above."""
+    found = (not value <= edges[15]) << 4
+    found += (not value <= edges[found + 7]) << 3
+    found += (not value <= edges[found + 3]) << 2
+    found += (not value <= edges[found + 1]) << 1
+    return found + (not value <= edges[found])

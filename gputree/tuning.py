@@ -27,7 +27,7 @@ NUMPY = Tuning(
 )
 NUMBA = Tuning(
     small_node_rows=192,
-    subtract_rows=1024,
+    subtract_rows=48,
     memory_budget=256 << 20,
     block_cells=1 << 18,
     forest_rows=1 << 15,

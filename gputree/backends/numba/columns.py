@@ -50,7 +50,8 @@ class Columns(Record):
     # The leading bits of the codes, as `bin_of` gives them, for histograms of whole rows.
     row_bins: Bytes  # (rows, features)
     row_shifts: Ints
-    max_row_bins: int  # 0 if there are none
+    first_row_bin: Ints  # of each feature in such a histogram, and then its number of bins
+    least_rows: Ints  # that a node needs before a feature's part of it is worth searching
 
     # A sparse table's entries go column by column. In each, NaN comes first and then values rise.
     column_start: Longs

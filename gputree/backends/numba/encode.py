@@ -19,7 +19,7 @@ from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
 from gputree.backends.numba.runtime.records import Doubles, Ints, Longs, Record, Shorts
 from gputree.backends.numba.runtime.scalars import bit_length
 from gputree.backends.numba.sorting import LOWEST_KEY, Sorter, key_of, new_sorter, sort, value_of
-from gputree.cells import UnusableValueError
+from gputree.cells import MAX_ROWS, UnusableValueError
 from gputree.engine.draws import MIX_STEP, mix
 from gputree.engine.elementwise import smaller, unsigned, where, whole
 from gputree.engine.host_table import as_table
@@ -31,7 +31,8 @@ FEW_VALUES = 4096  # a column of no more is always exact
 ROWS_PER_VALUE = 4  # where many trees share the cost, so is one whose values repeat this often
 GROUP = 8  # columns that are read together, so that a row is fetched once for them
 BLOCK_ROWS = 256
-ROW_BINS = 128
+COARSE_BINS = 128
+ROWS_PER_BOUNDED_BIN = 8
 SAMPLE_ROWS, CENTRE_SAMPLE_ROWS = 4096, 63
 LIST_VALUES, CODE_ROWS = range(2)
 
@@ -102,9 +103,7 @@ def encode(
     _join_parts(columns, parts)
 
     if with_row_bins:
-        columns.row_bins = np.empty(array.shape, np.uint8)
-        columns.max_row_bins = n_bins = min(sizes.max_bins, ROW_BINS)
-        columns.row_shifts = np.frexp((columns.n_codes - 1) // n_bins)[1].astype(np.int32)
+        _plan_row_bins(columns, sizes.max_bins)
 
     def code_rows(rows: slice) -> None:
         sorter = parts[0].sorter
@@ -114,6 +113,18 @@ def encode(
 
     threads.map(code_rows, slices(n_rows, max(4 * sizes.block_cells // n_features, BLOCK_ROWS)))
     return columns
+
+
+def _plan_row_bins(columns: Columns, max_bins: int) -> None:
+    n_codes = columns.n_codes
+    is_coarse = (n_codes > max_bins) | (columns.first_value == NOT_EXACT)
+    shifts = np.frexp((n_codes - 1) // min(max_bins, COARSE_BINS))[1] * is_coarse
+    n_bins = (n_codes - 1 >> shifts) + 2
+    least_rows = n_bins * np.where(is_coarse, ROWS_PER_BOUNDED_BIN, 1)
+    least_rows[is_coarse & (columns.n_levels > 0)] = MAX_ROWS
+    columns.row_bins = np.empty((columns.n_rows, columns.n_features), np.uint8)
+    columns.row_shifts, columns.least_rows = shifts.astype(np.int32), least_rows.astype(np.int32)
+    columns.first_row_bin = np.append(0, n_bins.cumsum()).astype(np.int32)
 
 
 def _blank_columns(array: np.ndarray, n_levels: np.ndarray) -> Columns:

@@ -3,7 +3,7 @@
 A *group* is a category that the node has rows of. Missing values are the last one.
 """
 
-from gputree.backends.numba.cart.node_codes import count_codes, has_no_cut, read_codes, sort_codes
+from gputree.backends.numba.cart.node_codes import note_constant, read_codes, sort_codes
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import (
     NO_SCORE,
@@ -28,15 +28,14 @@ from gputree.engine.elementwise import larger, real, smaller, whole
 from gputree.engine.problem import MAX_EXHAUSTIVE_LEVELS, MAX_ORDERINGS
 from gputree.tree.chance import FREE_LEVELS, fewest_on_a_side
 
-COUNTED_WORDS_PER_ROW = 4
-
 
 @loop
-def search_sets(growth: Growth, feature: int) -> None:
-    read_codes(growth, feature)
-    if has_no_cut(growth, feature):
+def search_sets(growth: Growth, feature: int, histogram: int) -> None:
+    """`histogram` is where the feature's whole column has been counted already, or negative."""
+    n_groups, floor = _list_groups(growth, feature, histogram), growth.floor
+    if n_groups < 2:
+        note_constant(growth, feature)
         return
-    n_groups, floor = _list_groups(growth), growth.floor
     growth.run_score = NO_SCORE
     is_free = growth.min_leaf_rows == 1 and not growth.min_weight_fraction
     is_poisson = growth.is_logarithmic and not growth.has_classes
@@ -70,20 +69,21 @@ def search_sets(growth: Growth, feature: int) -> None:
 
 
 @inlined
-def _list_groups(growth: Growth) -> int:
+def _list_groups(growth: Growth, feature: int, histogram: int) -> int:
     """Fill in `group_sums` and `group_codes`, and return how many there are."""
     sums, codes, width = growth.group_sums, growth.group_codes, n_words(growth)
-    n_codes, n_groups, missing = growth.highest_code - growth.lowest_code + 1, 0, growth.other_sums
+    n_groups, missing = 0, growth.other_sums
     clear(missing, width)
-    if n_codes * width <= COUNTED_WORDS_PER_ROW * growth.count:
-        count_codes(growth, sums, n_codes + 1, 0, False)
-        add_sums(growth, missing, sums)
-        for at in range(1, n_codes + 1):
+    if histogram >= 0:
+        counted = growth.histograms[histogram:]
+        add_sums(growth, missing, counted)
+        for code in range(1, growth.columns.n_codes[feature] + 1):
             for word in range(width):
-                sums[n_groups * width + word] = sums[at * width + word]
-            codes[n_groups] = growth.lowest_code + at - 1
-            n_groups += rows_of(growth, sums[at * width :]) > 0
+                sums[n_groups * width + word] = counted[code * width + word]
+            codes[n_groups] = code
+            n_groups += rows_of(growth, counted[code * width :]) > 0
     else:
+        read_codes(growth, feature)
         sort_codes(growth)
         before = 0
         for at in range(growth.count):
@@ -95,7 +95,7 @@ def _list_groups(growth: Growth) -> int:
     for word in range(width):
         sums[n_groups * width + word] = missing[word]
     codes[n_groups] = 0
-    return n_groups + growth.has_missing
+    return n_groups + (rows_of(growth, missing) > 0)
 
 
 @loop

@@ -47,7 +47,7 @@ class CompiledTrees:
         n_bytes = n_row_histograms(n_rows, sizes) * n_features * N_BINS * width * 8
         return (
             not (features.are_drawn or features.random_cuts)
-            and n_rows > 2 * sizes.subtract_rows
+            and n_rows > 8 * sizes.subtract_rows
             and width <= MAX_ROW_HISTOGRAM_WORDS
             and n_bytes * self._threads.count <= sizes.memory_budget
         )

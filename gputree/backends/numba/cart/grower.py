@@ -58,8 +58,11 @@ class Grower:
         n_levels, n_outputs = int(features.n_levels.max()), criterion.n_outputs
         n_bounded = min(MAX_BOUNDED, n_features, max(MAX_BOUNDED * 16 // width, 1))
         self._first_row_histogram = (n_bounded * N_BINS + 1) * width + MAX_COUNTED_WORDS
-        self._row_histogram_words = n_features * (columns.max_row_bins + 1) * width
-        n_kept = n_row_histograms(n_rows, sizes) * (columns.max_row_bins > 0)
+        self._row_histogram_words, least_rows = 0, NEVER
+        if "row_bins" in vars(columns):
+            self._row_histogram_words = columns.first_row_bin.item(-1) * width
+            least_rows = max(np.sort(columns.least_rows).item(n_features // 3), sizes.subtract_rows)
+        n_kept = n_row_histograms(n_rows, sizes)
         self._n_outputs, self._own_rows = n_outputs, np.empty(n_rows, np.int32)
         self.growth = growth = Growth(
             **kind._asdict(),
@@ -78,7 +81,7 @@ class Grower:
             gain_unit=criterion.gain_unit,
             max_sorted_rows=sizes.small_node_rows,
             max_bins=sizes.max_bins,
-            min_row_histogram_rows=sizes.subtract_rows if n_kept else NEVER,
+            min_row_histogram_rows=least_rows,
             budget=CELLS_BETWEEN_PAUSES,
             most_routes=n_levels + 1,
             waiting=Waiting(),
@@ -92,7 +95,7 @@ class Grower:
             mass=np.empty(n_rows, np.int64),
             amounts=np.empty(n_rows * n_outputs, np.int64),
             drawn=np.arange(n_features, dtype=np.int32),
-            codes=np.empty(n_rows, np.uint16),
+            codes=np.empty(n_rows + LANES, np.uint16),
             sides=np.empty(n_rows, np.uint8),
             sorter=new_sorter(problem.table.nnz + 1 if kind.is_sparse else n_rows),
             rank_keys=np.empty(MAX_RANKED + LANES, np.int32),
@@ -113,7 +116,7 @@ class Grower:
             growth.spreads, growth.extremes = np.empty(n_rows, np.int64), np.empty(2 * n_outputs)
             growth.factors, growth.target_scales = np.empty((2, n_outputs))
         if n_levels:
-            growth.group_sums = np.empty((min(n_levels, 4 * n_rows) + 2) * width, np.int64)
+            growth.group_sums = np.empty((min(n_levels, n_rows) + 2) * width, np.int64)
             growth.group_codes, growth.set_routes = np.empty((2, n_levels + 2), np.int32)
             growth.group_sides, growth.code_sides = np.empty((2, n_levels + 2), np.uint8)
         if kind.is_sparse:

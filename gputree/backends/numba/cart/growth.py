@@ -2,13 +2,18 @@
 
 from gputree.backends.numba.cart.category_sets import search_sets
 from gputree.backends.numba.cart.draws import draw_features
-from gputree.backends.numba.cart.live_bins import N_FIELDS, search_live_bins
-from gputree.backends.numba.cart.node_codes import is_known_constant
+from gputree.backends.numba.cart.live_bins import (
+    N_FIELDS,
+    bound_bins,
+    free_histogram,
+    search_live_bins,
+)
+from gputree.backends.numba.cart.node_codes import count_column, is_known_constant
 from gputree.backends.numba.cart.partition import mark_best_split, move_rows
 from gputree.backends.numba.cart.random_cuts import try_random_cut
 from gputree.backends.numba.cart.row_histograms import (
     fill_row_histogram,
-    search_row_histogram,
+    first_word,
     subtract_row_histogram,
 )
 from gputree.backends.numba.cart.sparse import mark_best_sparse_split, number_items, search_sparse
@@ -22,8 +27,13 @@ from gputree.backends.numba.cart.summarise import (
     summarise,
     target_power,
 )
-from gputree.backends.numba.cart.sums import NO_SCORE, n_outputs
-from gputree.backends.numba.cart.thresholds import search_thresholds
+from gputree.backends.numba.cart.sums import NO_SCORE, n_outputs, n_words
+from gputree.backends.numba.cart.thresholds import (
+    MAX_COUNTED_WORDS,
+    search_edges,
+    search_thresholds,
+)
+from gputree.backends.numba.columns import NOT_EXACT, bin_of
 from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
 from gputree.engine import formulas
 from gputree.engine.draws import mix
@@ -32,6 +42,7 @@ from gputree.tree import LEAF, NO_CHILD, NONE_MISSING
 
 GROW, SPLIT, MEASURE, FILL = range(4)  # the tasks; all but the first are for one node
 DONE, PAUSED, NEEDS_ROOM = range(3)
+SPARE_WORDS = 8
 
 
 @Entry
@@ -142,18 +153,41 @@ def _search_dense(growth: Growth, n_drawn: int, histogram: int) -> None:
         is_beaten = growth.count == 2 and 0 <= growth.feature < feature
         if is_beaten or is_known_constant(growth, feature):
             continue
-        if growth.columns.n_levels[feature]:
-            search_sets(growth, feature)
-        elif growth.has_random_cuts:
-            try_random_cut(growth, feature)
-        elif histogram >= 0:
-            search_row_histogram(growth, histogram, feature)
-        else:
-            search_thresholds(growth, feature)
+        _search_feature(growth, feature, histogram)
         if not growth.has_random_cuts and growth.n_bounded * N_FIELDS == len(growth.bounded):
             search_live_bins(growth)
     if not growth.has_random_cuts and growth.n_bounded:
         search_live_bins(growth)
+
+
+@inlined
+def _search_feature(growth: Growth, feature: int, histogram: int) -> None:
+    columns, first = growth.columns, -1
+    is_unordered, n_bins = columns.n_levels[feature] > 0, columns.n_codes[feature] + 1
+    if growth.has_random_cuts and not is_unordered:
+        try_random_cut(growth, feature)
+        return
+    if (
+        not growth.has_random_cuts
+        and histogram >= 0
+        and growth.count >= columns.least_rows[feature]
+    ):
+        first = first_word(growth, histogram, feature)
+        shift = columns.row_shifts[feature]
+        if shift or columns.first_value[feature] == NOT_EXACT:
+            bound_bins(growth, feature, first, bin_of(n_bins - 1, 1, shift) + 1, 1, shift)
+            return
+    elif columns.first_value[feature] != NOT_EXACT:
+        most_words = (4 if is_unordered else 1) * growth.count + SPARE_WORDS
+        if n_bins * n_words(growth) <= smaller(most_words, MAX_COUNTED_WORDS):
+            first = free_histogram(growth)
+            count_column(growth, growth.histograms[first:], feature)
+    if is_unordered:
+        search_sets(growth, feature, first)
+    elif not growth.has_random_cuts and first >= 0:
+        search_edges(growth, feature, growth.histograms[first:], n_bins, 1)
+    elif not growth.has_random_cuts:
+        search_thresholds(growth, feature)
 
 
 @inlined

@@ -3,31 +3,36 @@
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import add_item, clear, n_outputs, n_words, offer
 from gputree.backends.numba.columns import NOT_EXACT, bin_of, cell, codes_of
-from gputree.backends.numba.runtime.compiling import inlined, loop
+from gputree.backends.numba.runtime.compiling import inlined
 from gputree.backends.numba.runtime.records import Longs
-from gputree.backends.numba.runtime.scalars import LANES, count_below
+from gputree.backends.numba.runtime.scalars import LANES, count_below, lowest_lane
 from gputree.backends.numba.sorting import LOWEST_KEY, sort
-from gputree.engine.elementwise import larger, smaller
+from gputree.engine.elementwise import smaller
 
-MAX_RANKED = 4 * LANES  # rows that are sorted soonest by comparing each with every other
+MAX_RANKED = 3 * LANES  # rows that are sorted soonest by comparing each with every other
 ITEM_BITS = 8
 CODE_MASK = (1 << 16) - 1
 
 
 @inlined
 def read_codes(growth: Growth, feature: int) -> None:
-    """Note the range of the known ones, which is empty if there is none, and if any is missing."""
-    column, rows, codes = (
-        codes_of(growth.columns, feature),
-        growth.rows[growth.start :],
-        growth.codes,
-    )
-    below_lowest, least, highest = CODE_MASK, CODE_MASK, 0
+    column, rows = codes_of(growth.columns, feature), growth.rows[growth.start :]
     for item in range(growth.count):
-        code = codes[item] = column[rows[item]]
-        below_lowest = smaller(below_lowest, code - 1 & CODE_MASK)
-        least, highest = smaller(least, code), larger(highest, code)
-    growth.lowest_code, growth.highest_code = below_lowest + 1, highest
+        growth.codes[item] = column[rows[item]]
+
+
+@inlined
+def find_code_range(growth: Growth) -> None:
+    """Note the range of the known codes, which is empty if there is none, and if any is missing."""
+    codes, below_lowest, least, below_top = growth.codes, CODE_MASK, CODE_MASK, CODE_MASK
+    padding, first = codes[growth.count :], codes[0]
+    for lane in range(LANES):
+        padding[lane] = first
+    for first in range(0, growth.count, LANES):
+        below_lowest = smaller(below_lowest, lowest_lane(codes[first:], 1, 0))
+        least = smaller(least, lowest_lane(codes[first:], 0, 0))
+        below_top = smaller(below_top, lowest_lane(codes[first:], 0, CODE_MASK))
+    growth.lowest_code, growth.highest_code = below_lowest + 1, CODE_MASK - below_top
     growth.has_missing = least == 0
 
 
@@ -67,7 +72,16 @@ def count_codes(
             sums[n_outputs(growth) + 1] += growth.spreads[item]
 
 
-@loop
+@inlined
+def count_column(growth: Growth, histogram: Longs, feature: int) -> None:
+    """A bin for each code of the whole column, which takes no `read_codes`."""
+    column, rows = codes_of(growth.columns, feature), growth.rows[growth.start :]
+    clear(histogram, (growth.columns.n_codes[feature] + 1) * n_words(growth))
+    for item in range(growth.count):
+        add_item(growth, histogram[column[rows[item]] * n_words(growth) :], item)
+
+
+@inlined
 def sort_codes(growth: Growth) -> None:
     """List the items in the sorter. Their keys are the codes plus LOWEST_KEY."""
     keys, items, codes, count = growth.sorter.keys, growth.sorter.items, growth.codes, growth.count
@@ -77,14 +91,17 @@ def sort_codes(growth: Growth) -> None:
         sort(growth.sorter, 0, count)
         return
     unique = growth.rank_keys
+    padding = unique[count:]
+    for lane in range(LANES):
+        padding[lane] = 1 << 30
     for item in range(count):
         unique[item] = codes[item] << ITEM_BITS | item
-    for lane in range(LANES):
-        unique[count + lane] = 1 << 30
     for item in range(count):
         rank = count_below(unique, unique[item])
-        for first in range(LANES, count, LANES):
-            rank += count_below(unique[first:], unique[item])
+        if count > LANES:
+            rank += count_below(unique[LANES:], unique[item])
+        if count > 2 * LANES:
+            rank += count_below(unique[2 * LANES :], unique[item])
         keys[rank], items[rank] = LOWEST_KEY + codes[item], item
 
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from gputree.backends.numba.cart.node_codes import CODE_MASK, read_codes
+from gputree.backends.numba.cart.node_codes import CODE_MASK, find_code_range, read_codes
 from gputree.backends.numba.cart.state import Growth
-from gputree.backends.numba.columns import NOT_EXACT, cell
+from gputree.backends.numba.columns import NOT_EXACT, cell, code_up_to
 from gputree.backends.numba.runtime.compiling import inlined, loop
+from gputree.backends.numba.runtime.scalars import LANES, lowest_lane
 from gputree.engine.elementwise import smaller
 
 
@@ -24,7 +25,7 @@ def mark_sides(
                 sides[item] = cell(growth.columns, rows[item], feature) > low
 
 
-@loop
+@inlined
 def extreme_value(growth: Growth, feature: int, code: int, sign: float, beyond: float) -> float:
     """The lowest value above `beyond` that has this code; the highest if `sign` is -1."""
     if growth.columns.first_value[feature] != NOT_EXACT:
@@ -43,6 +44,7 @@ def mark_best_split(growth: Growth) -> None:
     """Fill in `sides`, `high` and `has_missing`, and record the routes of a set."""
     feature, codes, nodes = growth.feature, growth.codes, growth.nodes
     read_codes(growth, feature)
+    find_code_range(growth)
     if growth.columns.n_levels[feature]:
         for group in range(growth.set_size):
             route = growth.set_routes[group]
@@ -52,13 +54,15 @@ def mark_best_split(growth: Growth) -> None:
             growth.sides[item] = growth.code_sides[codes[item]]
         growth.high = 0.0
         return
-    low, low_code = growth.low, growth.low_code
+    low, gap = growth.low, CODE_MASK
+    low_code = growth.low_code
+    if growth.has_random_cuts:
+        low_code = code_up_to(growth.columns, feature, low, 1, growth.columns.n_codes[feature])
     mark_sides(growth, feature, low, low_code, growth.missing_right)
+    for first in range(0, growth.count, LANES):
+        gap = smaller(gap, lowest_lane(codes[first:], low_code + 1, 0))
     growth.high = extreme_value(growth, feature, low_code, 1.0, low)
-    if growth.high == np.inf and growth.highest_code > low_code:
-        gap = CODE_MASK
-        for item in range(growth.count):
-            gap = smaller(gap, codes[item] - low_code - 1 & CODE_MASK)
+    if growth.high == np.inf and low_code + 1 + gap < CODE_MASK:
         growth.high = extreme_value(growth, feature, low_code + 1 + gap, 1.0, low)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputree.backends.numba.cart.node_codes import has_no_cut, read_codes
+from gputree.backends.numba.cart.node_codes import find_code_range, has_no_cut, read_codes
 from gputree.backends.numba.cart.partition import extreme_value, mark_sides
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import (
@@ -11,16 +11,19 @@ from gputree.backends.numba.cart.sums import (
     clear,
     has_one_term,
     improves_run,
+    may_win,
     n_words,
     offer,
 )
-from gputree.backends.numba.columns import code_up_to
+from gputree.backends.numba.columns import NOT_EXACT, code_up_to
 from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.engine.elementwise import real, single
 from gputree.engine.pivots import drawn_pivots
 
+FEW_ROWS = 16  # whose values are compared with the pivot sooner than its code is found
 
-@loop
+
+@inlined
 def draw_pivot(growth: Growth, feature: int, lowest: float, highest: float) -> tuple[float, bool]:
     if not growth.columns.is_single:
         return drawn_pivots(growth.path, feature, lowest, highest)
@@ -31,17 +34,25 @@ def draw_pivot(growth: Growth, feature: int, lowest: float, highest: float) -> t
 @loop
 def try_random_cut(growth: Growth, feature: int) -> None:
     read_codes(growth, feature)
+    find_code_range(growth)
     if has_no_cut(growth, feature):
         return
     lowest = extreme_value(growth, feature, growth.lowest_code, 1.0, -np.inf)
     highest = extreme_value(growth, feature, growth.highest_code, -1.0, -np.inf)
     pivot, missing_right = draw_pivot(growth, feature, lowest, highest)
-    code = code_up_to(growth.columns, feature, pivot, growth.lowest_code, growth.highest_code)
-    mark_sides(growth, feature, pivot, code, missing_right)
+    columns, first_value = growth.columns, growth.columns.first_value[feature]
+    if growth.count <= FEW_ROWS and first_value != NOT_EXACT:
+        values = columns.values[first_value:]  # the missing code's is NaN
+        for item in range(growth.count):
+            value = values[growth.codes[item]]
+            growth.sides[item] = (value > pivot) | (value != value) & missing_right
+    else:
+        code = code_up_to(columns, feature, pivot, growth.lowest_code, growth.highest_code)
+        mark_sides(growth, feature, pivot, code, missing_right)
     _sum_left_side(growth)
     growth.run_score = NO_SCORE
-    if improves_run(growth, growth.left):
-        offer(growth, feature, pivot, code, missing_right)
+    if may_win(growth, growth.left, True) and improves_run(growth, growth.left):
+        offer(growth, feature, pivot, 0, missing_right)
 
 
 @inlined

@@ -3,7 +3,9 @@
 from gputree.backends.numba.cart.live_bins import bound_bins, free_histogram
 from gputree.backends.numba.cart.node_codes import (
     count_codes,
+    find_code_range,
     has_no_cut,
+    note_constant,
     offer_item,
     read_codes,
     sort_codes,
@@ -36,6 +38,7 @@ ROWS_PER_BIN = 8  # of a histogram whose bins need bounds
 @loop
 def search_thresholds(growth: Growth, feature: int) -> None:
     read_codes(growth, feature)
+    find_code_range(growth)
     if has_no_cut(growth, feature):
         return
     lowest, n_codes = growth.lowest_code, growth.highest_code - growth.lowest_code + 1
@@ -62,13 +65,16 @@ def search_edges(growth: Growth, feature: int, histogram: Longs, n_bins: int, lo
         clear(left, width)
         if missing_left:
             add_sums(growth, left, histogram)
-        growth.run_score, best = NO_SCORE, 0
-        # With no missing rows on the right, nothing is left after the last bin.
-        for at in range(1, n_bins - (rows_of(growth, histogram) == rows_of(growth, left))):
+        growth.run_score, best, has_cut = NO_SCORE, 0, False
+        for at in range(1, n_bins):
             sums = histogram[at * width :]
             add_sums(growth, left, sums)
-            if may_win(growth, left, rows_of(growth, sums) > 0) and improves_run(growth, left):
+            is_cut = (rows_of(growth, sums) > 0) & (rows_of(growth, left) < growth.count)
+            has_cut |= is_cut
+            if may_win(growth, left, is_cut) and improves_run(growth, left):
                 best = at
+        if not (has_cut or missing_left):
+            note_constant(growth, feature)
         if best:
             code = lowest + best - 1
             low = growth.columns.values[growth.columns.first_value[feature] + code]

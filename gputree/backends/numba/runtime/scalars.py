@@ -119,16 +119,45 @@ def count_below(typing: Any, span: Any, value: Any) -> Any:
     """How many of the first LANES int32s are below the value, in a few vector instructions."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lane, lanes = ir.IntType(32), ir.VectorType(ir.IntType(32), LANES)
-        address_in(context, builder, arguments[0], ir.IntType(64)(LANES - 1))  # for its check
-        first = builder.bitcast(builder.extract_value(arguments[0], 0), lanes.as_pointer())
-        listed = mark_apart(builder.load(first, align=4), span.name)
-        one = builder.insert_element(lanes(None), builder.trunc(arguments[1], lane), lane(0))
-        is_below = builder.icmp_signed("<", listed, builder.shuffle_vector(one, one, lanes(None)))
+        listed = _load_lanes(context, builder, span, arguments[0], ir.IntType(32))
+        limit = _in_every_lane(builder, arguments[1], ir.IntType(32))
+        is_below = builder.icmp_signed("<", listed, limit)
         mask = builder.bitcast(is_below, ir.IntType(LANES))
         return builder.zext(builder.ctpop(mask), ir.IntType(64))
 
     return types.int64(span, types.int64), emit
+
+
+@intrinsic
+def lowest_lane(typing: Any, span: Any, less: Any, flip: Any) -> Any:
+    """The lowest `(x - less) ^ flip`, in 16 bits, of the first LANES uint16s."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lane = ir.IntType(16)
+        listed = _load_lanes(context, builder, span, arguments[0], lane)
+        less, flip = (_in_every_lane(builder, each, lane) for each in arguments[1:])
+        kind, name = ir.FunctionType(lane, [listed.type]), f"llvm.vector.reduce.umin.v{LANES}i16"
+        lowest = cgutils.get_or_insert_function(builder.module, kind, name)
+        found = builder.call(lowest, [builder.xor(builder.sub(listed, less), flip)])
+        return builder.zext(found, ir.IntType(64))
+
+    return types.int64(span, types.int64, types.int64), emit
+
+
+def _load_lanes(context: Any, builder: Any, span: Any, value: Any, lane: Any) -> Any:
+    address_in(context, builder, value, ir.IntType(64)(LANES - 1))  # for its check
+    first = builder.bitcast(
+        builder.extract_value(value, 0), ir.VectorType(lane, LANES).as_pointer()
+    )
+    return mark_apart(builder.load(first, align=lane.width // 8), span.name)
+
+
+def _in_every_lane(builder: Any, value: Any, lane: Any) -> Any:
+    word = ir.IntType(32)
+    one = builder.insert_element(
+        ir.VectorType(lane, LANES)(None), builder.trunc(value, lane), word(0)
+    )
+    return builder.shuffle_vector(one, one, ir.VectorType(word, LANES)(None))
 
 
 @intrinsic

@@ -18,7 +18,7 @@ from gputree.backends.numba.runtime.records import (
 from gputree.backends.numba.runtime.scalars import bits_of_single
 from gputree.engine.elementwise import larger, single, where
 
-MAX_CODE = (1 << 16) - 2
+MAX_CODE = 255 << 8  # so that an inexact column just fills 255 bins
 NOT_EXACT = -1
 
 # An inexact column's code is interpolated between knots, chosen by the leading bits of
@@ -49,6 +49,7 @@ class Columns(Record):
 
     # The leading bits of the codes, as `bin_of` gives them, for histograms of whole rows.
     row_bins: Bytes  # (rows, features)
+    wide_row_bins: Shorts  # in their place, if an exact column has too many codes for a byte
     row_shifts: Ints
     first_row_bin: Ints  # of each feature in such a histogram, and then its number of bins
     least_rows: Ints  # that a node needs before a feature's part of it is worth searching

@@ -16,13 +16,14 @@ from gputree.backends.numba.columns import (
     knot_key,
 )
 from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
-from gputree.backends.numba.runtime.records import Doubles, Ints, Longs, Record, Shorts
+from gputree.backends.numba.runtime.records import Bytes, Doubles, Ints, Longs, Record, Shorts
 from gputree.backends.numba.runtime.scalars import bit_length
 from gputree.backends.numba.sorting import LOWEST_KEY, Sorter, key_of, new_sorter, sort, value_of
 from gputree.cells import MAX_ROWS, UnusableValueError
 from gputree.engine.draws import MIX_STEP, mix
 from gputree.engine.elementwise import smaller, unsigned, where, whole
 from gputree.engine.host_table import as_table
+from gputree.engine.protocols.core import N_BINS
 from gputree.ranges import offsets, slices
 from gputree.threads import Threads
 from gputree.tuning import NUMBA, Tuning
@@ -31,7 +32,7 @@ FEW_VALUES = 4096  # a column of no more is always exact
 ROWS_PER_VALUE = 4  # where many trees share the cost, so is one whose values repeat this often
 GROUP = 8  # columns that are read together, so that a row is fetched once for them
 BLOCK_ROWS = 256
-COARSE_BINS = 128
+EXACT_ROW_BINS = 16  # times the usual number: an exact column up to this keeps a bin for each code
 ROWS_PER_BOUNDED_BIN = 8
 SAMPLE_ROWS, CENTRE_SAMPLE_ROWS = 4096, 63
 LIST_VALUES, CODE_ROWS = range(2)
@@ -117,12 +118,13 @@ def encode(
 
 def _plan_row_bins(columns: Columns, max_bins: int) -> None:
     n_codes = columns.n_codes
-    is_coarse = (n_codes > max_bins) | (columns.first_value == NOT_EXACT)
-    shifts = np.frexp((n_codes - 1) // min(max_bins, COARSE_BINS))[1] * is_coarse
+    is_coarse = (n_codes > EXACT_ROW_BINS * max_bins) | (columns.first_value == NOT_EXACT)
+    shifts = np.frexp((n_codes - 1) // max_bins)[1] * is_coarse
     n_bins = (n_codes - 1 >> shifts) + 2
     least_rows = n_bins * np.where(is_coarse, ROWS_PER_BOUNDED_BIN, 1)
     least_rows[is_coarse & (columns.n_levels > 0)] = MAX_ROWS
-    columns.row_bins = np.empty((columns.n_rows, columns.n_features), np.uint8)
+    name = "row_bins" if n_bins.max() <= N_BINS else "wide_row_bins"
+    setattr(columns, name, np.empty((columns.n_rows, columns.n_features), columns.dtype_of(name)))
     columns.row_shifts, columns.least_rows = shifts.astype(np.int32), least_rows.astype(np.int32)
     columns.first_row_bin = np.append(0, n_bins.cumsum()).astype(np.int32)
 
@@ -331,6 +333,13 @@ def _code_rows(encoder: Encoder, start: int, end: int) -> None:
                     if value == value:
                         encoder.infinite_feature = feature
         if len(columns.row_bins):
-            bins, shift = columns.row_bins[feature:], columns.row_shifts[feature]
-            for row in range(start, end):
-                bins[row * columns.n_features] = bin_of(codes[row], 1, shift)
+            _bin_rows(columns, columns.row_bins, feature, start, end)
+        elif len(columns.wide_row_bins):
+            _bin_rows(columns, columns.wide_row_bins, feature, start, end)
+
+
+@inlined
+def _bin_rows(columns: Columns, bins: Bytes | Shorts, feature: int, start: int, end: int) -> None:
+    codes, shift = codes_of(columns, feature), columns.row_shifts[feature]
+    for row in range(start, end):
+        bins[row * columns.n_features + feature] = bin_of(codes[row], 1, shift)

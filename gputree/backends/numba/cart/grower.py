@@ -7,11 +7,11 @@ import numpy as np
 
 from gputree.backends.numba.cart import growth as tasks
 from gputree.backends.numba.cart.kinds import Kind
-from gputree.backends.numba.cart.live_bins import MAX_BOUNDED, N_FIELDS
-from gputree.backends.numba.cart.node_codes import MAX_RANKED
 from gputree.backends.numba.cart.pieces import Piece
-from gputree.backends.numba.cart.state import WHOLE_TREE, Growth, Nodes, Waiting
-from gputree.backends.numba.cart.thresholds import MAX_COUNTED_WORDS
+from gputree.backends.numba.cart.search.live_bins import MAX_BOUNDED, N_FIELDS
+from gputree.backends.numba.cart.search.node_codes import MAX_RANKED
+from gputree.backends.numba.cart.search.thresholds import MAX_COUNTED_WORDS
+from gputree.backends.numba.cart.state import WHOLE_TREE, Growth, Nodes, RowData, Waiting
 from gputree.backends.numba.columns import Columns
 from gputree.backends.numba.runtime.scalars import LANES
 from gputree.backends.numba.sorting import new_sorter
@@ -22,6 +22,7 @@ from gputree.tuning import Tuning
 CELLS_BETWEEN_PAUSES = 1 << 24  # a tenth of a second or so, after which Ctrl-C can be seen
 FIRST_NODES, FIRST_NODE_BYTES = 1 << 16, 1 << 24  # room for more is made as it is needed
 MAX_HEIGHT = 34  # of the stack above its roots, since the smaller child is always visited first
+LOCAL_CODES = 1 << 17  # that stay in a core's own cache
 NEVER = 1 << 62
 
 
@@ -59,14 +60,16 @@ class Grower:
         n_bounded = min(MAX_BOUNDED, n_features, max(MAX_BOUNDED * 16 // width, 1))
         self._first_row_histogram = (n_bounded * N_BINS + 1) * width + MAX_COUNTED_WORDS
         self._row_histogram_words, least_rows = 0, NEVER
-        if "row_bins" in vars(columns):
-            self._row_histogram_words = columns.first_row_bin.item(-1) * width
-            least_rows = max(np.sort(columns.least_rows).item(n_features // 3), sizes.subtract_rows)
         n_kept = n_row_histograms(n_rows, sizes)
+        if "first_row_bin" in vars(columns):
+            n_bins = columns.first_row_bin.item(-1)
+            self._row_histogram_words = n_bins * width
+            least_rows = np.sort(columns.least_rows).item(n_features // 3)
+            least_rows = max(least_rows, n_bins // n_features // 2, sizes.subtract_rows)
         self._n_outputs, self._own_rows = n_outputs, np.empty(n_rows, np.int32)
         self.growth = growth = Growth(
             **kind._asdict(),
-            **{"labels" if kind.has_classes else "targets": targets},
+            **_tables(problem, kind, columns, targets, sizes),
             columns=columns,
             n_outputs=n_outputs,
             n_classes=criterion.n_classes,
@@ -128,10 +131,11 @@ class Grower:
     ) -> None:
         """Threads that work on one tree share its list of `rows`."""
         growth = self.growth
-        growth.rows, growth.first_weight = self._own_rows if rows is None else rows, 0
+        growth.rows = self._own_rows if rows is None else rows
+        growth.whole_table.first_weight = 0
         growth.included = np.empty(0, np.uint8) if included is None else included.view(np.uint8)
         if weights is not None:
-            setattr(growth, "draws" if growth.counts_rows else "weights", weights)
+            setattr(growth.whole_table, "draws" if growth.counts_rows else "weights", weights)
 
     @property
     def row_histogram(self) -> np.ndarray:
@@ -177,7 +181,28 @@ class Grower:
 def compile_grower(kind: Kind) -> None:
     """Do so now, rather than at the first fit of this kind."""
     inner = {"columns": Columns(), "waiting": Waiting(), "nodes": Nodes(), "sorter": new_sorter(0)}
+    inner |= dict.fromkeys(("whole_table", "local_table", "table"), RowData())
     tasks.run.compiled_for(Growth(**kind._asdict(), **inner))
+
+
+def _tables(
+    problem: Problem, kind: Kind, columns: Columns, targets: np.ndarray, sizes: Tuning
+) -> dict[str, object]:
+    n_rows, n_features = problem.table.shape
+    name = "labels" if kind.has_classes else "targets"
+    whole, local = RowData(**{name: targets}), RowData()
+    size = min(LOCAL_CODES, sizes.block_cells) // n_features
+    # Every feature is copied, which only pays if each will be drawn often enough.
+    if kind.is_sparse or n_rows < 4 * size or n_features > 16 * problem.features.n_drawn:
+        size = 0
+    if not kind.is_sparse:
+        whole.codes, whole.code_step = columns.codes, columns.code_step
+    if size:
+        local.codes = np.empty((n_features, size | 63), np.uint16)
+        local.draws, local.weights = np.empty(size, np.int32), np.empty(size)
+        setattr(local, name, np.empty((size, targets.shape[1]), targets.dtype))
+    origins = np.empty(size, np.int32)
+    return {"whole_table": whole, "local_table": local, "table": whole, "origins": origins}
 
 
 def _make_stack(waiting: Waiting, size: int, n_outputs: int) -> None:

@@ -1,22 +1,32 @@
 """The compiled loop: take a node from the stack, search it, and put its children there."""
 
-from gputree.backends.numba.cart.category_sets import search_sets
 from gputree.backends.numba.cart.draws import draw_features
-from gputree.backends.numba.cart.live_bins import (
+from gputree.backends.numba.cart.local_rows import choose_table
+from gputree.backends.numba.cart.partition import mark_best_split, move_rows
+from gputree.backends.numba.cart.search.category_sets import search_sets
+from gputree.backends.numba.cart.search.live_bins import (
     N_FIELDS,
     bound_bins,
     free_histogram,
     search_live_bins,
 )
-from gputree.backends.numba.cart.node_codes import count_column, is_known_constant
-from gputree.backends.numba.cart.partition import mark_best_split, move_rows
-from gputree.backends.numba.cart.random_cuts import try_random_cut
-from gputree.backends.numba.cart.row_histograms import (
+from gputree.backends.numba.cart.search.node_codes import count_column, is_known_constant
+from gputree.backends.numba.cart.search.random_cuts import try_random_cut
+from gputree.backends.numba.cart.search.row_histograms import (
     fill_row_histogram,
     first_word,
     subtract_row_histogram,
 )
-from gputree.backends.numba.cart.sparse import mark_best_sparse_split, number_items, search_sparse
+from gputree.backends.numba.cart.search.sparse import (
+    mark_best_sparse_split,
+    number_items,
+    search_sparse,
+)
+from gputree.backends.numba.cart.search.thresholds import (
+    MAX_COUNTED_WORDS,
+    search_edges,
+    search_thresholds,
+)
 from gputree.backends.numba.cart.state import WHOLE_TREE, Growth
 from gputree.backends.numba.cart.summarise import (
     choose_grid,
@@ -28,11 +38,6 @@ from gputree.backends.numba.cart.summarise import (
     target_power,
 )
 from gputree.backends.numba.cart.sums import NO_SCORE, n_outputs, n_words
-from gputree.backends.numba.cart.thresholds import (
-    MAX_COUNTED_WORDS,
-    search_edges,
-    search_thresholds,
-)
 from gputree.backends.numba.columns import NOT_EXACT, bin_of
 from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
 from gputree.engine import formulas
@@ -71,6 +76,8 @@ def _visit(growth: Growth, top: int) -> None:
     if link < 0:
         _begin_root(growth, top)
     growth.start, growth.count = waiting.start[top], waiting.count[top]
+    if not growth.is_sparse and growth.task == GROW:
+        choose_table(growth, top, depth)
     growth.path, growth.weight_shift = waiting.path[top], waiting.weight_shift[top]
     for output in range(0 if growth.has_classes else outputs):
         growth.centre[output] = waiting.centre[top * outputs + output]
@@ -109,14 +116,15 @@ def _visit(growth: Growth, top: int) -> None:
 @loop
 def _begin_root(growth: Growth, top: int) -> None:
     waiting, n_rows = growth.waiting, growth.columns.n_rows
+    growth.table, growth.local_from = growth.whole_table, -1
     for at in range(len(growth.constant_ranges)):
         growth.constant_ranges[at] = 0
     for at in range(len(growth.best_gains)):
         growth.best_gains[at] = formulas.NO_GAIN
     if waiting.count[top] != WHOLE_TREE:
         return
-    has_own = larger(len(growth.draws), len(growth.weights)) > n_rows
-    growth.first_weight, count = (-1 - waiting.link[top]) * n_rows * has_own, 0
+    has_own = larger(len(growth.table.draws), len(growth.table.weights)) > n_rows
+    growth.table.first_weight, count = (-1 - waiting.link[top]) * n_rows * has_own, 0
     for row in range(n_rows):
         growth.rows[count] = row
         is_included = not len(growth.included) or growth.included[row] != 0

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gputree.backends.numba.cart.node_codes import CODE_MASK, find_code_range, read_codes
+from gputree.backends.numba.cart.local_rows import item_value
+from gputree.backends.numba.cart.search.node_codes import CODE_MASK, find_code_range, read_codes
 from gputree.backends.numba.cart.state import Growth
-from gputree.backends.numba.columns import NOT_EXACT, cell, code_up_to
+from gputree.backends.numba.columns import NOT_EXACT, code_up_to
 from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.scalars import LANES, lowest_lane
 from gputree.engine.elementwise import smaller
@@ -15,14 +16,14 @@ def mark_sides(
     growth: Growth, feature: int, low: float, low_code: int, missing_right: bool
 ) -> None:
     """From the codes that have been read."""
-    codes, sides, rows = growth.codes, growth.sides, growth.rows[growth.start :]
+    codes, sides = growth.codes, growth.sides
     # One less, a missing value's code wraps round to the top.
     for item in range(growth.count):
         sides[item] = codes[item] - missing_right & CODE_MASK > low_code - missing_right
     if growth.columns.first_value[feature] == NOT_EXACT:
         for item in range(growth.count):
             if codes[item] == low_code:
-                sides[item] = cell(growth.columns, rows[item], feature) > low
+                sides[item] = item_value(growth, item, feature) > low
 
 
 @inlined
@@ -31,10 +32,10 @@ def extreme_value(growth: Growth, feature: int, code: int, sign: float, beyond: 
     if growth.columns.first_value[feature] != NOT_EXACT:
         value = sign * growth.columns.values[growth.columns.first_value[feature] + code]
         return sign * (value if value > beyond else np.inf)
-    lowest, rows = np.inf, growth.rows[growth.start :]
+    lowest = np.inf
     for item in range(growth.count):
         if growth.codes[item] == code:
-            value = sign * cell(growth.columns, rows[item], feature)
+            value = sign * item_value(growth, item, feature)
             lowest = value if beyond < value < lowest else lowest
     return sign * lowest
 

@@ -55,6 +55,16 @@ class Nodes(Record):
     routes: Ints  # twice a category, plus its child
 
 
+class RowData(Record):
+    codes: Shorts  # (features, code_step)
+    code_step: int
+    labels: Shorts  # (rows, outputs)
+    targets: Doubles
+    draws: Ints  # (trees, rows), or empty
+    weights: Doubles  # likewise, or one set for all trees
+    first_weight: int  # of the tree that is growing
+
+
 class Growth(Record):
     # The fields of `Kind`.
     has_classes: Flag
@@ -70,10 +80,11 @@ class Growth(Record):
     n_outputs: int
     n_classes: int
     n_first_classes: int  # of the first output
-    labels: Shorts  # (rows, outputs)
-    targets: Doubles
-    draws: Ints  # (trees, rows), or empty
-    weights: Doubles  # likewise, or one set for all trees
+    whole_table: RowData
+    local_table: RowData  # see local_rows.py
+    origins: Ints  # where each of its rows is in the whole table
+    local_from: int  # the height of the stack from which nodes use it, or -1
+    table: RowData  # whichever of the two `rows` refers to
     included: Bytes  # a mask of the rows, or empty
     max_depth: int
     min_split_rows: int
@@ -100,7 +111,6 @@ class Growth(Record):
     spare_rows: Ints
 
     # The tree that is growing.
-    first_weight: int
     root_weight: float
     root_shift: int
     best_gains: Doubles  # under a limit on leaves: a heap of the gains that would be kept so far

@@ -20,13 +20,14 @@ from gputree.engine.elementwise import larger, ldexp, real, smaller, whole
 @inlined
 def row_weight(growth: Growth, row: int) -> float:
     if not growth.counts_rows:
-        return growth.weights[growth.first_weight + row]
+        return growth.table.weights[growth.table.first_weight + row]
     return real(_draws(growth, row))
 
 
 @inlined
 def _draws(growth: Growth, row: int) -> int:
-    return growth.draws[growth.first_weight + row] if len(growth.draws) else 1
+    table = growth.table
+    return table.draws[table.first_weight + row] if len(table.draws) else 1
 
 
 @inlined
@@ -64,7 +65,7 @@ def choose_grid(growth: Growth, has_grid: bool) -> bool:
     for output in range(0 if growth.has_classes else outputs):
         lowest, highest = np.inf, -np.inf
         for item in range(growth.count):
-            target = growth.targets[rows[item] * outputs + output]
+            target = growth.table.targets[rows[item] * outputs + output]
             lowest, highest = smaller(lowest, target), larger(highest, target)
         extremes[2 * output], extremes[2 * output + 1] = lowest, highest
         finer = larger(finer, _own_grid(growth, output)[1] - growth.target_shift[output])
@@ -104,7 +105,7 @@ def _load_classes(growth: Growth, start: int, count: int) -> None:
     for item in range(count):
         mass = growth.mass[item] = _mass(growth, rows[item], scale)
         for output in range(outputs):
-            label = growth.labels[rows[item] * outputs + output]
+            label = growth.table.labels[rows[item] * outputs + output]
             growth.amounts[item * outputs + output] = label
             if growth.is_binary:  # in registers, so that no row waits for the one before
                 all_mass, second_mass = all_mass + mass, second_mass + mass * label
@@ -128,7 +129,7 @@ def _load_targets(growth: Growth, start: int, count: int) -> None:
         mass = growth.mass[item] = _mass(growth, rows[item], scale)
         weight, spread = real(mass >> HALF) * scale if growth.counts_rows else real(mass), 0.0
         for output in range(outputs):
-            target = growth.targets[rows[item] * outputs + output]
+            target = growth.table.targets[rows[item] * outputs + output]
             centre, target_scale = growth.centre[output], growth.target_scales[output]
             amount = formulas.target_on_grid(target, centre, target_scale, weight, is_poisson)
             growth.amounts[item * outputs + output] = amount

@@ -68,6 +68,18 @@ def add_item(growth: Growth, sums: Longs, item: int) -> None:
 
 
 @inlined
+def move_left(growth: Growth, left: Longs, item: int) -> None:
+    """As `add_item`. Its words are known beforehand, so they can stay in registers."""
+    if not growth.is_binary:
+        add_item(growth, left, item)
+        return
+    second = growth.mass[item] & -growth.amounts[item]
+    left[0], left[1] = left[0] + growth.mass[item] - second, left[1] + second
+    if not growth.counts_rows:
+        left[2] += 1
+
+
+@inlined
 def mass_of(growth: Growth, sums: Longs) -> int:
     if not growth.has_classes:
         return sums[n_outputs(growth)]
@@ -133,12 +145,27 @@ def gain_terms(growth: Growth, left: Longs, left_weight: int, is_exact: bool) ->
 
 @inlined
 def may_win(growth: Growth, left: Longs, is_cut: bool) -> bool:
-    """A quick test, with no division, that most cuts fail."""
+    """A quick test that most cuts fail."""
     if not is_cut and (growth.is_logarithmic or not has_one_term(growth)):
         return False  # otherwise the arithmetic costs less than a branch that is hard to predict
     left_weight = weight_of(growth, left)
+    if growth.is_logarithmic and _chi_square(growth, left, left_weight) < growth.floor:
+        return False
     least = growth.floor * divisor(growth, left_weight)
     return (gain_terms(growth, left, left_weight, False) >= least) & is_cut
+
+
+@inlined
+def _chi_square(growth: Growth, left: Longs, left_weight: int) -> float:
+    """No less than a logarithmic gain, and far quicker."""
+    weight, terms = growth.weight, 0.0
+    for term in range(n_terms(growth)):
+        total = term_sum(growth, growth.total, term)
+        factor = weight / larger(total, 1) + growth.is_binary * weight / larger(weight - total, 1)
+        terms += (
+            formulas.squared_term(term_sum(growth, left, term), total, left_weight, weight) * factor
+        )
+    return terms / formulas.squared_divisor(left_weight, weight)
 
 
 @inlined
@@ -183,21 +210,3 @@ def offer(growth: Growth, feature: int, low: float, low_code: int, missing_right
         )
         growth.low, growth.low_code = real(low) + 0.0, low_code
     return leads
-
-
-@loop
-def best_cut(growth: Growth, left: Longs, start: int, end: int) -> int:
-    """Move this range of the sorter's items to `left`, one by one.
-
-    Returns the place after which the first of the best cuts lies, or -1 if none can win.
-    """
-    keys, items, best = growth.sorter.keys, growth.sorter.items, -1
-    growth.run_score, following = NO_SCORE, keys[end]
-    # The last item has a cut after it only if some of the node's rows stay on the right.
-    keys[end] = keys[end - 1] + (rows_of(growth, left) + end - start < growth.count)
-    for at in range(start, end):
-        add_item(growth, left, items[at])
-        if may_win(growth, left, keys[at] != keys[at + 1]) and improves_run(growth, left):
-            best = at
-    keys[end] = following
-    return best if growth.run_score >= growth.score else -1

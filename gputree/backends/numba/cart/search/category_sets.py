@@ -3,7 +3,7 @@
 A *group* is a category that the node has rows of. Missing values are the last one.
 """
 
-from gputree.backends.numba.cart.node_codes import note_constant, read_codes, sort_codes
+from gputree.backends.numba.cart.search.node_codes import note_constant, read_codes, sort_codes
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import (
     NO_SCORE,

@@ -1,7 +1,9 @@
 """The best threshold of one feature in a node: by sorting, by counting, or by bounding bins."""
 
-from gputree.backends.numba.cart.live_bins import bound_bins, free_histogram
-from gputree.backends.numba.cart.node_codes import (
+from gputree.backends.numba.cart.local_rows import item_value
+from gputree.backends.numba.cart.search.cuts import best_cut
+from gputree.backends.numba.cart.search.live_bins import bound_bins, free_histogram
+from gputree.backends.numba.cart.search.node_codes import (
     count_codes,
     find_code_range,
     has_no_cut,
@@ -15,7 +17,6 @@ from gputree.backends.numba.cart.sums import (
     NO_SCORE,
     add_item,
     add_sums,
-    best_cut,
     clear,
     improves_run,
     may_win,
@@ -23,7 +24,7 @@ from gputree.backends.numba.cart.sums import (
     offer,
     rows_of,
 )
-from gputree.backends.numba.columns import NOT_EXACT, cell
+from gputree.backends.numba.columns import NOT_EXACT
 from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.records import Longs
 from gputree.backends.numba.runtime.scalars import bit_length
@@ -101,7 +102,7 @@ def _search_sorted(growth: Growth, feature: int, is_exact: bool) -> None:
 @inlined
 def _part_equal_codes(growth: Growth, feature: int, first: int) -> None:
     """Sort each run of one code by its cells, whose keys no code's key can equal."""
-    keys, items, rows = growth.sorter.keys, growth.sorter.items, growth.rows[growth.start :]
+    keys, items = growth.sorter.keys, growth.sorter.items
     keys[growth.count] = LOWEST_KEY
     while first < growth.count:
         end = first + 1
@@ -109,6 +110,6 @@ def _part_equal_codes(growth: Growth, feature: int, first: int) -> None:
             end += 1
         if end - first > 1:
             for at in range(first, end):
-                keys[at] = key_of(cell(growth.columns, rows[items[at]], feature))
+                keys[at] = key_of(item_value(growth, items[at], feature))
             sort(growth.sorter, first, end)
         first = end

@@ -1,8 +1,9 @@
 """One feature's codes in the node: reading them, counting them and sorting them."""
 
+from gputree.backends.numba.cart.local_rows import column_of, item_value
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import add_item, clear, n_outputs, n_words, offer
-from gputree.backends.numba.columns import NOT_EXACT, bin_of, cell, codes_of
+from gputree.backends.numba.columns import NOT_EXACT, bin_of
 from gputree.backends.numba.runtime.compiling import inlined
 from gputree.backends.numba.runtime.records import Longs
 from gputree.backends.numba.runtime.scalars import LANES, count_below, lowest_lane
@@ -16,7 +17,7 @@ CODE_MASK = (1 << 16) - 1
 
 @inlined
 def read_codes(growth: Growth, feature: int) -> None:
-    column, rows = codes_of(growth.columns, feature), growth.rows[growth.start :]
+    column, rows = column_of(growth, feature), growth.rows[growth.start :]
     for item in range(growth.count):
         growth.codes[item] = column[rows[item]]
 
@@ -75,7 +76,7 @@ def count_codes(
 @inlined
 def count_column(growth: Growth, histogram: Longs, feature: int) -> None:
     """A bin for each code of the whole column, which takes no `read_codes`."""
-    column, rows = codes_of(growth.columns, feature), growth.rows[growth.start :]
+    column, rows = column_of(growth, feature), growth.rows[growth.start :]
     clear(histogram, (growth.columns.n_codes[feature] + 1) * n_words(growth))
     for item in range(growth.count):
         add_item(growth, histogram[column[rows[item]] * n_words(growth) :], item)
@@ -109,6 +110,6 @@ def sort_codes(growth: Growth) -> None:
 def offer_item(growth: Growth, feature: int, item: int, missing_right: bool) -> None:
     """The cut that comes just after this item's value."""
     columns, row = growth.columns, growth.rows[growth.start + item]
-    code, first = codes_of(columns, feature)[row], columns.first_value[feature]
-    low = cell(columns, row, feature) if first == NOT_EXACT else columns.values[first + code]
+    code, first = column_of(growth, feature)[row], columns.first_value[feature]
+    low = item_value(growth, item, feature) if first == NOT_EXACT else columns.values[first + code]
     offer(growth, feature, low, code, missing_right)

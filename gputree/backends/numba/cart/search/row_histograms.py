@@ -4,9 +4,11 @@ A row's bins lie together, so it is fetched once. The larger child's histogram i
 the smaller one's.
 """
 
+from gputree.backends.numba.cart.local_rows import table_row
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import add_item, clear, n_outputs, n_words
 from gputree.backends.numba.runtime.compiling import inlined, loop
+from gputree.backends.numba.runtime.records import Bytes, Shorts
 from gputree.backends.numba.runtime.scalars import prefetch
 
 ROWS_AHEAD = 24
@@ -23,16 +25,24 @@ def first_word(growth: Growth, histogram: int, feature: int) -> int:
 @loop
 def fill_row_histogram(growth: Growth, histogram: int, start: int, count: int) -> None:
     """From the loaded items, which are these rows."""
-    n_features, row_bins = growth.columns.n_features, growth.columns.row_bins
+    if len(growth.columns.row_bins):
+        _fill(growth, growth.columns.row_bins, histogram, start, count)
+    else:
+        _fill(growth, growth.columns.wide_row_bins, histogram, start, count)
+
+
+@inlined
+def _fill(growth: Growth, row_bins: Bytes | Shorts, histogram: int, start: int, count: int) -> None:
+    n_features = growth.columns.n_features
     sums, rows = growth.histograms[first_word(growth, histogram, 0) :], growth.rows[start:]
     width, first_bin = n_words(growth), growth.columns.first_row_bin
     clear(sums, first_bin[n_features] * width)
     for item in range(count):
         if item + ROWS_AHEAD < count:
-            ahead = rows[item + ROWS_AHEAD] * n_features
+            ahead = table_row(growth, rows[item + ROWS_AHEAD]) * n_features
             prefetch(row_bins, ahead)
             prefetch(row_bins, ahead + n_features - 1)
-        bins = row_bins[rows[item] * n_features :]
+        bins = row_bins[table_row(growth, rows[item]) * n_features :]
         if growth.has_several_outputs:
             for feature in range(n_features):
                 own = sums[(first_bin[feature] + bins[feature]) * width :]

@@ -3,11 +3,12 @@
 Bins are searched only after many features have been bounded, when the floor is at its highest.
 """
 
-from gputree.backends.numba.cart.node_codes import offer_item
+from gputree.backends.numba.cart.local_rows import column_of, item_value
+from gputree.backends.numba.cart.search.cuts import best_cut
+from gputree.backends.numba.cart.search.node_codes import offer_item
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import (
     add_sums,
-    best_cut,
     clear,
     divisor,
     gain_term,
@@ -19,7 +20,7 @@ from gputree.backends.numba.cart.sums import (
     term_sum,
     weight_of,
 )
-from gputree.backends.numba.columns import NOT_EXACT, bin_of, cell, codes_of
+from gputree.backends.numba.columns import NOT_EXACT, bin_of
 from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.records import Longs
 from gputree.backends.numba.sorting import key_of, sort
@@ -156,13 +157,13 @@ def _search_feature(growth: Growth, number: int) -> None:
 @inlined
 def _sort_live_items(growth: Growth, feature: int, lowest: int, shift: int) -> None:
     columns, rows, sorter = growth.columns, growth.rows[growth.start :], growth.sorter
-    codes, keys, items, n_live = codes_of(columns, feature), sorter.keys, sorter.items, 0
+    codes, keys, items, n_live = column_of(growth, feature), sorter.keys, sorter.items, 0
     for item in range(growth.count):
         items[n_live] = item
         n_live += growth.is_live[bin_of(codes[rows[item]], lowest, shift)]
     for at in range(n_live):
         if columns.first_value[feature] == NOT_EXACT:
-            keys[at] = key_of(cell(columns, rows[items[at]], feature))
+            keys[at] = key_of(item_value(growth, items[at], feature))
         else:
             keys[at] = codes[rows[items[at]]]
     sort(sorter, 0, n_live)

@@ -5,14 +5,14 @@ The zeros are never read, since their sums are what the entries leave of the nod
 
 import numpy as np
 
-from gputree.backends.numba.cart.node_codes import is_known_constant, note_constant
-from gputree.backends.numba.cart.random_cuts import draw_pivot
+from gputree.backends.numba.cart.search.cuts import best_cut
+from gputree.backends.numba.cart.search.node_codes import is_known_constant, note_constant
+from gputree.backends.numba.cart.search.random_cuts import draw_pivot
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import (
     NO_SCORE,
     add_item,
     add_sums,
-    best_cut,
     clear,
     improves_run,
     may_win,

@@ -1,0 +1,1 @@
+"""The ways to find a node's best split on one feature."""

@@ -8,6 +8,9 @@ from gputree.backends import payback
 from gputree.backends.switch import gpu_problem, use_device
 from tests.executor import CpuDevice, missing_tool
 
+# Set it to 0 to test the loops that users get, at the cost of compiling every kind of problem.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
 GPU = pytest.param("gpu", marks=pytest.mark.gpu)
 
 
@@ -69,11 +72,11 @@ def put(device):
     return cupy.asarray
 
 
-@pytest.fixture(params=["numpy", "executor", GPU])
+@pytest.fixture(params=["numpy", "numba", "executor", GPU])
 def backend(request):
     """A value for `backend=`."""
-    if request.param == "numpy":
-        yield "numpy"
+    if request.param in ("numpy", "numba"):
+        yield request.param
         return
     with use_device(open_device(request.param)):
         yield "cuda"

@@ -16,7 +16,7 @@ from gputree import tuning
 from gputree.export.fitted import fitted_trees
 from tests.tables import KINDS, random_problem
 
-pytestmark = pytest.mark.parametrize("backend", ["numpy"])
+pytestmark = pytest.mark.parametrize("backend", ["numpy", "numba"])
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and fork")
 
 MODELS = [

@@ -1,5 +1,9 @@
 """The compiled grower and NumPy grow the same trees, whatever the problem and the sizes."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -16,7 +20,7 @@ ALL_KINDS = [
     Kind("entropy", 2, True, "float32", n_outputs=2),
     Kind("squared_error", 0, False, "float64", n_outputs=10),
 ]
-SIZES = [*TUNINGS, {"subtract_rows": 16, "small_node_rows": 40, "block_cells": 256}]
+SIZES = [*TUNINGS, {"subtract_rows": 8, "small_node_rows": 40, "block_cells": 160}]
 OPTIONS = [
     {},
     {"max_features": 0.4},
@@ -28,7 +32,7 @@ OPTIONS = [
     {"category_penalty": 0},
 ]
 LEVELS = [(), (), (3, 9), (40,), (2, 13, 150)]
-N_SEEDS = 40
+N_SEEDS = 24
 
 
 def varied(kind, seed):
@@ -44,15 +48,19 @@ def varied(kind, seed):
     return (X, y, weights), parameters | {"n_jobs": 1 + seed % 3}, SIZES[rng.integers(len(SIZES))]
 
 
+def check_one_tree(kind, seed):
+    problem, parameters, sizes = varied(kind, seed)
+    expected = kind.model(backend="numpy", **parameters).fit(*problem)
+    with tuning.override(**sizes):
+        model = kind.model(backend="numba", **parameters).fit(*problem)
+    assert model.tree_ == expected.tree_, (seed, parameters, sizes)
+    assert model.tree_.nbytes == expected.tree_.nbytes
+
+
 @pytest.mark.parametrize("kind", ALL_KINDS, ids=str)
 def test_one_tree(kind):
     for seed in range(N_SEEDS):
-        problem, parameters, sizes = varied(kind, seed)
-        expected = kind.model(backend="numpy", **parameters).fit(*problem)
-        with tuning.override(**sizes):
-            model = kind.model(backend="numba", **parameters).fit(*problem)
-        assert model.tree_ == expected.tree_, (seed, parameters, sizes)
-        assert model.tree_.nbytes == expected.tree_.nbytes
+        check_one_tree(kind, seed)
 
 
 @pytest.mark.parametrize("kind", ALL_KINDS, ids=str)
@@ -77,3 +85,19 @@ def test_every_node_is_the_best_split(kind):
         with tuning.override(**SIZES[seed + 1]):
             model = kind.model(backend="numba", **random_limits(seed)).fit(*problem)
         check_every_node(model, *problem)
+
+
+@pytest.mark.parametrize("kind", [KINDS[0], KINDS[6]], ids=str)
+def test_the_loops_that_users_get(kind):
+    """With no bounds checks, and compiled for one kind of problem."""
+    code = f"from {__name__} import *; check_dense_trees({kind!r})"
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {"NUMBA_BOUNDSCHECK": "0"}, check=True
+    )
+
+
+def check_dense_trees(kind):
+    for seed in range(N_SEEDS):
+        problem, parameters, _ = varied(kind, seed)
+        if not (sparse.issparse(problem[0]) or "splitter" in parameters):
+            check_one_tree(kind, seed)

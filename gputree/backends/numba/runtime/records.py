@@ -7,7 +7,7 @@ import ctypes
 from typing import Annotated, Any, ClassVar, get_args
 
 import numpy as np
-from numba import from_dtype
+from numba import config, from_dtype
 from numba.core import types
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
@@ -25,6 +25,8 @@ from gputree.backends.numba.runtime.spans import Span, mark_apart
 
 # Loops are compiled anew for each value of such a field, and so never test it as they run.
 Flag = Annotated[bool, "fixed"]
+# Checked loops are for finding faults, not for speed, so one compilation serves every kind.
+FIXES_FLAGS = not config.BOUNDSCHECK
 Bytes = NDArray[np.uint8]
 Shorts = NDArray[np.uint16]
 Ints = NDArray[np.int32]
@@ -49,7 +51,6 @@ class Record:
     fields that are not given are 0 or empty. An array must be contiguous, and is seen flat.
     """
 
-    fixes_flags: ClassVar = True  # if not, one slower compilation serves all kinds of problem
     _declared: ClassVar[dict[str, Any]]
     _dtypes: ClassVar[dict[str, np.dtype[Any]]]
     _flags: ClassVar[list[str]]
@@ -93,7 +94,7 @@ class Record:
 
     def kind(self) -> tuple[object, ...]:
         """All that the loops for this record are compiled for."""
-        flags = [getattr(self._memory, name) for name in self._flags if self.fixes_flags]
+        flags = [getattr(self._memory, name) for name in self._flags if FIXES_FLAGS]
         inner = [getattr(self, name).kind() for name in self._inner]
         return type(self).__name__, *flags, *inner
 
@@ -106,7 +107,7 @@ class Record:
                 own = Span(from_dtype(self._dtypes[name]))
             else:
                 own = getattr(self, name).numba_type()
-            fixed = getattr(self, name) if declared is Flag and self.fixes_flags else None
+            fixed = getattr(self, name) if declared is Flag and FIXES_FLAGS else None
             fields[name] = own, getattr(self._layout, name).offset, fixed
         return RecordType(type(self).__name__, repr(self.kind()), fields)
 

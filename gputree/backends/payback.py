@@ -18,7 +18,7 @@ from gputree.backends.numba.cart.kinds import kind_of
 from gputree.backends.numba.readiness import Loops
 from gputree.engine.problem import Problem
 
-LOAD_SECONDS = 0.5  # to import Numba and read cached loops
+FIRST_LOAD_SECONDS, LATER_LOAD_SECONDS = 0.8, 0.05  # for cached loops; the first starts Numba
 ENSEMBLE_SECONDS = 2.0  # whoever waits this long for an ensemble will fit it again
 
 # What NumPy takes.
@@ -100,12 +100,13 @@ def is_worth_loops(job: Job) -> bool:
     if readiness.is_loaded(job.loops):
         return True
     spent, wait = numpy_seconds[job.loops], job.loops.compile_seconds
-    if spent + job.expected_seconds < LOAD_SECONDS:
+    total = spent + job.expected_seconds
+    if total < (LATER_LOAD_SECONDS if readiness.any_are_loaded() else FIRST_LOAD_SECONDS):
         return False
     if readiness.is_cached(job.loops):
         return True
     if job.is_ensemble and job.expected_seconds >= ENSEMBLE_SECONDS:
         return True
-    if spent + job.expected_seconds < wait:
+    if total < wait:
         return False
     return spent >= wait or job.least_seconds is None or spent + job.least_seconds() >= wait

@@ -62,7 +62,9 @@ def test_cached_loops_serve_all_but_tiny_jobs_and_loaded_ones_serve_all():
     readiness.load(LOOPS)
     assert choice(0) == "numba"
     readiness._loaded.clear()  # as in the next process
-    assert (choice(0.4), choice(0.6)) == ("numpy", "numba")
+    assert (choice(0.7), choice(0.9)) == ("numpy", "numba")
+    readiness.load(readiness.PREDICTION)  # after which loading more is quick
+    assert (choice(0.01), choice(0.1)) == ("numpy", "numba")
 
 
 def test_a_tiny_job_does_not_even_look_at_the_cache(monkeypatch, new_machine):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gputree import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from gputree.backends import payback
 from gputree.training import sharded
 from tests.distributed.tables import assert_same_model, frame, numbers, split
 
@@ -49,3 +50,10 @@ def test_warm_start_on_dates_and_categories():
     np.testing.assert_array_equal(model.predict(table), alone.predict(table))
     np.testing.assert_array_equal(model.oob_prediction_, alone.oob_prediction_)
     assert model.oob_score_ == alone.oob_score_
+
+
+def test_workers_take_compiled_loops_where_they_pay(monkeypatch):
+    monkeypatch.setattr(payback, "is_worth_loops", lambda job: job.is_ensemble)
+    model = RandomForestClassifier(3, max_depth=4, random_state=0)
+    assert_same_model(model, X, np.median(TARGET) < TARGET)
+    assert model.backend_ == "numba"

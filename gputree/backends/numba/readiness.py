@@ -19,8 +19,8 @@ class Loops(NamedTuple):
 
 
 PREDICTION = Loops("prediction", "compile_prediction", 3)
-STREAMS = Loops("streams", "compile_streams", 5)
-GROWING_COMPILE_SECONDS = 12
+STREAMS = Loops("streams", "compile_streams", 4)
+GROWING_COMPILE_SECONDS = 10
 
 _loaded: set[Loops] = set()
 _loading = RLock()
@@ -37,6 +37,10 @@ def growing(kind: Kind) -> Loops:
     trees = f"{'extra trees' if kind.has_random_cuts else 'trees'} of {target}"
     purpose = ", ".join([trees, *filter(traits.get, traits)])
     return Loops(purpose, "compile_growing", GROWING_COMPILE_SECONDS, (kind,))
+
+
+def any_are_loaded() -> bool:
+    return bool(_loaded)
 
 
 def is_loaded(loops: Loops) -> bool:

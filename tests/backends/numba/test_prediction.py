@@ -139,3 +139,9 @@ def test_sums_of_more_terms_than_are_added_at_once():
     model = gputree.ObliqueTreeRegressor(max_depth=2, max_terms=9).fit(rows, rows.sum(axis=1))
     assert np.count_nonzero(model.tree_.terms.coefficient[0]) > nodes.TERMS_AT_ONCE
     assert_same_predictions(model, rows)
+
+
+def test_a_stored_value_outside_the_table_is_ignored(forest):
+    rows = sparse.csr_array(([1.0, 1.0], [-(2**30), 2**30], [0, 2]), (1, 6))
+    found = forest.set_params(backend="numba").apply(rows)
+    assert_array_equal(found, forest.apply(np.zeros((1, 6))))

@@ -1,7 +1,7 @@
 """The compiled loop that sends rows down trees.
 
 One row's way down a tree is a *lane*. All lanes of a block take a step before any takes the next,
-and a step has no branch. So the processor waits for many nodes at once, and never guesses wrong.
+and a plain step has no branch. So reads of many nodes overlap, and no branch is mispredicted.
 """
 
 import math
@@ -24,7 +24,7 @@ from gputree.backends.numba.runtime.records import Doubles, Floats, Ints, Longs,
 from gputree.engine.elementwise import where, whole
 from gputree.tree import NO_CHILD
 
-FIRST_STEPS, LATER_STEPS = 8, 4  # between droppings of finished lanes, which cost about a step
+FIRST_STEPS, LATER_STEPS = 8, 4  # before finished lanes are dropped, which costs about a step
 INFINITE = 1
 
 
@@ -42,7 +42,7 @@ class Walk(Record):
     row_step: int
     column_step: int
     may_have_gaps: bool
-    checks_cells: bool  # whether to return INFINITE if any of `doubles` is
+    checks_cells: bool  # if so, an infinity in `doubles` makes the loop return INFINITE
 
     # The arrays of a sparse table, as SciPy's CSR format has them. The values are in one of two.
     row_starts: Longs
@@ -104,12 +104,15 @@ def _spread_rows(walk: Walk, first_row: int, n_rows: int) -> None:
     starts, spread, row = walk.row_starts[first_row:], walk.spread_cells, 0
     first, is_single, step = starts[0], len(walk.stored_singles) > 0, walk.column_step
     cells, column_of, features = walk.doubles, walk.column_of, walk.stored_features
-    # Marking where rows begin lets one loop serve them all. A loop for each would end unforeseen.
+    # Mark where each row begins, so that one loop serves them all: the processor would mispredict
+    # the end of a loop for each row.
     for later_row in range(1, n_rows):
         spread[starts[later_row] - first] += 1
     for at in range(first, starts[n_rows]):
         row += spread[at - first]
-        spread[at - first] = cell = row + column_of[features[at * walk.feature_step]] * step
+        feature = features[at * walk.feature_step]  # which SciPy does not check
+        column = column_of[feature] if 0 <= feature < len(column_of) else 0
+        spread[at - first] = cell = row + column * step
         cells[cell] = walk.stored_singles[at] if is_single else walk.stored_doubles[at]
 
 
@@ -135,6 +138,7 @@ def _start_lanes(walk: Walk, first_row: int, n_rows: int, first_tree: int, end_t
 
 @loop
 def _descend(walk: Walk, cells: Floats | Doubles, n_lanes: int) -> None:
+    """Fill in `ends`. The last of the four inner loops takes any tree; the others are faster."""
     nodes, step, depth, next_drop = walk.nodes, walk.column_step, 0, FIRST_STEPS
     lane_nodes, starts = walk.lane_nodes, walk.lane_starts
     words, thresholds = nodes.words, nodes.thresholds
@@ -209,7 +213,7 @@ def _next_node(nodes: PackedNodes, node: int, row: Floats | Doubles, step: int) 
     if nodes.has_masks:
         bit = whole(where((value >= 0) & (value < MASK_BITS), value, MASK_BITS - 1))
         in_mask, is_mask = nodes.words[2 * node] >> bit & (value == value), link // IS_MASK & 1
-        goes_right ^= (goes_right ^ in_mask) & is_mask
+        goes_right ^= (goes_right ^ in_mask) & is_mask  # `in_mask if is_mask`, without a branch
     return (link >> 32) + _side(link, value, goes_right)
 
 

@@ -1,10 +1,12 @@
 """Running pieces of work on threads."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from threading import Event
 
 import numpy as np
@@ -55,10 +57,16 @@ class Threads:
         return replace(self, count=1, pool=None)
 
 
+@lru_cache(maxsize=1)
+def _usable_cores(second: int) -> int:
+    """Looked up at most once a second, as reading a container's limits outlasts a small fit."""
+    return cpu_count()
+
+
 @contextmanager
 def threads(n_jobs: int) -> Iterator[Threads]:
     """-1 means every core that this process may use, -2 all but one, and so on."""
-    count = n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
+    count = n_jobs if n_jobs > 0 else max(_usable_cores(int(time.monotonic())) + 1 + n_jobs, 1)
     running = Threads(count, ThreadPoolExecutor(count - 1, "gputree") if count > 1 else None)
     try:
         yield running

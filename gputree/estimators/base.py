@@ -5,7 +5,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -48,6 +48,11 @@ class BaseModel(BaseEstimator, ABC):
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    @classmethod
+    @cache  # reading the signature takes a tenth of a small fit
+    def _get_param_names(cls) -> list[str]:
+        return super()._get_param_names()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(implied_parameters(self) | state)

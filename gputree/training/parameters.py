@@ -1,8 +1,10 @@
 """scikit-learn's parameters: what they may be, and what they mean for one table."""
 
 import math
+import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, Protocol
 
@@ -122,9 +124,19 @@ def count_features(max_features: float | str | None, n_features: int) -> int:
     return max(int(max_features * n_features), 1)
 
 
+class _Reused(threading.local):
+    @cached_property
+    def generator(self) -> np.random.RandomState:
+        """Making one takes far longer than seeding it."""
+        return np.random.RandomState()
+
+
+_PER_THREAD = _Reused()
+
+
 def path_seeds(random_states: Iterable[RandomStateLike]) -> np.ndarray:
     """For each `random_state`, the path of a tree's root, from which all its draws follow."""
-    reused, seeds = np.random.RandomState(), []  # making one takes far longer than seeding it
+    reused, seeds = _PER_THREAD.generator, []
     for state in random_states:
         if isinstance(state, Integral):
             reused.seed(int(state))

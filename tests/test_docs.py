@@ -69,6 +69,6 @@ def missing_from_source(text):
 
 
 def test_the_architecture_names_only_what_exists():
-    outdated = "`engine/gone.py` `cart/grower.py` `gone/` `Trainer.grow_nothing`"
-    expected = ["engine/gone.py", "cart/grower.py", "gone/", "grow_nothing"]
+    outdated = "`engine/gone.py` `cart/trainer.py` `gone/` `Trainer.grow_nothing`"
+    expected = ["engine/gone.py", "cart/trainer.py", "gone/", "grow_nothing"]
     assert missing_from_source(ARCHITECTURE + outdated) == expected

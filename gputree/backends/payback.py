@@ -73,15 +73,15 @@ def _growing_seconds(problem: Problem, n_trees: int, depth_factor: float) -> flo
     (n_rows, n_features), limits, features = problem.table.shape, problem.limits, problem.features
     leaf_rows = max(limits.min_leaf_rows, limits.min_split_rows / 2)
     n_leaves = max(min(n_rows / leaf_rows, limits.max_leaves or n_rows), 1)
-    n_levels = min(math.log2(n_leaves) * max(depth_factor, 1), limits.max_depth)
-    n_levels *= min(depth_factor, 1)
-    n_binned = min(max(math.log2(n_rows) - SMALL_NODE_LEVELS, 0), n_levels)
+    depth = min(math.log2(n_leaves) * max(depth_factor, 1), limits.max_depth)
+    depth *= min(depth_factor, 1)
+    binned_depth = min(max(math.log2(n_rows) - SMALL_NODE_LEVELS, 0), depth)
     n_stored, n_searched = n_rows * n_features, n_rows * features.n_drawn
     if issparse(problem.table):
         n_stored = n_searched = problem.table.nnz
     if issparse(problem.table) or features.random_cuts:
-        n_binned = 0
-    per_cell = n_binned * BINNED_LEVEL_SECONDS + (n_levels - n_binned) * SORTED_LEVEL_SECONDS
+        binned_depth = 0
+    per_cell = binned_depth * BINNED_LEVEL_SECONDS + (depth - binned_depth) * SORTED_LEVEL_SECONDS
     per_tree = (n_searched + n_rows * ROW_OVERHEAD_CELLS) * per_cell
     return n_stored * ENCODING_SECONDS + n_trees * per_tree
 

@@ -1,5 +1,6 @@
 """The actor that holds one worker's part of a fit."""
 
+from copy import copy
 import time
 import weakref
 from collections.abc import Callable, Hashable
@@ -90,8 +91,9 @@ class WorkerActor:
 
     def receive(self, message: Sealed, rank: int, senders: Sealed) -> Sealed:
         """Fetch the parcels that were posted for this worker, and run a function on them."""
+        # Within one process a handle arrives unpickled, and still bound to the peer's worker.
         pending = {
-            sender: peer.hand_over(rank) for sender, peer in senders.content if sender != rank
+            sender: copy(peer).hand_over(rank) for sender, peer in senders.content if sender != rank
         }
         deadline = time.monotonic() + PARCEL_SECONDS
 

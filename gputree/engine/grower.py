@@ -12,7 +12,7 @@ OnLevel = Callable[[Level], None]
 class Policy(Protocol):
     """What an algorithm adds to the loop."""
 
-    draws: list[range]  # a node goes on to the next only if it has found no split so far
+    draws: list[range]  # a node searches the next range of features only if it has no split yet
 
     def open_level(self, level: Level) -> None: ...
 
@@ -26,7 +26,7 @@ class Policy(Protocol):
 def grow(workspace: Workspace[Level], policy: Policy, on_level: OnLevel) -> None:
     waiting: list[NextLevel] = [workspace.root]
     while waiting:
-        level = waiting.pop()()
+        level = waiting.pop()()  # only now do the rows move to the children
         if level is None:
             continue
         on_level(level)

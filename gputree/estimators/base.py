@@ -115,7 +115,7 @@ class BaseModel(BaseEstimator, ABC):
 
     def _choose_backend(self, table: HeldTable) -> str:
         if getattr(self, "criterion", None) == "absolute_error":
-            switch.resolve_backend(self.backend, 0)  # for its errors
+            switch.resolve_backend(self.backend, 0)  # raises if the one asked for is unusable
             return "numpy"
         return switch.resolve_backend(
             self.backend, _cells_of_work(table), isinstance(table, DeviceArray)

@@ -57,8 +57,9 @@ class PrunedTree(CostComplexityTree):
     def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         problem = self._problem(data)
         data = data.checked(self.backend, problem, self._trial)
-        problem, make_policy = data.attach_to(problem), self._policy(data)
-        n_trees = 1 + expected_folds(self.cv) * isinstance(self.ccp_alpha, str)
+        problem = data.attach_to(problem)  # a failed self-check moves the rows to the host
+        make_policy, chooses_alpha = self._policy(data), isinstance(self.ccp_alpha, str)
+        n_trees = 1 + expected_folds(self.cv) * chooses_alpha
         job = None
         if make_policy is CartPolicy:
             job = payback.single_tree(problem, n_trees, partial(depth_share, problem))

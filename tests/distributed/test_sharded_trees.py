@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import get_worker
+from distributed import Client, get_worker
 
 from gputree import BackendUnavailableError, RandomForestClassifier
 from gputree import DecisionTreeClassifier as Classifier
@@ -91,6 +91,12 @@ def test_y_may_be_partitioned_otherwise_or_not_at_all():
         (split(table), split(labels, elsewhere), split(WEIGHTS)),
     ):
         assert Classifier(max_depth=2).fit(*given).tree_ == expected
+
+
+def test_a_cluster_that_passes_messages_unpickled():
+    with Client(processes=False, n_workers=2, dashboard_address=None):
+        assert_same_model(Regressor(max_depth=7), X, TARGET)
+        assert_same_model(RandomForestClassifier(3, max_depth=4, random_state=0), X, TWO)
 
 
 def test_subtrees_are_finished_on_every_worker(monkeypatch):

@@ -1,7 +1,7 @@
 """Growing a forest: batches of trees that share their levels."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from copy import copy
 
 import numpy as np
 
@@ -64,12 +64,11 @@ def _balanced(sampling: Sampling, seeds: np.ndarray, labels: np.ndarray) -> Iter
 
 def _compact(tree: Tree) -> Tree:
     """The same numbers in fewer bytes, with nothing cached."""
-    targets = replace(tree.targets)
+    compact, targets = copy(tree), copy(tree.targets)  # which leaves out the derived arrays
     if isinstance(targets, TargetMoments):
-        whole = targets.weight.clip(max=2**31 - 1).astype(np.int32)
-        weight = whole if (whole == targets.weight).all() else targets.weight.copy()
-        targets = replace(
-            targets, weight=weight, value=targets.value.copy(), impurity=targets.impurity.copy()
-        )
-    feature = tree.feature.astype(np.min_scalar_type(-tree.n_features - 1))
-    return replace(tree, feature=feature, targets=targets)
+        whole = np.minimum(targets.weight, 2**31 - 1).astype(np.int32)
+        targets.weight = whole if (whole == targets.weight).all() else targets.weight.copy()
+        targets.value, targets.impurity = targets.value.copy(), targets.impurity.copy()
+    compact.feature = tree.feature.astype(np.min_scalar_type(-tree.n_features - 1))
+    compact.targets = targets
+    return compact

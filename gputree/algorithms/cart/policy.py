@@ -20,7 +20,7 @@ GROUP_SUMS_AT_ONCE = 1 << 20
 
 
 class CartPolicy:
-    """The backend finds the splits. The host works only for parameters that need it."""
+    """The backend finds the splits. Constraints, leaf limits and some categories need the host."""
 
     def __init__(self, workspace: CartWorkspace[Level], problem: Problem) -> None:
         self._workspace, self._problem = workspace, problem

@@ -67,7 +67,7 @@ class CompiledTrees:
         weights = None if roots.weights is None else np.asarray(roots.weights)
         growing = self._growing(weights, roots.included, on_rows_done)
         n_cells = self._problem.table.shape[0] * self._problem.features.n_drawn
-        is_large = len(roots.seeds) == 1 and n_cells >= self.tuning.block_cells // 4
+        is_large = len(roots.seeds) == 1 and n_cells >= self.tuning.block_cells
         if is_large and self._threads.count > 1:
             return growing.on_all_threads(Start(roots.seeds))
         return growing.on_one_thread(Start(roots.seeds))

@@ -1,44 +1,23 @@
 """The compiled loop: take a node from the stack, search it, and put its children there."""
 
-from gputree.backends.numba.cart.draws import draw_features
 from gputree.backends.numba.cart.local_rows import choose_table
-from gputree.backends.numba.cart.partition import mark_best_split, move_rows
-from gputree.backends.numba.cart.search.category_sets import search_sets
-from gputree.backends.numba.cart.search.live_bins import (
-    N_FIELDS,
-    bound_bins,
-    free_histogram,
-    search_live_bins,
-)
-from gputree.backends.numba.cart.search.node_codes import count_column, is_known_constant
-from gputree.backends.numba.cart.search.random_cuts import try_random_cut
+from gputree.backends.numba.cart.partition import part_rows
+from gputree.backends.numba.cart.search.node import search_node
 from gputree.backends.numba.cart.search.row_histograms import (
     fill_row_histogram,
-    first_word,
     subtract_row_histogram,
-)
-from gputree.backends.numba.cart.search.sparse import (
-    mark_best_sparse_split,
-    number_items,
-    search_sparse,
-)
-from gputree.backends.numba.cart.search.thresholds import (
-    MAX_COUNTED_WORDS,
-    search_edges,
-    search_thresholds,
 )
 from gputree.backends.numba.cart.state import WHOLE_TREE, Growth
 from gputree.backends.numba.cart.summarise import (
     choose_grid,
     coarsest_shift,
-    drop_absent_classes,
     load_items,
     row_weight,
     summarise,
+    summarise_one_row,
     target_power,
 )
-from gputree.backends.numba.cart.sums import NO_SCORE, n_outputs, n_words
-from gputree.backends.numba.columns import NOT_EXACT, bin_of
+from gputree.backends.numba.cart.sums import n_outputs
 from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
 from gputree.engine import formulas
 from gputree.engine.draws import mix
@@ -47,7 +26,6 @@ from gputree.tree import LEAF, NO_CHILD, NONE_MISSING
 
 GROW, SPLIT, MEASURE, FILL = range(4)  # the tasks; all but the first are for one node
 DONE, PAUSED, NEEDS_ROOM = range(3)
-SPARE_WORDS = 8
 
 
 @Entry
@@ -82,8 +60,13 @@ def _visit(growth: Growth, top: int) -> None:
     for output in range(0 if growth.has_classes else outputs):
         growth.centre[output] = waiting.centre[top * outputs + output]
         growth.target_shift[output] = waiting.target_shift[top * outputs + output]
-    keeps_grid = growth.task == FILL or choose_grid(growth, waiting.has_grid[top] != 0)
-    load_items(growth, growth.start, growth.count)
+    # Half of a regression tree's nodes are single rows, whose statistics need no grid.
+    is_lone_target = growth.count == 1 and growth.counts_rows and not growth.has_classes
+    is_lone_target &= growth.task == GROW
+    keeps_grid = True
+    if not is_lone_target:
+        keeps_grid = growth.task == FILL or choose_grid(growth, waiting.has_grid[top] != 0)
+        load_items(growth, growth.start, growth.count)
     if growth.task == FILL:
         fill_row_histogram(growth, histogram, growth.start, growth.count)
         return
@@ -97,7 +80,7 @@ def _visit(growth: Growth, top: int) -> None:
     nodes.feature[node], nodes.low[node], nodes.high[node] = LEAF, 0.0, 0.0
     nodes.missing_seen[node], nodes.n_rows[node] = NONE_MISSING, growth.count
     nodes.gain[node], nodes.first_route[node] = formulas.NO_GAIN, nodes.n_routes
-    is_pure = summarise(growth, node)
+    is_pure = summarise_one_row(growth, node) if is_lone_target else summarise(growth, node)
     if is_new_tree:
         growth.root_weight, growth.root_shift = real(growth.weight), growth.weight_shift
 
@@ -106,7 +89,7 @@ def _visit(growth: Growth, top: int) -> None:
         has_histogram = growth.count >= growth.min_row_histogram_rows
         if has_histogram and not (keeps_grid and waiting.has_histogram[top]):
             fill_row_histogram(growth, histogram, growth.start, growth.count)
-        _search(growth, histogram if has_histogram else -1)
+        search_node(growth, histogram if has_histogram else -1)
         if growth.score >= 0 and _gains_enough(growth, node, top):
             _split(growth, node, top, has_histogram)
             return
@@ -130,72 +113,6 @@ def _begin_root(growth: Growth, top: int) -> None:
         is_included = not len(growth.included) or growth.included[row] != 0
         count += (row_weight(growth, row) > 0) & is_included
     waiting.count[top] = count
-
-
-@inlined
-def _search(growth: Growth, histogram: int) -> None:
-    """Each further draw doubles the features searched, until one of them has a split."""
-    growth.floor, growth.score, growth.feature = formulas.NO_GAIN, NO_SCORE, LEAF
-    if growth.min_weight_fraction:
-        least, shift = growth.root_weight * growth.min_weight_fraction, growth.weight_shift
-        growth.min_weight = formulas.least_weight(least, shift - growth.root_shift)
-    if growth.has_classes and not growth.is_binary and histogram < 0:
-        drop_absent_classes(growth)
-    if growth.is_sparse:
-        number_items(growth)
-    start, end = 0, growth.n_drawn
-    while start < end and growth.score < 0:
-        draw_features(growth, start, end)
-        if growth.is_sparse:
-            search_sparse(growth, end - start)
-        else:
-            _search_dense(growth, end - start, histogram)
-        start, end = end, smaller(2 * end, growth.columns.n_features)
-
-
-@loop
-def _search_dense(growth: Growth, n_drawn: int, histogram: int) -> None:
-    for at in range(n_drawn):
-        feature = growth.drawn[at]
-        # Two rows can part in only one way, so the first feature that parts them wins.
-        is_beaten = growth.count == 2 and 0 <= growth.feature < feature
-        if is_beaten or is_known_constant(growth, feature):
-            continue
-        _search_feature(growth, feature, histogram)
-        if not growth.has_random_cuts and growth.n_bounded * N_FIELDS == len(growth.bounded):
-            search_live_bins(growth)
-    if not growth.has_random_cuts and growth.n_bounded:
-        search_live_bins(growth)
-
-
-@inlined
-def _search_feature(growth: Growth, feature: int, histogram: int) -> None:
-    columns, first = growth.columns, -1
-    is_unordered, n_bins = columns.n_levels[feature] > 0, columns.n_codes[feature] + 1
-    if growth.has_random_cuts and not is_unordered:
-        try_random_cut(growth, feature)
-        return
-    if (
-        not growth.has_random_cuts
-        and histogram >= 0
-        and growth.count >= columns.least_rows[feature]
-    ):
-        first = first_word(growth, histogram, feature)
-        shift = columns.row_shifts[feature]
-        if shift or columns.first_value[feature] == NOT_EXACT:
-            bound_bins(growth, feature, first, bin_of(n_bins - 1, 1, shift) + 1, 1, shift)
-            return
-    elif columns.first_value[feature] != NOT_EXACT:
-        most_words = (4 if is_unordered else 1) * growth.count + SPARE_WORDS
-        if n_bins * n_words(growth) <= smaller(most_words, MAX_COUNTED_WORDS):
-            first = free_histogram(growth)
-            count_column(growth, growth.histograms[first:], feature)
-    if is_unordered:
-        search_sets(growth, feature, first)
-    elif not growth.has_random_cuts and first >= 0:
-        search_edges(growth, feature, growth.histograms[first:], n_bins, 1)
-    elif not growth.has_random_cuts:
-        search_thresholds(growth, feature)
 
 
 @inlined
@@ -226,17 +143,13 @@ def _gains_enough(growth: Growth, node: int, top: int) -> bool:
 def _split(growth: Growth, node: int, top: int, has_histogram: bool) -> None:
     """The smaller child goes on top, so that the stack stays short."""
     waiting, nodes, outputs = growth.waiting, growth.nodes, n_outputs(growth)
-    if growth.is_sparse:
-        mark_best_sparse_split(growth)
-    else:
-        mark_best_split(growth)
+    n_left = part_rows(growth)
     nodes.feature[node], nodes.low[node], nodes.high[node] = (
         growth.feature,
         growth.low,
         growth.high + 0.0,
     )
     nodes.missing_seen[node] = growth.missing_right if growth.has_missing else NONE_MISSING
-    n_left = move_rows(growth)
     depth, histogram, weakest = (
         waiting.depth[top] + 1,
         waiting.histogram[top],

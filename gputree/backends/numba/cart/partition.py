@@ -2,8 +2,15 @@
 
 import numpy as np
 
-from gputree.backends.numba.cart.local_rows import item_value
-from gputree.backends.numba.cart.search.node_codes import CODE_MASK, find_code_range, read_codes
+from gputree.backends.numba.cart.local_rows import column_of
+from gputree.backends.numba.cart.search.node_codes import (
+    CODE_MASK,
+    extreme_value,
+    find_code_range,
+    mark_sides,
+    read_codes,
+)
+from gputree.backends.numba.cart.search.sparse import mark_best_sparse_split
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.columns import NOT_EXACT, code_up_to
 from gputree.backends.numba.runtime.compiling import inlined, loop
@@ -11,38 +18,42 @@ from gputree.backends.numba.runtime.scalars import LANES, lowest_lane
 from gputree.engine.elementwise import smaller
 
 
-@inlined
-def mark_sides(
-    growth: Growth, feature: int, low: float, low_code: int, missing_right: bool
-) -> None:
-    """From the codes that have been read."""
-    codes, sides = growth.codes, growth.sides
-    # One less, a missing value's code wraps round to the top.
-    for item in range(growth.count):
-        sides[item] = codes[item] - missing_right & CODE_MASK > low_code - missing_right
-    if growth.columns.first_value[feature] == NOT_EXACT:
-        for item in range(growth.count):
-            if codes[item] == low_code:
-                sides[item] = item_value(growth, item, feature) > low
-
-
-@inlined
-def extreme_value(growth: Growth, feature: int, code: int, sign: float, beyond: float) -> float:
-    """The lowest value above `beyond` that has this code; the highest if `sign` is -1."""
-    if growth.columns.first_value[feature] != NOT_EXACT:
-        value = sign * growth.columns.values[growth.columns.first_value[feature] + code]
-        return sign * (value if value > beyond else np.inf)
-    lowest = np.inf
-    for item in range(growth.count):
-        if growth.codes[item] == code:
-            value = sign * item_value(growth, item, feature)
-            lowest = value if beyond < value < lowest else lowest
-    return sign * lowest
-
-
 @loop
-def mark_best_split(growth: Growth) -> None:
-    """Fill in `sides`, `high` and `has_missing`, and record the routes of a set."""
+def part_rows(growth: Growth) -> int:
+    """Apply the best split, and note its `high` and `has_missing`. Returns how many went left.
+
+    Both sides keep their rows in ascending order.
+    """
+    columns, feature = growth.columns, growth.feature
+    if growth.is_sparse:
+        mark_best_sparse_split(growth)
+        return _move_rows(growth)
+    if not columns.n_levels[feature] and growth.has_random_cuts:
+        growth.low_code = code_up_to(columns, feature, growth.low, 1, columns.n_codes[feature])
+    if columns.n_levels[feature] or columns.first_value[feature] == NOT_EXACT:
+        _mark_best_split(growth)
+        return _move_rows(growth)
+
+    # The commonest case, in one pass.
+    column, rows, spare = column_of(growth, feature), growth.rows[growth.start :], growth.spare_rows
+    low_code, missing_right = growth.low_code, growth.missing_right
+    n_left, gap, has_missing = 0, CODE_MASK, False
+    for item in range(growth.count):
+        row = rows[n_left] = spare[item - n_left] = rows[item]
+        code = column[row]
+        n_left += code - missing_right & CODE_MASK <= low_code - missing_right
+        gap, has_missing = smaller(gap, code - low_code - 1 & CODE_MASK), has_missing | (code == 0)
+    for at in range(growth.count - n_left):
+        rows[n_left + at] = spare[at]
+    growth.has_missing, growth.high, high_code = has_missing, np.inf, low_code + 1 + gap
+    if high_code <= columns.n_codes[feature]:
+        growth.high = columns.values[columns.first_value[feature] + high_code]
+    return n_left
+
+
+@inlined
+def _mark_best_split(growth: Growth) -> None:
+    """Fill in `sides`, and record the routes of a set."""
     feature, codes, nodes = growth.feature, growth.codes, growth.nodes
     read_codes(growth, feature)
     find_code_range(growth)
@@ -57,8 +68,6 @@ def mark_best_split(growth: Growth) -> None:
         return
     low, gap = growth.low, CODE_MASK
     low_code = growth.low_code
-    if growth.has_random_cuts:
-        low_code = code_up_to(growth.columns, feature, low, 1, growth.columns.n_codes[feature])
     mark_sides(growth, feature, low, low_code, growth.missing_right)
     for first in range(0, growth.count, LANES):
         gap = smaller(gap, lowest_lane(codes[first:], low_code + 1, 0))
@@ -68,8 +77,7 @@ def mark_best_split(growth: Growth) -> None:
 
 
 @inlined
-def move_rows(growth: Growth) -> int:
-    """Both sides keep their rows in ascending order. Returns how many went left."""
+def _move_rows(growth: Growth) -> int:
     rows, spare, n_left, n_right = growth.rows[growth.start :], growth.spare_rows, 0, 0
     for item in range(growth.count):
         rows[n_left] = spare[n_right] = rows[item]

@@ -77,7 +77,7 @@ def choose_grid(growth: Growth, has_grid: bool) -> bool:
     return False
 
 
-@loop
+@inlined
 def _own_grid(growth: Growth, output: int) -> tuple[float, int]:
     lowest, highest = growth.extremes[2 * output], growth.extremes[2 * output + 1]
     centre = 0.0 if growth.is_logarithmic else formulas.grid_centre(lowest, highest)
@@ -153,6 +153,16 @@ def summarise(growth: Growth, node: int) -> bool:
     growth.score_scale = formulas.score_scale(risk)
     growth.slack = formulas.gain_slack(growth.score_scale, growth.weight, n_outputs(growth))
     return is_pure
+
+
+@inlined
+def summarise_one_row(growth: Growth, node: int) -> bool:
+    row, outputs = growth.rows[growth.start], n_outputs(growth)
+    statistics = growth.nodes.statistics[node * (outputs + 2) :]
+    statistics[0], statistics[outputs + 1] = row_weight(growth, row), 0.0
+    for output in range(outputs):
+        statistics[1 + output] = growth.table.targets[row * outputs + output]
+    return True
 
 
 @inlined

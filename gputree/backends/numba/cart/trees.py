@@ -79,7 +79,7 @@ class Growing:
         """Split the large nodes a level at a time, then give each thread whole subtrees."""
         self.rows = np.empty(self.problem.table.shape[0], np.int32)
         large, small = [self._measured_root(start)], list[Branch]()
-        least = self.sizes.block_cells // 16 // self.problem.features.n_drawn
+        least = self.sizes.block_cells // 2 // self.problem.features.n_drawn
         most = max(large[0].count // (SUBTREES_PER_THREAD * self.threads.count), least)
         pieces, parents = list[Piece](), list[tuple[int, int] | None]()
         while large:

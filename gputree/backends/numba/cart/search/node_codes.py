@@ -1,5 +1,7 @@
 """One feature's codes in the node: reading them, counting them and sorting them."""
 
+import numpy as np
+
 from gputree.backends.numba.cart.local_rows import column_of, item_value
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import add_item, clear, n_outputs, n_words, offer
@@ -113,3 +115,32 @@ def offer_item(growth: Growth, feature: int, item: int, missing_right: bool) -> 
     code, first = column_of(growth, feature)[row], columns.first_value[feature]
     low = item_value(growth, item, feature) if first == NOT_EXACT else columns.values[first + code]
     offer(growth, feature, low, code, missing_right)
+
+
+@inlined
+def mark_sides(
+    growth: Growth, feature: int, low: float, low_code: int, missing_right: bool
+) -> None:
+    """From the codes that have been read."""
+    codes, sides = growth.codes, growth.sides
+    # One less, a missing value's code wraps round to the top.
+    for item in range(growth.count):
+        sides[item] = codes[item] - missing_right & CODE_MASK > low_code - missing_right
+    if growth.columns.first_value[feature] == NOT_EXACT:
+        for item in range(growth.count):
+            if codes[item] == low_code:
+                sides[item] = item_value(growth, item, feature) > low
+
+
+@inlined
+def extreme_value(growth: Growth, feature: int, code: int, sign: float, beyond: float) -> float:
+    """The lowest value above `beyond` that has this code; the highest if `sign` is -1."""
+    if growth.columns.first_value[feature] != NOT_EXACT:
+        value = sign * growth.columns.values[growth.columns.first_value[feature] + code]
+        return sign * (value if value > beyond else np.inf)
+    lowest = np.inf
+    for item in range(growth.count):
+        if growth.codes[item] == code:
+            value = sign * item_value(growth, item, feature)
+            lowest = value if beyond < value < lowest else lowest
+    return sign * lowest

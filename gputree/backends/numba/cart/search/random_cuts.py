@@ -2,8 +2,13 @@
 
 import numpy as np
 
-from gputree.backends.numba.cart.partition import extreme_value, mark_sides
-from gputree.backends.numba.cart.search.node_codes import find_code_range, has_no_cut, read_codes
+from gputree.backends.numba.cart.search.node_codes import (
+    extreme_value,
+    find_code_range,
+    has_no_cut,
+    mark_sides,
+    read_codes,
+)
 from gputree.backends.numba.cart.state import Growth
 from gputree.backends.numba.cart.sums import (
     NO_SCORE,

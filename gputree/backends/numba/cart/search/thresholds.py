@@ -24,7 +24,7 @@ from gputree.backends.numba.cart.sums import (
     offer,
     rows_of,
 )
-from gputree.backends.numba.columns import NOT_EXACT
+from gputree.backends.numba.columns import MAX_CODE, NOT_EXACT
 from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.records import Longs
 from gputree.backends.numba.runtime.scalars import bit_length
@@ -33,17 +33,20 @@ from gputree.engine.elementwise import larger, smaller
 
 WORDS_PER_ROW = 4  # a histogram with a bin for every code beats sorting, up to this size
 MAX_COUNTED_WORDS = 1 << 13  # so that it stays in the cache
+FEW_ROWS = 12  # are sorted whatever their range of codes
 ROWS_PER_BIN = 8  # of a histogram whose bins need bounds
 
 
 @loop
 def search_thresholds(growth: Growth, feature: int) -> None:
     read_codes(growth, feature)
-    find_code_range(growth)
-    if has_no_cut(growth, feature):
-        return
-    lowest, n_codes = growth.lowest_code, growth.highest_code - growth.lowest_code + 1
-    size, is_exact = n_codes * n_words(growth), growth.columns.first_value[feature] != NOT_EXACT
+    is_exact, lowest, n_codes = growth.columns.first_value[feature] != NOT_EXACT, 0, MAX_CODE
+    if growth.count > smaller(FEW_ROWS, growth.max_sorted_rows):
+        find_code_range(growth)
+        if has_no_cut(growth, feature):
+            return
+        lowest, n_codes = growth.lowest_code, growth.highest_code - growth.lowest_code + 1
+    size = n_codes * n_words(growth)
     if is_exact and size <= smaller(WORDS_PER_ROW * growth.count, MAX_COUNTED_WORDS):
         histogram = growth.histograms[free_histogram(growth) :]
         count_codes(growth, histogram, n_codes + 1, 0, False)
@@ -86,6 +89,9 @@ def search_edges(growth: Growth, feature: int, histogram: Longs, n_bins: int, lo
 def _search_sorted(growth: Growth, feature: int, is_exact: bool) -> None:
     sort_codes(growth)
     keys, items, left, n_missing = growth.sorter.keys, growth.sorter.items, growth.left, 0
+    if keys[0] == keys[growth.count - 1] and (is_exact or keys[0] == LOWEST_KEY):
+        note_constant(growth, feature)
+        return
     while keys[n_missing] == LOWEST_KEY:
         n_missing += 1
     if not is_exact:

@@ -14,6 +14,7 @@ class Tuning:
     memory_budget: int  # bytes for histograms and for the cells of live bins
     block_cells: int  # cells per piece of work: a NumPy call, or the least for a CUDA block
     forest_rows: int  # trees grow together until they have this many rows in all
+    forest_threads: int = 1  # and their batches are dealt evenly to this many
     max_bins: int = 255
     cached_code_bytes: int = 32 << 20  # this many bytes of bins stay in a GPU's cache
 
@@ -26,11 +27,11 @@ NUMPY = Tuning(
     forest_rows=1 << 20,
 )
 NUMBA = Tuning(
-    small_node_rows=192,
+    small_node_rows=48,
     subtract_rows=48,
     memory_budget=256 << 20,
     block_cells=1 << 18,
-    forest_rows=1 << 15,
+    forest_rows=1 << 17,
 )
 CUDA = Tuning(
     small_node_rows=256,

@@ -1,10 +1,10 @@
 """The actor that holds one worker's part of a fit."""
 
-from copy import copy
 import time
 import weakref
 from collections.abc import Callable, Hashable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -213,7 +213,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
             return []
         problem = data.attach_to(rowless)
         with data.encode(problem, n_threads or self.n_jobs) as encoded:
-            parts = batches(problem, encoded.tuning.forest_rows, len(seeds))
+            parts = batches(problem, encoded.tuning, len(seeds))
             shows = bool(self.verbose) and not n_threads
             with progress_bar(shows, len(parts), problem.limits.max_depth) as follow:
                 trainer = data.trainer(problem, encoded, follow)

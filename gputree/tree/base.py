@@ -205,7 +205,8 @@ class Tree(Arrays, OptionalParts):
     def unseen_child(self) -> np.ndarray:
         """The child for a category that a test never met: the heavier of those with categories."""
         child = np.zeros(self.node_count, np.int8)
-        tests = np.unique(self.categories.node[self.categories.child > 0])
+        child[self.categories.node[self.categories.child > 0]] = 1
+        tests = np.flatnonzero(child)
         child[tests] = self._heavier_child(tests)
         return child
 

@@ -51,12 +51,11 @@ def train(n_trees):
     main()
 
 def announce_growth():
-    grow = Trainer.grow_together
+    grow = Trainer.map
     def announce(*arguments):
-        Trainer.grow_together = grow
         os.write(1, b"growing\\n")
         return grow(*arguments)
-    Trainer.grow_together = announce
+    Trainer.map = announce
 """
 
 

@@ -14,17 +14,18 @@ from gputree.engine.trainer import Trainer
 from gputree.ranges import slices
 from gputree.tree import Tree
 from gputree.tree.targets import TargetMoments
+from gputree.tuning import Tuning
 
 MAX_SUMS_TOGETHER = 16  # per row of `Tuning.forest_rows`: a level's nodes grow with the classes
 
 
-def batches(problem: Problem, forest_rows: int, n_trees: int) -> list[slice]:
-    """Divide the trees into batches that grow together."""
+def batches(problem: Problem, sizes: Tuning, n_trees: int) -> list[slice]:
     rows = problem.table.shape[0] * -(-problem.criterion.n_channels // MAX_SUMS_TOGETHER)
-    most = 1 if grows_alone(problem) else max(forest_rows // rows, 1)
-    # An even number of equal batches keeps two threads busy to the end.
+    most = 1 if grows_alone(problem) else max(sizes.forest_rows // rows, 1)
     n_batches = -(-n_trees // most)
-    return slices(n_trees, -(-n_trees // (n_batches + n_batches % 2 * (n_batches > 1))))
+    # Equal batches, as many for each thread, keep the threads busy to the end.
+    multiple = max(sizes.forest_threads, min(n_batches, 2))
+    return slices(n_trees, -(-n_trees // (-(-n_batches // multiple) * multiple)))
 
 
 def grow_forest(

@@ -101,3 +101,22 @@ def check_dense_trees(kind):
         problem, parameters, _ = varied(kind, seed)
         if not (sparse.issparse(problem[0]) or "splitter" in parameters):
             check_one_tree(kind, seed)
+
+
+def test_a_tree_stops_between_nodes_when_it_is_interrupted(monkeypatch):
+    """The compiled loop returns to Python, where Ctrl-C is seen, after so many cells."""
+    monkeypatch.setattr("gputree.backends.numba.cart.grower.CELLS_BETWEEN_PAUSES", 1000)
+    X, y, _ = random_problem(KINDS[0], 0, 2000, n_features=4)
+    done = []
+
+    def interrupt(growing, rows_done):
+        done.append(rows_done)
+        if len(done) == 3:
+            raise KeyboardInterrupt
+
+    model = KINDS[0].model(backend="numba")
+    assert model.fit(X, y).tree_ == KINDS[0].model(backend="numpy").fit(X, y).tree_
+    monkeypatch.setattr("gputree.backends.numba.cart.trees.Growing._on_pause", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    assert sum(done) < len(y) / 2

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -30,7 +31,8 @@ MAX_ROW_HISTOGRAM_WORDS = 24  # with more classes, dropping those that a node la
 class CompiledTrees:
     def __init__(self, problem: Problem, kind: Kind, threads: Threads, backend: Backend) -> None:
         self._problem, self._kind, self._threads, self._backend = problem, kind, threads, backend
-        self.tuning, features = tuning.current(tuning.NUMBA), problem.features
+        self.tuning = replace(tuning.current(tuning.NUMBA), forest_threads=threads.count)
+        features = problem.features
         if kind.is_sparse:
             columns = encode_sparse(problem.table)
         else:

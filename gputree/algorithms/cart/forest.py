@@ -1,7 +1,6 @@
 """Growing a forest: batches of trees that share their levels."""
 
 from collections.abc import Iterator
-from copy import copy
 
 import numpy as np
 
@@ -64,12 +63,10 @@ def _balanced(sampling: Sampling, seeds: np.ndarray, labels: np.ndarray) -> Iter
 
 
 def _compact(tree: Tree) -> Tree:
-    """The same numbers in fewer bytes, with nothing cached."""
-    compact, targets = copy(tree), copy(tree.targets)  # which leaves out the derived arrays
-    if isinstance(targets, TargetMoments):
+    """Store a new tree's numbers in fewer bytes, in place."""
+    if isinstance(targets := tree.targets, TargetMoments):
         whole = np.minimum(targets.weight, 2**31 - 1).astype(np.int32)
         targets.weight = whole if (whole == targets.weight).all() else targets.weight.copy()
         targets.value, targets.impurity = targets.value.copy(), targets.impurity.copy()
-    compact.feature = tree.feature.astype(np.min_scalar_type(-tree.n_features - 1))
-    compact.targets = targets
-    return compact
+    tree.feature = tree.feature.astype(np.min_scalar_type(-tree.n_features - 1))
+    return tree

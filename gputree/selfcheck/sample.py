@@ -41,7 +41,8 @@ def sample_like(problem: Problem) -> Problem:
         directions=(np.arange(N_FEATURES) == 0).astype(np.int8) * kind.has_directions,
         n_drawn=N_FEATURES // 2 if kind.draws_features else N_FEATURES,
         random_cuts=kind.random_cuts,
-        level_weight=0.1 * kind.has_unordered,  # little, so that sets still win splits
+        # Little, so that sets still win splits. Random sets are never charged.
+        level_weight=0.1 * (kind.has_unordered and not kind.random_cuts),
     )
     shares = random.random((N_ROWS, N_FEATURES))
     table = _cells(shares, features.n_levels, variant.cell, random)

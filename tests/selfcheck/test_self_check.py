@@ -220,6 +220,11 @@ def test_a_full_card_has_not_failed(card):
     assert not check._failures
 
 
+def test_sound_kernels_pass_with_random_sets_of_categories(card, executor):
+    assert trees(fit("extra-trees", "cuda")) == trees(fit("extra-trees", "numpy"))
+    assert list(check._failures.values()) == [None]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("case", CASES)
 def test_the_real_gpu_passes(case, folder):

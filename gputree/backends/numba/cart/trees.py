@@ -21,6 +21,7 @@ from gputree.threads import Threads
 from gputree.tuning import Tuning
 
 SUBTREES_PER_THREAD = 4  # so many that the threads finish at about the same time
+LOPSIDED_FACTOR = 32
 
 
 class Branch(NamedTuple):
@@ -82,7 +83,13 @@ class Growing:
         least = self.sizes.block_cells // 2 // self.problem.features.n_drawn
         most = max(large[0].count // (SUBTREES_PER_THREAD * self.threads.count), least)
         pieces, parents = list[Piece](), list[tuple[int, int] | None]()
+        depth, usual_depth = 0, 2 * (SUBTREES_PER_THREAD * self.threads.count).bit_length()
         while large:
+            depth += 1
+            if (
+                depth == usual_depth
+            ):  # a lopsided tree, whose levels cost less than their threads do
+                most = max(most, LOPSIDED_FACTOR * least)
             found = self.threads.map(self._split, large)
             parents += [each.parent for each in large]
             families = [

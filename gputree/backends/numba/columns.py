@@ -32,6 +32,8 @@ class Columns(Record):
     n_features: int
     n_levels: Ints  # of each unordered column; 0 for the others
 
+    is_abandoned: bool  # set by Ctrl-C, so that every thread stops at its next feature
+
     is_single: bool  # whether the cells are `floats`, rather than `doubles`
     floats: Floats
     doubles: Doubles

@@ -270,7 +270,7 @@ def _rank_values(encoder: Encoder, feature: int, member: int) -> None:
     code_of[0], values[0] = 0, np.nan
     for at in range(n_met):
         code_of[sorter.items[at]], values[at + 1] = at + 1, value_of(sorter.keys[at])
-        if abs(values[at + 1]) == np.inf:
+        if abs(values[at + 1]) == np.inf and encoder.infinite_feature < 0:
             encoder.infinite_feature = feature
     codes = codes_of(columns, feature)
     for row in range(columns.n_rows):

@@ -1,6 +1,8 @@
 """One thread's grower: its memory, and running the compiled loop on it."""
 
+import threading
 from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -164,7 +166,9 @@ class Grower:
         nodes.roots = np.empty(n_roots, np.int64)
         while True:
             growth.rows_done = 0
-            status = tasks.run(growth)
+            status = _run_interruptibly(growth)
+            if growth.columns.is_abandoned:
+                raise CancelledError
             on_pause(growth.rows_done)
             if status == tasks.DONE:
                 return Piece.of(nodes)
@@ -176,6 +180,20 @@ class Grower:
         waiting = self.growth.waiting
         fields = (getattr(waiting, name)[at : at + 1].copy() for name in Start._fields)
         return waiting.link.item(at) & 1, Start._make(fields)
+
+
+def _run_interruptibly(growth: Growth) -> int:
+    """Only the main thread sees Ctrl-C, so where one node may take long, that thread just waits."""
+    is_long = growth.columns.n_rows * growth.n_drawn >= CELLS_BETWEEN_PAUSES // 4
+    if not (is_long and threading.current_thread() is threading.main_thread()):
+        return tasks.run(growth)
+    run = tasks.run.compiled_for(growth)
+    with ThreadPoolExecutor(1, "gputree") as pool:
+        try:
+            return pool.submit(run, growth).result()
+        except BaseException:
+            growth.columns.is_abandoned = True
+            raise
 
 
 def compile_grower(kind: Kind) -> None:

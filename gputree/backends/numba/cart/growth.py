@@ -36,7 +36,7 @@ def run(growth: Growth) -> int:
             nodes.routes
         ):
             return NEEDS_ROOM
-        if budget <= 0:
+        if budget <= 0 or growth.columns.is_abandoned:
             return PAUSED
         waiting.height -= 1
         _visit(growth, waiting.height)

@@ -117,7 +117,7 @@ def _spread_bound(growth: Growth, edge: float, sums: Longs, before: int, through
 @loop
 def search_live_bins(growth: Growth) -> None:
     for at in range(growth.n_bounded):
-        if growth.bounds[at * 2 * N_BINS] >= growth.floor:
+        if growth.bounds[at * 2 * N_BINS] >= growth.floor and not growth.columns.is_abandoned:
             _search_feature(growth, at)
     growth.n_bounded = 0
 

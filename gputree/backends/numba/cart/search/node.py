@@ -79,7 +79,7 @@ def _search_dense(growth: Growth, n_drawn: int, histogram: int) -> None:
     for at in range(n_drawn):
         feature = growth.drawn[at]
         is_beaten = growth.score >= unbeatable and growth.feature < feature
-        if is_beaten or is_known_constant(growth, feature):
+        if is_beaten or is_known_constant(growth, feature) or growth.columns.is_abandoned:
             continue
         _search_feature(growth, feature, histogram)
         if not growth.has_random_cuts and growth.n_bounded * N_FIELDS == len(growth.bounded):

@@ -53,6 +53,7 @@ class CupyGpu:
 
     def release_cached_memory(self) -> None:
         self.synchronize()
+        self.device.release(everything=True)
         self._cupy.get_default_memory_pool().free_all_blocks()
         self._cupy.get_default_pinned_memory_pool().free_all_blocks()
 

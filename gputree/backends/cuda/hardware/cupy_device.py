@@ -54,8 +54,8 @@ class CupyDevice:
             wanted = wanted * 7 // 8
         return 0
 
-    def release(self) -> None:
-        if self._pool.free_bytes() > self._kept_bytes:
+    def release(self, everything: bool = False) -> None:
+        if everything or self._pool.free_bytes() > self._kept_bytes:
             self._pool.free_all_blocks()
 
     def allocate(self, n_bytes: int) -> tuple[int, object]:

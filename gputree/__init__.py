@@ -7,6 +7,7 @@ from gputree.moved_names import serve_old_pickles
 
 if TYPE_CHECKING:
     from gputree.backends.switch import BackendUnavailableError
+    from gputree.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
     from gputree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
     from gputree.estimators.chaid import CHAIDClassifier, CHAIDRegressor
     from gputree.estimators.forests import (
@@ -36,6 +37,7 @@ __version__ = "0.4.0"
 # Imported on first use, so that the command line starts without loading scikit-learn.
 _MODULES = {
     "backends.switch": ("BackendUnavailableError",),
+    "estimators.boosting": ("GradientBoostingClassifier", "GradientBoostingRegressor"),
     "estimators.cart": ("DecisionTreeClassifier", "DecisionTreeRegressor"),
     "estimators.chaid": ("CHAIDClassifier", "CHAIDRegressor"),
     "estimators.forests": (

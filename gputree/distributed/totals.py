@@ -24,7 +24,7 @@ class ShardTotals:
         self._sent_ahead: list[Answer] = []
 
     def start(self, roots: Roots) -> int:
-        table, (seeds, weights, included), arguments = self._table, roots, {}
+        table, (seeds, weights, included, *_), arguments = self._table, roots, {}
         for rank in table.holders:
             own = Roots(seeds, None, None if included is None else table.own_part(rank, included))
             if isinstance(weights, np.ndarray):

@@ -18,7 +18,7 @@ SHUFFLE_ROUNDS, ROUND_KEY_STEP = 4, 16  # each round's key starts this many bits
 MIX_STEP = 0x9E3779B97F4A7C15
 MIX_FIRST_FACTOR, MIX_SECOND_FACTOR = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 # Added to a node's path, to give each use its own random numbers. 0 and 1 lead to its children.
-FOR_SHUFFLE, FOR_TURN, FOR_BOOTSTRAP = 2, 3, 4
+FOR_SHUFFLE, FOR_TURN, FOR_BOOTSTRAP, FOR_BAG = 2, 3, 4, 5
 
 
 def mix(bits: Numbers) -> Numbers:
@@ -44,6 +44,11 @@ def uniform(bits: Numbers) -> Numbers:
 def bootstrap_share(seed: Numbers, number: Numbers) -> Numbers:
     """Where a tree's draw of this number falls among the rows, from 0 to 1."""
     return uniform(random_bits(mix(seed + FOR_BOOTSTRAP), number))
+
+
+def bag_share(seed: Numbers, row: Numbers) -> Numbers:
+    """From 0 to 1. A round of boosting takes the rows for which this is lowest."""
+    return uniform(random_bits(mix(seed + FOR_BAG), row))
 
 
 def shuffle_round(value: Numbers, key: Numbers, n_bits: int) -> Numbers:

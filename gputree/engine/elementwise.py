@@ -50,3 +50,8 @@ def frexp(x: Numbers) -> tuple[Numbers, Numbers]:
 
 def ldexp(x: Numbers, exponent: Numbers) -> Numbers:
     return np.ldexp(x, exponent)
+
+
+def power_of_two(exponent: Numbers) -> Numbers:
+    """For a float that is a whole number from -1022 to 1023."""
+    return np.ldexp(1.0, np.asarray(exponent).astype(np.int32))

@@ -135,6 +135,9 @@ class Problem[Cells, Column]:
     limits: Limits
     features: Features
     has_bins: bool = True  # without them, the host has checked the cells and chooses every split
+    # How many scores boosting keeps for each row. If any, `targets` is empty, and each tree's
+    # `Roots` bring their own.
+    n_scores: int = 0
 
     @property
     def is_constrained(self) -> bool:

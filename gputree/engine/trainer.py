@@ -39,11 +39,15 @@ class Trainer:
         return self.grow_together(Roots.of(self.problem.features, included))[0]
 
     def grow_together(self, roots: Roots) -> list[Tree]:
+        return [tree for tree, _ in self.grow_with_nodes(roots)]
+
+    def grow_with_nodes(self, roots: Roots) -> list[tuple[Tree, Grown]]:
+        """Each tree, and all the nodes that grew. A limit on leaves may have cut some off."""
         workspace = cast(Encoded, self.encoded).workspace(roots)
         policy = self.make_policy(workspace, self.problem)
         with np.errstate(all="ignore"):  # cuts that are ruled out may overflow or divide by zero
             grow(workspace, policy, self.follow_tree())
-        return list(map(policy.make_tree, workspace.grown_trees()))
+        return [(policy.make_tree(nodes), nodes) for nodes in workspace.grown_trees()]
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return self.encoded.leaves(tree, rows)

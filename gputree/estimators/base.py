@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
@@ -25,6 +26,7 @@ from gputree.storage.withholding import columns_read
 from gputree.training import inputs
 from gputree.training.data import TrainingData
 from gputree.type_names import ColumnLike, FittedAttributes, HeldTable, Predictions
+from gputree.warning import warn
 
 MIN_GPU_DENSITY = 0.02  # the GPU reads every cell of a sparse table, NumPy only the stored ones
 # Keeps scikit-learn from offering `check_input` as metadata to route.
@@ -233,9 +235,27 @@ def _call_gpu(
     return outputs.take(inputs.on_host(index), axis=0)
 
 
+def require_one_output(model: BaseModel, n_outputs: int, y: Any) -> None:
+    if n_outputs > 1:
+        raise ValueError(
+            f"y has {n_outputs} columns, but {type(model).__name__} predicts only one."
+        )
+    if len(y.shape if hasattr(y, "shape") else inputs.as_array(y).shape) > 1:
+        warn(
+            "A column-vector y was passed when a 1d array was expected; ravel it.",
+            DataConversionWarning,
+        )
+
+
+def members_of(fitted: FittedAttributes) -> list[Any]:
+    """An ensemble's estimators in one list. A boosted model's are a row for each round."""
+    members = fitted["estimators_"]
+    return members.ravel().tolist() if isinstance(members, np.ndarray) else members
+
+
 def _is_read(fitted: FittedAttributes, column: int) -> bool:
     """Whether the values of a column can change what the model predicts."""
-    members = map(vars, fitted["estimators_"]) if "estimators_" in fitted else [fitted]
+    members = map(vars, members_of(fitted)) if "estimators_" in fitted else [fitted]
     return any(column in columns_read(each["tree_"]) for each in members)
 
 

@@ -2,17 +2,16 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
 from sklearn.base import MultiOutputMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt
 
 from gputree.algorithms.cart.forest import batches, grow_forest
@@ -21,10 +20,9 @@ from gputree.cells import MAX_ROWS
 from gputree.distributed import is_dask
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
-from gputree.estimators.base import BackendCall, BaseModel
+from gputree.estimators.base_ensemble import BaseEnsemble, ensemble_constraints, finding_leaves
 from gputree.estimators.cart import BaseDecisionTree
 from gputree.schema import TableLike
-from gputree.schema.merging import merged, recoded
 from gputree.selfcheck import trials
 from gputree.storage.forest_validation import validate_forest
 from gputree.storage.validation import Unchecked
@@ -36,20 +34,11 @@ from gputree.tree.forest import Forest
 from gputree.tree.paths import paths_to
 from gputree.type_names import FittedAttributes, Predictions
 
-_INHERITED = ("backend_", "n_features_in_", "feature_names_in_", "n_outputs_", "schema_")
-_INHERITED_BY_CLASSIFIERS = ("classes_", "n_classes_")
-# Kept apart from the models, so that predicting neither changes nor enlarges a pickle.
-_forests: WeakKeyDictionary["BaseForest", Forest] = WeakKeyDictionary()
-
 
 def forest_constraints(tree: type[BaseDecisionTree]) -> dict[str, list[Any]]:
-    unused = ("splitter", "cv", "pruning_risk")
-    return {k: v for k, v in tree._parameter_constraints.items() if k not in unused} | {
-        "n_estimators": [Interval(Integral, 1, None, closed="left")],
+    return ensemble_constraints(tree) | {
         "bootstrap": ["boolean"],
         "oob_score": ["boolean", callable],
-        "warm_start": ["boolean"],
-        "ccp_alpha": parameters.CONSTRAINTS["min_impurity_decrease"],
         "max_samples": [
             Interval(Integral, 1, MAX_ROWS, closed="both"),
             Interval(RealNotInt, 0.0, None, closed="neither"),
@@ -58,38 +47,10 @@ def forest_constraints(tree: type[BaseDecisionTree]) -> dict[str, list[Any]]:
     }
 
 
-def _finding_leaves(forest: Forest) -> BackendCall:
-    return lambda backend, table, _: backend.forest_leaves(forest, table)
-
-
-class BaseForest(MultiOutputMixin, BaseModel):
-    _tree_estimator: ClassVar[type[BaseDecisionTree]]
-    _splitter: ClassVar[str]
+class BaseForest(MultiOutputMixin, BaseEnsemble):
     _noun: ClassVar = "forest"
-    _is_ensemble: ClassVar = True
-    _fits_on_shards: ClassVar = True
+    _inherited: ClassVar = (*BaseEnsemble._inherited, "classes_", "n_classes_")
     estimators_: list[BaseDecisionTree]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-    def __len__(self) -> int:
-        return len(self.estimators_)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.estimators_[index]
-
-    def __iter__(self) -> Iterator[BaseDecisionTree]:
-        return iter(self.estimators_)
-
-    def _tree_parameters(self) -> dict[str, Any]:
-        own = self.get_params(deep=False)
-        shared = own.keys() & self._tree_estimator._parameter_constraints.keys()
-        return {name: own[name] for name in shared - {"class_weight", "verbose"}} | {
-            "splitter": self._splitter
-        }
 
     @property
     def estimator_(self) -> BaseDecisionTree:
@@ -107,15 +68,10 @@ class BaseForest(MultiOutputMixin, BaseModel):
     def _as_estimators(
         self, trees: list[Tree], seeds: list[int], fitted: FittedAttributes
     ) -> list[BaseDecisionTree]:
-        """Wrap each tree in an estimator that would grow it again, given the same weights."""
-        shared = {k: fitted[k] for k in _INHERITED + _INHERITED_BY_CLASSIFIERS if k in fitted}
-        shared["max_features_"] = parameters.count_features(self.max_features, trees[0].n_features)
-        members, own = [], self._tree_parameters()
-        for tree, seed in zip(trees, seeds, strict=True):
-            members.append(self._tree_estimator(**own | {"random_state": seed}))
+        members = super()._as_estimators(trees, seeds, fitted)
+        for member, tree in zip(members, trees, strict=True):
             if self.bootstrap and tree.level_weight:  # a tree would read draws as frequencies
-                members[-1].category_penalty = tree.level_weight
-            members[-1].__dict__.update(shared, tree_=tree, ccp_alpha_=float(self.ccp_alpha))
+                member.category_penalty = tree.level_weight
         return members
 
     def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
@@ -130,19 +86,11 @@ class BaseForest(MultiOutputMixin, BaseModel):
         grow = partial(unfitted._grow_trees, sampling, without_rows(problem))
         with payback.counting_time(job, data.backend):
             schema, trees = data.finish(data.grow_trees(grow, seeds))
-        if earlier:
-            own, schema = schema, merged(self.schema_, schema)
-            trees = [recoded(tree, own, schema) for tree in trees]
-            trees[:0] = [recoded(each.tree_, self.schema_, schema) for each in earlier]
-            seeds[:0] = [each.random_state for each in earlier]
-        fitted["schema_"] = schema
         latest = sampling or Sampling(data.table.shape[0], 0, None)
         fitted["sampling_"] = tuple(latest)
         if earlier and (others := bagging.earlier_samplings(vars(self), latest)):
             fitted["earlier_samplings_"] = others
-        fitted["estimators_"] = members = self._as_estimators(trees, seeds, fitted)
-        for member, before in zip(members, earlier, strict=False):
-            member.set_params(**before.get_params(deep=False))
+        fitted["estimators_"] = self._after_earlier_trees(schema, trees, seeds, fitted)
         if self.oob_score:
             means = bagging.out_of_bag_means(fitted, len(earlier), self._leaf_finder(data, fitted))
             self._score_out_of_bag(data, means, fitted)
@@ -169,22 +117,14 @@ class BaseForest(MultiOutputMixin, BaseModel):
     def _earlier_members(
         self, data: TrainingData, fitted: FittedAttributes
     ) -> list[BaseDecisionTree]:
-        earlier = getattr(self, "estimators_", []) if self.warm_start else []
-        if self.n_estimators < len(earlier):
-            raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={len(earlier)} when warm_start==True"
-            )
+        earlier = self.estimators_ if self._earlier_count() else []
         if self.n_estimators == len(earlier):
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
                 stacklevel=4,
             )
         if earlier:
-            merged(self.schema_, data.finish([])[0])  # to fail before the work
-            before, now = (np.hstack(each.get("classes_", [0])) for each in (vars(self), fitted))
-            if self.n_outputs_ != fitted["n_outputs_"] or not np.array_equal(before, now):
-                raise ValueError("With warm_start, y must have the same outputs and classes.")
+            self._check_warm_start(data.finish([])[0], fitted)
         return earlier
 
     def _problem(self, data: TrainingData, sampling: Sampling | None) -> Problem:
@@ -226,7 +166,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
         """Return a function that finds each training row's leaf in each tree of a forest."""
         if is_dask(data.source):
             return lambda forest: self._call_backend_lazily(
-                data.source, _finding_leaves(forest), None, fitted
+                data.source, finding_leaves(forest), None, fitted
             ).compute()
         table = inputs.encode_table(data.source, fitted["schema_"], type(self).__name__)
         backend = switch.create_backend(data.backend, self.n_jobs)
@@ -244,23 +184,8 @@ class BaseForest(MultiOutputMixin, BaseModel):
         self._check_fitted()
         return [bag.rows() for bag in bagging.bags_of(vars(self))]
 
-    def _forest(self) -> Forest:
-        """The trees of `estimators_` packed for predicting; packed again if that list is edited."""
-        self._check_fitted()
-        trees, forest = [each.tree_ for each in self], _forests.get(self)
-        if not trees:
-            raise ValueError("estimators_ holds no trees.")
-        if forest is None or list(map(id, forest.trees)) != list(map(id, trees)):
-            if any(each.schema_ != self.schema_ for each in self):
-                raise ValueError(
-                    "estimators_ holds trees that were fitted on other columns or categories."
-                )
-            forest = _forests[self] = Forest(trees)
-        return forest
-
-    def _trees(self) -> list[Tree]:
-        """Copies, so that what an export derives from them does not stay with the model."""
-        return [tree for tree, _ in self._forest().each_tree()]
+    def _packed(self, trees: list[Tree]) -> Forest:
+        return Forest(trees)
 
     def _sampling(self) -> tuple[int, int, np.ndarray | None]:
         return self.sampling_
@@ -271,7 +196,7 @@ class BaseForest(MultiOutputMixin, BaseModel):
 
     def apply(self, X: TableLike) -> Predictions:
         """The leaf that each row reaches in each tree."""
-        return self._call_backend(X, _finding_leaves(self._forest()), None)
+        return self._call_backend(X, finding_leaves(self._forest()), None)
 
     def decision_path(self, X: TableLike) -> tuple[csr_matrix, np.ndarray]:
         """The trees' `decision_path` matrices side by side, and the first column of each."""

@@ -143,8 +143,6 @@ def _score(
 class RandomForestClassifier(ForestClassifier):
     """Trees with exact splits on a bootstrap sample, for any table."""
 
-    _splitter = "best"
-
     def __init__(
         self,
         n_estimators: int = 100,
@@ -176,8 +174,6 @@ class RandomForestClassifier(ForestClassifier):
 
 class RandomForestRegressor(ForestRegressor):
     """Trees with exact splits on a bootstrap sample, for any table."""
-
-    _splitter = "best"
 
     def __init__(
         self,

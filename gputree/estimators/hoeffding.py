@@ -18,7 +18,7 @@ from gputree.algorithms.hoeffding.learner import Growth, Learner
 from gputree.algorithms.hoeffding.splits import MAX_GRACE_PERIODS, Rules
 from gputree.backends import payback, switch
 from gputree.engine.host_table import as_table
-from gputree.estimators.base import named_errors
+from gputree.estimators.base import named_errors, require_one_output
 from gputree.estimators.base_batch import BatchTree
 from gputree.estimators.cart import DecisionTreeClassifier
 from gputree.estimators.single_tree import TreeClassifier
@@ -110,7 +110,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
             state.schema, X, type(self).__name__, state.is_blank.item, self.categorical_features
         )
         labels = inputs.read_labels(inputs.on_host(y), len(table))
-        self._require_one_output(len(labels.classes), y)
+        require_one_output(self, len(labels.classes), y)
         weights = inputs.read_weights(inputs.on_host(sample_weight), len(table), True)
         data = TrainingData(
             self._choose_backend(table), recoding.schema, table, labels.numbers, weights, (), X

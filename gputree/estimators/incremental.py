@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
 from gputree.engine.host_table import as_table
-from gputree.estimators.base import named_errors
+from gputree.estimators.base import named_errors, require_one_output
 from gputree.estimators.base_batch import BatchTree
 from gputree.estimators.cart import (
     CostComplexityTree,
@@ -147,7 +147,7 @@ class BaseIncremental(BatchTree, CostComplexityTree):
             labels = inputs.read_labels(inputs.on_host(y), n_rows)
             classes = united_classes(classes, labels.classes[0])
             targets = places_among(classes, labels.classes[0]).take(labels.numbers, mode="clip")
-        self._require_one_output(targets.shape[1], y)
+        require_one_output(self, targets.shape[1], y)
         weights = inputs.read_weights(inputs.on_host(sample_weight), n_rows, may_all_be_zero=True)
         weights = np.ones((n_rows, 1)) if weights is None else weights
 

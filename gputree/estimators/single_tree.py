@@ -1,15 +1,13 @@
 """What the estimators of one tree share: sending rows down it."""
 
-import warnings
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
-from sklearn.exceptions import DataConversionWarning
 
 from gputree.arrays import Array
 from gputree.distributed import is_dask, refusal
-from gputree.estimators.base import UNROUTED, BaseModel
+from gputree.estimators.base import UNROUTED, BaseModel, require_one_output
 from gputree.estimators.tasks import Classifier, Regressor
 from gputree.schema import Schema, TableLike
 from gputree.training import inputs
@@ -94,20 +92,8 @@ class DenseTree(SingleTree):
         self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int, fitted: FittedAttributes
     ) -> tuple[Array, Array | None, tuple[int, ...]]:
         targets, weights, classes = super()._read_targets(y, sample_weight, n_rows, fitted)  # type: ignore[safe-super]
-        self._require_one_output(len(classes), y)
+        require_one_output(self, len(classes), y)
         return targets, weights, classes
-
-    def _require_one_output(self, n_outputs: int, y: Any) -> None:
-        if n_outputs > 1:
-            raise ValueError(
-                f"y has {n_outputs} columns, but {type(self).__name__} predicts only one."
-            )
-        if len(y.shape if hasattr(y, "shape") else inputs.as_array(y).shape) > 1:
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected; ravel it.",
-                DataConversionWarning,
-                stacklevel=5,
-            )
 
 
 class TreeClassifier(Classifier, SingleTree):

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gputree.algorithms.boosting.rounds import Booster, Settings
 from gputree.algorithms.cart.policy import CartPolicy, grows_alone
 from gputree.algorithms.linear.column_roles import ColumnRoles
 from gputree.algorithms.linear.model_tree import ModelTreePolicy
@@ -16,14 +17,19 @@ from gputree.algorithms.linear.sampling import RegressionSetup
 from gputree.algorithms.multiway.c45 import C45Policy
 from gputree.algorithms.multiway.chaid import ChaidPolicy, ChaidRules
 from gputree.algorithms.multiway.policy import MultiwayPolicy
-from gputree.backends.switch import create_backend
+from gputree.backends.switch import create_backend, on_host
+from gputree.engine import losses
 from gputree.engine.draws import Sampling
 from gputree.engine.grower import Policy, grow
+from gputree.engine.losses import Loss
 from gputree.engine.problem import Criterion, Features, Limits, Problem
 from gputree.engine.protocols.backend import Backend
+from gputree.engine.protocols.boosting import ScoredRows
 from gputree.engine.protocols.core import Roots, Workspace
 from gputree.engine.protocols.hoeffding import LEAF_BINS, N_EDGES, RoutedRows, n_places
+from gputree.engine.trainer import Trainer
 from gputree.tree import Tree
+from gputree.tree.boosted import Boosted
 
 Trial = Callable[[Backend, Problem], Iterator[Tree | np.ndarray]]
 
@@ -41,6 +47,33 @@ STREAM = Problem(
 def cart(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
     """Also for forests and incremental trees."""
     yield from _binary_trees(backend, problem, CartPolicy)
+
+
+def boosting(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:
+    """A round for each way of resetting leaves, and then predicting."""
+    values, weights = problem.targets, None if problem.weights is None else problem.weights / 4
+    n_rows, limits = len(values), replace(problem.limits, max_depth=5, max_leaves=12)
+    problem = replace(problem, targets=values[:0], weights=weights, limits=limits, n_scores=3)
+    labels = (values % 3).astype(np.uint8)
+    held_out, scale = np.arange(n_rows) % 7 == 0, 2.0**40
+    cases = (
+        (Loss(losses.HUBER, 0.9), values, 1, n_rows // 2),
+        (Loss(losses.BINOMIAL), labels % 2, 1, n_rows),
+        (Loss(losses.MULTINOMIAL), labels, 3, n_rows),
+    )
+    with backend.encode(problem) as encoded:
+        trainer = Trainer(problem, encoded, on_host, lambda: lambda level: None, CartPolicy)
+        for loss, targets, n_columns, bag_rows in cases:
+            start = np.arange(1, n_columns + 1) / 8
+            rows = ScoredRows(
+                None, n_rows, targets, weights, held_out, start[None], 1.0, scale, False
+            )
+            booster = Booster(trainer, Settings(loss, 0.5, 0.0, n_rows, bag_rows), rows, None)
+            trees, found, _ = booster.round(np.arange(n_columns, dtype=np.uint64))
+            yield from trees
+            yield found
+            kind = None if loss.kind == losses.HUBER else loss.kind
+            yield backend.boost(Boosted(trees, start, 0.5), problem.table, kind, None)
 
 
 def oblique(backend: Backend, problem: Problem) -> Iterator[Tree | np.ndarray]:

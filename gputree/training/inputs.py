@@ -165,8 +165,8 @@ def matches_labels(y: ColumnLike, predicted: np.ndarray) -> np.ndarray:
     return (actual == predicted).all(axis=1)
 
 
-def read_targets(y: ColumnLike, n_rows: int, criterion: str) -> HeldColumn:
-    targets = _numbers(*_outputs(y, "y", n_rows), "y", MAX_TARGET)
+def read_targets(y: ColumnLike, n_rows: int, criterion: str, name: str = "y") -> HeldColumn:
+    targets = _numbers(*_outputs(y, name, n_rows), name, MAX_TARGET)
     if criterion == "poisson" and targets.lowest < 0:
         raise ValueError("Some value(s) of y are negative, which Poisson regression cannot fit.")
     if criterion == "poisson" and targets.highest == 0:

@@ -57,6 +57,9 @@ CONSTRAINTS: dict[str, list[Any]] = {
 }
 
 
+NO_MULTICLASS_CONSTRAINTS = (
+    "Monotonicity constraints are not supported with multiclass classification"
+)
 N_BINS = [Interval(Integral, 2, 4096, closed="both")]
 
 
@@ -190,9 +193,7 @@ def _directions(
             f"but got {np.unique(directions)}"
         )
     if criterion.n_classes > 2:
-        raise ValueError(
-            "Monotonicity constraints are not supported with multiclass classification"
-        )
+        raise ValueError(NO_MULTICLASS_CONSTRAINTS)
     for at in np.flatnonzero((directions != 0) & (schema.n_levels > 0)).tolist():
         raise ValueError(
             f"Column {schema.names[at] if schema.names else at!r} is an unordered category, so it "

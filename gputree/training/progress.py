@@ -9,11 +9,15 @@ from gputree.engine.protocols.core import Level
 type FollowTree = Callable[[], OnLevel]  # gives one more tree its callback for progress
 
 
+def no_progress() -> OnLevel:
+    return lambda level: None
+
+
 @contextmanager
 def progress_bar(show: bool, n_trees: int, max_depth: int) -> Iterator[FollowTree]:
     """Yields a function that starts following one more tree."""
     if not show:
-        yield lambda: lambda level: None
+        yield no_progress
         return
 
     from tqdm.auto import tqdm
@@ -37,3 +41,22 @@ def progress_bar(show: bool, n_trees: int, max_depth: int) -> Iterator[FollowTre
 
         yield follow_tree
         bar.n = 1.0
+
+
+@contextmanager
+def each_round(show: bool, n_rounds: int) -> Iterator[Callable[[dict[str, float]], None]]:
+    """Yields a function to call after each round of boosting, with the losses to show."""
+    if not show:
+        yield lambda losses: None
+        return
+
+    from tqdm.auto import tqdm
+
+    with tqdm(total=n_rounds, desc="Boosting", unit="round") as bar:
+
+        def on_round(losses: dict[str, float]) -> None:
+            text = ", ".join(f"{name} {loss:.4g}" for name, loss in losses.items())
+            bar.set_postfix_str(text, refresh=False)
+            bar.update()
+
+        yield on_round

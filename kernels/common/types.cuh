@@ -333,3 +333,12 @@ struct LeafModel {
     double lower;
     double upper;
 };
+
+// The rows that boosting scores; see gputree/engine/protocols/boosting.py.
+struct ScoredRows {
+    u64 targets;  // the address of float64s
+    u64 weights;  // likewise, or 0
+    double weight_unit;
+    double weight_scale;
+    int n_rows;
+};

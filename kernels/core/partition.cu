@@ -40,6 +40,18 @@ extern "C" __global__ void __launch_bounds__(256)
                  node.first_weight);
 }
 
+// Write the number of its node for each row whose node will not split. The level's first node has
+// the number `first_node`.
+extern "C" __global__ void __launch_bounds__(128)
+    mark_leaves(const int* __restrict__ rows, const Node* nodes, int n_nodes, const int* owners,
+                int n_owners, double min_gain, int first_node, int* __restrict__ leaves) {
+    const Span span = own_span(nodes, n_nodes, owners, n_owners);
+    if (!span.count || nodes[span.node].gain >= min_gain) return;
+#pragma unroll 4
+    for (int at = lane_id(); at < span.count; at += 32)
+        leaves[rows[span.start + at]] = first_node + span.node;
+}
+
 constexpr int ROUNDS = 4;  // rows in flight per lane
 #define FOR_EACH_ROW(j) _Pragma("unroll") for (int j = 0; j < ROUNDS; ++j)
 

@@ -48,6 +48,28 @@ extern "C" __global__ void __launch_bounds__(128, 8)
     for (int at = 0; at < width; ++at) own[at] /= n_trees;
 }
 
+// A boosted model's scores, shaped (rows, columns). Tree t adds to column t % n_columns.
+extern "C" __global__ void __launch_bounds__(128, 8)
+    boost(const Cell* __restrict__ table, Shape shape, int stages_rows,
+          const Route* __restrict__ routes, const i64* category_keys, const int* category_children,
+          const int* __restrict__ first_tests, int n_trees, const double* __restrict__ start,
+          const double* __restrict__ steps, int n_columns, double* __restrict__ scores,
+          unsigned* first_unusable) {
+    Key* staged = stages_rows ? (Key*)dynamic_shared : nullptr;
+    check_rows_of_block(table, shape, first_unusable, staged);
+    if (thread_id() >= shape.n_rows) return;
+
+    const Walk walk = {table, shape, staged, routes, category_keys, category_children};
+    for (int column = 0; column < n_columns; ++column) {
+        double score = start[column];
+        for (int tree = column; tree < n_trees; tree += n_columns) {
+            const i64 root = 2ll * first_tests[tree] + tree;
+            score += steps[root + walk.leaf(first_tests[tree], first_tests[tree + 1])];
+        }
+        scores[thread_id() * n_columns + column] = score;
+    }
+}
+
 // The class that each row of probabilities predicts. Twin: gputree/tree/decision.py.
 extern "C" __global__ void __launch_bounds__(256)
     first_maxima(const double* __restrict__ values, int n_rows, int width,

@@ -24,7 +24,7 @@ class Constraints:
             self._min_weight = float(table.weight[0]) * self._problem.limits.min_weight_fraction
             self._root_shift = grid.weight_shift[0]
         else:
-            self._narrow(np.clip(value, self._lower, self._upper))
+            self._narrow(value)
         self.clipped.append(np.clip(value, self._lower, self._upper))
 
         min_weight = least_weight(self._min_weight, grid.weight_shift - self._root_shift)
@@ -34,11 +34,18 @@ class Constraints:
         return Bounds(min_weight, on_grid[0], on_grid[1])
 
     def _narrow(self, value: np.ndarray) -> None:
-        middle = (value[::2] / 2 + value[1::2] / 2).repeat(2)
-        is_higher_side = (self._direction[:, None] * [-1, 1]).ravel()
-        self._lower = np.where(is_higher_side > 0, middle, self._lower)
-        self._upper = np.where(is_higher_side < 0, middle, self._upper)
+        self._lower, self._upper = narrowed(self._lower, self._upper, value, self._direction)
 
     def descend(self, table: NodeTable, splits: np.ndarray) -> None:
         self._direction = self._problem.features.directions[table.feature[splits]]
         self._lower, self._upper = self._lower[splits].repeat(2), self._upper[splits].repeat(2)
+
+
+def narrowed(
+    lower: np.ndarray, upper: np.ndarray, value: np.ndarray, direction: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds of pairs of siblings, from those they inherit and their parent's direction."""
+    value = np.clip(value, lower, upper)
+    middle = (value[::2] / 2 + value[1::2] / 2).repeat(2)
+    is_higher_side = (direction[:, None] * [-1, 1]).ravel()
+    return np.where(is_higher_side > 0, middle, lower), np.where(is_higher_side < 0, middle, upper)

@@ -9,18 +9,25 @@ from gputree.algorithms.cart.best_first import best_splits_of
 from gputree.algorithms.cart.policy import cart_tree
 from gputree.engine.grower import OnLevel
 from gputree.engine.protocols.backend import WholeTrees
+from gputree.engine.protocols.cart import Grown
 from gputree.engine.protocols.core import LARGE_NODE, Roots
 from gputree.engine.trainer import Trainer
 from gputree.tree import Tree
 
 
 class WholeTreeTrainer(Trainer):
-    def grow_together(self, roots: Roots) -> list[Tree]:
+    def grow_with_nodes(self, roots: Roots) -> list[tuple[Tree, Grown]]:
         problem, max_leaves = self.problem, self.problem.limits.max_leaves
         on_rows_done = reporting_to(self.follow_tree(), self.n_rows * len(roots.seeds))
         grown = cast(WholeTrees, self.encoded).grow_whole(roots, on_rows_done)
-        trees = [(cart_tree(problem, nodes), gain) for nodes, gain in grown]
-        return [best_splits_of(*each, max_leaves - 1) if max_leaves else each[0] for each in trees]
+
+        def make_tree(nodes: Grown, gain: np.ndarray) -> Tree:
+            tree = cart_tree(problem, nodes)
+            if max_leaves and tree.node_count > 2 * max_leaves:
+                return best_splits_of(tree, gain, max_leaves - 1)
+            return tree
+
+        return [(make_tree(nodes, gain), nodes) for nodes, gain in grown]
 
 
 class _Progress(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 
 from gputree.arrays import DeviceArray
 from gputree.backends.cuda import columns, predict
+from gputree.backends.cuda.boosting.scores import CudaScores
 from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.encode import encode
 from gputree.backends.cuda.hoeffding.stream_histogram import stream_histogram
@@ -18,16 +19,19 @@ from gputree.backends.cuda.runtime import Runtime
 from gputree.backends.cuda.shard import CudaShard, CudaSubtrees
 from gputree.backends.cuda.source import Variant
 from gputree.backends.cuda.state import Training
+from gputree.backends.cuda.table import upload_table
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Binned, Column, WholeTrees
+from gputree.engine.protocols.boosting import ScoredRows
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, BinCuts, DueLeaves, RoutedRows
 from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
 from gputree.engine.stream_cuts import stream_cuts
 from gputree.threads import Threads
 from gputree.tree import Tree
+from gputree.tree.boosted import Boosted
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree
 from gputree.tree.multiway import MultiwayTree
@@ -106,6 +110,11 @@ class CudaBackend:
         prediction = means if labels is None else predict.likeliest(means)
         return predict.predict(self.device, prediction, table, labels, forest.width + 2)
 
+    def boost(self, model: Boosted, table: Any, loss: int | None, labels: np.ndarray | None) -> Any:
+        found: predict.Prediction = partial(predict.boost, model, loss)
+        prediction = found if labels is None else predict.likeliest(found)
+        return predict.predict(self.device, prediction, table, labels, 2 * model.n_columns + 2)
+
 
 @dataclass(frozen=True)
 class CudaEncoded:
@@ -128,6 +137,13 @@ class CudaEncoded:
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         runtime = self.training.runtime
         return runtime.download(predict.leaves(tree, runtime, self.training.table))[rows]
+
+    def scores(self, rows: ScoredRows) -> CudaScores:
+        runtime, table = self.training.runtime, self.training.table
+        if rows.table is not None:
+            runtime = predict.runtime_for(runtime.device, rows.table)
+            table = upload_table(runtime, rows.table, {})
+        return CudaScores(runtime.device, rows, lambda tree: predict.leaves(tree, runtime, table))
 
     def map[Item, Result](
         self,

@@ -23,6 +23,7 @@ from gputree.engine.protocols.core import N_BINS
 
 ROW_BYTES = 32  # two row lists, and the cells of one feature if all of it is live
 FOREST_ROW_BYTES = 64  # for each tree: its weight, two row lists, and its part of the nodes
+SCORE_BYTES, SCORED_ROW_BYTES = 16, 24  # in boosting: a score and its gradient; a target and a leaf
 BLOCKS_PER_MULTIPROCESSOR = 8
 # Reading scattered short rows of codes is far slower than reading them in sequence. Rows of up to
 # this many codes are therefore moved into node order at every level.
@@ -148,10 +149,11 @@ def _fit_to_memory(
     sizes, (n_rows, n_features) = tuning.current(tuning.CUDA), problem.table.shape
     arrays = (problem.table, problem.targets, problem.weights)
     data = sum(map(host_bytes, arrays))
-    data += n_rows * (code_stride + ROW_BYTES)
+    scores = problem.n_scores and n_rows * (problem.n_scores * SCORE_BYTES + SCORED_ROW_BYTES)
+    data += n_rows * (code_stride + ROW_BYTES) + scores
     needed = data + 6 * histogram_bytes(runtime, n_features, problem.criterion.n_channels)
     table = host_bytes(problem.table) or n_rows * n_features * problem.table.dtype.itemsize
-    promised = 3 * table // 2 + 48 * n_rows
+    promised = 3 * table // 2 + 48 * n_rows + scores
     free = runtime.device.free_bytes(max(needed, promised) + 2 * sizes.memory_budget)
     if needed > free:
         raise MemoryError(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gputree.arrays import DeviceArray
+from gputree.arrays import DeviceArray, as_cells
 from gputree.backends.cuda.runtime import blocks_for
 from gputree.backends.cuda.source import SPAN_ROWS, signatures
 from gputree.backends.cuda.state import Level, Nodes, Training
@@ -33,7 +33,7 @@ def bootstrap(training: Training, sampling: Sampling, seeds: np.ndarray) -> Devi
 
 def root_nodes(training: Training, roots: Roots) -> Nodes:
     runtime, n_rows, n_trees = training.runtime, training.table.n_rows, len(roots.seeds)
-    mask = None if roots.included is None else runtime.upload(roots.included.view(np.uint8))
+    mask = None if roots.included is None else as_cells(runtime.upload(roots.included))
     per_tree = blocks_for(n_rows, signatures()["list_rows"].max_threads)
     weights_per_tree = 0 if roots.weights is None else n_rows
 
@@ -73,6 +73,12 @@ def listed_nodes(
     runtime.launch_threads("make_nodes", len(count), runtime.upload(listed), len(count), records)
     rows, ranges = runtime.empty("int", n_rows), (start.astype(np.intp), count.astype(np.intp))
     return Nodes(records, rows, runtime.upload(owners.astype(np.int32)), ranges)
+
+
+def mark_leaves(level: Level, min_gain: float, first_node: int, leaves: DeviceArray) -> None:
+    nodes = level.nodes
+    arguments = nodes.rows, *nodes.spans, float(min_gain), first_node, leaves
+    level.training.runtime.launch_warps("mark_leaves", nodes.n_spans, *arguments)
 
 
 def make_children(training: Training, level: Level, min_gain: float) -> tuple[Nodes | None, int]:

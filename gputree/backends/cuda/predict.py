@@ -10,6 +10,7 @@ from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.keys import keys_of
 from gputree.backends.cuda.runtime import Runtime, blocks_for
 from gputree.backends.cuda.source import (
+    ANY_VARIANT,
     BY_CATEGORY,
     LEFT_IS_LEAF,
     MISSING_RIGHT,
@@ -31,6 +32,7 @@ from gputree.backends.cuda.table import (
 from gputree.cells import HostTable
 from gputree.ranges import offsets, slices
 from gputree.tree import Tree, thresholds_as
+from gputree.tree.boosted import Boosted
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree
 from gputree.tree.multiway import MultiwayTree
@@ -55,7 +57,7 @@ def predict(
     width: int = 1,
 ) -> np.ndarray | DeviceArray:
     """The prediction, which takes `width` numbers a row, or its entries in `outputs`."""
-    runtime = Runtime(device, Variant(table.dtype, sparse=is_sparse(table)))
+    runtime = runtime_for(device, table)
     entries = None if outputs is None else runtime.upload(_in_c_order(outputs))
 
     def run(part: HostTable | DeviceArray) -> DeviceArray:
@@ -75,6 +77,10 @@ def predict(
         runtime.download(found, result[rows])
     assert result is not None
     return result
+
+
+def runtime_for(device: Device, table: HostTable | DeviceArray) -> Runtime:
+    return Runtime(device, Variant(table.dtype, sparse=is_sparse(table)))
 
 
 def _in_c_order(outputs: np.ndarray | DeviceArray) -> np.ndarray | DeviceArray:
@@ -250,6 +256,24 @@ def average(forest: Forest, runtime: Runtime, table: DeviceTable) -> DeviceArray
     means = runtime.empty("double", table.n_rows, *(forest.width,) * (not forest.is_scalar))
     _walk("average", forest, runtime, table, values, forest.width, means)
     return means
+
+
+def _upload_steps(runtime: Runtime, model: Boosted) -> tuple[DeviceArray, DeviceArray]:
+    steps = np.concatenate(list(map(model.steps, model.trees)))
+    return runtime.upload(model.start), runtime.upload(steps)
+
+
+def boost(model: Boosted, loss: int | None, runtime: Runtime, table: DeviceTable) -> DeviceArray:
+    steps = model.cache.get(_upload_steps, runtime, model, key=runtime.device)
+    n_rows, n_columns = table.n_rows, model.n_columns
+    scores = runtime.empty("double", n_rows, *(n_columns,) * (n_columns > 1))
+    _walk("boost", model, runtime, table, *steps, n_columns, scores)
+    if loss is None:
+        return scores
+    shares = runtime.empty("double", n_rows, max(n_columns, 2))
+    arguments = scores, n_rows, n_columns, loss, shares
+    Runtime(runtime.device, ANY_VARIANT).launch_threads("probabilities", n_rows, *arguments)
+    return shares
 
 
 def blend(tree: MultiwayTree, runtime: Runtime, table: DeviceTable) -> DeviceArray:

@@ -11,8 +11,8 @@ import numpy as np
 
 from gputree import tree
 from gputree.cells import float_type
-from gputree.engine import draws, formulas, problem
-from gputree.engine.protocols import core, hoeffding, linear, multiway
+from gputree.engine import draws, formulas, losses, problem
+from gputree.engine.protocols import boosting, core, hoeffding, linear, multiway
 from gputree.tree import chance
 
 _PACKAGE = Path(__file__).resolve().parents[2]
@@ -23,6 +23,7 @@ KERNEL_DIR = (
 WARP_CELLS = 256  # the most cells that one warp sorts in its registers
 # The most rows that one warp sums or moves; see kernels/core/spans.cuh.
 SPAN_ROWS = 1024
+MAX_SHARED_SUMS = 4096  # of a boosted tree's leaves, that a block keeps in shared memory
 
 # The flags in the low bits of a `Route`'s `test`.
 ROUTE_FLAG_BITS = 5
@@ -71,6 +72,17 @@ _CONSTANTS = {
     "CODE_OFFSET": linear.CODE_OFFSET,
     "CODE_ROUNDING": linear.CODE_ROUNDING,
     "MAX_PROJECTION": linear.MAX_PROJECTION,
+    "MAX_SHARED_SUMS": MAX_SHARED_SUMS,
+    "FOR_BAG": draws.FOR_BAG,
+    **{name: getattr(boosting, name) for name in ("IN_BAG", "OUT_OF_BAG", "HELD_OUT", "N_ROLES")},
+    **{
+        name: getattr(losses, name)
+        for name in (
+            *("SQUARED", "ABSOLUTE", "HUBER", "BINOMIAL", "EXPONENTIAL", "MULTINOMIAL"),
+            *("MAX_EXPONENT", "MAX_EXPONENTIAL_MARGIN", "LN_2_HIGH", "LN_2_LOW"),
+            *("EXP_SERIES_DEGREE", "LOG1P_SERIES_DEGREE"),
+        )
+    },
 }
 _SWITCHES = (
     "classes",
@@ -169,6 +181,9 @@ class Variant:
         lines = [f"typedef {_C_NAMES[kind]} {name};" for name, kind in self._aliases.items()]
         lines += [_define(name, value) for name, value in (_CONSTANTS | switches).items()]
         return "\n".join([*lines, body])
+
+
+ANY_VARIANT = Variant(np.dtype(np.float32))  # for kernels that read no table
 
 
 def _define(name: str, value: float) -> str:

@@ -49,6 +49,8 @@ class CudaWorkspace(ThresholdSearch[Level, Histograms, search.LiveBins, list[Can
     def __init__(self, training: Training, roots: Roots) -> None:
         if roots.weights is not None:
             training = replace(training, weights=training.runtime.upload(roots.weights))
+        if roots.targets is not None:
+            training = replace(training, targets=training.runtime.upload(roots.targets))
         self.training, self.tuning, self._roots = training, training.tuning, roots
         self.histogram_bytes = histogram_bytes(training.runtime, 1, training.criterion.n_channels)
         self._levels: list[records.RecordedLevel] = []
@@ -97,6 +99,9 @@ class CudaWorkspace(ThresholdSearch[Level, Histograms, search.LiveBins, list[Can
 
     def partition(self, level: Level, min_gain: float, routes: CategoryRoutes) -> Level | None:
         """`routes` is empty, as the host chooses no sets."""
+        if isinstance(leaves := self._roots.leaves, DeviceArray):
+            n_recorded = sum(each.records.shape[0] for each in self._levels)
+            levels.mark_leaves(level, min_gain, n_recorded, leaves)
         children, n_routes = levels.make_children(self.training, level, min_gain)
         own_routes = self._sets.routes(level, n_routes) if n_routes else DeviceRoutes()
         if children:

@@ -9,10 +9,11 @@ from typing import cast
 import numpy as np
 
 from gputree import tuning
+from gputree.backends.numpy.boosting.scores import NumpyScores
 from gputree.backends.numpy.encode import Bins, encode, with_rows
 from gputree.backends.numpy.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.numpy.predict import BLOCK_ROWS, FindLeaves, blend, evaluate, predict
-from gputree.backends.numpy.predict_forest import average, forest_leaves
+from gputree.backends.numpy.predict_forest import average, boosted_scores, forest_leaves
 from gputree.backends.numpy.shards.shard import NumpyShard, NumpySubtrees
 from gputree.backends.numpy.state import Training
 from gputree.backends.numpy.walker import Walker
@@ -20,14 +21,17 @@ from gputree.backends.numpy.workspace import NumpyWorkspace
 from gputree.cells import HostTable
 from gputree.engine.draws import Sampling
 from gputree.engine.host_table import as_table
+from gputree.engine.losses import outcomes
 from gputree.engine.problem import Problem, label_type
 from gputree.engine.protocols.backend import Binned, Column, WholeTrees
+from gputree.engine.protocols.boosting import ScoredRows
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.hoeffding import Additions, BinCuts, DueLeaves, RoutedRows
 from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
 from gputree.engine.stream_cuts import stream_cuts
 from gputree.threads import Threads, threads
 from gputree.tree import Tree
+from gputree.tree.boosted import Boosted
 from gputree.tree.decision import predicted_class
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree
@@ -125,6 +129,12 @@ class NumpyBackend:
             means = average(forest, table, pool)
         return means if labels is None else labels.take(predicted_class(means))
 
+    def boost(
+        self, model: Boosted, table: HostTable, loss: int | None, labels: np.ndarray | None
+    ) -> np.ndarray:
+        with self._threads_for(table, len(model.trees)) as pool:
+            return outcomes(boosted_scores(model, table, pool), loss, labels)
+
     def _leaf_finder(self, tree: Tree, table: HostTable) -> FindLeaves:
         return Walker.of(tree, table).leaves
 
@@ -156,8 +166,14 @@ class NumpyEncoded:
         return counts.astype(np.min_scalar_type(counts.max()))  # read at random, so best narrow
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
-        table = self.training.table.array[rows]
-        return predict(Walker.of(tree, table).leaves, table, None, self.training.threads)
+        return self._leaves_in(self.training.table.array, tree, rows)
+
+    def _leaves_in(self, table: HostTable, tree: Tree, rows: np.ndarray) -> np.ndarray:
+        return predict(Walker.of(tree, table).leaves, table[rows], None, self.training.threads)
+
+    def scores(self, rows: ScoredRows) -> NumpyScores:
+        table = self.training.table.array if rows.table is None else rows.table
+        return NumpyScores(rows, partial(self._leaves_in, table))
 
     def map[Item, Result](
         self,

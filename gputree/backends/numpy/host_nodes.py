@@ -99,6 +99,11 @@ class HostNodes(ThresholdSearch[Level, Histograms, LiveBins, Candidates]):
         new = NewNodes(children.rows, children.start, children.n_rows, node.repeat(2), path)
         return self._summarise(new, measurer, level)
 
+    @property
+    def n_recorded(self) -> int:
+        """How many nodes the levels so far have."""
+        return sum(len(level.feature) for level in self._levels)
+
     def grown(self, levels: slice = ALL_LEVELS) -> Grown:
         return join_levels(self._levels[levels])
 

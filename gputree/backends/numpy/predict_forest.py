@@ -9,6 +9,7 @@ from gputree.backends.numpy.walker import Block, Walker
 from gputree.cells import HostTable
 from gputree.ranges import slices
 from gputree.threads import Threads
+from gputree.tree.boosted import Boosted
 from gputree.tree.forest import Forest
 
 MAX_BLOCK_VALUES = 1 << 20
@@ -37,6 +38,18 @@ def average(forest: Forest, table: HostTable, threads: Threads) -> np.ndarray:
     threads.map(fill, _blocks(forest, table, threads))
     means /= len(forest.trees)
     return means[:, 0] if forest.is_scalar else means
+
+
+def boosted_scores(model: Boosted, table: HostTable, threads: Threads) -> np.ndarray:
+    scores = np.tile(model.start, (table.shape[0], 1))
+
+    def fill(rows: slice) -> None:
+        for trees, found in _walks(model, table[rows]):
+            for at, leaves in enumerate(found, trees.start):
+                scores[rows, at % model.n_columns] += model.steps(model.trees[at]).take(leaves)
+
+    threads.map(fill, _blocks(model, table, threads))
+    return scores
 
 
 def _blocks(forest: Forest, table: HostTable, threads: Threads) -> list[slice]:

@@ -52,6 +52,8 @@ class NumpyWorkspace(HostNodes):
     def __init__(self, training: Training, roots: Roots) -> None:
         if roots.weights is not None:
             training = replace(training, weights=np.asarray(roots.weights).ravel())
+        if roots.targets is not None:
+            training = replace(training, targets=np.asarray(roots.targets).T)
         super().__init__(training, roots)
         self._projected: Table | None = None
         self._cache: IncrementalCache | None = None
@@ -82,6 +84,13 @@ class NumpyWorkspace(HostNodes):
             self.offer(level, found)
         else:
             self.reduce(level, found.splits)
+
+    def partition(self, level: Level, min_gain: float, routes: CategoryRoutes) -> Level | None:
+        if self.roots.leaves is not None:
+            node = np.flatnonzero(level.nodes.gain < min_gain)
+            numbers = (self.n_recorded + node).repeat(level.nodes.count[node])
+            np.asarray(self.roots.leaves)[level.rows_of(node)] = numbers
+        return super().partition(level, min_gain, routes)
 
     def divide(
         self, level: Level, splits: Candidates, routes: CategoryRoutes

@@ -11,6 +11,7 @@ from gputree.arrays import Array
 from gputree.cells import HostTable
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
+from gputree.engine.protocols.boosting import ScoredRows, Scores
 from gputree.engine.protocols.cart import CartWorkspace, WholeTree
 from gputree.engine.protocols.core import Level, Roots
 from gputree.engine.protocols.hoeffding import Additions, BinCuts, DueLeaves, RoutedRows
@@ -20,6 +21,7 @@ from gputree.engine.protocols.multiway import MultiwayWorkspace
 from gputree.engine.protocols.shards import Shard, SharedBins, SubtreeRoots
 from gputree.threads import Threads
 from gputree.tree import Tree
+from gputree.tree.boosted import Boosted
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree
 from gputree.tree.multiway import MultiwayTree
@@ -58,6 +60,9 @@ class Prepared(Protocol):
         """Each tree's count of draws of each row, for `Roots.weights`."""
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray: ...
+
+    def scores(self, rows: ScoredRows) -> Scores:
+        """Start keeping these rows' scores, for a problem that is boosted."""
 
     def map[Item, Result](
         self,
@@ -139,3 +144,11 @@ class Backend[Own](Protocol):
         self, forest: Forest, table: Own | HostTable, labels: np.ndarray | None
     ) -> Own | np.ndarray:
         """Each row's mean over its leaves' values; given `labels`, the one with the highest."""
+
+    def boost(
+        self, model: Boosted, table: Own | HostTable, loss: int | None, labels: np.ndarray | None
+    ) -> Own | np.ndarray:
+        """Each row's scores, with no second axis if it has only one.
+
+        Given a classifier's `loss`, its probabilities; given `labels` too, the likeliest one.
+        """

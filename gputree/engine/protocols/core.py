@@ -8,6 +8,7 @@ from gputree.arrays import Array
 from gputree.engine.problem import Features
 from gputree.engine.scoring import NodeTable
 from gputree.tuning import Tuning
+from gputree.type_names import HeldColumn
 
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
@@ -36,7 +37,11 @@ class Roots(NamedTuple):
 
     seeds: np.ndarray
     weights: Array | None = None  # (trees, rows), in place of the problem's
-    included: np.ndarray | None = None  # a mask of the rows
+    included: HeldColumn | None = None  # a mask of the rows
+    # For one tree of a boosted model: its targets, in place of the problem's, and an array in which
+    # to write the number of each included row's leaf.
+    targets: HeldColumn | None = None
+    leaves: HeldColumn | None = None
 
     @classmethod
     def of(cls, features: Features, included: np.ndarray | None = None) -> "Roots":

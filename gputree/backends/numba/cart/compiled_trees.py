@@ -15,9 +15,11 @@ from gputree.backends.numba.cart.grower import Grower, Start, n_row_histograms, 
 from gputree.backends.numba.cart.kinds import Kind
 from gputree.backends.numba.cart.trees import Growing
 from gputree.backends.numba.encode import encode, encode_sparse
+from gputree.backends.numpy.boosting.scores import NumpyScores
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Backend
+from gputree.engine.protocols.boosting import ScoredRows, Scores
 from gputree.engine.protocols.cart import WholeTree
 from gputree.engine.protocols.core import N_BINS, Roots
 from gputree.engine.protocols.shards import SubtreeRoots
@@ -89,6 +91,10 @@ class CompiledTrees:
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return self._backend.predict(tree, self._problem.table[rows], None)
+
+    def scores(self, rows: ScoredRows) -> Scores:
+        table = self._problem.table if rows.table is None else rows.table
+        return NumpyScores(rows, lambda tree, own: self._backend.predict(tree, table[own], None))
 
     def map[Item, Result](
         self, work: Callable[[Self, Item], Result], items: Sequence[Item], trees_per_item: int = 1

@@ -24,6 +24,8 @@ def kind_of(problem: Problem) -> Kind | None:
     criterion, features, is_sparse = problem.criterion, problem.features, issparse(problem.table)
     if criterion.name == "absolute_error" or features.has_directions or not problem.has_bins:
         return None
+    if problem.n_scores:
+        return None
     if features.n_levels.max() > (0 if is_sparse else MAX_LEVELS):
         return None
     return Kind(

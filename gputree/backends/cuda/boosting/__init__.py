@@ -1,0 +1,1 @@
+"""The CUDA primitives for boosting."""

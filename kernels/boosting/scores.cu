@@ -73,13 +73,15 @@ extern "C" __global__ void __launch_bounds__(256)
     }
 }
 
+// `numbers` has each row's number in the whole table, or is null if these rows are all of it.
 extern "C" __global__ void __launch_bounds__(256)
-    draw_bag(ScoredRows rows, const unsigned char* __restrict__ held_out, u64 seed, double share,
+    draw_bag(ScoredRows rows, const unsigned char* __restrict__ held_out,
+             const int* __restrict__ numbers, u64 seed, double share,
              unsigned char* __restrict__ roles, unsigned char* __restrict__ bag, i64* weights) {
     RoleSums sums;
     FOR_EACH_OWN_ROW(row, rows.n_rows) {
-        const i64 weight = weight_on_grid(rows, row);
-        const bool is_drawn = weight && uniform(random_bits(mix(seed + FOR_BAG), row)) < share;
+        const i64 weight = weight_on_grid(rows, row), number = numbers ? numbers[row] : row;
+        const bool is_drawn = weight && uniform(random_bits(mix(seed + FOR_BAG), number)) < share;
         const int role = held_out && held_out[row] ? HELD_OUT : is_drawn ? IN_BAG : OUT_OF_BAG;
         roles[row] = role;
         bag[row] = role == IN_BAG;
@@ -119,12 +121,12 @@ extern "C" __global__ void __launch_bounds__(256)
     if (threadIdx.x == 0) atomicMax((u64*)totals + N_ROLES, (u64)__double_as_longlong(highest));
 }
 
-// Either of `leaf_of_node` and `walked` may be null.
+// Any of the three inputs may be null. Without a bag, every row takes the leaf that it walked to.
 extern "C" __global__ void __launch_bounds__(256)
     settle_leaves(const unsigned char* __restrict__ bag, const int* __restrict__ leaf_of_node,
                   const i64* __restrict__ walked, int n_rows, int* __restrict__ leaves) {
     FOR_EACH_OWN_ROW(row, n_rows) {
-        if (!bag[row]) {
+        if (!bag || !bag[row]) {
             leaves[row] = walked[row];
         } else if (leaf_of_node) {
             leaves[row] = leaf_of_node[leaves[row]];

@@ -16,7 +16,7 @@ from gputree.engine.trainer import Trainer
 from gputree.tree import Tree
 
 MAX_SCORE = 1e152  # the square of a residual must stay finite
-SPARE_BITS = 4  # by which the highest loss may grow or shrink before the sums need another scale
+SCALE_STEP_BITS = 8  # the sums' scale moves in steps of this size, so that it seldom has to
 
 
 class Settings(NamedTuple):
@@ -39,7 +39,7 @@ class Rows:
     def __init__(self, trainer: Trainer, rows: ScoredRows) -> None:
         self.scores, self._weight_scale = trainer.encoded.scores(rows), rows.weight_scale
         self._highest_shift = SUM_BITS - rows.n_rows.bit_length()
-        self._shift = self._highest_shift - 2 * SPARE_BITS
+        self._shift = self._shift_for(1.0)
         self.draw_bag(0, 1.0)
 
     def draw_bag(self, seed: int, share: float) -> np.ndarray:
@@ -52,10 +52,14 @@ class Rows:
         while True:
             scale = math.ldexp(1.0, self._shift)
             sums, highest = self.scores.update_gradients(loss, scale)
-            most = min(self._highest_shift - math.frexp(highest)[1], MAX_SHIFT)
-            if most - 2 * SPARE_BITS <= self._shift <= most:
+            if self._shift == self._shift_for(highest):
                 return sums / scale / self._weights
-            self._shift = most - SPARE_BITS
+            self._shift = self._shift_for(highest)
+
+    def _shift_for(self, highest_loss: float) -> int:
+        """It depends on no earlier round, so a warm start finds the same losses as one long fit."""
+        most = min(self._highest_shift - math.frexp(highest_loss)[1], MAX_SHIFT)
+        return most - most % SCALE_STEP_BITS
 
 
 class Booster:

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from gputree.arrays import DeviceArray
-from gputree.backends.cuda import groups, levels
+from gputree.backends.cuda import groups, levels, predict
+from gputree.backends.cuda.boosting.scores import CudaScores
 from gputree.backends.cuda.cart.histogram import histogram, make_tiles
 from gputree.backends.cuda.device import Device
 from gputree.backends.cuda.encode import encode
@@ -16,6 +17,7 @@ from gputree.backends.cuda.table import upload_categories
 from gputree.backends.cuda.workspace import CudaWorkspace
 from gputree.engine.candidates import Candidates
 from gputree.engine.problem import Problem
+from gputree.engine.protocols.boosting import ScoredRows
 from gputree.engine.protocols.core import LARGE_NODE, MISSING_BIN, N_BINS, Groups, Roots
 from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
 from gputree.engine.scoring import Grid
@@ -75,10 +77,16 @@ class CudaShard:
             )
             self.only_value[runtime.download(is_refuted) != 0] = np.nan
 
+    def scores(self, rows: ScoredRows) -> CudaScores:
+        runtime, table = self._runtime, self._whole.table
+        return CudaScores(runtime.device, rows, lambda tree: predict.leaves(tree, runtime, table))
+
     def start(self, roots: Roots) -> None:
         self._training = self._whole
         if roots.weights is not None:
             self._training = replace(self._whole, weights=self._runtime.upload(roots.weights))
+        if roots.targets is not None:
+            self._training = replace(self._training, targets=self._runtime.upload(roots.targets))
         self._enter(levels.root_nodes(self._training, roots))
 
     def _enter(self, nodes: Nodes) -> None:

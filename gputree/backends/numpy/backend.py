@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.numpy.boosting.scores import NumpyScores
+from gputree.backends.numpy.boosting.scores import NumpyScores, walking
 from gputree.backends.numpy.encode import Bins, encode, with_rows
 from gputree.backends.numpy.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.numpy.predict import BLOCK_ROWS, FindLeaves, blend, evaluate, predict
@@ -166,14 +166,11 @@ class NumpyEncoded:
         return counts.astype(np.min_scalar_type(counts.max()))  # read at random, so best narrow
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
-        return self._leaves_in(self.training.table.array, tree, rows)
-
-    def _leaves_in(self, table: HostTable, tree: Tree, rows: np.ndarray) -> np.ndarray:
-        return predict(Walker.of(tree, table).leaves, table[rows], None, self.training.threads)
+        return walking(self.training.table.array, self.training.threads)(tree, rows)
 
     def scores(self, rows: ScoredRows) -> NumpyScores:
         table = self.training.table.array if rows.table is None else rows.table
-        return NumpyScores(rows, partial(self._leaves_in, table))
+        return NumpyScores(rows, walking(table, self.training.threads))
 
     def map[Item, Result](
         self,

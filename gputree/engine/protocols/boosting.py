@@ -24,6 +24,9 @@ class ScoredRows(NamedTuple):
     weight_unit: float
     weight_scale: float  # a relative weight times this is `weight_on_grid`'s integer
     has_zero_weights: bool
+    # Only for `Shard.scores`: each row's number in the whole table, as int32, by which it is drawn.
+    # A shard's trees may be finished elsewhere, so `find_leaves` walks all of its rows.
+    row_numbers: np.ndarray | None = None
 
 
 class Scores(Protocol):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from gputree.engine.candidates import Candidates
+from gputree.engine.protocols.boosting import ScoredRows, Scores
 from gputree.engine.protocols.cart import CartWorkspace
 from gputree.engine.protocols.core import Groups, Level, Roots
 from gputree.engine.scoring import Grid, NodeTable
@@ -78,8 +79,11 @@ class Shard(Protocol):
     only_value: np.ndarray  # (features, bins): the one value that these rows have there, or NaN
     n_rows: np.ndarray  # of each node
 
+    def scores(self, rows: ScoredRows) -> Scores:
+        """As `Prepared.scores`, for this shard's own rows."""
+
     def start(self, roots: Roots) -> None:
-        """Begin one tree."""
+        """Begin one tree. It leaves `roots.leaves` as they are."""
 
     def extremes(self, node: np.ndarray) -> np.ndarray:
         """Per node, the maxima of: the negated targets, the targets, and the weights."""
@@ -171,6 +175,9 @@ class Coordinator(Protocol):
     def workspace(
         self, roots: Roots, shards: AllShards, sizes: Tuning
     ) -> CoordinatingWorkspace: ...
+
+    def scores(self, rows: ScoredRows) -> Scores:
+        """As `Prepared.scores`, for rows that bring their own table."""
 
     def search_cells(
         self, nodes: NodeTable, bins: Insides, cells: BinCells, threads: Threads

@@ -32,6 +32,7 @@ class CudaScores:
         )
         self._weights = None if rows.weights is None else runtime.upload(rows.weights)
         self._held_out = None if rows.held_out is None else runtime.upload(rows.held_out.view("u1"))
+        self._numbers = None if rows.row_numbers is None else runtime.upload(rows.row_numbers)
         self._rows = runtime.struct(
             "ScoredRows",
             targets=self._targets.address,
@@ -63,8 +64,8 @@ class CudaScores:
     def draw_bag(self, seed: int, share: float) -> np.ndarray:
         self._is_whole_table = self._all_can_be_drawn and share == 1
         weights = self._runtime.filled(0, "i64", N_ROLES)
-        arguments = self._rows, self._held_out, seed, share, self._roles, self._bag, weights
-        self._launch("draw_bag", *arguments)
+        arguments = self._rows, self._held_out, self._numbers, seed, share
+        self._launch("draw_bag", *arguments, self._roles, self._bag, weights)
         return self._runtime.download(weights)
 
     def update_gradients(self, loss: Loss, scale: float) -> tuple[np.ndarray, float]:
@@ -82,6 +83,9 @@ class CudaScores:
         return Roots(seed, None, bag, self._column(self._gradients, column), self._leaves)
 
     def find_leaves(self, tree: Tree, leaf_of_node: np.ndarray | None) -> None:
+        if self._numbers:
+            self._launch("settle_leaves", None, None, self._walk(tree), self._n_rows, self._leaves)
+            return
         if leaf_of_node is None and self._is_whole_table:
             return
         places = None if leaf_of_node is None else self._runtime.upload(leaf_of_node)

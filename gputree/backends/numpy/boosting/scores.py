@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from gputree.backends.numpy.predict import predict
+from gputree.backends.numpy.walker import Walker
+from gputree.cells import HostTable
 from gputree.engine import losses
 from gputree.engine.draws import bag_share
 from gputree.engine.formulas import portable_log, weight_on_grid
@@ -12,11 +15,16 @@ from gputree.engine.losses import Loss
 from gputree.engine.protocols.boosting import HELD_OUT, IN_BAG, N_ROLES, OUT_OF_BAG, ScoredRows
 from gputree.engine.protocols.core import Roots
 from gputree.ranges import slices
+from gputree.threads import Threads
 from gputree.tree import Tree
 
 BLOCK_SCORES = 1 << 14  # a series takes many passes, which this keeps within the cache
 
-type Walk = Callable[[Tree, np.ndarray], np.ndarray]  # gives the leaves of these rows
+type Walk = Callable[[Tree, np.ndarray | slice], np.ndarray]  # gives the leaves of these rows
+
+
+def walking(table: HostTable, threads: Threads) -> Walk:
+    return lambda tree, rows: predict(Walker.of(tree, table).leaves, table[rows], None, threads)
 
 
 class NumpyScores:
@@ -33,9 +41,9 @@ class NumpyScores:
     def draw_bag(self, seed: int, share: float) -> np.ndarray:
         is_drawn = self._has_weight
         if share < 1:
-            is_drawn = is_drawn & (
-                bag_share(np.array([seed], np.uint64), np.arange(len(is_drawn))) < share
-            )
+            given = self._rows.row_numbers
+            numbers = np.arange(len(is_drawn)) if given is None else given
+            is_drawn = is_drawn & (bag_share(np.array([seed], np.uint64), numbers) < share)
         self._roles[:] = np.where(is_drawn, IN_BAG, OUT_OF_BAG)
         if self._rows.held_out is not None:
             self._roles[self._rows.held_out] = HELD_OUT
@@ -64,6 +72,9 @@ class NumpyScores:
         return Roots(seed, None, bag, self._gradients[column, :, None], self._leaves)
 
     def find_leaves(self, tree: Tree, leaf_of_node: np.ndarray | None) -> None:
+        if self._rows.row_numbers is not None:
+            self._leaves[:] = self._walk(tree, slice(None))
+            return
         if leaf_of_node is not None:
             self._leaves[:] = leaf_of_node.take(self._leaves, mode="clip")
         if len(self._outside):

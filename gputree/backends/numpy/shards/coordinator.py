@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from gputree import tuning
+from gputree.backends.numpy.boosting.scores import NumpyScores, walking
 from gputree.backends.numpy.cart.histogram import Histograms
 from gputree.backends.numpy.cart.partition import Partition
 from gputree.backends.numpy.cart.refine import refine, search_insides
@@ -21,6 +22,7 @@ from gputree.engine.draws import drawn_features
 from gputree.engine.host_table import Table
 from gputree.engine.pivots import drawn_pivots
 from gputree.engine.problem import UNORDERED, Problem
+from gputree.engine.protocols.boosting import ScoredRows
 from gputree.engine.protocols.core import Groups, Roots
 from gputree.engine.protocols.shards import AllShards, BinCells
 from gputree.engine.scoring import Grid, NodeTable, Scorer
@@ -48,6 +50,9 @@ class NumpyCoordinator:
 
     def workspace(self, roots: Roots, shards: AllShards, sizes: Tuning) -> "ShardedWorkspace":
         return ShardedWorkspace(self._training(sizes, Threads()), roots, shards)
+
+    def scores(self, rows: ScoredRows) -> NumpyScores:
+        return NumpyScores(rows, walking(rows.table, Threads()))
 
     def search_cells(
         self, nodes: NodeTable, bins: Insides, cells: BinCells, threads: Threads

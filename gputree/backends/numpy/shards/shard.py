@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gputree.backends.numpy import groups
+from gputree.backends.numpy.boosting.scores import NumpyScores, walking
 from gputree.backends.numpy.cart.histogram import histogram
 from gputree.backends.numpy.cart.partition import partition
 from gputree.backends.numpy.cart.refine import collect
@@ -18,6 +19,7 @@ from gputree.engine.candidates import Candidates
 from gputree.engine.draws import child_paths
 from gputree.engine.host_table import as_table
 from gputree.engine.problem import Problem
+from gputree.engine.protocols.boosting import ScoredRows
 from gputree.engine.protocols.core import LARGE_NODE, Groups, Roots
 from gputree.engine.protocols.shards import SharedBins, SubtreeRoots
 from gputree.engine.scoring import Grid, NodeTable
@@ -45,10 +47,15 @@ class NumpyShard:
         self._whole = Training.of(problem, table, bins, sizes, threads)
         self.only_value = bins.only_value
 
+    def scores(self, rows: ScoredRows) -> NumpyScores:
+        return NumpyScores(rows, walking(self._whole.table.array, self._whole.threads))
+
     def start(self, roots: Roots) -> None:
         self._training = self._whole
         if roots.weights is not None:
             self._training = replace(self._whole, weights=np.asarray(roots.weights).ravel())
+        if roots.targets is not None:
+            self._training = replace(self._training, targets=np.asarray(roots.targets).T)
         root = root_nodes(self._training, roots)
         self._enter(root.rows, root.start, root.n_rows, root.path)
 

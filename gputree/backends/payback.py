@@ -55,7 +55,7 @@ def ensemble(problem: Problem, n_trees: int) -> Job | None:
         return None
     depth_factor = SPARSE_DEPTH_FACTOR if kind.is_sparse else 1
     seconds = _growing_seconds(problem, n_trees, depth_factor)
-    return Job(readiness.growing(kind), seconds, is_ensemble=True)
+    return Job(readiness.for_problem(problem, kind), seconds, is_ensemble=True)
 
 
 def single_tree(problem: Problem, n_grown: int, depth_share: Callable[[], float]) -> Job | None:

@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, contextmanager
 import numpy as np
 
 from gputree.backends.numba import readiness
+from gputree.backends.numba.boosting.boosted_trees import BoostedTrees
 from gputree.backends.numba.cart.compiled_trees import CompiledTrees
-from gputree.backends.numba.cart.kinds import Kind, kind_of
+from gputree.backends.numba.cart.kinds import Kind, kind_of, suits_boosted_trees
 from gputree.backends.numba.hoeffding.stream_cuts import stream_cuts
 from gputree.backends.numba.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.numba.predict.blocks import in_blocks
@@ -70,6 +71,13 @@ class NumbaBackend(NumpyBackend):
 
     @contextmanager
     def _compiled_trees(self, problem: Problem, kind: Kind) -> Iterator[WholeTrees]:
-        readiness.load(readiness.growing(kind))
+        readiness.load(readiness.for_problem(problem, kind))
         with threads(self._n_jobs) as pool:
-            yield CompiledTrees(problem, kind, pool, self)
+            if not suits_boosted_trees(problem, kind):
+                yield CompiledTrees(problem, kind, pool, self)
+                return
+            trees = BoostedTrees(problem, pool, self)
+            try:
+                yield trees
+            finally:
+                trees.crew.stop()

@@ -1,8 +1,11 @@
 """For each set of loops in readiness.py, a function that compiles all of it."""
 
 from gputree.backends.numba import readiness
+from gputree.backends.numba.boosting.bins import Binning, Bins, bin_features
+from gputree.backends.numba.boosting.crew import compile_crew
+from gputree.backends.numba.cart import growth
 from gputree.backends.numba.cart.bootstrap import Bootstrap, run_bootstrap
-from gputree.backends.numba.cart.grower import compile_grower
+from gputree.backends.numba.cart.grower import blank_growth
 from gputree.backends.numba.cart.kinds import Kind
 from gputree.backends.numba.cart.pieces import Ordering, order_by_level
 from gputree.backends.numba.columns import Columns
@@ -15,10 +18,16 @@ from gputree.backends.numba.sorting import new_sorter
 
 
 def compile_growing(kind: Kind) -> None:
-    compile_grower(kind)
+    growth.run.compiled_for(blank_growth(kind))
     run_encoder.compiled_for(Encoder(columns=Columns(), sorter=new_sorter(0)))
     order_by_level.compiled_for(Ordering())
     run_bootstrap.compiled_for(Bootstrap())
+
+
+def compile_boosting() -> None:
+    compile_crew()
+    run_encoder.compiled_for(Encoder(columns=Columns(), sorter=new_sorter(0)))
+    bin_features.compiled_for(Binning(columns=Columns(), bins=Bins(), sorter=new_sorter(0)))
 
 
 def compile_prediction() -> None:

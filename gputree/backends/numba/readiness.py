@@ -7,8 +7,9 @@ from pkgutil import resolve_name
 from threading import RLock
 from typing import NamedTuple
 
-from gputree.backends.numba.cart.kinds import Kind
+from gputree.backends.numba.cart.kinds import Kind, suits_boosted_trees
 from gputree.backends.numba.runtime import cache as disk
+from gputree.engine.problem import Problem
 
 
 class Loops(NamedTuple):
@@ -20,6 +21,7 @@ class Loops(NamedTuple):
 
 PREDICTION = Loops("prediction", "compile_prediction", 3)
 STREAMS = Loops("streams", "compile_streams", 4)
+BOOSTING = Loops("boosting", "compile_boosting", 12)
 GROWING_COMPILE_SECONDS = 10
 
 _loaded: set[Loops] = set()
@@ -37,6 +39,10 @@ def growing(kind: Kind) -> Loops:
     trees = f"{'extra trees' if kind.has_random_cuts else 'trees'} of {target}"
     purpose = ", ".join([trees, *filter(traits.get, traits)])
     return Loops(purpose, "compile_growing", GROWING_COMPILE_SECONDS, (kind,))
+
+
+def for_problem(problem: Problem, kind: Kind) -> Loops:
+    return BOOSTING if suits_boosted_trees(problem, kind) else growing(kind)
 
 
 def any_are_loaded() -> bool:

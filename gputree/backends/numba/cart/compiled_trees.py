@@ -15,7 +15,7 @@ from gputree.backends.numba.cart.grower import Grower, Start, n_row_histograms, 
 from gputree.backends.numba.cart.kinds import Kind
 from gputree.backends.numba.cart.trees import Growing
 from gputree.backends.numba.encode import encode, encode_sparse
-from gputree.backends.numpy.boosting.scores import NumpyScores
+from gputree.backends.numpy.boosting.scores import NumpyScores, Walk
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Backend
@@ -39,8 +39,10 @@ class CompiledTrees:
             columns = encode_sparse(problem.table)
         else:
             for_many = problem.criterion.whole_weights or features.are_drawn or features.random_cuts
+            for_many = for_many or problem.n_scores > 0
             settings = self.tuning, threads, for_many, self._wants_row_histograms()
             columns = encode(problem.table, features.n_levels, *settings)
+        self._columns = columns
         targets = np.ascontiguousarray(problem.targets, np.uint16 if kind.has_classes else None)
         self._new_grower = partial(Grower, problem, kind, columns, targets, self.tuning)
         self._idle = deque[Grower]()
@@ -70,6 +72,7 @@ class CompiledTrees:
     def grow_whole(self, roots: Roots, on_rows_done: Callable[[int], None]) -> list[WholeTree]:
         weights = None if roots.weights is None else np.asarray(roots.weights)
         growing = self._growing(weights, roots.included, on_rows_done)
+        growing.targets = roots.targets
         n_cells = self._problem.table.shape[0] * self._problem.features.n_drawn
         is_large = len(roots.seeds) == 1 and n_cells >= self.tuning.block_cells
         if is_large and self._threads.count > 1:
@@ -93,8 +96,11 @@ class CompiledTrees:
         return self._backend.predict(tree, self._problem.table[rows], None)
 
     def scores(self, rows: ScoredRows) -> Scores:
+        return NumpyScores(rows, self._walk_in(rows), walks_bag=True)
+
+    def _walk_in(self, rows: ScoredRows) -> Walk:
         table = self._problem.table if rows.table is None else rows.table
-        return NumpyScores(rows, lambda tree, own: self._backend.predict(tree, table[own], None))
+        return lambda tree, own: self._backend.predict(tree, table, None)[own]
 
     def map[Item, Result](
         self, work: Callable[[Self, Item], Result], items: Sequence[Item], trees_per_item: int = 1

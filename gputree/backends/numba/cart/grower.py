@@ -129,13 +129,19 @@ class Grower:
             growth.stamps = np.zeros(n_features, np.int64)
 
     def use_rows(
-        self, weights: np.ndarray | None, included: np.ndarray | None, rows: np.ndarray | None
+        self,
+        weights: np.ndarray | None,
+        included: np.ndarray | None,
+        rows: np.ndarray | None,
+        targets: np.ndarray | None,
     ) -> None:
         """Threads that work on one tree share its list of `rows`."""
         growth = self.growth
         growth.rows = self._own_rows if rows is None else rows
         growth.whole_table.first_weight = 0
         growth.included = np.empty(0, np.uint8) if included is None else included.view(np.uint8)
+        if targets is not None:
+            growth.whole_table.targets = targets
         if weights is not None:
             setattr(growth.whole_table, "draws" if growth.counts_rows else "weights", weights)
 
@@ -196,11 +202,11 @@ def _run_interruptibly(growth: Growth) -> int:
             raise
 
 
-def compile_grower(kind: Kind) -> None:
-    """Do so now, rather than at the first fit of this kind."""
+def blank_growth(kind: Kind) -> Growth:
+    """One with no memory, for compiling."""
     inner = {"columns": Columns(), "waiting": Waiting(), "nodes": Nodes(), "sorter": new_sorter(0)}
     inner |= dict.fromkeys(("whole_table", "local_table", "table"), RowData())
-    tasks.run.compiled_for(Growth(**kind._asdict(), **inner))
+    return Growth(**kind._asdict(), **inner)
 
 
 def _tables(

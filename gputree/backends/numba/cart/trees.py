@@ -49,6 +49,7 @@ class Growing:
     included: np.ndarray | None
     on_rows_done: Callable[[int], None]
     rows: np.ndarray | None = None
+    targets: np.ndarray | None = None  # in place of the problem's
     root: RootWeight = field(default=RootWeight(0, 0))
 
     @contextmanager
@@ -57,7 +58,7 @@ class Growing:
             grower = self.idle.pop()
         except IndexError:
             grower = self.new_grower()
-        grower.use_rows(self.weights, self.included, self.rows)
+        grower.use_rows(self.weights, self.included, self.rows, self.targets)
         grower.growth.root_weight, grower.growth.root_shift = self.root
         yield grower
         self.idle.append(grower)

@@ -4,7 +4,7 @@ Numba would copy a tuple of many arrays at every call, and count a reference to 
 """
 
 import ctypes
-from typing import Annotated, Any, ClassVar, get_args
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 import numpy as np
 from numba import config, from_dtype
@@ -47,8 +47,8 @@ _SCALARS = {
 class Record:
     """A subclass declares its fields by annotations: numbers, flags, arrays and other records.
 
-    Loops may assign to the numbers. Only Python may replace an array or an inner record, and
-    fields that are not given are 0 or empty. An array must be contiguous, and is seen flat.
+    A loop may give a field another field's array or record, which Python then does not see. Fields
+    that are not given are 0 or empty. An array must be contiguous, and is seen flat.
     """
 
     _declared: ClassVar[dict[str, Any]]
@@ -56,6 +56,7 @@ class Record:
     _flags: ClassVar[list[str]]
     _inner: ClassVar[list[str]]
     _layout: ClassVar[type[ctypes.Structure]]
+    _fixes_flags = FIXES_FLAGS
 
     def __init_subclass__(cls) -> None:
         cls._declared, cls._dtypes, fields = cls.__annotations__, {}, []
@@ -92,9 +93,17 @@ class Record:
     def dtype_of(self, name: str) -> np.dtype[Any]:
         return self._dtypes[name]
 
+    def array_names(self) -> list[str]:
+        return list(self._dtypes)
+
+    def with_fixed_flags(self) -> Self:
+        """For a loop that has only one kind, and so gains nothing from serving all."""
+        vars(self)["_fixes_flags"] = True
+        return self
+
     def kind(self) -> tuple[object, ...]:
         """All that the loops for this record are compiled for."""
-        flags = [getattr(self._memory, name) for name in self._flags if FIXES_FLAGS]
+        flags = [getattr(self._memory, name) for name in self._flags if self._fixes_flags]
         inner = [getattr(self, name).kind() for name in self._inner]
         return type(self).__name__, *flags, *inner
 
@@ -107,7 +116,7 @@ class Record:
                 own = Span(from_dtype(self._dtypes[name]))
             else:
                 own = getattr(self, name).numba_type()
-            fixed = getattr(self, name) if declared is Flag and FIXES_FLAGS else None
+            fixed = getattr(self, name) if declared is Flag and self._fixes_flags else None
             fields[name] = own, getattr(self._layout, name).offset, fixed
         return RecordType(type(self).__name__, repr(self.kind()), fields)
 

@@ -12,7 +12,7 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.pipeline import declare
 from gputree.backends.numba.runtime.spans import address_in, mark_apart
-from gputree.engine import draws, elementwise, formulas, pivots
+from gputree.engine import draws, elementwise, formulas, losses, pivots
 from gputree.tree import chance
 
 LANES = 16  # of `count_below`
@@ -22,6 +22,8 @@ _SHARED: list[Any] = [
     *(each for _, each in inspect.getmembers(formulas) if inspect.getmodule(each) is formulas),
     *(draws.mix, draws.random_bits, draws.uniform, draws.bootstrap_share, draws.shuffle_round),
     *(pivots.drawn_pivots, chance.charged_share, chance.fewest_on_a_side),
+    *(losses.portable_exp, losses.portable_log1p, losses.clipped, losses.gradient_and_loss),
+    *(losses.curvature, losses.in_steps),
 ]
 for _formula in _SHARED:
     (loop if _formula is formulas.portable_log else inlined)(_formula)
@@ -100,6 +102,12 @@ def _ldexp(x: float, exponent: int) -> float:
     return math.ldexp(x, exponent)
 
 
+def _power_of_two(exponent: float) -> float:
+    """Adding 2 ** 52 leaves a whole number in the low bits, with no conversion to stop vectors."""
+    return float_of(bits_of(exponent + (2.0**FRACTION_BITS + EXPONENT_BIAS)) << FRACTION_BITS)
+
+
+declare(elementwise.power_of_two, _power_of_two, is_inlined=True)
 declare(elementwise.frexp, _frexp, is_inlined=True)
 declare(elementwise.ldexp, _ldexp, is_inlined=True)
 
@@ -142,6 +150,26 @@ def lowest_lane(typing: Any, span: Any, less: Any, flip: Any) -> Any:
         return builder.zext(found, ir.IntType(64))
 
     return types.int64(span, types.int64, types.int64), emit
+
+
+@intrinsic
+def add_four(typing: Any, span: Any, index: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Add these to four int64s in a row, in one vector instruction."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words, first, *amounts = arguments
+        address_in(context, builder, words, builder.add(first, first.type(3)))  # for its check
+        vector = ir.VectorType(ir.IntType(64), 4)(None)
+        for lane, amount in enumerate(amounts):
+            vector = builder.insert_element(vector, amount, ir.IntType(32)(lane))
+        address = builder.bitcast(
+            address_in(context, builder, words, first), vector.type.as_pointer()
+        )
+        total = builder.add(mark_apart(builder.load(address, align=8), span.name), vector)
+        mark_apart(builder.store(total, address, align=8), span.name)
+        return context.get_dummy_value()
+
+    return types.none(span, *[types.int64] * 5), emit
 
 
 def _load_lanes(context: Any, builder: Any, span: Any, value: Any, lane: Any) -> Any:

@@ -28,8 +28,13 @@ def walking(table: HostTable, threads: Threads) -> Walk:
 
 
 class NumpyScores:
-    def __init__(self, rows: ScoredRows, walk: Walk) -> None:
-        self._rows, self._walk = rows, walk
+    def __init__(self, rows: ScoredRows, walk: Walk, walks_bag: bool = False) -> None:
+        """`walks_bag` is for a grower that does not write its rows' leaves."""
+        self._rows, self._walk, self._walks_bag = (
+            rows,
+            walk,
+            walks_bag or rows.row_numbers is not None,
+        )
         self._targets = np.ascontiguousarray(rows.targets.ravel(), np.float64)
         n_rows, n_columns = len(self._targets), rows.start.shape[1]
         weights = np.ones(n_rows) if rows.weights is None else rows.weights.ravel()
@@ -72,8 +77,9 @@ class NumpyScores:
         return Roots(seed, None, bag, self._gradients[column, :, None], self._leaves)
 
     def find_leaves(self, tree: Tree, leaf_of_node: np.ndarray | None) -> None:
-        if self._rows.row_numbers is not None:
-            self._leaves[:] = self._walk(tree, slice(None))
+        # Rows walk down a copy, so that the model's own tree keeps nothing in its cache.
+        if self._walks_bag:
+            self._leaves[:] = self._walk(replace(tree), slice(None))
             return
         if leaf_of_node is not None:
             self._leaves[:] = leaf_of_node.take(self._leaves, mode="clip")

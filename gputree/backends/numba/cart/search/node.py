@@ -68,12 +68,12 @@ def search_node(growth: Growth, histogram: int) -> None:
         if growth.is_sparse:
             search_sparse(growth, end - start)
         else:
-            _search_dense(growth, end - start, histogram)
+            search_dense(growth, end - start, histogram)
         start, end = end, smaller(2 * end, growth.columns.n_features)
 
 
 @loop
-def _search_dense(growth: Growth, n_drawn: int, histogram: int) -> None:
+def search_dense(growth: Growth, n_drawn: int, histogram: int) -> None:
     is_tiny = growth.count <= MAX_ENUMERATED_ROWS and 1 << growth.count - 1 <= n_drawn
     unbeatable = _highest_score(growth) if is_tiny else np.inf
     for at in range(n_drawn):

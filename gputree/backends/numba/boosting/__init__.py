@@ -1,0 +1,1 @@
+"""Boosting in compiled loops, on threads that share every large node."""

@@ -17,6 +17,6 @@ def is_dask(data: object) -> bool:
 
 def refusal(owner: str) -> TypeError:
     return TypeError(
-        f"X is a Dask collection, but {owner} cannot fit on shards; only decision trees and "
-        "forests can. If the table fits in memory, pass X.compute()."
+        f"X is a Dask collection, but {owner} cannot fit on shards; only decision trees, "
+        "forests and boosting can. If the table fits in memory, pass X.compute()."
     )

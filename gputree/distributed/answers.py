@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gputree.backends.switch import on_host
 from gputree.distributed.weights import OwnDraws
 from gputree.distributed.worker import WorkerState
 from gputree.engine.candidates import Candidates
@@ -26,6 +27,8 @@ def sample(worker: WorkerState, share: float) -> np.ndarray:
 
 def encode(worker: WorkerState, problem: Problem, chosen: SharedBins) -> np.ndarray:
     table, targets, weights = worker.rows
+    if problem.n_scores:
+        targets = problem.targets
     has_own = problem.weights is not None
     own = replace(problem, table=table, targets=targets, weights=weights if has_own else None)
     worker.shard = worker.backend().shard(own, chosen, worker.threads)
@@ -39,6 +42,10 @@ def keep_draws(worker: WorkerState, draws: OwnDraws) -> None:
 def start(worker: WorkerState, roots: Roots, is_drawn: bool) -> int:
     if is_drawn:
         roots = roots._replace(weights=worker.kept["draws"].counts(roots.seeds[0])[None])
+    worker.tree_targets = worker.rows.targets
+    if roots.targets is not None:  # the number of a column of scores
+        roots = worker.scores.roots(roots.targets, roots.seeds)
+        worker.tree_targets = on_host(roots.targets)  # live bins are searched there
     own = roots.weights
     worker.tree_weights = worker.rows.weights if own is None else np.asarray(own).T
     worker.shard.start(roots)

@@ -10,12 +10,14 @@ from gputree import tuning
 from gputree.backends import switch
 from gputree.distributed import answers
 from gputree.distributed.live_bins import LiveBinSearch
+from gputree.distributed.scores import ShardedScores
 from gputree.distributed.table import ShardedTable
 from gputree.distributed.totals import ShardTotals
 from gputree.distributed.weights import OwnDraws
 from gputree.distributed.worker import WorkerState
 from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
+from gputree.engine.protocols.boosting import ScoredRows, Scores
 from gputree.engine.protocols.core import Roots
 from gputree.engine.protocols.shards import CoordinatingWorkspace, Coordinator
 from gputree.tree import Tree
@@ -61,6 +63,12 @@ class ShardedEncoded:
 
     def leaves(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
         return self._table.in_order(self._table.ask(_leaves, tree))[rows]
+
+    def scores(self, rows: ScoredRows) -> Scores:
+        """A validation table is scored here, on the client."""
+        if rows.table is not None:
+            return self._coordinator.scores(rows)
+        return ShardedScores(self._table, rows)
 
     def map[Item, Result](
         self,

@@ -69,7 +69,7 @@ def _pack(
     rows, n_rows = answers.rows_in_bins(worker, *bins)
     table, weights = worker.rows.table, worker.tree_weights
     values = Table(table).cells(rows, bins[1].repeat(n_rows))
-    targets = worker.rows.targets.take(rows, axis=0)
+    targets = worker.tree_targets.take(rows, axis=0)
     cells = ShardRows(values, targets, None if weights is None else weights.take(rows))
     edges, parcels = np.append(0, n_rows.cumsum()), {}
     for rank, share in shares.items():

@@ -39,6 +39,15 @@ class Ranks:
             packing = {worker: (at, first) for worker, first in enumerate(offsets(counts))}
             team.exchange(_send_ranks, packing, _keep_ranks, unpacking)
 
+    def schema_with_all_values(self) -> Schema:
+        """The schema that one process would have learnt, with every worker's stretch in it."""
+        columns = list(self._schema.columns)
+        for at, column in enumerate(columns):
+            if isinstance(column, RankedColumn):
+                values = np.concatenate(self._team.ask_all(_stretch, at))
+                columns[at] = column.with_training_values(values)
+        return replace(self._schema, columns=tuple(columns))
+
     def finish_all(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
         """As `Schema.finish_all`, having fetched only the values beside the trees' cuts."""
         columns = list(self._schema.columns)
@@ -85,6 +94,10 @@ def _send_ranks(worker: WorkerState, at: int, first_rank: int) -> dict[int, Any]
 def _keep_ranks(worker: WorkerState, parcels: dict[int, np.ndarray], at: int) -> None:
     values = worker.kept.pop(("values", at))
     worker.kept["ranks", at] = values, np.concatenate(list(parcels.values()))
+
+
+def _stretch(worker: WorkerState, at: int) -> np.ndarray:
+    return worker.kept["stretch", at]
 
 
 def _values_at(worker: WorkerState, at: int, places: np.ndarray) -> np.ndarray:

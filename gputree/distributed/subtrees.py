@@ -148,7 +148,7 @@ def _pack(
     worker: WorkerState, wanted: dict[int, np.ndarray]
 ) -> dict[int, tuple[ShardRows, np.ndarray]]:
     kept, none, parcels = worker.kept.get("roots", {}), np.empty(0, np.int32), {}
-    source = worker.rows._replace(weights=worker.tree_weights)
+    source = worker.rows._replace(targets=worker.tree_targets, weights=worker.tree_weights)
     for rank, numbers in wanted.items():
         rows = [kept.pop(number, none) for number in numbers.tolist()]
         parcels[rank] = source.take(np.concatenate(rows)), np.array(list(map(len, rows)))
@@ -176,7 +176,10 @@ def _grow(
 ) -> JoinedSubtrees:
     whole: Problem = worker.problem
     limits = replace(whole.limits, max_depth=max_depth)
-    problem = replace(whole, table=rows.table, targets=rows.targets, weights=None, limits=limits)
+    # A boosted tree's rows arrive with their gradients as targets, so it is now a plain tree.
+    problem = replace(
+        whole, table=rows.table, targets=rows.targets, weights=None, limits=limits, n_scores=0
+    )
     backend, weights = worker.backend(), None if rows.weights is None else rows.weights.T
     if whole_trees := backend.whole_trees(problem):
         with whole_trees as encoded:

@@ -24,9 +24,10 @@ class ShardTotals:
         self._sent_ahead: list[Answer] = []
 
     def start(self, roots: Roots) -> int:
-        table, (seeds, weights, included, *_), arguments = self._table, roots, {}
+        table, (seeds, weights, included, targets, _), arguments = self._table, roots, {}
         for rank in table.holders:
-            own = Roots(seeds, None, None if included is None else table.own_part(rank, included))
+            mask = None if included is None else table.own_part(rank, included)
+            own = Roots(seeds, None, mask, targets)
             if isinstance(weights, np.ndarray):
                 own = own._replace(weights=table.own_part(rank, weights[0])[None])
             arguments[rank] = own, weights is not None and own.weights is None

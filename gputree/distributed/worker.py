@@ -15,6 +15,7 @@ from gputree.distributed.allocator import reuse_memory
 from gputree.distributed.rows import EncodedPartition, ShardRows
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Backend
+from gputree.engine.protocols.boosting import Scores
 from gputree.engine.protocols.shards import Coordinator, Shard
 from gputree.threads import Threads
 
@@ -43,6 +44,9 @@ class WorkerState:
     shard: Shard
     problem: Problem  # without rows
     coordinator: Coordinator
+    scores: Scores  # in boosting
+    # Of the tree that is growing: a forest draws its weights, and boosting's targets are gradients.
+    tree_targets: np.ndarray
     tree_weights: np.ndarray | None
 
     def __init__(

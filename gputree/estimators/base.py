@@ -89,13 +89,17 @@ class BaseModel(BaseEstimator, ABC):
             if data.schema.names is not None:
                 fitted["feature_names_in_"] = np.array(data.schema.names, object)
             grow(data, fitted)
-        for stale in [key for key in vars(self) if key.endswith("_") and key not in fitted]:
-            del self.__dict__[stale]
-        self.__dict__.update(fitted)
+        self._keep(fitted)
         del data
         if fitted["backend_"] == "cuda" and not is_dask(X):
             switch.cuda_backend().device.release()
         return self
+
+    def _keep(self, fitted: FittedAttributes) -> None:
+        """Replace all the fitted attributes."""
+        for stale in [key for key in vars(self) if key.endswith("_") and key not in fitted]:
+            del self.__dict__[stale]
+        self.__dict__.update(fitted)
 
     def _read(
         self, X: TableLike, y: ColumnLike, sample_weight: ColumnLike, fitted: FittedAttributes

@@ -130,6 +130,9 @@ class BaseEnsemble(BaseModel):
             forest = _forests[self] = self._packed(trees)
         return forest
 
+    def _forget_packed(self) -> None:
+        _forests.pop(self, None)
+
     @abstractmethod
     def _packed(self, trees: list[Tree]) -> Forest: ...
 

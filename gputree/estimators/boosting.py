@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from gputree.algorithms.boosting.first_scores import constant_regressor, scores_of
 from gputree.engine import losses
 from gputree.engine.losses import Loss
-from gputree.estimators.base_boosting import CONSTRAINTS, BaseBoosting
+from gputree.estimators.boosting_fit import CONSTRAINTS, BoostingFit
 from gputree.estimators.tasks import Classifier, Regressor
 from gputree.schema import TableLike
 from gputree.training import inputs
@@ -27,7 +27,7 @@ REGRESSION_LOSSES = {
 }
 
 
-class GradientBoostingClassifier(Classifier, BaseBoosting):
+class GradientBoostingClassifier(Classifier, BoostingFit):
     """Trees with exact splits, each correcting those before it, for any table."""
 
     _parameter_constraints: ClassVar = CONSTRAINTS | {
@@ -78,8 +78,16 @@ class GradientBoostingClassifier(Classifier, BaseBoosting):
             )
         return Loss(losses.EXPONENTIAL)
 
-    def _scores_by(self, model: BaseEstimator, X: TableLike, loss: Loss) -> np.ndarray:
-        return scores_of(loss.kind, np.asarray(model.predict_proba(X)))
+    def _scores_by(
+        self, model: BaseEstimator, X: TableLike, loss: Loss, n_columns: int
+    ) -> np.ndarray:
+        shares, n_classes = np.asarray(model.predict_proba(X), np.float64), max(n_columns, 2)
+        if shares.shape[1:] != (n_classes,) or np.isnan(shares).any():
+            raise ValueError(
+                f"init's predict_proba must give a probability for each of the {n_classes} "
+                f"classes, none NaN. It gave an array of shape {shares.shape}."
+            )
+        return scores_of(loss.kind, shares)
 
     @property
     def init_(self) -> BaseEstimator | str:
@@ -106,8 +114,7 @@ class GradientBoostingClassifier(Classifier, BaseBoosting):
 
     def staged_decision_function(self, X: TableLike) -> Iterator[Predictions]:
         """The scores after each round, shaped (rows, trees of a round)."""
-        for scores in self._staged_scores(X):
-            yield scores.reshape((scores.shape[0], -1))
+        yield from self._staged_scores(X, keeps_axis=True)
 
     def staged_predict_proba(self, X: TableLike) -> Iterator[Predictions]:
         yield from self._staged_scores(X, self._loss().kind)
@@ -116,7 +123,7 @@ class GradientBoostingClassifier(Classifier, BaseBoosting):
         yield from self._staged_scores(X, self._loss().kind, np.asarray(self.classes_))
 
 
-class GradientBoostingRegressor(Regressor, BaseBoosting):
+class GradientBoostingRegressor(Regressor, BoostingFit):
     """Trees with exact splits, each correcting those before it, for any table."""
 
     _parameter_constraints: ClassVar = CONSTRAINTS | {
@@ -160,8 +167,12 @@ class GradientBoostingRegressor(Regressor, BaseBoosting):
     def _loss_for(self, name: str, n_classes: int) -> Loss:
         return Loss(REGRESSION_LOSSES[name], float(self.alpha))
 
-    def _scores_by(self, model: BaseEstimator, X: TableLike, loss: Loss) -> np.ndarray:
+    def _scores_by(
+        self, model: BaseEstimator, X: TableLike, loss: Loss, n_columns: int
+    ) -> np.ndarray:
         predicted = np.asarray(model.predict(X))
+        if predicted.shape[1:] not in ((), (1,)):
+            raise ValueError(f"init must predict one column, not the shape {predicted.shape}.")
         return inputs.read_targets(predicted, len(predicted), "squared_error", "init's prediction")
 
     @property

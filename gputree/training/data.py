@@ -22,6 +22,21 @@ from gputree.tree import Tree
 from gputree.type_names import HeldColumn, HeldTable
 
 
+class TargetPart(NamedTuple):
+    """Flat columns on the host, of the rows that one process holds."""
+
+    targets: np.ndarray
+    weights: np.ndarray | None
+    held_out: np.ndarray | None
+
+    @classmethod
+    def of(
+        cls, targets: HeldColumn, weights: HeldColumn | None, held_out: np.ndarray | None
+    ) -> Self:
+        flat_weights = None if weights is None else inputs.on_host(weights).ravel()
+        return cls(inputs.on_host(targets).ravel(), flat_weights, held_out)
+
+
 class TrainingData(NamedTuple):
     """Checked training data, in the form that a `Problem` holds it."""
 
@@ -77,6 +92,16 @@ class TrainingData(NamedTuple):
     def to_host(self, column: HeldColumn) -> np.ndarray:
         """Return `targets` or `weights` as a NumPy array."""
         return inputs.on_host(column)
+
+    def read_parts[Result](
+        self, read: Callable[[TargetPart], Result], held_out: np.ndarray | None
+    ) -> list[Result]:
+        """Run `read` wherever rows lie. `held_out` is a mask of all the rows."""
+        return [read(TargetPart.of(self.targets, self.weights, held_out))]
+
+    def schema_with_all_values(self) -> Schema:
+        """The schema that encoded the table, with each distinct value of its ranked columns."""
+        return self.schema
 
     def finish(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
         """Return the schema and the trees in the form that a fitted model keeps."""

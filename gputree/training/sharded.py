@@ -41,7 +41,7 @@ from gputree.schema import Schema
 from gputree.selfcheck.check import checked_backend, failure_of
 from gputree.selfcheck.trials import Trial
 from gputree.training import inputs
-from gputree.training.data import GrowTrees, TrainingData, without_rows
+from gputree.training.data import GrowTrees, TargetPart, TrainingData, without_rows
 from gputree.tree import Tree
 
 # The memory that a worker needs to grow trees from the whole table: this many copies of it (as
@@ -95,6 +95,19 @@ class ShardedData(TrainingData):
     def to_host(self, column: str) -> np.ndarray:
         return self.table.column(column)
 
+    def read_parts[Result](
+        self, read: Callable[[TargetPart], Result], held_out: np.ndarray | None
+    ) -> list[Result]:
+        table = self.table
+        arguments = {
+            rank: (read, None if held_out is None else table.own_part(rank, held_out))
+            for rank in table.holders
+        }
+        return table.team.ask(_read_part, arguments)
+
+    def schema_with_all_values(self) -> Schema:
+        return self.table.ranks.schema_with_all_values()
+
     def finish(self, trees: list[Tree]) -> tuple[Schema, list[Tree]]:
         return self.table.ranks.finish_all(trees)
 
@@ -138,6 +151,12 @@ def _choose_cpu_backend(worker: WorkerState, job: payback.Job) -> str:
         backend = switch.cpu_backend_for(worker.requested_backend, job)
         worker.settings = worker.settings._replace(backend=backend)
     return worker.settings.backend
+
+
+def _read_part[Result](
+    worker: WorkerState, read: Callable[[TargetPart], Result], held_out: np.ndarray | None
+) -> Result:
+    return read(TargetPart.of(worker.rows.targets, worker.rows.weights, held_out))
 
 
 def _send_rows(worker: WorkerState, n_receivers: int) -> dict[int, ShardRows]:

@@ -10,18 +10,6 @@ from gputree.engine.losses import Loss
 LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
-def best_constant(
-    loss: Loss, targets: np.ndarray, weights: np.ndarray | None, n_classes: int
-) -> np.ndarray:
-    """A score for each column. The weights are relative, so that their sums stay finite."""
-    if n_classes:
-        totals = np.bincount(targets, weights, n_classes)
-        return scores_of(loss.kind, totals[None] / totals.sum())[0]
-    if loss.kind == losses.SQUARED:
-        return np.array([np.average(targets, weights=weights)])
-    return constant_regressor(loss).fit(targets, targets, weights).constant_.ravel()
-
-
 def constant_regressor(loss: Loss) -> DummyRegressor:
     if loss.kind == losses.SQUARED:
         return DummyRegressor()

@@ -25,18 +25,19 @@ class History:
             if name in names or (n_kept and name in earlier)
         }
         self._has_bags = has_bags
+        # The out-of-bag loss that the next round improves on, if the last one drew a bag.
+        self._last_oob_loss = (self._series.get("oob_scores_") or [0.0])[-1] or None
 
     def add(self, latest: Round) -> None:
         self.trees += latest.trees
         found = dict(zip(_NAMES, (*latest.losses[[IN_BAG, HELD_OUT]], 0.0, 0.0), strict=True))
         if self._has_bags:
             found["oob_scores_"] = latest.losses[OUT_OF_BAG]
-            if len(self.trees) == len(latest.trees):
+            if (before := self._last_oob_loss) is None:
                 assert latest.earlier_losses is not None
                 before = latest.earlier_losses[OUT_OF_BAG]
-            else:
-                before = self._series["oob_scores_"][-1]
             found["oob_improvement_"] = before - found["oob_scores_"]
+            self._last_oob_loss = found["oob_scores_"]
         for name, values in self._series.items():
             values.append(found[name])
 

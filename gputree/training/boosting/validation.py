@@ -1,5 +1,6 @@
 """The rows by which boosting judges when to stop: some of X's, or a table of the user's own."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from gputree.distributed import is_dask
 from gputree.engine.problem import label_type
 from gputree.schema import TableLike
 from gputree.training import inputs
-from gputree.training.data import TrainingData
+from gputree.training.boosting.ranked_columns import by_nearest_rank
+from gputree.training.data import TargetPart, TrainingData
 from gputree.type_names import ClassWeightLike, ColumnLike, HeldTable
 
 
@@ -21,12 +23,14 @@ class ValidationTable(NamedTuple):
     sample_weight: ColumnLike
 
 
-def held_out_mask(n_rows: int, labels: np.ndarray | None, share: float, seed: int) -> np.ndarray:
+def held_out_mask(data: TrainingData, share: float, seed: int) -> np.ndarray:
     """The rows that scikit-learn would hold out. Each class gives the same share."""
+    n_rows = data.table.shape[0]
+    labels = data.to_host(data.targets).ravel() if data.classes_per_output[0] else None
     kept, held_out = train_test_split(
         np.arange(n_rows), test_size=share, random_state=seed, stratify=labels
     )
-    if labels is not None and not np.bincount(labels[kept], minlength=labels.max() + 1).all():
+    if labels is not None and not np.bincount(labels[kept], minlength=int(labels.max()) + 1).all():
         raise ValueError(
             "The training data after the early stopping split is missing some classes. "
             "Lower validation_fraction."
@@ -45,9 +49,9 @@ def read_validation_table(
 ) -> tuple[HeldTable, np.ndarray, np.ndarray | None]:
     """The table, targets and weights, in the same codes as the training rows have."""
     try:
-        table = inputs.encode_table(
-            inputs.computed(given.X) if is_dask(given.X) else given.X, data.schema, owner
-        )
+        X = inputs.computed(given.X) if is_dask(given.X) else given.X
+        schema = by_nearest_rank(data.schema_with_all_values())
+        table = inputs.encode_table(X, schema, owner, is_read=lambda column: True)
         y, weights = map(inputs.computed, given[1:])
         n_rows, weights = table.shape[0], inputs.read_weights(weights, table.shape[0])
         if classes is None:
@@ -59,11 +63,16 @@ def read_validation_table(
     except ValueError as error:
         raise ValueError(f"In the validation table (X_val, y_val): {error}") from None
     if classes is not None and class_weight is not None:
-        counts = np.bincount(data.to_host(data.targets).ravel())
+        counts = np.sum(data.read_parts(partial(_count_classes, len(classes)), None), axis=0)
         factors = inputs.class_factors(class_weight, [classes], counts)
         by_row = inputs.times_class_factors(factors, weights, targets)
         weights = inputs.read_class_weighted(by_row, n_rows)
-    return table if data.backend == "cuda" else inputs.on_host(table), targets, weights
+    is_scored_on_gpu = data.backend == "cuda" and not is_dask(data.source)
+    return table if is_scored_on_gpu else inputs.on_host(table), targets, weights
+
+
+def _count_classes(n_classes: int, part: TargetPart) -> np.ndarray:
+    return np.bincount(part.targets, minlength=n_classes)
 
 
 def _class_numbers(labels: inputs.Labels, classes: np.ndarray) -> np.ndarray:

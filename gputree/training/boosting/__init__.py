@@ -1,0 +1,1 @@
+"""From checked training data to the rounds of a boosted fit, and their record."""

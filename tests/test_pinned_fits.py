@@ -13,11 +13,13 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 import gputree as gt
+from gputree.estimators.base import members_of
 
 RECORD = Path(__file__).parent / "fixtures" / "pinned-fits.json"
 N_ROWS = 1300  # more than a small node has
 DRAWN = {"max_features": 2, "random_state": 1}
 FOREST = {"n_estimators": 3, "max_depth": 7, "random_state": 2}
+ROUNDS = {"n_estimators": 2, "random_state": 3}
 MODELS = {
     "cart": gt.DecisionTreeClassifier(),
     "cart-entropy-drawn": gt.DecisionTreeClassifier(criterion="entropy", max_depth=7, **DRAWN),
@@ -42,6 +44,9 @@ MODELS = {
     "oblique": gt.ObliqueTreeClassifier(max_depth=4),
     "oblique-regression": gt.ObliqueTreeRegressor(max_depth=4),
     "linear": gt.LinearTreeRegressor(),
+    "boosting": gt.GradientBoostingClassifier(n_iter_no_change=5, **ROUNDS),
+    "boosting-regression": gt.GradientBoostingRegressor(subsample=0.5, max_features=4, **ROUNDS),
+    "boosting-huber": gt.GradientBoostingRegressor(loss="huber", max_leaf_nodes=6, **ROUNDS),
 }
 # These rest on the machine's linear algebra, so their predictions are compared, with a tolerance.
 APPROXIMATE = ("oblique", "oblique-regression", "linear")
@@ -69,7 +74,7 @@ def pinned_table():
 
 def digest(model):
     hashed = hashlib.sha256()
-    for member in getattr(model, "estimators_", [model]):
+    for member in members_of(vars(model)) if hasattr(model, "estimators_") else [model]:
         tree = member.tree_
         tests = tree.n_children, tree.feature, tree.threshold, tree.missing_child
         routes = tree.categories.keys, tree.categories.child

@@ -109,7 +109,7 @@ class BaseBoosting(BaseEnsemble):
         """On the host. A fit adds the scores of `init` first, and `_scores` adds them last."""
         if not is_model(self.init_model_):
             return inputs.computed(self._scores(X))
-        X = inputs.computed(X)
+        X = inputs.computed(X)  # a validation table may be lazy
         *_, scores = self._running_sums(X, self._scores_of_init(X))
         return scores
 

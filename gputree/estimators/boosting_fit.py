@@ -99,7 +99,7 @@ class BoostingFit(BaseBoosting):
                 f"loss={self.loss!r} cannot fit on a Dask collection, as quantiles need all of a "
                 "leaf's rows in one place. Use loss='squared_error', or pass X.compute()."
             )
-        if is_dask(X) and is_model(self.init) and not self._earlier_count():
+        if is_dask(X) and is_model(self.init_model_ if self._earlier_count() else self.init):
             raise ValueError(
                 "An `init` estimator cannot fit on a Dask collection, as it needs the whole table "
                 "in one place. Leave `init` out, or pass X.compute()."
@@ -149,7 +149,7 @@ class BoostingFit(BaseBoosting):
         seeds, held_out = seeds[self._earlier_count() :], None
         if self.n_iter_no_change is not None and table is None:
             fitted["validation_seed_"] = seed = self._validation_seed(generator)
-            held_out = held_out_mask(data, self.validation_fraction, seed)
+            held_out = held_out_mask(data, fitted.get("classes_"), self.validation_fraction, seed)
         rows = TrainingRows(data, held_out)
 
         problem = self._problem(data, rows.n_kept, n_columns)

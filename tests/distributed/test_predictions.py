@@ -57,7 +57,9 @@ def test_refusals_compute_nothing(name):
     model = small(name)
     if model._fits_on_shards:
         if not is_classifier(model):
-            model.set_params(criterion="absolute_error")
+            model.set_params(
+                **{"loss" if hasattr(model, "loss") else "criterion": "absolute_error"}
+            )
             with pytest.raises(ValueError, match="absolute_error"):
                 model.fit(split(X), split(TARGET))
         return

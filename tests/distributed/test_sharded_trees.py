@@ -1,7 +1,5 @@
 """A tree that grows on shards is the one that grows in one process."""
 
-from contextvars import ContextVar
-
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -12,7 +10,6 @@ from gputree import BackendUnavailableError, RandomForestClassifier
 from gputree import DecisionTreeClassifier as Classifier
 from gputree import DecisionTreeRegressor as Regressor
 from gputree.backends import switch
-from gputree.backends.cuda import shard
 from gputree.distributed import subtrees
 from gputree.selfcheck import check
 from gputree.training import sharded
@@ -110,27 +107,6 @@ def test_subtrees_are_finished_on_every_worker(monkeypatch):
     assert_same_model(Regressor(max_depth=9), X, TARGET)
     assert len(finished) == 3
     assert max(finished.values()) < N_ROWS / 2
-
-
-@pytest.fixture
-def gpus(device, client):
-    """Lets two of the three workers find the device; returns the shards that they make."""
-    without, resolve, made = min(client.nthreads()), switch.resolve_backend, []
-
-    def on_worker(requested, n_cells, on_device=False):
-        if requested != "auto":
-            return resolve(requested, n_cells, on_device)
-        return "numpy" if get_worker().address == without else "cuda"
-
-    def make(*arguments):
-        made.append(shard.CudaShard(*arguments))
-        return made[-1]
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(switch, "_chosen_device", ContextVar("device", default=device))
-        patch.setattr(switch, "resolve_backend", on_worker)
-        patch.setattr("gputree.backends.cuda.backend.CudaShard", make)
-        yield made
 
 
 @pytest.mark.parametrize("n_failing", [1, 2])

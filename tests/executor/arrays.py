@@ -28,6 +28,10 @@ class FakeDeviceArray:
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Use `.get()`.")
 
+    def reshape(self, shape: tuple[int, ...]) -> "FakeDeviceArray":
+        assert self.view.strides is None and np.prod(shape) == np.prod(self.shape)
+        return FakeDeviceArray(self.view.view(self.dtype, *shape))
+
     def get(self) -> np.ndarray:
         return host_view(self.view).copy(order="K")
 

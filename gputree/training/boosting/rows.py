@@ -96,13 +96,12 @@ def _extent_of(part: TargetPart) -> _Extent:
     def heaviest(weights: np.ndarray | None) -> float:
         return 1.0 if weights is None else float(weights.max(initial=0))
 
-    targets, weights = _active(part)
-    held_out = (
-        None if part.weights is None or part.held_out is None else part.weights[part.held_out]
-    )
+    (targets, weights), heaviest_held_out = _active(part), 0.0
+    if part.held_out is not None:
+        heaviest_held_out = heaviest(None if part.weights is None else part.weights[part.held_out])
     lowest, highest = (targets.min(), targets.max()) if len(targets) else (np.inf, -np.inf)
     return _Extent(
-        len(targets), heaviest(weights), heaviest(held_out), *map(float, (lowest, highest))
+        len(targets), heaviest(weights), heaviest_held_out, float(lowest), float(highest)
     )
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from gputree.distributed import is_dask
+from gputree.cells import HostTable, UnusableValueError
 from gputree.engine.problem import label_type
 from gputree.schema import TableLike
 from gputree.training import inputs
 from gputree.training.boosting.ranked_columns import by_nearest_rank
 from gputree.training.data import TargetPart, TrainingData
-from gputree.type_names import ClassWeightLike, ColumnLike, HeldTable
+from gputree.type_names import ClassWeightLike, ColumnLike
 
 
 class ValidationTable(NamedTuple):
@@ -23,13 +23,26 @@ class ValidationTable(NamedTuple):
     sample_weight: ColumnLike
 
 
-def held_out_mask(data: TrainingData, share: float, seed: int) -> np.ndarray:
+def held_out_mask(
+    data: TrainingData, classes: np.ndarray | None, share: float, seed: int
+) -> np.ndarray:
     """The rows that scikit-learn would hold out. Each class gives the same share."""
-    n_rows = data.table.shape[0]
-    labels = data.to_host(data.targets).ravel() if data.classes_per_output[0] else None
-    kept, held_out = train_test_split(
-        np.arange(n_rows), test_size=share, random_state=seed, stratify=labels
-    )
+    n_rows, labels = data.table.shape[0], None
+    if classes is not None:
+        labels = data.to_host(data.targets).ravel()
+        if lone := classes[np.bincount(labels) == 1].tolist():
+            raise ValueError(
+                f"Early stopping cannot hold out a share of the class {lone[0]!r}, which has only "
+                "1 member. Drop that row, or pass X_val and y_val."
+            )
+    try:
+        kept, held_out = train_test_split(
+            np.arange(n_rows), test_size=share, random_state=seed, stratify=labels
+        )
+    except ValueError as error:
+        raise ValueError(
+            f"Early stopping cannot hold out validation_fraction={share} of {n_rows} rows: {error}"
+        ) from None
     if labels is not None and not np.bincount(labels[kept], minlength=int(labels.max()) + 1).all():
         raise ValueError(
             "The training data after the early stopping split is missing some classes. "
@@ -46,12 +59,10 @@ def read_validation_table(
     classes: np.ndarray | None,
     class_weight: ClassWeightLike,
     owner: str,
-) -> tuple[HeldTable, np.ndarray, np.ndarray | None]:
-    """The table, targets and weights, in the same codes as the training rows have."""
+) -> tuple[HostTable, np.ndarray, np.ndarray | None]:
+    """The table, targets and weights on the host, in the same codes as the training rows have."""
     try:
-        X = inputs.computed(given.X) if is_dask(given.X) else given.X
-        schema = by_nearest_rank(data.schema_with_all_values())
-        table = inputs.encode_table(X, schema, owner, is_read=lambda column: True)
+        table = _encoded(inputs.computed(given.X), data, owner)
         y, weights = map(inputs.computed, given[1:])
         n_rows, weights = table.shape[0], inputs.read_weights(weights, table.shape[0])
         if classes is None:
@@ -67,8 +78,17 @@ def read_validation_table(
         factors = inputs.class_factors(class_weight, [classes], counts)
         by_row = inputs.times_class_factors(factors, weights, targets)
         weights = inputs.read_class_weighted(by_row, n_rows)
-    is_scored_on_gpu = data.backend == "cuda" and not is_dask(data.source)
-    return table if is_scored_on_gpu else inputs.on_host(table), targets, weights
+    return table, targets, weights
+
+
+def _encoded(X: TableLike, data: TrainingData, owner: str) -> HostTable:
+    schema = by_nearest_rank(data.schema_with_all_values())
+    table = inputs.encode_table(X, schema, owner, is_read=lambda column: True)
+    # A backend would find these only later, and could not say which table has them.
+    if isinstance(table, np.ndarray) and (is_infinite := np.isinf(table).any(axis=0)).any():
+        at = int(is_infinite.argmax())
+        raise UnusableValueError(schema.names[at] if schema.names else at, table.dtype)
+    return table
 
 
 def _count_classes(n_classes: int, part: TargetPart) -> np.ndarray:

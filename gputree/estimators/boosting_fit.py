@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -153,7 +154,9 @@ class BoostingFit(BaseBoosting):
         rows = TrainingRows(data, held_out)
 
         problem = self._problem(data, rows.n_kept, n_columns)
-        job = payback.ensemble(problem, seeds.size)
+        # All that a Dask worker grows in compiled loops are subtrees, as plain trees.
+        compiled = replace(problem, n_scores=0) if is_dask(data.source) else problem
+        job = payback.ensemble(compiled, seeds.size)
         data = data.checked(self.backend, problem, trials.boosting)
         data = data.with_cpu_backend(self.backend, job)
 

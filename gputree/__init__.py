@@ -26,7 +26,13 @@ if TYPE_CHECKING:
     from gputree.export.explain import explain
     from gputree.export.html import export_html
     from gputree.export.onnx import export_onnx
-    from gputree.export.plots import plot_fit, plot_importances, plot_pruning, plot_tree
+    from gputree.export.plots import (
+        plot_fit,
+        plot_importances,
+        plot_losses,
+        plot_pruning,
+        plot_tree,
+    )
     from gputree.export.rules import export_rules
     from gputree.export.scikit_learn import to_sklearn
     from gputree.export.sql import export_sql
@@ -54,7 +60,7 @@ _MODULES = {
     "export.explain": ("explain",),
     "export.html": ("export_html",),
     "export.onnx": ("export_onnx",),
-    "export.plots": ("plot_fit", "plot_importances", "plot_pruning", "plot_tree"),
+    "export.plots": ("plot_fit", "plot_importances", "plot_losses", "plot_pruning", "plot_tree"),
     "export.rules": ("export_rules",),
     "export.scikit_learn": ("to_sklearn",),
     "export.sql": ("export_sql",),

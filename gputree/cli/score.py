@@ -3,26 +3,23 @@
 import numpy as np
 
 from gputree.estimators.base import BaseModel
-from gputree.export.fitted import fitted_trees, root_value
 
 
 def describe_score(model: BaseModel, actual: np.ndarray, predicted: np.ndarray) -> str:
-    """The baseline predicts what the model's root does, so it too rests on the training rows."""
-    root = root_value(model)
+    """The baseline is the model's own, so it too rests on the training rows."""
+    baseline, statistic = model._baseline()
     if hasattr(model, "classes_"):
-        commonest = model.classes_.tolist()[root.argmax()]
+        commonest = model.classes_.tolist()[baseline.argmax()]
         return (
             f"accuracy {np.mean(predicted == actual):.1%} "
             f"(baseline {np.mean(actual == commonest):.1%}, always predicting {commonest!r})"
         )
-    name, measure, centre = (
-        ("MAE", _mean_absolute, "median")
-        if fitted_trees(model)[0].targets.criterion == "absolute_error"
-        else ("RMSE", _root_mean_square, "mean")
-    )
+    is_median = statistic == "median"
+    name, measure = ("MAE", _mean_absolute) if is_median else ("RMSE", _root_mean_square)
+    [constant], called = baseline, f"the {statistic}, " if statistic else ""
     return (
-        f"{name} {measure(predicted - actual):.5g} (baseline {measure(root[0] - actual):.5g}, "
-        f"always predicting the {centre}, {root[0]:.5g})"
+        f"{name} {measure(predicted - actual):.5g} (baseline {measure(constant - actual):.5g}, "
+        f"always predicting {called}{constant:.5g})"
     )
 
 

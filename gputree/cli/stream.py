@@ -18,7 +18,7 @@ from gputree.cli.reading.target import make_target
 from gputree.cli.saved_model import feature_columns
 from gputree.cli.wording import list_names
 from gputree.estimators.base import BaseModel
-from gputree.export.fitted import root_value, training_rows
+from gputree.export.fitted import training_rows
 from gputree.export.wording import count
 
 # A block is a tenth of the rows so far, so the tree that is tested is never far behind.
@@ -73,7 +73,7 @@ def learn_stream(model: BaseModel, reader: RowReader) -> list[str]:
 
 def _count_correct(model: BaseModel, rows: LabelledRows) -> tuple[int, int, int]:
     """The number of rows, and how many the tree and the baseline each predict correctly."""
-    commonest = model.classes_[root_value(model).argmax()]
+    commonest = model.classes_[model._baseline().value.argmax()]
     return len(rows.y), np.sum(model.predict(rows.X) == rows.y), np.sum(rows.y == commonest)
 
 

@@ -25,6 +25,8 @@ from gputree.schema import Schema, TableLike
 from gputree.storage.withholding import columns_read
 from gputree.training import inputs
 from gputree.training.data import TrainingData
+from gputree.tree import Tree
+from gputree.tree.baseline import Baseline
 from gputree.type_names import ColumnLike, FittedAttributes, HeldTable, Predictions
 from gputree.warning import warn
 
@@ -45,6 +47,7 @@ class BaseModel(BaseEstimator, ABC):
     schema_: Schema
     _noun: ClassVar[str]  # what messages call the model
     _is_ensemble: ClassVar[bool]
+    _is_boosted: ClassVar = False
     _fits_on_shards: ClassVar = False
     _resumable_by_default: ClassVar = False
 
@@ -203,6 +206,12 @@ class BaseModel(BaseEstimator, ABC):
         y, predicted, weights = map(inputs.computed, (y, self.predict(X), sample_weight))
         weights = inputs.read_weights(weights, len(predicted))
         return y, predicted, None if weights is None else weights.ravel()
+
+    @abstractmethod
+    def _trees(self) -> list[Tree]: ...
+
+    def _baseline(self) -> Baseline:
+        return Baseline.of_roots(self._trees())
 
     def describe(self) -> str:
         """The model's data, parameters, backend, size and importances, as text."""

@@ -16,9 +16,11 @@ from gputree.estimators.base_ensemble import BaseEnsemble, finding_leaves
 from gputree.estimators.cart import BaseDecisionTree, DecisionTreeRegressor
 from gputree.schema import TableLike
 from gputree.schema.schema import EncodedTable
+from gputree.storage.boosting_validation import validate_boosting
 from gputree.training import inputs
 from gputree.training.boosting.first_model import is_model
 from gputree.tree import Tree
+from gputree.tree.baseline import Baseline
 from gputree.tree.boosted import Boosted
 from gputree.type_names import FittedAttributes, HeldTable, Predictions
 
@@ -26,6 +28,7 @@ from gputree.type_names import FittedAttributes, HeldTable, Predictions
 class BaseBoosting(BaseEnsemble):
     _tree_estimator = DecisionTreeRegressor
     _noun: ClassVar = "boosted model"
+    _is_boosted: ClassVar = True
     estimators_: np.ndarray  # (rounds, trees of a round)
 
     def _tree_parameters(self) -> dict[str, Any]:
@@ -47,6 +50,7 @@ class BaseBoosting(BaseEnsemble):
 
     def _members(self, trees: list[Tree], seeds: Any, fitted: FittedAttributes) -> np.ndarray:
         """Check the trees and seeds from a model file, and return them as estimators."""
+        validate_boosting(trees, seeds, fitted, self._parameter_constraints["loss"][0].options)
         return by_round(self._as_estimators(trees, seeds, fitted), fitted["n_trees_per_iteration_"])
 
     @property
@@ -75,6 +79,22 @@ class BaseBoosting(BaseEnsemble):
 
     def _sampling(self) -> tuple[int, int, None]:
         return self.n_training_rows_, 0, None
+
+    def _baseline(self) -> Baseline:
+        loss, value = self._loss(), self.initial_scores_
+        if is_classifier(self):
+            [value] = losses.probabilities(loss.kind, value[None])
+        statistic = "median" if loss.kind in (losses.ABSOLUTE, losses.HUBER) else "mean"
+        if loss.kind == losses.QUANTILE:
+            statistic = f"{loss.parameter:g} quantile"
+        return Baseline(value, statistic if self.init_model_ is None else None)
+
+    def _how_to_pick_a_tree(self) -> str:
+        n_rounds, n_columns = self.estimators_.shape
+        rounds = f"the round i from 0 to {n_rounds - 1}"
+        if n_columns == 1:
+            return f"`model.estimators_[i, 0]` with {rounds}"
+        return f"`model.estimators_[i, k]` with {rounds} and the class k from 0 to {n_columns - 1}"
 
     def _packed(self, trees: list[Tree]) -> Boosted:
         return Boosted(trees, self.initial_scores_, self.learning_rate_)

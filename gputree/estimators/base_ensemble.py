@@ -139,3 +139,9 @@ class BaseEnsemble(BaseModel):
     def _trees(self) -> list[Tree]:
         """Copies, so that what an export derives from them does not stay with the model."""
         return [tree for tree, _ in self._forest().each_tree()]
+
+    def _tree_estimators(self) -> list[BaseDecisionTree]:
+        return members_of(self.__dict__)
+
+    def _how_to_pick_a_tree(self) -> str:
+        return f"`model.estimators_[i]` with i from 0 to {len(self) - 1}"

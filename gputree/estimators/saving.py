@@ -12,8 +12,10 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import gputree
+from gputree.export.fitted import refuse_init_estimator
 from gputree.storage.archive import ModelFileError
 from gputree.storage.atomic import OWNER_ONLY
+from gputree.storage.boosting_validation import BOOSTING_ATTRIBUTES
 from gputree.storage.fitted_validation import validate_fitted
 from gputree.storage.model_file import (
     Contents,
@@ -34,6 +36,7 @@ ESTIMATORS = (
     *("ID3Classifier", "C45Classifier", "CHAIDClassifier", "CHAIDRegressor"),
     *("RandomForestClassifier", "RandomForestRegressor"),
     *("ExtraTreesClassifier", "ExtraTreesRegressor"),
+    *("GradientBoostingClassifier", "GradientBoostingRegressor"),
     *("ObliqueTreeClassifier", "ObliqueTreeRegressor", "LinearTreeRegressor"),
     *("IncrementalTreeClassifier", "IncrementalTreeRegressor", "HoeffdingTreeClassifier"),
 )
@@ -47,6 +50,7 @@ FITTED = (
     *("ccp_alpha_", "cv_results_", "notes_"),
     *("sampling_", "earlier_samplings_"),
     *("oob_score_", "oob_prediction_", "oob_decision_function_"),
+    *BOOSTING_ATTRIBUTES,
 )
 INSTANCE = "instance_of"  # marks a parameter that is an object of one of the few known classes
 # Parameters added since version 0.2.0, each with the value that describes how earlier models were
@@ -64,6 +68,7 @@ def save(model: Any, path: str | os.PathLike[str], resumable: bool | None = None
     if type(model) not in _estimator_classes().values():
         raise TypeError(f"Only gputree's own estimators can be saved, not {name}.")
     check_is_fitted(model)
+    refuse_init_estimator(model, "a model file", "Use pickle or joblib, which keep both.")
     model._validate_params()  # or the file would not load
     fitted = {key: getattr(model, key) for key in FITTED if hasattr(model, key)}
     estimator = {"class": name, "parameters": dict(_savable_parameters(model)), "fitted": fitted}
@@ -79,7 +84,7 @@ def save(model: Any, path: str | os.PathLike[str], resumable: bool | None = None
         estimator["progress"] = model._progress_record()
     elif is_classifier(model):
         fitted["classes_"] = _savable_classes(model.classes_, model.n_outputs_)
-    members = model.estimators_ if model._is_ensemble else [model]
+    members = model._tree_estimators() if model._is_ensemble else [model]
     if model._is_ensemble:
         model._forest()  # raises if the user has put unsuitable trees in the list
         estimator["seeds"] = [each.random_state for each in members]

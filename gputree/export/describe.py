@@ -11,14 +11,15 @@ from gputree.export.fitted import (
     FittedModel,
     fitted_trees,
     had_weights,
+    is_boosted,
     is_ensemble,
-    root_value,
     single_tree,
     training_rows,
 )
+from gputree.export.loss_curves import loss_curves, loss_name
 from gputree.export.reader import TreeReader, listed, shown_classes, shown_features
 from gputree.export.wording import count
-from gputree.tree.targets import ClassWeights
+from gputree.tree.decision import output_columns
 
 MAX_LISTED = 20
 _LABEL_WIDTH, _LINE_WIDTH = 13, 100
@@ -36,6 +37,8 @@ def describe(model: FittedModel) -> str:
         "Backend": [model.backend_],
         "Size": [f"{describe_size(model)}, {count(n_nodes, 'node')}"],
         "Equations": _equations(model),
+        "Rounds": _rounds(model),
+        "Last loss": _last_losses(model),
         "Out of bag": _out_of_bag(model),
         "Importances": importance_lines(model),
     }
@@ -57,6 +60,8 @@ def _data(model: FittedModel) -> Iterator[str]:
     if not is_ensemble(model) and single_tree(model).targets.weight[0] != n_rows:
         weight = f" of weight {TreeReader(model).weight(0)}"
     yield f"{count(n_rows, 'row')}{weight}, {count(model.n_features_in_, 'column')}"
+    if hasattr(model, "validation_seed_"):
+        yield "more rows were held out, for early stopping"
     names_by_kind: dict[str, list[str]] = {}
     for name, column in zip(shown_features(model, None), model.schema_.columns, strict=True):
         names_by_kind.setdefault(column.kind, []).append(name)
@@ -67,20 +72,24 @@ def _data(model: FittedModel) -> Iterator[str]:
 
 
 def _targets(model: FittedModel) -> Iterator[str]:
-    targets, root = fitted_trees(model)[0].targets, root_value(model)
-    is_weighted = had_weights(model)
-    if isinstance(targets, ClassWeights):
-        for names, output in zip(shown_classes(model, None), targets.outputs, strict=True):
-            shares = list(map("{} ({:.1%})".format, names, root[output]))
-            heading = count(len(names), "class", "classes") + ", by weight" * is_weighted
-            yield from _wrapped(_shortened(shares), f"{heading}: ")
-    else:
-        centre = "median" if targets.criterion == "absolute_error" else "mean"
+    (baseline, statistic), is_weighted = model._baseline(), had_weights(model)
+    if is_classifier(model):
+        per_output = shown_classes(model, None)
+        for names, output in zip(per_output, output_columns([*map(len, per_output)]), strict=True):
+            heading = count(len(names), "class", "classes")
+            if statistic:
+                names = list(map("{} ({:.1%})".format, names, baseline[output]))
+                heading += ", by weight" * is_weighted
+            yield from _wrapped(_shortened(names), f"{heading}: ")
+    elif statistic:
         if is_ensemble(model):
-            value = listed([f"{each:.6g}" for each in root])
+            value = listed([f"{each:.6g}" for each in baseline])
         else:
             value = TreeReader(model).constant(0)
-        yield f"{listed(['a number'] * len(root))}, {'weighted ' * is_weighted}{centre} {value}"
+        numbers = listed(["a number"] * len(baseline))
+        yield f"{numbers}, {'weighted ' * is_weighted}{statistic} {value}"
+    else:
+        yield "a number"
     if model._sampling()[1]:
         yield "on average over the trees' samples"
 
@@ -100,8 +109,22 @@ def _equations(model: FittedModel) -> Iterator[str]:
     yield f"in {where}" + f", with up to {count(most, 'column')}" * bool(most)
 
 
+def _rounds(model: FittedModel) -> Iterator[str]:
+    if is_boosted(model):
+        n_rounds, n_columns = model.estimators_.shape
+        each_adds = f"each adds {count(n_columns, 'tree')} times {model.learning_rate_:g}"
+        yield f"{n_rounds:,}; {each_adds}"
+
+
+def _last_losses(model: FittedModel) -> Iterator[str]:
+    if is_boosted(model):
+        last = {rows: curve[-1] for rows, curve in loss_curves(model).items()}
+        known = [f"{rows} {loss:.5g}" for rows, loss in last.items() if not np.isnan(loss)]
+        yield f"{loss_name(model)}: {', '.join(known)}"
+
+
 def _out_of_bag(model: FittedModel) -> Iterator[str]:
-    if hasattr(model, "oob_score_"):
+    if hasattr(model, "oob_score_") and not is_boosted(model):  # whose score is a loss
         default = "accuracy" if is_classifier(model) else "R squared"
         measure = default if model.get_params(deep=False)["oob_score"] is True else "score"
         yield f"{measure} {np.round(model.oob_score_, 4)}"

@@ -6,10 +6,13 @@ from typing import Any, ClassVar, Protocol, TypeGuard
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from gputree.engine.losses import Loss
 from gputree.schema import Schema, TableLike
 from gputree.schema.numpy_values import read_array
 from gputree.schema.values import ColumnError, Values
 from gputree.tree import Tree
+from gputree.tree.baseline import Baseline
+from gputree.tree.boosted import Boosted
 from gputree.tree.targets import ClassWeights
 
 type ClassNames = Sequence[Any]  # labels of any type; for several outputs, a sequence for each
@@ -20,6 +23,7 @@ class FittedModel(Protocol):
 
     _noun: ClassVar[str]  # what messages call it, such as "tree" or "forest"
     _is_ensemble: ClassVar[bool]
+    _is_boosted: ClassVar[bool]
 
     schema_: Schema
     backend_: str
@@ -51,43 +55,80 @@ class FittedModel(Protocol):
 
     def _trees(self) -> list[Tree]: ...
 
+    def _baseline(self) -> Baseline: ...
+
     def _sampling(self) -> tuple[int, int, np.ndarray | None]:
         """The training rows, how many each tree drew (0 for no drawing), and any uneven chances."""
 
 
 class FittedEnsemble(FittedModel, Protocol):
-    estimators_: list[FittedModel]
+    estimators_: Any  # a forest's list, or a boosted model's array with a row for each round
+
+    def _tree_estimators(self) -> list[FittedModel]:
+        """The entries of `estimators_`, in the order of `_trees`."""
+
+    def _tree_parameters(self) -> dict[str, Any]:
+        """The parameters that the ensemble gives its trees."""
+
+    def _how_to_pick_a_tree(self) -> str: ...
+
+
+class FittedBoosting(FittedEnsemble, Protocol):
+    loss_: str
+    learning_rate_: float
+    initial_scores_: np.ndarray
+    init_model_: object  # None for the best constant, "zero", or the user's estimator
+    train_score_: np.ndarray
 
     @property
-    def estimator_(self) -> FittedModel:
-        """An unfitted tree, with the parameters that the ensemble gives its own."""
+    def init_(self) -> object: ...
+
+    def _loss(self) -> Loss: ...
+
+    def _packed(self, trees: list[Tree]) -> Boosted: ...
 
 
 def is_ensemble(model: FittedModel) -> TypeGuard[FittedEnsemble]:
     return model._is_ensemble
 
 
-def fitted_trees(model: FittedModel) -> list[Tree]:
+def is_boosted(model: FittedModel) -> TypeGuard[FittedBoosting]:
+    return model._is_boosted
+
+
+def require_fitted(model: FittedModel) -> None:
+    if isinstance(model, np.ndarray):
+        raise TypeError(
+            "Expected a gputree model, got an array. A boosted model's `estimators_[i]` holds the "
+            "trees of round i; one tree is `estimators_[i, k]`."
+        )
     check_is_fitted(model)
     if not hasattr(model, "schema_"):
         raise TypeError(f"Expected a gputree model, got {type(model).__module__} {model!r}.")
+
+
+def fitted_trees(model: FittedModel) -> list[Tree]:
+    require_fitted(model)
     return model._trees()
 
 
 def single_tree(model: FittedModel) -> Tree:
-    trees = fitted_trees(model)
+    require_fitted(model)
     if is_ensemble(model):
         raise ValueError(
             f"This shows one tree, but the {type(model).__name__} is a {model._noun}. Pass one of "
-            f"its trees, as `model.estimators_[i]` with i from 0 to {len(trees) - 1}."
+            f"its trees, as {model._how_to_pick_a_tree()}."
         )
-    return trees[0]
+    return model._trees()[0]
 
 
-def root_value(model: FittedModel) -> np.ndarray:
-    """What the model would predict with no tests: for a forest, the mean of its roots."""
-    roots = [tree.targets.take(np.zeros(1, np.intp)).value[0] for tree in fitted_trees(model)]
-    return np.mean(roots, axis=0)
+def refuse_init_estimator(model: FittedModel, product: str, advice: str = "") -> None:
+    """Without the user's own estimator, which is arbitrary code, the trees predict wrongly."""
+    if is_boosted(model) and not isinstance(model.init_model_, str | None):
+        raise ValueError(
+            f"This model's trees correct its `init`, a {type(model.init_model_).__name__}, which "
+            f"{product} cannot include. {advice or 'Fit with init=None.'}"
+        )
 
 
 def training_rows(model: FittedModel) -> int:
@@ -108,7 +149,7 @@ def weighted_nodes(tree: Tree) -> np.ndarray:
 
 
 def had_weights(model: FittedModel) -> bool:
-    """Whether the user's weights shaped `root_value`. A forest's bootstrap counts are not those."""
+    """Whether the user's weights shaped the baseline. A forest's bootstrap counts are not those."""
     tree, (_, n_draws, chances) = fitted_trees(model)[0], model._sampling()
     if n_draws:
         return chances is not None or getattr(model, "class_weight", None) is not None

@@ -1,33 +1,41 @@
-"""A tree or forest of numeric thresholds as a fitted scikit-learn estimator."""
+"""A tree or ensemble of numeric thresholds as a fitted scikit-learn estimator."""
 
 from copy import deepcopy
 
 import numpy as np
 import sklearn
+from scipy.sparse import issparse
 from sklearn import ensemble
 from sklearn import tree as sklearn_trees
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.tree import _tree
+from sklearn.utils import check_random_state
 
 from gputree.backends import switch
 from gputree.cells import HostTable
 from gputree.export.fitted import (
+    FittedBoosting,
     FittedEnsemble,
     FittedModel,
     column_names,
     fitted_trees,
+    is_boosted,
     is_ensemble,
+    refuse_init_estimator,
 )
 from gputree.export.float32_thresholds import Cuts, for_float32
 from gputree.schema import NumberColumn, Schema, TableLike
 from gputree.tree import Tree, thresholds_as
+from gputree.tree.boosted import Boosted
 from gputree.tree.forest import Forest
 
 MAX_PROBE_ROWS, MAX_PROBE_CELLS = 512, 1 << 20
+_SCORE_TOLERANCE = 1e-9
 _FLOAT32 = np.dtype(np.float32)
 _FITTED = (
     *("n_features_in_", "n_outputs_", "max_features_", "classes_", "n_classes_"),
     *("oob_score_", "oob_prediction_", "oob_decision_function_"),
+    *("n_estimators_", "n_trees_per_iteration_", "train_score_", "oob_scores_", "oob_improvement_"),
 )
 # With threads, a forest sums in no fixed order. No column of a converted model holds categories.
 _LEFT_AT_DEFAULT = ("n_jobs", "categorical_features")
@@ -43,20 +51,26 @@ def to_sklearn(
 
     scikit-learn rounds its input to float32, so thresholds are moved by up to half a float32 step
     to keep the training rows on their sides. Where no threshold can, the model is refused, unless
-    `allow_rounding`. A forest does not record every out-of-bag value, so give its training table
-    as `X` if that has more digits than float32 holds.
+    `allow_rounding`. An ensemble does not record every out-of-bag value, so give its training
+    table as `X` if that has more digits than float32 holds.
     """
     exact, schema = fitted_trees(model), model.schema_
     _require_numeric_binary(schema, exact[0])
     table = None if X is None else schema.encode(switch.on_host(X), type(model).__name__)
+    if is_boosted(model):
+        _require_plain_boosting(model, table)
     trees = for_float32(exact, table)
     if not allow_rounding:
         _require_float32_routes(schema, Cuts.of(exact))
         if table is not None:
             _require_same_leaves(exact, trees, table)
     try:
-        converted = _forest(model, trees) if is_ensemble(model) else _single(model, trees[0])
-        _check_predictions(converted, trees)
+        if is_boosted(model):
+            converted = _boosting(model, trees)
+            _check_scores(converted, model._packed(trees))
+        else:
+            converted = _forest(model, trees) if is_ensemble(model) else _single(model, trees[0])
+            _check_predictions(converted, trees)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"scikit-learn {sklearn.__version__} stores its trees in a way that gputree does not "
@@ -84,6 +98,15 @@ def _require_numeric_binary(schema: Schema, tree: Tree) -> None:
                 f"A scikit-learn tree takes only floats, but column {name!r} is of kind "
                 f"{column.kind!r}. Convert it and fit again, or use export_onnx or export_sql."
             )
+
+
+def _require_plain_boosting(model: FittedBoosting, table: HostTable | None) -> None:
+    refuse_init_estimator(model, "the conversion")  # scikit-learn would round that one's input too
+    if table is not None and np.isnan(table.data if issparse(table) else table).any():
+        raise ValueError(
+            "X has missing values, which scikit-learn's gradient boosting cannot predict. Use "
+            "export_onnx, or pass only the complete rows."
+        )
 
 
 def _require_float32_routes(schema: Schema, cuts: Cuts) -> None:
@@ -132,15 +155,25 @@ def _single(model: FittedModel, tree: Tree, kind: type | None = None) -> BaseEst
 
 
 def _forest(model: FittedEnsemble, trees: list[Tree]) -> BaseEstimator:
-    family = (
-        "ExtraTrees" if model.estimator_.get_params()["splitter"] == "random" else "RandomForest"
-    )
+    family = "ExtraTrees" if model._tree_parameters()["splitter"] == "random" else "RandomForest"
     task = "Classifier" if is_classifier(model) else "Regressor"
     converted = _counterpart(model, getattr(ensemble, family + task))
     converted.estimator_ = converted.estimator
     members = zip(model.estimators_, trees, strict=True)
     converted.estimators_ = [_single(*each, type(converted.estimator)) for each in members]
     converted.n_estimators = len(converted.estimators_)
+    return converted
+
+
+def _boosting(model: FittedBoosting, trees: list[Tree]) -> BaseEstimator:
+    task = "Classifier" if is_classifier(model) else "Regressor"
+    converted = _counterpart(model, getattr(ensemble, f"GradientBoosting{task}"))
+    # scikit-learn predicts with these parameters, which may have been set anew since the fit.
+    converted.set_params(loss=model.loss_, learning_rate=model.learning_rate_)
+    converted.init_, converted._loss = model.init_, converted._get_loss(sample_weight=None)
+    converted._rng = check_random_state(converted.random_state)  # for a warm start
+    members = map(_single, model._tree_estimators(), trees)
+    converted.estimators_ = np.fromiter(members, object).reshape(model.estimators_.shape)
     return converted
 
 
@@ -167,6 +200,17 @@ def _check_predictions(converted: BaseEstimator, trees: list[Tree]) -> None:
     if not np.array_equal(
         np.column_stack(found if isinstance(found, list) else [found]), total / len(trees)
     ):
+        raise ValueError("the converted model predicts differently")
+
+
+def _check_scores(converted: BaseEstimator, model: Boosted) -> None:
+    """As `_check_predictions`, but for the last bits: scikit-learn derives its own first scores."""
+    probes = np.nan_to_num(_probes(model.trees[0]))
+    expected = switch.create_backend("numpy", 1).boost(model, probes, None, None)
+    found = (converted.decision_function if is_classifier(converted) else converted.predict)(probes)
+    reach = abs(model.start).max() + sum(abs(model.steps(tree)).max() for tree in model.trees)
+    reach += is_classifier(converted)  # a probability's rounding shows in a score near 0
+    if not np.allclose(found, expected, rtol=0, atol=_SCORE_TOLERANCE * reach):
         raise ValueError("the converted model predicts differently")
 
 

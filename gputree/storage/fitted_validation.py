@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
+from gputree.storage.boosting_validation import BOOSTING_ATTRIBUTES
 from gputree.storage.validation import MAX_AMOUNT, Unchecked, require
 from gputree.tree.targets import ClassWeights
 
@@ -11,7 +12,10 @@ _CV_COLUMNS = {"ccp_alpha", "n_leaves", "train_risk", "cv_error", "cv_standard_e
 _BELONGS_WITH = {
     **dict.fromkeys(("classes_", "n_classes_"), "predict_proba"),
     **dict.fromkeys(("ccp_alpha_", "cv_results_"), "pruning_risk"),
-    **dict.fromkeys(("sampling_", "oob_score_"), "oob_score"),
+    **dict.fromkeys(("sampling_", "earlier_samplings_"), "oob_score"),
+    **dict.fromkeys(("oob_prediction_", "oob_decision_function_"), "oob_score"),
+    **dict.fromkeys(BOOSTING_ATTRIBUTES, "learning_rate"),
+    "oob_score_": "n_estimators",
 }
 
 
@@ -24,7 +28,7 @@ def validate_fitted(model: BaseEstimator) -> None:
     if hasattr(model, "cv_results_"):
         _validate_cv_results(model.cv_results_)
         require(hasattr(model, "ccp_alpha_"), "it lacks `ccp_alpha_`")
-    for member in model.estimators_ if model._is_ensemble else [model]:
+    for member in model._tree_estimators() if model._is_ensemble else [model]:
         _validate_against_tree(member)
 
 

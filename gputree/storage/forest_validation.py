@@ -5,16 +5,21 @@ from typing import Any
 import numpy as np
 
 from gputree.cells import MAX_ROWS
-from gputree.storage.validation import Unchecked, require
+from gputree.storage.validation import (
+    Unchecked,
+    are_floats,
+    is_seed,
+    is_whole,
+    require,
+    validate_seeds,
+)
 from gputree.tree import Tree
 from gputree.tree.targets import ClassWeights
 
 
 def validate_forest(tree: Tree, seeds: Unchecked, fitted: dict[str, Any]) -> None:
     """`tree` is any one of the forest's trees, and `fitted` holds its attributes."""
-    # A tree that the user put into `estimators_` may have no seed.
-    are_seeds = all(seed is None or _is_seed(seed) for seed in seeds)
-    require(isinstance(seeds, list) and are_seeds, "a tree's seed is malformed")
+    validate_seeds(seeds)
     is_classes = isinstance(tree.targets, ClassWeights)
     foreign = {"ccp_alpha_", "cv_results_", "max_features_"} | (
         {"oob_prediction_"} if is_classes else {"oob_decision_function_", "classes_", "n_classes_"}
@@ -27,7 +32,7 @@ def validate_forest(tree: Tree, seeds: Unchecked, fitted: dict[str, Any]) -> Non
         shape = (fitted["sampling_"][0],) + (tree.max_n_classes,) * is_classes
         shape += (tree.n_outputs,) * (tree.n_outputs > 1)
         values = fitted[name]  # NaN for a row that every tree drew
-        require(_are_floats(values, shape), f"`{name}` has the wrong shape or type")
+        require(are_floats(values, shape), f"`{name}` has the wrong shape or type")
         is_impossible = (values < 0) | (values > 1 + 1e-9) if is_classes else np.isinf(values)
         require(~is_impossible, f"`{name}` is out of range")
         require(np.asarray(fitted["oob_score_"]).dtype.kind == "f", "`oob_score_` is not a number")
@@ -39,26 +44,14 @@ def _validate_earlier_samplings(samplings: Unchecked) -> None:
     for entry in samplings:
         require(isinstance(entry, tuple) and len(entry) == 2, problem)
         seeds, sampling = entry
-        require(isinstance(seeds, list) and all(map(_is_seed, seeds)), problem)
+        require(isinstance(seeds, list) and all(map(is_seed, seeds)), problem)
         _validate_sampling(sampling, problem)
 
 
 def _validate_sampling(sampling: Unchecked, problem: str) -> None:
     require(isinstance(sampling, tuple) and len(sampling) == 3, problem)
     n_rows, n_draws, chances = sampling
-    require(_is_whole(n_rows, 1, MAX_ROWS) and _is_whole(n_draws, 0, MAX_ROWS), problem)
+    require(is_whole(n_rows, 1, MAX_ROWS) and is_whole(n_draws, 0, MAX_ROWS), problem)
     if chances is not None:
-        require(_are_floats(chances, (n_rows,)), problem)
+        require(are_floats(chances, (n_rows,)), problem)
         require((np.diff(chances, prepend=0) >= 0).all() and chances[-1] == 1, problem)
-
-
-def _is_seed(value: object) -> bool:
-    return _is_whole(value, 0, 2**32 - 1)
-
-
-def _is_whole(value: object, least: int, most: int) -> bool:
-    return isinstance(value, int | np.integer) and bool(least <= value <= most)
-
-
-def _are_floats(values: object, shape: tuple[int, ...]) -> bool:
-    return isinstance(values, np.ndarray) and (values.shape, values.dtype) == (shape, np.float64)

@@ -32,6 +32,24 @@ def require(holds: ArrayLike, problem: str) -> None:
         raise ValueError(problem)
 
 
+def is_seed(value: object) -> bool:
+    return is_whole(value, 0, 2**32 - 1)
+
+
+def is_whole(value: object, least: int, most: int) -> bool:
+    return isinstance(value, int | np.integer) and bool(least <= value <= most)
+
+
+def are_floats(values: object, shape: tuple[int, ...]) -> bool:
+    return isinstance(values, np.ndarray) and (values.shape, values.dtype) == (shape, np.float64)
+
+
+def validate_seeds(seeds: Unchecked) -> None:
+    # A tree that the user put into `estimators_` may have no seed.
+    are_seeds = all(seed is None or is_seed(seed) for seed in seeds)
+    require(isinstance(seeds, list) and are_seeds, "a tree's seed is malformed")
+
+
 def _require_array(array: object, name: str, shape: tuple[int, ...], *dtypes: DTypeLike) -> None:
     is_right = isinstance(array, np.ndarray) and array.shape == shape and array.dtype in dtypes
     require(is_right, f"`{name}` has the wrong shape or type")

@@ -111,7 +111,7 @@ def _telling_values(model, at, values):
     if pa.types.is_string(values.type):
         more = ["unseen", "o'h", "Å"]
     elif pa.types.is_floating(values.type):
-        trees = [each.tree_ for each in getattr(model, "estimators_", [model])]
+        trees = [each.tree_ for each in np.ravel(getattr(model, "estimators_", [model]))]
         cuts = [t.threshold_between(*t.cuts()[1:])[t.cuts()[0] == at] for t in trees]
         on = np.concatenate(cuts)
         on = on[np.isfinite(on)].astype(f"f{values.type.byte_width}")

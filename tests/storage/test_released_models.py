@@ -1,4 +1,4 @@
-"""Files and pickles that versions 0.2.0 and 0.3.0 made of each estimator. Never regenerate them."""
+"""Files and pickles that versions 0.2.0 to 0.4.0 made of each estimator. Never regenerate them."""
 
 import json
 import pickle
@@ -17,7 +17,7 @@ from gputree.storage.model_file import read_model_file, write_model_file
 from tests.storage.test_saving import FIXTURES, X20, Y20, fixture_table
 
 RELEASED, EXPECTED = {}, {}
-for version in ("v1", "0.3.0"):
+for version in ("v1", "0.3.0", "0.4.0"):
     with zipfile.ZipFile(FIXTURES / f"every-estimator-{version}.zip") as archive:
         RELEASED |= {f"{version}-{name}": archive.read(name) for name in archive.namelist()}
     expected = json.loads(RELEASED.pop(f"{version}-expected.json"))

@@ -1,4 +1,4 @@
-"""A tree or forest as an ONNX model. docs/shipping.md describes its inputs and outputs."""
+"""A fitted model in ONNX. docs/shipping.md describes its inputs and outputs."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec

@@ -3,10 +3,17 @@
 import numpy as np
 
 from gputree.export.onnx.graph import ML_DOMAIN, Graph, tensor
+from gputree.export.onnx.walk import walked_values
 from gputree.tree import Tree
 
 MAX_DEPTH = 256  # onnxruntime loads a TreeEnsemble by recursion, on whatever stack it is given
 _AT_MOST = 0  # the mode BRANCH_LEQ
+
+
+def leaf_values(graph: Graph, tree: Tree, table: str, values: np.ndarray) -> str:
+    """The row of `values` for each row's leaf, by the operator if it suits the tree."""
+    look_up = ensemble_values if suits_ensemble(tree) else walked_values
+    return look_up(graph, tree, table, values)
 
 
 def suits_ensemble(tree: Tree) -> bool:

@@ -1,6 +1,7 @@
 """Building an ONNX graph as expressions, with names that never collide."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
 from itertools import count
 from typing import Any
 
@@ -57,6 +58,10 @@ class Graph:
         results = [self.fresh(op_type) for _ in range(n_results)]
         self.proto.node.append(helper.make_node(op_type, names, results, **attributes))
         return results
+
+    def sum_in_order(self, terms: Iterable[str]) -> str:
+        """One addition after another, so that the sum rounds as it does in `predict`."""
+        return reduce(partial(self.op, "Add"), terms)
 
     def cast(self, value: str, dtype: DTypeLike) -> str:
         return self.op("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

@@ -1,44 +1,44 @@
-"""The whole ONNX model: inputs, trees, their mean, and outputs."""
+"""The whole ONNX model: inputs, trees, their mean or sum, and outputs."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import onnx
 from onnx import helper
+from sklearn.base import is_classifier
 
 from gputree import __version__
 from gputree.engine.protocols.multiway import TIED_SHARE
-from gputree.export.fitted import FittedModel, class_labels, column_names, fitted_trees
-from gputree.export.onnx.ensemble import ensemble_values, suits_ensemble
+from gputree.export.fitted import FittedModel, class_labels, column_names, fitted_trees, is_boosted
+from gputree.export.onnx.boosting import boosted_predictions
+from gputree.export.onnx.ensemble import leaf_values
 from gputree.export.onnx.graph import OPSETS, Graph
 from gputree.export.onnx.inputs import ROWS, encoded_table
 from gputree.export.onnx.linear import linear_values
-from gputree.export.onnx.walk import walked_values
 from gputree.schema.exact import ticks
 from gputree.storage.withholding import without_unread_values
 from gputree.tree import Tree
-from gputree.tree.targets import ClassWeights
+from gputree.tree.decision import output_columns
 
 
 def build_model(model: FittedModel, feature_names: Sequence[str] | None) -> onnx.ModelProto:
     trees, graph = fitted_trees(model), Graph()
     schema = without_unread_values(model.schema_, trees)
     table = encoded_table(graph, schema, column_names(schema, feature_names))
-    total = ""
-    for tree in trees:  # in order, so that the sum rounds as the forest's does
-        values = _tree_values(graph, tree, table)
-        total = graph.op("Add", total, values) if total else values
-    mean = graph.op("Div", total, float(len(trees))) if len(trees) > 1 else total
-    if trees[0].shares_missing:
-        mean = _with_ties(graph, mean)
-
-    if isinstance(targets := trees[0].targets, ClassWeights):
-        for output, own in enumerate(targets.outputs):
-            _add_class_outputs(graph, model, output, mean, own)
-    elif model.n_outputs_ == 1:
-        graph.output(graph.op("Squeeze", mean, [1]), graph.claim("value"), np.float64, [ROWS])
+    if is_boosted(model):
+        predicted = boosted_predictions(graph, model, trees, table)
     else:
-        graph.output(mean, graph.claim("value"), np.float64, [ROWS, model.n_outputs_])
+        predicted = _mean(graph, trees, table)
+    if trees[0].shares_missing:
+        predicted = _with_ties(graph, predicted)
+
+    if is_classifier(model):
+        for output, own in enumerate(output_columns(np.atleast_1d(model.n_classes_).tolist())):
+            _add_class_outputs(graph, model, output, predicted, own)
+    elif model.n_outputs_ == 1:
+        graph.output(graph.op("Squeeze", predicted, [1]), graph.claim("value"), np.float64, [ROWS])
+    else:
+        graph.output(predicted, graph.claim("value"), np.float64, [ROWS, model.n_outputs_])
 
     # onnx would otherwise state its own newest file version, which runtimes are slow to accept.
     return helper.make_model_gen_version(
@@ -49,11 +49,15 @@ def build_model(model: FittedModel, feature_names: Sequence[str] | None) -> onnx
     )
 
 
+def _mean(graph: Graph, trees: list[Tree], table: str) -> str:
+    total = graph.sum_in_order(_tree_values(graph, tree, table) for tree in trees)
+    return graph.op("Div", total, float(len(trees))) if len(trees) > 1 else total
+
+
 def _tree_values(graph: Graph, tree: Tree, table: str) -> str:
-    look_up = ensemble_values if suits_ensemble(tree) else walked_values
     if tree.models is None:
-        return look_up(graph, tree, table, tree.targets.value)
-    leaf = look_up(graph, tree, table, np.arange(tree.node_count, dtype=np.float64)[:, None])
+        return leaf_values(graph, tree, table, tree.targets.value)
+    leaf = leaf_values(graph, tree, table, np.arange(tree.node_count, dtype=np.float64)[:, None])
     return linear_values(graph, tree, tree.models, table, graph.cast(leaf, np.int64))
 
 

@@ -2,7 +2,15 @@
 
 from gputree.export.plots.fit import plot_fit
 from gputree.export.plots.importances import plot_importances
+from gputree.export.plots.losses import plot_losses
 from gputree.export.plots.pruning import plot_pruning
 from gputree.export.plots.tree import plot_tree, tree_figure
 
-__all__ = ["plot_fit", "plot_importances", "plot_pruning", "plot_tree", "tree_figure"]
+__all__ = [
+    "plot_fit",
+    "plot_importances",
+    "plot_losses",
+    "plot_pruning",
+    "plot_tree",
+    "tree_figure",
+]

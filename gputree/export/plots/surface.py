@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gputree.cells import HostTable
-from gputree.export.fitted import FittedModel, is_ensemble
+from gputree.export.fitted import FittedModel, is_ensemble, refuse_init_estimator
 from gputree.export.plots.feature_axis import FeatureAxis
 from gputree.schema import Schema
 
@@ -19,6 +19,7 @@ class Surface:
     def __init__(
         self, model: FittedModel, table: HostTable, axes: dict[int, FeatureAxis], output: int
     ) -> None:
+        refuse_init_estimator(model, "this plot")  # it would not understand the encoded cells
         self.axes: Sequence[FeatureAxis] = list(axes.values())
         self._features, self._output = list(axes), output
         self._block_rows = max(_BLOCK_CELLS // table.shape[1], 1)
@@ -54,7 +55,8 @@ def _with_schema(model: FittedModel, schema: Schema) -> FittedModel:
     other = copy.copy(model)
     other.schema_ = schema
     if is_ensemble(other):
-        other.estimators_ = [_with_schema(each, schema) for each in other.estimators_]
+        for_each = np.frompyfunc(lambda each: _with_schema(each, schema), 1, 1)
+        other.estimators_ = for_each(other.estimators_)
     return other
 
 

@@ -29,7 +29,7 @@ def export_sql(
         raise ValueError(
             f"A {model._noun} cannot be exported as SQL: its trees make an expression too large "
             "for a database to plan. Use export_onnx, or export one tree, "
-            "`model.estimators_[i]`."
+            f"{model._how_to_pick_a_tree()}."
         )
     if dialect not in DIALECTS:
         raise ValueError(f"dialect must be one of {list(DIALECTS)}; it is {dialect!r}.")

@@ -22,6 +22,12 @@ CRITERION_TASKS = {
     "absolute_error": "regression",
     "poisson": "regression",
 }
+LOSS_TASKS = {
+    "log_loss": "classification",
+    **dict.fromkeys(("squared_error", "absolute_error", "huber"), "regression"),
+}
+# The estimator's name for a `dest`, where two options that take a value set one parameter.
+_PARAMETER_NAMES = {"rounds": "n_estimators"}
 
 
 def _count(parameter: str, least: int, meaning: str) -> dict[str, Any]:
@@ -74,11 +80,23 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--exhaustive": _switch("exhaustive", True, "merge down to two groups, and keep the best step"),
     "--max-terms": _count("max_terms", 1, "most columns in a test's sum (default: 6)"),
     "--trees": _count("n_estimators", 1, "trees in the forest (default: 100)"),
+    "--rounds": _count("rounds", 1, "of boosting (default: chosen by early stopping)"),
+    "--learning-rate": _probability("learning_rate", 1, "factor of each tree (default: 0.08)")
+    | {"metavar": "RATE"},
+    "--max-leaves": _count("max_leaf_nodes", 2, "most leaves in a tree (default: 31)"),
+    "--subsample": _probability("subsample", 1, "of the rows that a round draws (default: 1)")
+    | {"metavar": "SHARE"},
+    "--loss": {
+        "dest": "loss",
+        "choices": list(LOSS_TASKS),
+        "help": "default: log_loss for classification, else squared_error",
+    },
     "--max-features": {
         "dest": "max_features",
         "type": feature_count,
         "metavar": "{sqrt,log2,all,N,SHARE}",
-        "help": "columns that each node draws (default: sqrt for classification, else all)",
+        "help": "columns that each node draws (default: half in boosting; in a forest, sqrt for "
+        "classification, else all)",
     },
     "--grace-period": _count("grace_period", 1, "rows before a leaf is judged (default: 200)"),
     "--delta": _probability("delta", 0.5, "chance of a wrong split (default: 1e-7)"),
@@ -156,6 +174,16 @@ ALGORITHMS = {
         {"classification": "ExtraTreesClassifier", "regression": "ExtraTreesRegressor"},
         _FOREST_OPTIONS,
     ),
+    "boosting": Algorithm(
+        "Gradient boosting",
+        {"classification": "GradientBoostingClassifier", "regression": "GradientBoostingRegressor"},
+        (
+            *_CART_OPTIONS,
+            *("--rounds", "--learning-rate", "--max-leaves", "--subsample", "--loss"),
+            "--max-features",
+        ),
+        {"max_leaf_nodes": 31, "max_depth": None, "learning_rate": 0.08, "max_features": 0.5},
+    ),
     "incremental": Algorithm(
         "Incremental tree",
         {"classification": "IncrementalTreeClassifier", "regression": "IncrementalTreeRegressor"},
@@ -174,6 +202,10 @@ ALGORITHMS = {
 
 def algorithms_with(option: str) -> list[str]:
     return [name for name, algorithm in ALGORITHMS.items() if option in algorithm.options]
+
+
+def parameter_of(option: str) -> str:
+    return _PARAMETER_NAMES.get(dest := OPTIONS[option]["dest"], dest)
 
 
 def title_of(model: object) -> str:
@@ -195,7 +227,7 @@ def chosen_parameters(options: Namespace) -> dict[str, Any]:
                 f"{option} is for --algorithm {' or '.join(algorithms_with(option))}; "
                 f"{options.algorithm} takes {', '.join(algorithm.options)}"
             )
-        parameters[declared["dest"]] = value
+        parameters[parameter_of(option)] = value
     if options.id is not None and options.algorithm != "incremental":
         raise CommandError("--id is for --algorithm incremental; --ignore leaves a column out")
     if options.algorithm == "incremental" and isinstance(parameters.get("ccp_alpha"), str):

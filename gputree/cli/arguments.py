@@ -59,7 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
     train = add_command(
         "train",
         "FILE --target COLUMN -o MODEL [options]",
-        "fit a tree or forest to a table, score it on held-out rows and save it",
+        "fit a model to a table, score it on held-out rows and save it",
     )
     _add_table_options(train, f"replaces {' '.join(MISSING_WORDS)}")
     _add_column_options(train)
@@ -128,12 +128,15 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a saved tree or forest")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a saved model")
 
 
 def _add_member(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--tree", type=at_least(0), metavar="N", help="take this tree of a forest, counted from 0"
+        "--tree",
+        type=at_least(0),
+        metavar="N",
+        help="take this tree of a forest or boosted model, counted from 0",
     )
 
 
@@ -216,7 +219,7 @@ def _add_tree_options(parser: argparse.ArgumentParser) -> None:
         type=at_least(0),
         default=0,
         metavar="N",
-        help="picks the held-out rows, the folds and a forest's draws (default: 0)",
+        help="picks the held-out rows, the folds and an ensemble's draws (default: 0)",
     )
     groups = {tuple(ALGORITHMS): group}
     for option, declared in OPTIONS.items():

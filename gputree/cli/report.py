@@ -14,7 +14,7 @@ from gputree.cli.saved_model import can_update, holds_rows, notes_of
 from gputree.cli.wording import list_names
 from gputree.estimators.base import BaseModel
 from gputree.export.describe import importance_lines
-from gputree.export.fitted import is_ensemble
+from gputree.export.fitted import is_boosted, is_ensemble
 from gputree.export.wording import count
 
 NO_KIND = "no values yet"
@@ -73,7 +73,23 @@ def print_model(model: BaseModel, shown_depth: int | None) -> None:
     print("\nImportances:", *importance_lines(model), sep="\n  ")
     if shown_depth:
         print("\nThe first tree:")
-        _print_tree(cast(BaseModel, model.estimators_[0]), shown_depth)
+        print_role(cast(BaseModel, model), 0)
+        _print_tree(cast(BaseModel, model._tree_estimators()[0]), shown_depth)
+
+
+def print_role(model: BaseModel, number: int) -> None:
+    """Say what a boosted model does with one of its trees, whose values are not predictions."""
+    if not is_boosted(model):
+        return
+    n_columns, total = model.estimators_.shape[1], "the prediction"
+    round_number, column = divmod(number, n_columns)
+    if hasattr(model, "classes_"):
+        # Two classes have a single score, which is the second's.
+        total = f"the score of {model.classes_.tolist()[column if n_columns > 1 else 1]!r}"
+    print(
+        f"Round {round_number + 1:,} adds this tree's value times {model.learning_rate_:g} "
+        f"to {total}."
+    )
 
 
 def _print_tree(model: BaseModel, shown_depth: int | None) -> None:

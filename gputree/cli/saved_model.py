@@ -30,20 +30,26 @@ def require_file(path: Path) -> None:
         raise CommandError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
 
 
-def load_model(path: Path, tree: int | None = None) -> BaseModel:
-    """The whole model, or this tree of a forest."""
+def load_model(path: Path) -> BaseModel:
     require_file(path)
     model = gputree.load(path)
     drop_unusable_notes(model, path)
+    return model
+
+
+def pick_tree(model: BaseModel, options: Namespace) -> BaseModel:
+    """The tree of an ensemble that --tree names, or else the whole model."""
+    path, tree = options.model, options.tree
     if tree is None:
         return model
     if not is_ensemble(model):
-        raise CommandError(f"--tree is for forests, but {path} holds a single tree")
-    if tree >= len(model.estimators_):
         raise CommandError(
-            f"the trees of {path} are numbered from 0 to {len(model.estimators_) - 1}"
+            f"--tree is for forests and boosted models, but {path} holds a single tree"
         )
-    return cast(BaseModel, model.estimators_[tree])
+    members = model._tree_estimators()
+    if tree >= len(members):
+        raise CommandError(f"the trees of {path} are numbered from 0 to {len(members) - 1}")
+    return cast(BaseModel, members[tree])
 
 
 def load_predictor(path: Path) -> BaseModel:

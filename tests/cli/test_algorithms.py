@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import gputree
-from gputree.cli.algorithms import ALGORITHMS, OPTIONS
+from gputree.cli.algorithms import ALGORITHMS, parameter_of
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_the_saved_tree_is_that_of_python(cli, iris, model, options, estimator, 
 def test_options_name_parameters(algorithm):
     for estimator in algorithm.estimators.values():
         parameters = getattr(gputree, estimator)().get_params()
-        assert {OPTIONS[option]["dest"] for option in algorithm.options} <= parameters.keys()
+        assert set(map(parameter_of, algorithm.options)) <= parameters.keys()
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import gputree
 from gputree.cli.csv_output import csv_table
 from gputree.cli.errors import CommandError
 from gputree.cli.output_file import check_output, protect_resumable, readers_of, replacing
-from gputree.cli.saved_model import load_model
+from gputree.cli.saved_model import load_model, pick_tree
 from gputree.cli.scratch import scratch_folder
 from gputree.estimators.base import BaseModel
 from gputree.export.fitted import is_ensemble
@@ -26,7 +26,7 @@ def run(options: Namespace) -> None:
         raise CommandError(f"--{name.replace('_', '-')} is for {suffixes}, not {suffix}")
     check_output(output, options.model)
     protect_resumable(output)
-    model = load_model(options.model, options.tree)
+    model = pick_tree(load_model(options.model), options)
     if is_ensemble(model) and suffix not in (".onnx", ".model"):
         raise CommandError(
             f"{suffix} holds one tree, but {options.model} is a {model._noun}; "

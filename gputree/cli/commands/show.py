@@ -3,8 +3,15 @@
 from argparse import Namespace
 
 from gputree.cli.algorithms import title_of
-from gputree.cli.report import NO_KIND, noun_for, print_contents, print_kinds, print_model
-from gputree.cli.saved_model import feature_columns, is_blank, load_model, notes_of
+from gputree.cli.report import (
+    NO_KIND,
+    noun_for,
+    print_contents,
+    print_kinds,
+    print_model,
+    print_role,
+)
+from gputree.cli.saved_model import feature_columns, is_blank, load_model, notes_of, pick_tree
 from gputree.cli.wording import list_names
 from gputree.export.describe import describe_size
 from gputree.export.fitted import training_rows
@@ -12,7 +19,10 @@ from gputree.export.wording import count
 
 
 def run(options: Namespace) -> None:
-    model = load_model(options.model, options.tree)
+    whole = load_model(options.model)
+    model = pick_tree(whole, options)
+    if model is not whole:
+        print_role(whole, options.tree)
     notes = notes_of(model)
     task = "classification" if hasattr(model, "classes_") else "regression"
     if "target" in notes:
@@ -28,7 +38,7 @@ def run(options: Namespace) -> None:
     print_kinds({name: NO_KIND if is_blank(column) else column.kind for name, column in columns})
     print_model(model, options.show_depth)
     n_rows = count(training_rows(model), "row")
-    summary = f"{noun_for(model).title()}: {describe_size(model)}, fitted on {n_rows}."
+    summary = f"{noun_for(model).capitalize()}: {describe_size(model)}, fitted on {n_rows}."
     print(f"\n{summary}", *notes.get("trial", []), sep="\n")
     if n_updates := notes.get("n_updates"):
         print(f"It has had {count(n_updates, 'update')} since it was trained and scored.")

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 import gputree
 from gputree.backends.switch import resolve_backend
 from gputree.cli.algorithms import (
     ALGORITHMS,
     CRITERION_TASKS,
+    LOSS_TASKS,
     check_target,
     check_task,
     chosen_parameters,
@@ -27,6 +28,7 @@ from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dataset import Dataset, load_dataset
 from gputree.cli.reading.table_file import TableFile, open_table
 from gputree.cli.report import noun_for, print_contents, print_dataset, print_model
+from gputree.cli.rounds import choose_rounds, rows_per_leaf, without_early_stopping
 from gputree.cli.saved_model import can_update, holds_rows, set_supported_parameters
 from gputree.cli.score import describe_score
 from gputree.cli.stream import learn_stream, survey_table
@@ -72,7 +74,12 @@ def _train(
     print_dataset(dataset, len(y), n_classes, spelling, options.algorithm)
 
     model = _make_estimator(target.task, parameters, options)
-    settled, findings = _trial(dataset, clone(model), options.seed)
+    if model._is_boosted and n_classes == 1:
+        raise CommandError(f"boosting needs two classes, but every {target.name!r} is the same")
+    if model._is_boosted and options.min_samples_leaf is None:
+        model.set_params(min_samples_leaf=rows_per_leaf(len(y)))
+    chooses_rounds = model._is_boosted and options.rounds is None
+    settled, findings = _trial(dataset, clone(model), options.seed, chooses_rounds)
     X = dataset.features.filter(np.ones(len(y), bool)) if options.scheduler else dataset.features
     model.set_params(**settled).fit(X, y, **({} if dataset.ids is None else {"ids": dataset.ids}))
     if holds_rows(model) and options.ccp_alpha is None:
@@ -110,7 +117,7 @@ def _finish(
 
     print_model(model, options.show_depth)
     print(
-        f"\n{noun_for(model).title()}: {describe_size(model)}, "
+        f"\n{noun_for(model).capitalize()}: {describe_size(model)}, "
         f"fitted on all {count(training_rows(model), 'row')} by the {model.backend_} backend."
     )
     print(*findings, sep="\n")
@@ -119,11 +126,13 @@ def _finish(
         print_contents(model, options.output)
 
 
-def _trial(dataset: Dataset, model: BaseModel, seed: int) -> tuple[dict[str, Any], list[str]]:
+def _trial(
+    dataset: Dataset, model: BaseModel, seed: int, chooses_rounds: bool
+) -> tuple[dict[str, Any], list[str]]:
     """Fit a trial model on most of the rows, and score it on the held-out rest.
 
-    Returns the parameters that cross-validation chose, for the final fit, and the report's lines on
-    the trial.
+    Returns the parameters that cross-validation or early stopping chose, for the final fit, and the
+    report's lines on the trial.
     """
     X, y = dataset.features, dataset.target.values
     rule = getattr(model, "ccp_alpha", None)
@@ -131,9 +140,17 @@ def _trial(dataset: Dataset, model: BaseModel, seed: int) -> tuple[dict[str, Any
     if len(y) < MIN_ROWS_TO_HOLD_OUT:
         skipped = "held-out score or pruning" if cross_validates else "held-out score"
         finding = f"No {skipped}: that needs at least {MIN_ROWS_TO_HOLD_OUT} rows."
+        if chooses_rounds:
+            rounds, on_rounds = without_early_stopping()
+            return rounds, [finding, on_rounds]
         return {"ccp_alpha": 0.0} if cross_validates else {}, [finding]
 
     held_out = pick_held_out(y, dataset.target.task, seed)
+    if model._is_boosted and is_classifier(model) and len(pa.array(y[~held_out]).unique()) == 1:
+        held_out &= y == y[~held_out][0]  # boosting needs the only row of the second class
+    if chooses_rounds:
+        rounds, on_rounds = choose_rounds(model, dataset, ~held_out, seed)
+        model.set_params(**rounds)
     model.fit(X.filter(~held_out), y[~held_out])
     score = describe_score(model, y[held_out], np.asarray(model.predict(X.filter(held_out))))
     n_held_out = int(held_out.sum())
@@ -143,6 +160,8 @@ def _trial(dataset: Dataset, model: BaseModel, seed: int) -> tuple[dict[str, Any
         f"That score is of a trial {noun_for(model)} ({describe_size(model)}) "
         f"fitted on the other {n_fitted:,} rows.",
     ]
+    if chooses_rounds:
+        return rounds, [*findings, on_rounds]
     if not cross_validates:
         return {}, findings
     alpha = _typical_alpha(model)
@@ -166,9 +185,10 @@ def _typical_alpha(model: BaseModel) -> float:
 
 
 def _requested_task(options: Namespace) -> str | None:
-    implied = CRITERION_TASKS.get(options.criterion)
+    option, value = ("--loss", options.loss) if options.loss else ("--criterion", options.criterion)
+    implied = (CRITERION_TASKS | LOSS_TASKS).get(value)
     if implied and options.task and implied != options.task:
-        raise CommandError(f"--criterion {options.criterion} is for {implied}, not {options.task}")
+        raise CommandError(f"{option} {value} is for {implied}, not {options.task}")
     if task := options.task or implied:
         check_task(options.algorithm, task)
     return task

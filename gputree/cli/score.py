@@ -16,10 +16,10 @@ def describe_score(model: BaseModel, actual: np.ndarray, predicted: np.ndarray) 
         )
     is_median = statistic == "median"
     name, measure = ("MAE", _mean_absolute) if is_median else ("RMSE", _root_mean_square)
-    [constant], called = baseline, f"the {statistic}, " if statistic else ""
+    [constant] = baseline
     return (
         f"{name} {measure(predicted - actual):.5g} (baseline {measure(constant - actual):.5g}, "
-        f"always predicting {called}{constant:.5g})"
+        f"always predicting the {statistic}, {constant:.5g})"
     )
 
 

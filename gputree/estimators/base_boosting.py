@@ -81,13 +81,13 @@ class BaseBoosting(BaseEnsemble):
         return self.n_training_rows_, 0, None
 
     def _baseline(self) -> Baseline:
-        loss, value = self._loss(), self.initial_scores_
+        loss, value = self._loss(), self.constant_scores_
         if is_classifier(self):
             [value] = losses.probabilities(loss.kind, value[None])
         statistic = "median" if loss.kind in (losses.ABSOLUTE, losses.HUBER) else "mean"
         if loss.kind == losses.QUANTILE:
             statistic = f"{loss.parameter:g} quantile"
-        return Baseline(value, statistic if self.init_model_ is None else None)
+        return Baseline(value, statistic)
 
     def _how_to_pick_a_tree(self) -> str:
         n_rounds, n_columns = self.estimators_.shape

@@ -192,13 +192,18 @@ class BoostingFit(BaseBoosting):
     def _first_scores(
         self, data: TrainingData, rows: TrainingRows, loss: Loss, n_columns: int
     ) -> FittedAttributes:
-        """`init_model_` is None where the model starts from the best constant."""
+        """`init_model_` is None where the model starts from `constant_scores_`, the best constant.
+
+        Those are kept in any case, as the baseline that reports compare the model with.
+        """
+        names = ("init_model_", "initial_scores_", "constant_scores_")
         if self._earlier_count():
-            return {"init_model_": self.init_model_, "initial_scores_": self.initial_scores_}
-        if self.init is None:
-            return {"init_model_": None, "initial_scores_": rows.best_constant(loss)}
-        model = fit_first_model(self.init, data, rows.held_out) if is_model(self.init) else "zero"
-        return {"init_model_": model, "initial_scores_": np.zeros(n_columns)}
+            return {name: getattr(self, name) for name in names}
+        model, constant = self.init, rows.best_constant(loss)
+        if is_model(model):
+            model = fit_first_model(model, data, rows.held_out)
+        start = constant if model is None else np.zeros(n_columns)
+        return dict(zip(names, (model, start, constant), strict=True))
 
     def _start(self, X: TableLike, loss: Loss, fitted: FittedAttributes) -> np.ndarray:
         """The scores before this fit's first round, as `ScoredRows.start`."""

@@ -76,20 +76,16 @@ def _targets(model: FittedModel) -> Iterator[str]:
     if is_classifier(model):
         per_output = shown_classes(model, None)
         for names, output in zip(per_output, output_columns([*map(len, per_output)]), strict=True):
-            heading = count(len(names), "class", "classes")
-            if statistic:
-                names = list(map("{} ({:.1%})".format, names, baseline[output]))
-                heading += ", by weight" * is_weighted
-            yield from _wrapped(_shortened(names), f"{heading}: ")
-    elif statistic:
+            shares = list(map("{} ({:.1%})".format, names, baseline[output]))
+            heading = count(len(names), "class", "classes") + ", by weight" * is_weighted
+            yield from _wrapped(_shortened(shares), f"{heading}: ")
+    else:
         if is_ensemble(model):
             value = listed([f"{each:.6g}" for each in baseline])
         else:
             value = TreeReader(model).constant(0)
         numbers = listed(["a number"] * len(baseline))
         yield f"{numbers}, {'weighted ' * is_weighted}{statistic} {value}"
-    else:
-        yield "a number"
     if model._sampling()[1]:
         yield "on average over the trees' samples"
 

@@ -22,7 +22,7 @@ _HISTORIES = ("train_score_", "validation_score_", *_OUT_OF_BAG)
 # The fitted attributes that no other kind of model has.
 BOOSTING_ATTRIBUTES = (
     *("loss_", "learning_rate_", "init_model_", "initial_scores_", "n_trees_per_iteration_"),
-    *("n_training_rows_", "validation_seed_", *_HISTORIES),
+    *("constant_scores_", "n_training_rows_", "validation_seed_", *_HISTORIES),
 )
 
 
@@ -56,12 +56,14 @@ def _count_scores(fitted: dict[str, Any]) -> int:
 
 def _validate_scores(trees: list[Tree], fitted: dict[str, Any], n_columns: int) -> None:
     start, rate, init = fitted["initial_scores_"], fitted["learning_rate_"], fitted["init_model_"]
-    require(are_floats(start, (n_columns,)), "`initial_scores_` has the wrong shape or type")
+    for name in ("initial_scores_", "constant_scores_"):
+        require(are_floats(fitted[name], (n_columns,)), f"`{name}` has the wrong shape or type")
+        require(abs(fitted[name]) <= MAX_AMOUNT, f"`{name}` is out of range")
     is_zero = isinstance(init, str) and init == "zero" and not start.any()
     require(init is None or is_zero, "`init_model_` is malformed")
     require(isinstance(rate, float) and rate >= 0, "`learning_rate_` is not a rate")
     reach = sum(rate * abs(tree.targets.value).max().item() for tree in trees)
-    require(abs(start).max().item() + reach <= MAX_AMOUNT, "a score is too large, or not a number")
+    require(reach <= MAX_AMOUNT, "a score is too large, or not a number")
 
 
 def _validate_histories(fitted: dict[str, Any]) -> None:

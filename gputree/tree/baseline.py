@@ -9,8 +9,7 @@ from gputree.tree.base import Tree
 
 class Baseline(NamedTuple):
     value: np.ndarray  # each output's number, or each class's probability
-    # What the number is of the training targets, such as "mean". None where `value` is arbitrary.
-    statistic: str | None
+    statistic: str  # what such a number is of the training targets, such as their "mean"
 
     @classmethod
     def of_roots(cls, trees: list[Tree]) -> "Baseline":

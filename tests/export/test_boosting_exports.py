@@ -67,10 +67,10 @@ def test_the_values_that_trees_show_add_up_to_the_score():
         ("four classes", "Rounds       3; each adds 4 trees times 0.1\n"),
         ("four classes", "Size         12 trees of depth up to 3"),
         ("four classes", f"4 classes: a ({np.mean(np.quantile(EFFECT, 0.3) >= EFFECT):.1%})"),
-        ("classes from zero", "4 classes: a, b, c, d\n"),
+        ("classes from zero", f"4 classes: a ({np.mean(np.quantile(EFFECT, 0.3) >= EFFECT):.1%})"),
         ("squared", "270 rows, 3 columns\n             more rows were held out"),
         ("absolute", f"a number, median {np.median(EFFECT):g}\n"),
-        ("huber", "a number\n"),
+        ("huber", f"a number, median {np.median(EFFECT):g}\n"),
         ("quantile", f"a number, 0.8 quantile {np.quantile(EFFECT, 0.8):g}\n"),
     ],
 )
@@ -186,4 +186,4 @@ def test_nothing_is_exported_without_the_users_own_first_model():
             export(model.fit(NUMBERS, AMOUNT))
     with pytest.raises(ValueError, match=message):
         gputree.plot_fit(model.fit(X, EFFECT), X, ax=axes())
-    assert "Target       a number\n" in model.describe()
+    assert f"a number, mean {EFFECT.mean():.6g}\n" in model.describe()

@@ -87,6 +87,7 @@ def test_version_1_files_predict_as_they_did(name):
         ("classifier", "n_trees_per_iteration_", 1),
         ("classifier", "initial_scores_", np.zeros(1)),
         ("classifier", "initial_scores_", np.array([0, np.nan, 0])),
+        ("classifier", "constant_scores_", np.zeros(2)),
         ("classifier", "init_model_", "zero"),
         ("classifier", "oob_scores_", ABSENT),
         ("classifier", "oob_score_", "high"),

@@ -21,6 +21,7 @@ from gputree.cli.algorithms import (
     chosen_parameters,
 )
 from gputree.cli.arguments import STANDARD_STREAM
+from gputree.cli.boosting import choose_rounds, suited_parameters, without_early_stopping
 from gputree.cli.errors import CommandError
 from gputree.cli.holdout import MIN_ROWS_TO_HOLD_OUT, pick_held_out
 from gputree.cli.output_file import check_output, protect_resumable, readers_of, replacing
@@ -28,7 +29,6 @@ from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dataset import Dataset, load_dataset
 from gputree.cli.reading.table_file import TableFile, open_table
 from gputree.cli.report import noun_for, print_contents, print_dataset, print_model
-from gputree.cli.rounds import choose_rounds, rows_per_leaf, without_early_stopping
 from gputree.cli.saved_model import can_update, holds_rows, set_supported_parameters
 from gputree.cli.score import describe_score
 from gputree.cli.stream import learn_stream, survey_table
@@ -74,10 +74,8 @@ def _train(
     print_dataset(dataset, len(y), n_classes, spelling, options.algorithm)
 
     model = _make_estimator(target.task, parameters, options)
-    if model._is_boosted and n_classes == 1:
-        raise CommandError(f"boosting needs two classes, but every {target.name!r} is the same")
-    if model._is_boosted and options.min_samples_leaf is None:
-        model.set_params(min_samples_leaf=rows_per_leaf(len(y)))
+    if model._is_boosted:
+        model.set_params(**suited_parameters(target) | parameters)
     chooses_rounds = model._is_boosted and options.rounds is None
     settled, findings = _trial(dataset, clone(model), options.seed, chooses_rounds)
     X = dataset.features.filter(np.ones(len(y), bool)) if options.scheduler else dataset.features

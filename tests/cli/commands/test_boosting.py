@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 import gputree
-from gputree.cli import rounds
+from gputree.cli import boosting
 from gputree.cli.holdout import pick_held_out
 
 BOOSTING = ("--algorithm", "boosting")
@@ -20,7 +20,7 @@ QUICK = (*BOOSTING, "--max-leaves", 2, "--learning-rate", 1)
 @pytest.fixture(autouse=True)
 def few_rounds(monkeypatch):
     for name, value in {"MAX_ROUNDS": 12, "PATIENCE": 2, "ROUNDS_OF_A_TINY_TABLE": 3}.items():
-        monkeypatch.setattr(rounds, name, value)
+        monkeypatch.setattr(boosting, name, value)
 
 
 def noisy_table(n_rows=100):
@@ -34,7 +34,7 @@ def test_the_held_out_rows_choose_nothing(train, model):
     report = train(table.to_csv(index=False), *QUICK).report
     saved, held_out = gputree.load(model), pick_held_out(table["y"], "regression", 0)
     assert f"Early stopping chose {saved.n_estimators_} rounds, by the loss on 80 of" in report
-    assert 1 < saved.n_estimators_ < rounds.MAX_ROUNDS
+    assert 1 < saved.n_estimators_ < boosting.MAX_ROUNDS
     X, y = table[["x"]], table["y"]
     assert saved.predict(X).tolist() == clone(saved).fit(X, y).predict(X).tolist()
     errors = clone(saved).fit(X[~held_out], y[~held_out]).predict(X[held_out]) - y[held_out]
@@ -54,8 +54,8 @@ def test_the_unit_of_the_target_does_not_change_the_rounds(train, model):
 
 
 def test_a_large_table_is_judged_by_one_part_and_the_limit_is_reported(train, monkeypatch):
-    monkeypatch.setattr(rounds, "ENOUGH_ROWS", 5)
-    monkeypatch.setattr(rounds, "MAX_ROWS", 10)
+    monkeypatch.setattr(boosting, "ENOUGH_ROWS", 5)
+    monkeypatch.setattr(boosting, "MAX_ROWS", 10)
     report = train(noisy_table().to_csv(index=False), *BOOSTING, "--max-leaves", 2).report
     assert "12 rounds, by the loss on 10 of those rows. The loss was still falling" in report
 
@@ -68,6 +68,14 @@ def test_tiny_tables_and_classes_of_one_row_train(train, model, labels):
     options = *BOOSTING, "--max-leaves", 2, "--task", "classification"
     assert "Boosted model: " in train(table, *options).report
     assert gputree.load(model).classes_.tolist() == sorted(set(labels))
+
+
+def test_a_rare_class_does_not_make_the_scores_overshoot(train, model):
+    rows = [f"{at},{'a' if at < 5 else 'b'}\n" for at in range(2000)]
+    report = train("x,y\n" + "".join(rows), *BOOSTING, "--rounds", 2, "--max-leaves", 2).report
+    assert "always predicting 'b'" in report
+    saved = gputree.load(model)
+    assert saved.predict_proba(pd.DataFrame({"x": [10.0]}))[0, 1] > 0.5  # a leaf of 5 a and 15 b
 
 
 def test_a_single_class_is_refused(train):
@@ -127,7 +135,10 @@ def test_the_other_commands(cli, iris, model, tmp_path):
 
 @pytest.mark.parametrize(
     ("parameters", "baseline"),
-    [({"init": "zero"}, "predicting 0)"), ({"loss": "quantile"}, "predicting the 0.9 quantile, ")],
+    [
+        ({"init": "zero"}, f"predicting the mean, {noisy_table()['y'].mean():.5g})"),
+        ({"loss": "quantile"}, "predicting the 0.9 quantile, "),
+    ],
 )
 def test_the_baseline_of_a_model_from_python(cli, write, model, parameters, baseline):
     table = noisy_table()

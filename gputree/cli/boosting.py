@@ -1,18 +1,22 @@
-"""Chooses a boosted model's number of rounds by early stopping."""
+"""The parameters of boosting that depend on the table, above all the number of rounds."""
 
 import math
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from sklearn.base import clone, is_classifier
 
+from gputree.cli.errors import CommandError
 from gputree.cli.holdout import N_PARTS, deal_rows, first_of_each_class
 from gputree.cli.reading.dataset import Dataset
+from gputree.cli.reading.target import Target
 from gputree.estimators.base import BaseModel
 from gputree.export.wording import count
 
 MAX_ROUNDS, ROUNDS_OF_A_TINY_TABLE = 1000, 50
 PATIENCE = 20
+RARE_SHARE = 0.02
 # Fewer rows judge too noisily, so further parts take a turn. More would only cost time.
 ENOUGH_ROWS, MAX_ROWS = 1000, 100_000
 # Once the training rows are fitted, the loss can fall by ever less without end. These are the least
@@ -20,9 +24,19 @@ ENOUGH_ROWS, MAX_ROWS = 1000, 100_000
 CLASSIFIER_TOLERANCE, REGRESSOR_TOLERANCE = 1e-5, 1e-6
 
 
-def rows_per_leaf(n_rows: int) -> int:
-    """20, but few enough that the trees of a small table can split."""
-    return min(math.ceil(n_rows / 30), 20)
+def suited_parameters(target: Target) -> dict[str, Any]:
+    n_rows = len(target.values)
+    # Few enough that the trees of a small table can split.
+    suited: dict[str, Any] = {"min_samples_leaf": min(math.ceil(n_rows / 30), 20)}
+    if target.task == "classification":
+        counts = pc.value_counts(target.values).field("counts").to_numpy()
+        if len(counts) == 1:
+            raise CommandError(f"boosting needs two classes, but every {target.name!r} is the same")
+        # A leaf's Newton step is about its share of a class divided by the share so far predicted.
+        # From a rare class's own share that overshoots wildly, and the loss never recovers.
+        if counts.min() < RARE_SHARE * n_rows:
+            suited["init"] = "zero"
+    return suited
 
 
 def choose_rounds(

@@ -10,9 +10,11 @@ from benchmarks.tables.speed_tables import HELD_BACK_HALF, SPEED_TABLES
 Form = Literal["numpy", "device", "pandas", "sparse", "csv", "parquet"]
 
 FORESTS = {"forest": "RandomForest", "extra-trees": "ExtraTrees"}
+ENSEMBLES = FORESTS | {"boosting": "GradientBoosting"}
 DEFAULT_TREES = 100
 CPU_TREES = 20  # in every forest on a CPU, so that scikit-learn takes seconds rather than minutes
 MILLION = 1_000_000
+PREDICTED_ROWS = 100_000  # for an ensemble
 FEWEST_ROWS = 200
 
 OURS = "gputree-numba"  # gputree on a CPU, which the CPU's targets are for
@@ -51,6 +53,7 @@ class Case:
         "linear",
         "forest",
         "extra-trees",
+        "boosting",
         "incremental",
         "hoeffding",
     ] = "cart"
@@ -61,9 +64,10 @@ class Case:
 
     @property
     def trees(self) -> int:
-        return (
-            self.parameters.get("n_estimators", DEFAULT_TREES) if self.algorithm in FORESTS else 1
-        )
+        """For boosting, the number of rounds."""
+        if self.algorithm not in ENSEMBLES:
+            return 1
+        return self.parameters.get("n_estimators", DEFAULT_TREES)
 
     def scaled_rows(self, scale: float) -> int:
         return max(round(self.rows * scale), FEWEST_ROWS)
@@ -142,7 +146,7 @@ SLOW_PEER_CASES = (
 def _forest_case(name: str, table: str, rows: int, **changes: Any) -> Case:
     """100 trees, with every other parameter at its default too."""
     case = Case(name, table, rows, None, EXACT, parameters={"random_state": 0}, algorithm="forest")
-    return replace(case, predicted_rows=100_000, **changes)
+    return replace(case, predicted_rows=PREDICTED_ROWS, **changes)
 
 
 def _with_trees(case: Case, trees: int, **changes: Any) -> Case:
@@ -220,6 +224,47 @@ PREDICT_CASES = (
     Case("one-row-8", "continuous", 20_000, 8, EXACT, row_by_row=True),
     Case("one-row-full", "continuous", 20_000, None, EXACT, row_by_row=True),
 )
+
+BOOSTING_DEPTHS = (3, 6)
+BINNED_BOOSTERS = ("xgboost-hist", "lightgbm-boosted")
+
+
+def _boosting_case(
+    name: str, table: str, rows: int, max_depth: int, *contenders: str, **changes: Any
+) -> Case:
+    """100 rounds, with every parameter but the depth at its default."""
+    return _forest_case(
+        name,
+        table,
+        rows,
+        max_depth=max_depth,
+        contenders=contenders,
+        algorithm="boosting",
+        **changes,
+    )
+
+
+SYNTHETIC_BOOSTING_CASES = tuple(
+    _boosting_case(
+        f"boosting-{depth}-{table}",
+        *(table, 100_000, depth),
+        *(OURS, "scikit-learn", "xgboost-exact", *BINNED_BOOSTERS),
+    )
+    for table in ("continuous", "regression")
+    for depth in BOOSTING_DEPTHS
+)
+REAL_BOOSTING_CASES = tuple(
+    _boosting_case(
+        f"boosting-{depth}-real-{name}",
+        *(f"real_{name}_frame", table.training_rows, depth),
+        *(OURS, *BINNED_BOOSTERS),
+        form="pandas",
+        held_back=name in HELD_BACK_HALF,
+    )
+    for name, table in SPEED_TABLES.items()
+    for depth in BOOSTING_DEPTHS
+)
+BOOSTING_CASES = (*SYNTHETIC_BOOSTING_CASES, *REAL_BOOSTING_CASES)
 
 BESIDE_CART = (OURS, "cart-at-depth")
 FITTED_CASES = (
@@ -305,9 +350,9 @@ GPU_SHAPE_CASES = (
 
 def _estimator_case(algorithm: Any, table: str, rows: int, max_depth: int | None = None) -> Case:
     name = f"estimator-{algorithm}-{table}"
-    if algorithm in FORESTS:
-        forest = _forest_case(name, table, rows, contenders=NUMPY_AND_CUDA, algorithm=algorithm)
-        return _with_trees(forest, 16)
+    if algorithm in ENSEMBLES:
+        ensemble = _forest_case(name, table, rows, contenders=NUMPY_AND_CUDA, algorithm=algorithm)
+        return _with_trees(ensemble, 16, max_depth=max_depth)
     return Case(name, table, rows, max_depth, NUMPY_AND_CUDA, algorithm=algorithm)
 
 
@@ -319,6 +364,7 @@ GPU_ESTIMATOR_CASES = (
     _estimator_case("extra-trees", "continuous", 50_000),
     _estimator_case("forest", "regression", 10_000),
     _estimator_case("extra-trees", "regression", 10_000),
+    *(_estimator_case("boosting", each, 30_000, 6) for each in ("continuous", "regression")),
     _estimator_case("c45", "continuous", 100_000),
     _estimator_case("chaid", "continuous", 200_000),
     _estimator_case("chaid", "regression", 200_000),
@@ -357,6 +403,30 @@ _REAL_FORESTS = tuple(
     for table, rows in CARRIED_ROWS.items()
 )
 GPU_REAL_CASES = (*_REAL_TREES, *_REAL_FORESTS)
+
+
+BOOSTERS_ON_GPU = ("gputree-cuda", "xgboost-gpu-hist")
+GPU_BOOSTING = replace(
+    _boosting_case("gpu-boosting-6", "continuous", 10 * MILLION, 6, *BOOSTERS_ON_GPU),
+    form="device",
+    predicted_rows=None,
+)
+# The target's case is first, in case the step runs out of time.
+GPU_BOOSTING_CASES = (
+    GPU_BOOSTING,
+    replace(GPU_BOOSTING, name="gpu-boosting-from-host-6", rows=MILLION, form="numpy"),
+    *(
+        _boosting_case(
+            f"gpu-real-boosting-{table}",
+            f"carried_{table}",
+            rows,
+            6,
+            *BOOSTERS_ON_GPU,
+            form="pandas",
+        )
+        for table, rows in CARRIED_ROWS.items()
+    ),
+)
 
 
 def _beside_xgboost(forest: Case, *sizes: int) -> tuple[Case, ...]:
@@ -399,6 +469,7 @@ PARTS = {
     "large": LARGE_CASES,
     "awkward": AWKWARD_CASES,
     "predict": PREDICT_CASES,
+    "boosting": BOOSTING_CASES,
     "other": OTHER_CASES,
     "gpu": (*GPU_CASES, *GPU_SHAPE_CASES, *GPU_ESTIMATOR_CASES),
 }
@@ -408,6 +479,7 @@ ALL_CASES = (
     *(case for part in PARTS.values() for case in part),
     *SLOW_PEER_CASES,
     *GPU_REAL_CASES,
+    *GPU_BOOSTING_CASES,
     *XGBOOST_FOREST_CASES,
     *XGBOOST_REAL_FOREST_CASES,
     *LADDER,

@@ -7,7 +7,7 @@ from benchmarks.results import CaseResult
 from benchmarks.targets import Verdict
 
 CASE_HEADINGS = (
-    *("fit ms", "relative", "predict ms", "host MB", "GPU MB", "model MB", "file MB"),
+    *("fit ms", "relative", "predict ms", "proba ms", "host MB", "GPU MB", "model MB", "file MB"),
     *("impurity", "score", "leaves"),
 )
 
@@ -32,6 +32,7 @@ def format_case(result: CaseResult) -> str:
             _number(figures.fit_seconds, ".1f", 1e3),
             _number(figures.fit_seconds / first.fit_seconds, ".2f"),
             _number(figures.predict_seconds, ".3f", 1e3),
+            _number(figures.predict_proba_seconds, ".3f", 1e3),
             _number(figures.host_bytes, ".0f", 1e-6),
             _number(figures.device_bytes, ".0f", 1e-6),
             _number(figures.model_bytes, ".1f", 1e-6),

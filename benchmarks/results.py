@@ -17,6 +17,7 @@ class Measurement:
     impurity: float | None = None
     held_out_score: float | None = None
     leaves: int | None = None
+    predict_proba_seconds: float | None = None  # of a boosted classifier
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import copy
 import tempfile
 import traceback
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import nullcontext
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import UnavailableError, quality, sizes
-from benchmarks.cases import BACKENDS, FORESTS, ONE_THREAD, Case
+from benchmarks.cases import BACKENDS, ENSEMBLES, ONE_THREAD, Case
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Contender, Entrant, SelfTimed, Setup
 from benchmarks.contenders.overhead import measure_overhead
@@ -129,16 +129,20 @@ def _measure(
     if case.predicted_rows:
         batches = [X[: case.predicted_rows]]
 
-    def predict() -> None:
-        for batch in batches:
-            contender.predict(model, batch)
+    def seconds_per_batch(method: Callable[[Any, Any], Any]) -> float:
+        def predict() -> None:
+            for batch in batches:
+                method(model, batch)
 
-    if not few:
-        predict()  # more rows may need code that scoring did not compile
-    seconds, _ = settled_seconds(predict, timed(predict, gpu)[0], gpu, brief)
-    figures.predict_seconds = seconds / len(batches)
+        if not few:
+            predict()  # more rows may need code that scoring did not compile
+        return settled_seconds(predict, timed(predict, gpu)[0], gpu, brief)[0] / len(batches)
 
-    if case.algorithm in FORESTS:
+    figures.predict_seconds = seconds_per_batch(contender.predict)
+    if case.algorithm == "boosting" and classes:
+        figures.predict_proba_seconds = seconds_per_batch(contender.predict_proba)
+
+    if case.algorithm in ENSEMBLES:
         figures.leaves = contender.forest_leaves(model)
         return figures, model
     leaves = to_host(contender.apply(model, X)).astype(np.intp).ravel()

@@ -8,15 +8,20 @@ from typing import Any, Literal
 from benchmarks.cases import (
     ALL_CASES,
     AWKWARD_CASES,
+    BINNED_BOOSTERS,
+    BOOSTING_CASES,
+    BOOSTING_DEPTHS,
     CART_OF_SAME_SIZE,
     CPU_BACKENDS,
     MILLION,
     ONE_THREAD,
     OURS,
+    PREDICTED_ROWS,
     PYTHON_C45,
+    SYNTHETIC_BOOSTING_CASES,
 )
 from benchmarks.contenders.overhead import BARE_WORK, TARGET_RATIO
-from benchmarks.results import CaseResult
+from benchmarks.results import CaseResult, Measurement
 from benchmarks.tables.speed_tables import HELD_BACK_HALF, SPEED_TABLES, TUNING_HALF
 from gputree import tuning
 
@@ -33,7 +38,7 @@ class Target:
     contender: str
     limit: float  # the least speed-up over the fastest of `peers`; with none, the most ms
     peers: tuple[str, ...] = ()
-    action: Literal["fit", "predict", "export"] = "fit"
+    action: Literal["fit", "predict", "predict_proba", "export"] = "fit"
     is_cost: bool = False  # `limit` is the most times as long as the peers that it may take
 
 
@@ -45,6 +50,10 @@ MEAN_TARGETS = (
     Target("real-tree-*", OURS, 4, SCIKIT_LEARN),
     Target("real-forest-*", OURS, 3, SCIKIT_LEARN, "predict"),
     Target("real-tree-*", OURS, 3, SCIKIT_LEARN, "predict"),
+    *(
+        Target(f"boosting-{each}-real-*", OURS, 1, ("lightgbm-boosted",))
+        for each in BOOSTING_DEPTHS
+    ),
 )
 MEANS_OVER = {"all": SPEED_TABLES, "tuning": TUNING_HALF, "held-back": HELD_BACK_HALF}
 
@@ -69,6 +78,14 @@ SPEED_TARGETS = (
     Target("forest-continuous", OURS, 1.8, (ONE_THREAD,)),
     Target("continuous-8", OURS, 1.6, (ONE_THREAD,)),
     Target("continuous-full", OURS, 1.6, (ONE_THREAD,)),
+    *(Target(case.name, OURS, 50, SCIKIT_LEARN) for case in SYNTHETIC_BOOSTING_CASES),
+    *(Target(case.name, OURS, 4, ("xgboost-exact",)) for case in SYNTHETIC_BOOSTING_CASES),
+    *(
+        Target(case.name, OURS, 2, BINNED_BOOSTERS, action)
+        for case in BOOSTING_CASES
+        for action in ("predict", "predict_proba")
+        if case.rows >= PREDICTED_ROWS
+    ),
     Target("regression-8", OURS, 25, SCIKIT_LEARN),
     Target("regression-full", OURS, 6, SCIKIT_LEARN),
     Target("flights-8", OURS, 8, SCIKIT_LEARN),
@@ -108,6 +125,7 @@ SPEED_TARGETS = (
     Target("gpu-from-host-8", "gputree-cuda", 1.5, ("xgboost-gpu",), "predict"),
     Target("gpu-forest", "gputree-cuda", 500),
     Target("gpu-forest", "gputree-cuda", 50, SCIKIT_LEARN),
+    Target("gpu-boosting-6", "gputree-cuda", 2, ("xgboost-gpu-hist",)),
 )
 
 
@@ -164,14 +182,18 @@ def _speed_verdicts(
     target: Target, results: Sequence[CaseResult], environment: dict[str, Any]
 ) -> Iterator[Verdict]:
     for result in results:
-        if result.case == target.case and target.contender in result.measured:
+        figures = result.measured.get(target.contender) if result.case == target.case else None
+        if figures and _seconds(figures, target) is not None:  # a regressor has no probabilities
             yield _speed_verdict(target, result, environment)
+
+
+def _seconds(figures: Measurement, target: Target) -> Any:
+    return getattr(figures, f"{'fit' if target.action == 'export' else target.action}_seconds")
 
 
 def _speed_verdict(target: Target, result: CaseResult, environment: dict[str, Any]) -> Verdict:
     def seconds(contender: str) -> float:
-        field = "predict_seconds" if target.action == "predict" else "fit_seconds"
-        return getattr(result.measured[contender], field)
+        return _seconds(result.measured[contender], target)
 
     if not target.peers:
         unit, per_ms = ("µs", 1000) if target.limit < 1 else ("ms", 1)

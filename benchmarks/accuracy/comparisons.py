@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 import gputree
 from benchmarks import UnavailableError, quality
 from benchmarks.accuracy.defaults import format_defaults, score_defaults
-from benchmarks.accuracy.peers import WekaM5P, YdfObliqueCart
+from benchmarks.accuracy.peers import DefaultLightgbm, WekaM5P, YdfObliqueCart
 from benchmarks.cases import FORESTS
 from benchmarks.record import describe_environment, kept_entries, usable_cores, write_json
 from benchmarks.report import format_table
@@ -50,12 +50,14 @@ def one_hot(library: Any, family: str, task: str, seed: int, **parameters: Any) 
 
 
 _OBLIQUE = partial(ours, "ObliqueTree", ccp_alpha="cv")
+AS_LIGHTGBM = {"max_leaf_nodes": 31, "min_samples_leaf": 20, "max_depth": None}
 
 # Each is a learner and the peer that it is held against.
 COMPARISONS: dict[str, tuple[Learner, Learner]] = {
     name: (partial(ours, family), partial(one_hot, ensemble, family))
     for name, family in FORESTS.items()
 } | {
+    "boosting": (partial(ours, "GradientBoosting", **AS_LIGHTGBM), DefaultLightgbm),
     "oblique-cart": (_OBLIQUE, partial(ours, "DecisionTree", ccp_alpha="cv")),
     "oblique-ydf": (_OBLIQUE, YdfObliqueCart),
     "linear-m5p": (partial(ours, "LinearTree"), lambda task, seed: WekaM5P()),

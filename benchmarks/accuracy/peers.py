@@ -1,4 +1,4 @@
-"""Other programs' model trees and oblique trees, with `fit` and `predict` on pandas frames."""
+"""Other programs' trees and boosters, with `fit` and `predict` on pandas frames."""
 
 import re
 import subprocess
@@ -9,9 +9,27 @@ from typing import Any, Self
 import numpy as np
 
 from benchmarks import require
+from benchmarks.contenders.boosters import with_categories
 from benchmarks.contenders.classic_peers import weka_command
 
 TARGET_SPREAD = 1000  # Weka prints three decimals, so it gets targets with this deviation
+
+
+class DefaultLightgbm:
+    """With its defaults, and text as categories."""
+
+    def __init__(self, task: str, seed: int) -> None:
+        self._task, self._seed = task, seed
+
+    def fit(self, X: Any, y: np.ndarray) -> Self:
+        kind = getattr(require("lightgbm"), f"LGBM{self._task}")
+        self._model = kind(random_state=self._seed, n_jobs=1, verbosity=-1).fit(
+            with_categories(X), y
+        )
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._model.predict(with_categories(X))
 
 
 class WekaM5P:

@@ -5,6 +5,12 @@ from typing import Any
 from benchmarks import require
 from benchmarks.contenders.base import Contender, Entrant
 from benchmarks.contenders.boosters import Lightgbm, LightgbmLinear, Xgboost, XgboostGpu
+from benchmarks.contenders.boosting_peers import (
+    LightgbmBoosted,
+    XgboostExact,
+    XgboostGpuHist,
+    XgboostHist,
+)
 from benchmarks.contenders.classic_peers import C50py, Chefboost, PypiChaid, WekaJ48
 from benchmarks.contenders.command_line import GputreeCommandLine
 from benchmarks.contenders.estimators import (
@@ -51,7 +57,11 @@ CONTENDERS: dict[str, type[Entrant]] = {
     "inexact-numba": InexactNumba,
     "xgboost": Xgboost,
     "xgboost-gpu": XgboostGpu,
+    "xgboost-hist": XgboostHist,
+    "xgboost-exact": XgboostExact,
+    "xgboost-gpu-hist": XgboostGpuHist,
     "lightgbm": Lightgbm,
+    "lightgbm-boosted": LightgbmBoosted,
     "lightgbm-linear": LightgbmLinear,
     "weka-j48": WekaJ48,
     "c50py": C50py,

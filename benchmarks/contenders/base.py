@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks.gpu import Gpu
 from benchmarks.results import Measurement
 from benchmarks.tables.synthetic import Table
@@ -53,9 +55,12 @@ class Contender(Entrant, ABC):
     def predict(self, model: Any, X: Any) -> Any:
         return model.predict(X)
 
+    def predict_proba(self, model: Any, X: Any) -> Any:
+        return model.predict_proba(X)
+
     def apply(self, model: Any, X: Any) -> Any:
         """Return a small, non-negative number for each row's leaf."""
         return model.apply(X)
 
     def forest_leaves(self, model: Any) -> int:
-        return int(sum(each.get_n_leaves() for each in model))
+        return int(sum(each.get_n_leaves() for each in np.ravel(model.estimators_)))

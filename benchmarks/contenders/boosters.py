@@ -7,6 +7,7 @@ and the search over categories, which keeps each library's own default limits.
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -23,7 +24,7 @@ def _predictions(leaf_means: Any, classes: int | None) -> Any:
     return leaf_means > 0.5 if classes == 2 else leaf_means.argmax(axis=1)
 
 
-def _with_categories(X: Any) -> Any:
+def with_categories(X: Any) -> Any:
     """Neither library takes strings."""
     if not hasattr(X, "select_dtypes"):
         return X
@@ -40,7 +41,7 @@ def _with_known_categories(X: Any, known: dict[str, Any]) -> Any:
     )
 
 
-def _categories(X: Any) -> dict[str, Any]:
+def categories_of(X: Any) -> dict[str, Any]:
     columns = X.select_dtypes("category") if hasattr(X, "select_dtypes") else {}
     return {name: column.cat.categories for name, column in columns.items()}
 
@@ -84,13 +85,16 @@ class Xgboost(Contender):
             y = arrays.eye(classes, dtype=np.float32)[arrays.asarray(y)]
         # XGBoost advises QuantileDMatrix on a GPU. On a CPU, DMatrix gives one tree sooner.
         kind = xgboost.QuantileDMatrix if self.uses_gpu else xgboost.DMatrix
-        X = _with_categories(X)
+        X = with_categories(X)
         matrix = kind(X, y, nthread=self.setup.threads, enable_categorical=True)
-        return xgboost.train(parameters, matrix, num_boost_round=1), classes, _categories(X)
+        return xgboost.train(parameters, matrix, num_boost_round=1), classes, categories_of(X)
 
     def predict(self, model: Any, X: Any) -> Any:
-        booster, classes, known = model
-        return _predictions(booster.inplace_predict(_with_known_categories(X, known)), classes)
+        return _predictions(self.predict_proba(model, X), classes=model[1])
+
+    def predict_proba(self, model: Any, X: Any) -> Any:
+        booster, _, known = model
+        return booster.inplace_predict(_with_known_categories(X, known))
 
     def apply(self, model: Any, X: Any) -> Any:
         booster, _, known = model
@@ -118,10 +122,16 @@ class XgboostGpu(Xgboost):
         return super().fit(self.setup.gpu.put(X), self.setup.gpu.put(y), classes)
 
     def predict(self, model: Any, X: Any) -> Any:
+        return self._on_device(super().predict, model, X)
+
+    def predict_proba(self, model: Any, X: Any) -> Any:
+        return self._on_device(super().predict_proba, model, X)
+
+    def _on_device(self, predict: Callable[[Any, Any], Any], model: Any, X: Any) -> Any:
         assert self.setup.gpu is not None
         if hasattr(X, "columns"):
-            return super().predict(model, X)
-        predictions = super().predict(model, self.setup.gpu.put(X))
+            return predict(model, X)
+        predictions = predict(model, self.setup.gpu.put(X))
         return predictions.get() if isinstance(X, np.ndarray) else predictions
 
 
@@ -151,18 +161,19 @@ class Lightgbm(Contender):
 
     def train(self, parameters: dict[str, Any], X: Any, y: Any) -> Any:
         lightgbm = require("lightgbm")
-        dataset = lightgbm.Dataset(_with_categories(X), y, params=parameters)
+        dataset = lightgbm.Dataset(with_categories(X), y, params=parameters)
         # Kept as trained, the model is not written to text and parsed again.
         return lightgbm.train(parameters, dataset, 1, keep_training_booster=True)
 
     def predict(self, model: Any, X: Any) -> Any:
-        booster, classes = model
-        leaf_means = booster.predict(_with_categories(X), num_threads=self.setup.threads)
-        return _predictions(leaf_means, classes)
+        return _predictions(self.predict_proba(model, X), classes=model[1])
+
+    def predict_proba(self, model: Any, X: Any) -> Any:
+        return model[0].predict(with_categories(X), num_threads=self.setup.threads)
 
     def apply(self, model: Any, X: Any) -> Any:
         booster, _ = model
-        return booster.predict(_with_categories(X), pred_leaf=True, num_threads=self.setup.threads)
+        return booster.predict(with_categories(X), pred_leaf=True, num_threads=self.setup.threads)
 
 
 class LightgbmLinear(Lightgbm):

@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 import gputree
 from benchmarks import require
-from benchmarks.cases import FORESTS
+from benchmarks.cases import ENSEMBLES, FORESTS
 from benchmarks.contenders.base import Contender, Setup
 
 ADDED_ROWS = 100  # reach an incremental tree after the others, within its timed fit
@@ -27,7 +27,7 @@ ESTIMATORS = {
     "linear": "LinearTree",
     "incremental": "IncrementalTree",
     "hoeffding": "HoeffdingTree",
-    **FORESTS,
+    **ENSEMBLES,
 }
 _TEXT_COLUMNS = make_column_selector(dtype_exclude="number")
 
@@ -43,7 +43,8 @@ class ScikitLearn(Contender):
     def estimator(self, classes: int | None) -> Any:
         if self.setup.algorithm in FORESTS:
             return _tree_estimator(ensemble, classes, self.setup, n_jobs=self.setup.threads)
-        return _tree_estimator(tree, classes, self.setup, random_state=0)
+        library = ensemble if self.setup.algorithm in ENSEMBLES else tree
+        return _tree_estimator(library, classes, self.setup, random_state=0)
 
     def fit(self, X: Any, y: Any, classes: int | None) -> Any:
         return self.estimator(classes).fit(X, y)

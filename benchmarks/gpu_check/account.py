@@ -52,9 +52,17 @@ def _proofs(steps: dict[str, Any]) -> list[str]:
         if differing := [c for c in outcome.get("cases", ()) if c["identical_trees"] is False]:
             equal -= {case["estimator"] for case in differing}
     if equal:
-        who = "every estimator" if equal >= ESTIMATORS else _listed(sorted(equal))
-        proofs.append(f"grew the NumPy backend's trees with {who}")
+        proofs.append(f"grew the NumPy backend's trees with {_estimators(equal)}")
     return proofs
+
+
+def _estimators(proven: set[str]) -> str:
+    """By naming them, or the others if those are fewer."""
+    if not (others := sorted(ESTIMATORS - proven)):
+        return "every estimator"
+    if len(others) < len(proven):
+        return f"all estimators except {_listed(others)}"
+    return _listed(sorted(proven))
 
 
 def _listed(items: Sequence[str]) -> str:

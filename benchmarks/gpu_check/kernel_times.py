@@ -4,6 +4,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks.cases import Case
 from benchmarks.contenders.base import Setup
 from benchmarks.contenders.estimators import GputreeCuda
@@ -34,7 +36,9 @@ def profile(gpu: Gpu, case: Case) -> dict[str, Any]:
         traced_seconds, model = timed(fit, gpu)
     launches, trees = timed_device.launch_seconds(), fitted_trees(model)
     row_levels = sum(int(tree.n_node_samples[~tree.is_leaf].sum()) for tree in trees)
-    columns_read = model.estimators_[0].max_features_ if case.trees > 1 else table.X.shape[1]
+    columns_read = (
+        np.ravel(model.estimators_)[0].max_features_ if case.trees > 1 else table.X.shape[1]
+    )
     # The input once, as float32, then a byte for each cell at each level that its row reaches.
     floor_bytes = 4 * table.X.size + columns_read * row_levels
     return {

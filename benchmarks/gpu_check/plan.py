@@ -30,9 +30,13 @@ _TARGET_CASES = (
     _gpu_case("gpu-flights-like-8"),
     _gpu_case("gpu-forest", "gputree-cuda"),
 )
+# Enough rounds for the later ones, whose gradients look like noise, to show in the profile.
+_SHORT_BOOSTING = replace(
+    cases.GPU_BOOSTING, name="gpu-boosting-6-of-40", parameters={"n_estimators": 40}
+)
 _PROFILED_CASES = tuple(
     replace(case, contenders=("gputree-cuda",))
-    for case in _TARGET_CASES
+    for case in (*_TARGET_CASES, _SHORT_BOOSTING)
     if case.name != "gpu-regression-8"
 )
 
@@ -42,6 +46,7 @@ PLANS = {
     "tests": Plan(240, is_timed=False),
     "sanitizer": Plan(240, is_timed=False),
     "targets": Plan(120, _TARGET_CASES),
+    "boosting": Plan(90, cases.GPU_BOOSTING_CASES),
     "estimators": Plan(100, cases.GPU_ESTIMATOR_CASES),
     "real-tables": Plan(75, cases.GPU_REAL_CASES),
     "scikit-learn-forest": Plan(75, [_gpu_case("gpu-forest", "scikit-learn")]),
@@ -49,7 +54,7 @@ PLANS = {
     "xgboost-forest": Plan(45, cases.XGBOOST_FOREST_CASES, fit_seconds=10),
     "crossover": Plan(90, cases.LADDER, fit_seconds=3),
     "shapes": Plan(60, cases.GPU_SHAPE_CASES),
-    "kernels": Plan(45, _PROFILED_CASES),
+    "kernels": Plan(55, _PROFILED_CASES),
     "xgboost-real-forests": Plan(40, cases.XGBOOST_REAL_FOREST_CASES, fit_seconds=4),
     "scikit-learn-tree": Plan(80, [_gpu_case("gpu-from-host-8", "scikit-learn")]),
 }

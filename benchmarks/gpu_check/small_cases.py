@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 
-from benchmarks.cases import FORESTS, Case
+from benchmarks.cases import ENSEMBLES, Case
 from benchmarks.gpu import open_gpu
 from benchmarks.record import usable_cores
 from benchmarks.results import CaseResult
@@ -39,7 +39,7 @@ def compile_for(cases: Iterable[Case], rehearse: bool) -> Iterator[CaseResult]:
 
 
 def _shrunk(case: Case, rows: int) -> Case:
-    fewer_trees = {"n_estimators": min(case.trees, 3)} if case.algorithm in FORESTS else {}
+    fewer_trees = {"n_estimators": min(case.trees, 3)} if case.algorithm in ENSEMBLES else {}
     return replace(case, rows=min(case.rows, rows), parameters={**case.parameters, **fewer_trees})
 
 

@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -31,6 +32,7 @@ from gputree.export.fitted import fitted_trees
 ROWS = 20_000
 COLUMNS = 6
 MAX_DEPTH = 10  # reaches small nodes, yet stays quick under racecheck
+LOSS_HISTORIES = ("train_score_", "validation_score_", "oob_scores_")  # of a boosted model
 
 
 class Job(NamedTuple):
@@ -99,6 +101,9 @@ def jobs(rows: int) -> Iterator[Job | ShardJob]:
     linear = gputree.LinearTreeRegressor(max_depth=5)
     yield Job("linear leaves", linear, X[: rows // 4], response.y[: rows // 4].astype(np.float64))
     yield from _regressor_jobs(coded[: rows // 8], response.y[: rows // 8])
+    yield from _boosting_jobs(
+        *(each[: rows // 8] for each in (coded, with_gaps, five.y, response.y))
+    )
     yield ShardJob("a shard", rows // 2)
 
 
@@ -119,6 +124,32 @@ def _regressor_jobs(coded: np.ndarray, y: np.ndarray) -> Iterator[Job]:
 
     incremental = gputree.IncrementalTreeRegressor(max_depth=4)
     yield Job("regression, incremental", incremental, coded[100:], y[100:], then=change)
+
+
+def _boosting_jobs(
+    coded: np.ndarray, with_gaps: np.ndarray, labels: np.ndarray, y: np.ndarray
+) -> Iterator[Job]:
+    """Every loss, and every way in which a row comes by its leaf."""
+    options = {"n_estimators": 2, "random_state": 0}
+    classifier = partial(gputree.GradientBoostingClassifier, **options)
+    regressor = partial(gputree.GradientBoostingRegressor, **options)
+    weights, half = np.random.default_rng(0).uniform(0.5, 2, len(y)), len(y) // 2
+
+    def validate(model: Any) -> None:
+        model.fit(coded[:half], y[:half], X_val=coded[half:], y_val=y[half:])
+
+    yield Job("boosting, two classes", classifier(max_depth=6), coded, y > 0)
+    yield Job("boosting, five classes, NaN", classifier(max_depth=2), with_gaps, labels, weights)
+    sampled = classifier(loss="exponential", subsample=0.5, n_iter_no_change=5)
+    yield Job("boosting, exponential, sampled and held-out rows", sampled, coded, y > 0)
+    by_category = regressor(categorical_features=[0, 1])
+    yield Job("boosting, categories, a validation table", by_category, coded, y, then=validate)
+    yield Job("boosting, Huber, best first", regressor(loss="huber", max_leaf_nodes=5), coded, y)
+    # Too many leaves for their quantiles' histograms to fit in shared memory.
+    deep = regressor(loss="quantile", max_depth=MAX_DEPTH, n_estimators=1)
+    yield Job("boosting, quantiles", deep, coded, y, weights)
+    pruned = regressor(loss="absolute_error", ccp_alpha=0.01)
+    yield Job("boosting, absolute error, pruned", pruned, coded, y)
 
 
 def _changing_jobs(coded: np.ndarray, y: np.ndarray) -> Iterator[Job]:
@@ -175,6 +206,9 @@ def agrees_with_numpy(job: Job, gpu: Gpu) -> bool:
         if job.then:
             job.then(reference)
             job.then(model)
+    for name in LOSS_HISTORIES:
+        if not np.array_equal(getattr(model, name, ()), getattr(reference, name, ())):
+            return False
     return fitted_trees(model) == fitted_trees(reference) and all(
         np.array_equal(to_host(getattr(model, method)(X)), getattr(reference, method)(job.X))
         for method in ("apply", "predict", "predict_proba")

@@ -87,3 +87,8 @@ def test_other_kernels_prove_nothing_of_todays():
     earlier, today = account([record(tests={"kernels_digest": "old"})]).split(CHANGED)
     assert earlier == "On one card, the kernels `old` passed their tests. "
     assert today.endswith(UNCHANGED) and "tests" not in today
+
+
+def test_an_estimator_that_came_later_is_named_as_unproven():
+    earlier = record(estimators={"estimators": ESTIMATORS - {"ID3Classifier"}})
+    assert "with all estimators except ID3Classifier. " in account([earlier])

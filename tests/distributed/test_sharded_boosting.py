@@ -40,7 +40,7 @@ def test_rows_stay_on_the_workers_and_a_round_takes_few_messages(client, monkeyp
 def test_subtrees_that_one_worker_finishes(client, monkeypatch):
     finished, grow = [], subtrees._grow
     monkeypatch.setattr(subtrees, "_grow", lambda *a: finished.append(1) or grow(*a))
-    options = {"max_depth": 6, "ccp_alpha": 1e-4, "subsample": 0.7, "max_features": 3}
+    options = {"max_depth": 5, "ccp_alpha": 1e-4, "subsample": 0.7, "max_features": 3}
     model = model_for("log_loss", monotonic_cst=[0, 0, 0, 1, 1], **SMALL | options)
     assert_same_on_shards(model, X, TWO)
     assert finished

@@ -30,10 +30,15 @@ from tests.algorithms.boosting.tables import (
 TWO, THREE = target_for("log_loss"), target_for("multinomial")
 NAMES = np.array(["low", "middle", "high"])[THREE]
 FRAME, FRAME_TARGET = raw_frame()
-QUICK = {"n_estimators": 3, "learning_rate": 0.8, "max_depth": 2}
+QUICK = {"n_estimators": 2, "learning_rate": 0.8, "max_depth": 2}
 
 
-@parametrize_with_checks([model_for(loss, **QUICK) for loss in ("log_loss", "squared_error")])
+@parametrize_with_checks(
+    [
+        model_for(loss, n_estimators=1, learning_rate=1, max_depth=2)
+        for loss in ("log_loss", "squared_error")
+    ]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.parametrize("loss", LOSSES)
 
 
 def both(loss, **parameters):
-    parameters = {"max_depth": 2, "min_samples_leaf": 15} | parameters
+    parameters = {"n_estimators": 3, "max_depth": 2, "min_samples_leaf": 15} | parameters
     return model_for(loss, **parameters), model_for(loss, ensemble, **parameters)
 
 

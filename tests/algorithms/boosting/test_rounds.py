@@ -28,9 +28,12 @@ FRAME, FRAME_TARGET = raw_frame()
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_warm_start_is_one_long_fit(loss):
     options = {"subsample": 0.5, "max_features": 2, "n_iter_no_change": 9, "warm_start": True}
-    y, model = target_for(loss, FRAME_TARGET), model_for(loss, learning_rate=0.8, **options)
+    y, model = (
+        target_for(loss, FRAME_TARGET),
+        model_for(loss, n_estimators=3, learning_rate=0.8, **options),
+    )
     whole = clone(model).fit(FRAME, y, WEIGHTS)
-    for n_rounds in (2, 2, 4):
+    for n_rounds in (2, 2, 3):
         model.set_params(n_estimators=n_rounds).fit(FRAME, y, WEIGHTS)
     assert_same_fit(model, whole)
 

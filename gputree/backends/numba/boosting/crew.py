@@ -10,7 +10,6 @@ from gputree.backends.numba.boosting import state
 from gputree.backends.numba.boosting.bins import Bins
 from gputree.backends.numba.boosting.growth import work
 from gputree.backends.numba.boosting.scan import LIVE_WORDS
-from gputree.backends.numba.boosting.scoring import BLOCK_ROWS
 from gputree.backends.numba.boosting.state import FinishedNodes, GrowingNodes, Member, Scoring, Team
 from gputree.backends.numba.boosting.team import (
     FIRST_CLAIM,
@@ -141,7 +140,8 @@ def _new_member(
         growth=growth.with_fixed_flags(),
         own_rows=np.empty(columns.n_rows, np.int32),
         own_histograms=growth.histograms,
-        block=np.empty(2 * BLOCK_ROWS),
+        block=np.empty((2, state.BLOCK_ROWS)),
+        block_sums=_aligned((state.BLOCK_ROWS, state.BIN_WORDS)),
         live=np.empty((n_entries, LIVE_WORDS), np.int64),
         live_bounds=np.empty(n_entries),
         is_live=np.empty(team.bins.step, np.uint8),

@@ -1,7 +1,7 @@
 """The passes over one shard's scores. Twin: backends/numpy/boosting/scores.py."""
 
 from gputree.backends.numba.boosting.nodes import shard_start
-from gputree.backends.numba.boosting.state import REPORT_WORDS, Member, Scoring, Team
+from gputree.backends.numba.boosting.state import BLOCK_ROWS, REPORT_WORDS, Member, Scoring, Team
 from gputree.backends.numba.cart.sums import clear
 from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.records import Doubles
@@ -9,8 +9,6 @@ from gputree.engine import losses
 from gputree.engine.elementwise import larger, smaller, whole
 from gputree.engine.formulas import portable_log
 from gputree.engine.protocols.boosting import IN_BAG, N_ROLES
-
-BLOCK_ROWS = 256  # whose losses are found with vector instructions, and then summed one by one
 
 
 @inlined

@@ -5,7 +5,6 @@ import numpy as np
 from gputree.backends.numba.boosting.nodes import (
     grid_of,
     histogram_in,
-    on_grid,
     rows_in,
     shard_start,
     slot_words,
@@ -13,6 +12,7 @@ from gputree.backends.numba.boosting.nodes import (
 from gputree.backends.numba.boosting.state import (
     AMOUNT,
     BIN_WORDS,
+    BLOCK_ROWS,
     COUNT,
     FRACTIONS,
     HEAVIEST,
@@ -21,6 +21,7 @@ from gputree.backends.numba.boosting.state import (
     MASS,
     N_EXTREMES,
     NO_HISTOGRAM,
+    NODE_WORDS,
     REPORT_WORDS,
     SPREAD,
     Member,
@@ -28,8 +29,8 @@ from gputree.backends.numba.boosting.state import (
 )
 from gputree.backends.numba.cart.partition import part_rows
 from gputree.backends.numba.cart.sums import clear
-from gputree.backends.numba.runtime.compiling import loop
-from gputree.backends.numba.runtime.records import Doubles, Ints
+from gputree.backends.numba.runtime.compiling import inlined, loop
+from gputree.backends.numba.runtime.records import Doubles, Ints, Longs
 from gputree.backends.numba.runtime.scalars import add_four, prefetch
 from gputree.engine import formulas
 from gputree.engine.elementwise import larger, real, smaller, where, whole
@@ -100,29 +101,73 @@ def part_shard(member: Member, part: int) -> None:
 def load_rows(member: Member, part: int) -> None:
     """Tag the node's rows and sum them on its grid, in a histogram too if there is a slot."""
     team, node, fills = member.team, member.team.node, member.team.slot != NO_HISTOGRAM
-    (rows, count), grid, tag = rows_in(team, node, part), grid_of(team, node), team.nodes.tag[node]
-    n_features, first, bins = len(team.bins.n_bins) * fills, team.bins.first, team.bins.of_rows
+    (rows, count), report = rows_in(team, node, part), team.reports[part * REPORT_WORDS :]
     histogram = histogram_in(team, where(part and team.is_shared, part - 1, team.slot) * fills)
     if fills and (team.is_shared or not part):
         clear(histogram, slot_words(team))
+    clear(report, NODE_WORDS)
+    # In separate short loops, as a row's arithmetic is a long chain that would hold up the rest.
+    for first in range(0, count, BLOCK_ROWS):
+        size = smaller(BLOCK_ROWS, count - first)
+        _gather_block(member, rows[first:], size)
+        if len(team.weights):
+            _sum_block(member, size, report, True)
+        else:
+            _sum_block(member, size, report, False)
+        if fills:
+            _count_block(member, rows[first:], size, histogram)
+
+
+@inlined
+def _gather_block(member: Member, rows: Ints, size: int) -> None:
+    team, tag = member.team, member.team.nodes.tag[member.team.node]
+    for at in range(size):
+        member.block[at], team.leaves[rows[at]] = team.gradients[rows[at]], tag
+    for at in range(size if len(team.weights) else 0):
+        member.block[BLOCK_ROWS + at] = team.weights[rows[at]]
+
+
+@inlined
+def _sum_block(member: Member, size: int, report: Longs, has_weights: bool) -> None:
+    """Put the block's rows on the grid, in `block_sums`, and add them to the report."""
+    block, sums, (weight_scale, centre, scale) = (
+        member.block,
+        member.block_sums,
+        grid_of(member.team, member.team.node),
+    )
     amounts = masses = spreads = fractions = 0
-    for at in range(count):
-        row, ahead = rows[at], rows[smaller(at + ROWS_AHEAD, count - 1)]
-        prefetch(team.gradients, ahead)
-        prefetch(bins, ahead * n_features)
-        prefetch(bins, ahead * n_features + n_features - 1)
-        amount, weight = on_grid(team, row, grid)
+    for at in range(size):
+        weight = (
+            formulas.weight_on_grid(block[BLOCK_ROWS + at], weight_scale)
+            if has_weights
+            else weight_scale
+        )
+        amount = formulas.target_on_grid(block[at], centre, scale, weight, False)
         spread, fraction = formulas.spread_parts(formulas.spread_of(real(amount), weight, False))
-        mass, own_bins, team.leaves[row] = whole(weight), bins[row * n_features :], tag
-        amounts, masses = amounts + amount, masses + mass
+        own = sums[at * BIN_WORDS :]
+        own[AMOUNT], own[MASS], own[SPREAD], own[COUNT] = amount, whole(weight), spread, 1
+        amounts, masses = amounts + amount, masses + whole(weight)
         spreads, fractions = spreads + spread, fractions + fraction
+    add_four(report, 0, amounts, masses, spreads, size)
+    report[FRACTIONS] += fractions
+
+
+@inlined
+def _count_block(member: Member, rows: Ints, size: int, histogram: Longs) -> None:
+    bins, first, n_features = (
+        member.team.bins.of_rows,
+        member.team.bins.first,
+        len(member.team.bins.n_bins),
+    )
+    for at in range(size):
+        ahead = rows[smaller(at + ROWS_AHEAD, len(rows) - 1)] * n_features
+        prefetch(bins, ahead)
+        prefetch(bins, ahead + n_features - 1)
+        own_bins, own = bins[rows[at] * n_features :], member.block_sums[at * BIN_WORDS :]
+        amount, mass, spread, one = own[AMOUNT], own[MASS], own[SPREAD], own[COUNT]
         for feature in range(n_features):
-            add_four(
-                histogram, (first[feature] + own_bins[feature]) * BIN_WORDS, amount, mass, spread, 1
-            )
-    report = team.reports[part * REPORT_WORDS :]
-    report[AMOUNT], report[MASS], report[SPREAD] = amounts, masses, spreads
-    report[COUNT], report[FRACTIONS] = count, fractions
+            place = (first[feature] + own_bins[feature]) * BIN_WORDS
+            add_four(histogram, place, amount, mass, spread, one)
 
 
 @loop

@@ -20,6 +20,7 @@ FRACTIONS, NODE_WORDS = BIN_WORDS, BIN_WORDS + 1
 LOWEST, HIGHEST, HEAVIEST, N_EXTREMES = range(4)  # of a node's gradients and weights
 N_STATISTICS = 3  # of a finished node: its weight, mean and impurity
 NO_HISTOGRAM = -1
+BLOCK_ROWS = 256  # that pass through several short loops together
 REPORT_WORDS = 16  # for each part, so that no two write to one cache line
 
 
@@ -150,7 +151,8 @@ class Member(Record):
     growth: Growth  # the CART search's state, for one node at a time
     own_rows: Ints
     own_histograms: Longs
-    block: Doubles
+    block: Doubles  # (2, BLOCK_ROWS)
+    block_sums: Longs  # (BLOCK_ROWS, BIN_WORDS)
 
     # The bins that could hold the node's best cut.
     n_live: int

@@ -26,6 +26,7 @@ PREDICTION_SECONDS = 7e-8  # for a row and a tree
 STREAM_SECONDS = 3e-8  # for a cell
 ENCODING_SECONDS = 8e-9  # for a cell
 BINNED_LEVEL_SECONDS, SORTED_LEVEL_SECONDS = 3e-9, 3e-8  # for a drawn cell at one level
+LEVEL_SECONDS = 1e-3  # for a level, however small
 SMALL_NODE_LEVELS = 8  # the last levels of a full tree, which are sorted rather than binned
 SPARSE_DEPTH_FACTOR = 10  # a test on a sparse column parts few rows from the rest
 ROW_OVERHEAD_CELLS = 4  # moving and summing a row costs as much as searching this many cells
@@ -83,6 +84,8 @@ def _growing_seconds(problem: Problem, n_trees: int, depth_factor: float) -> flo
         binned_depth = 0
     per_cell = binned_depth * BINNED_LEVEL_SECONDS + (depth - binned_depth) * SORTED_LEVEL_SECONDS
     per_tree = (n_searched + n_rows * ROW_OVERHEAD_CELLS) * per_cell
+    if problem.n_scores:  # its trees cannot share their levels, as a forest's do
+        per_tree += (depth + 1) * LEVEL_SECONDS
     return n_stored * ENCODING_SECONDS + n_trees * per_tree
 
 

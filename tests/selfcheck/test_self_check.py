@@ -28,6 +28,7 @@ UNORDERED = {"categorical_features": [2]}
 FAMILIES = {
     "cart": (DecisionTreeClassifier(**UNORDERED), X, TWO),
     "forest": (gputree.RandomForestClassifier(20, max_depth=2, oob_score=True), X, TWO),
+    "boosting": (gputree.GradientBoostingClassifier(n_estimators=2, subsample=0.8), X, TWO),
     "incremental": (gputree.IncrementalTreeClassifier(), X, TWO),
     "oblique": (gputree.ObliqueTreeClassifier(), X, TWO),
     "linear": (gputree.LinearTreeRegressor(), X, TARGET),
@@ -58,7 +59,7 @@ def fit(case, backend):
 
 
 def trees(model):
-    return [each.tree_ for each in getattr(model, "estimators_", [model])]
+    return model._trees()
 
 
 def without(kernel):

@@ -73,7 +73,7 @@ class NumbaBackend(NumpyBackend):
     def _compiled_trees(self, problem: Problem, kind: Kind) -> Iterator[WholeTrees]:
         readiness.load(readiness.for_problem(problem, kind))
         with threads(self._n_jobs) as pool:
-            if not suits_boosted_trees(problem, kind):
+            if not suits_boosted_trees(problem):
                 yield CompiledTrees(problem, kind, pool, self)
                 return
             trees = BoostedTrees(problem, pool, self)

@@ -42,7 +42,7 @@ def growing(kind: Kind) -> Loops:
 
 
 def for_problem(problem: Problem, kind: Kind) -> Loops:
-    return BOOSTING if suits_boosted_trees(problem, kind) else growing(kind)
+    return BOOSTING if suits_boosted_trees(problem) else growing(kind)
 
 
 def any_are_loaded() -> bool:

@@ -3,12 +3,17 @@
 import numpy as np
 
 from gputree.backends.numba.boosting import search, shards, state
+from gputree.backends.numba.boosting.describing import (
+    begin_node,
+    constrain,
+    copy_grid,
+    describe,
+    set_grid,
+)
 from gputree.backends.numba.boosting.finishing import finish_tree
-from gputree.backends.numba.boosting.nodes import count_of, load_node, shard_start
+from gputree.backends.numba.boosting.nodes import count_of, shard_start
 from gputree.backends.numba.boosting.state import (
     COUNT,
-    FRACTIONS,
-    HEAVIEST,
     HIGHEST,
     LOWEST,
     N_EXTREMES,
@@ -20,14 +25,13 @@ from gputree.backends.numba.boosting.state import (
 )
 from gputree.backends.numba.boosting.team import help_leader, run_task
 from gputree.backends.numba.boosting.waiting import pop, push
-from gputree.backends.numba.cart.summarise import summarise
 from gputree.backends.numba.cart.sums import NO_SCORE, offer
 from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
 from gputree.backends.numba.runtime.scalars import bits_of
 from gputree.engine import formulas
 from gputree.engine.draws import mix
-from gputree.engine.elementwise import larger, real, smaller
-from gputree.tree import LEAF, NO_CHILD
+from gputree.engine.elementwise import real, smaller
+from gputree.tree import LEAF
 
 START_TREE, GO_ON = -1, -2  # the orders, beside the tasks of state.py
 DONE, PAUSED, NEEDS_ROOM = range(3)
@@ -74,47 +78,13 @@ def _start_tree(member: Member) -> None:
     for part in range(team.n_parts):
         nodes.starts[part] = shard_start(n_rows, part, team.n_parts)
         nodes.counts[part] = team.reports[part * REPORT_WORDS + shards.LEFT_ROWS]
-    _begin_node(team, 0, 0)
-    _set_grid(team, 0, 0)
+    begin_node(team, 0, 0)
+    set_grid(team, 0, 0)
     _load(member, 0, _wants_histogram(member, 0), NO_HISTOGRAM)
     team.root_weight, team.root_shift = real(nodes.sums[state.MASS]), nodes.weight_shift[0]
+    nodes.lower[0], nodes.upper[0] = -np.inf, np.inf
+    describe(member, 0)
     _examine(member, 0)
-
-
-@loop
-def _begin_node(team: Team, node: int, side: int) -> None:
-    """From the extremes that the shards have reported for this side."""
-    nodes, lowest, highest, heaviest = team.nodes, np.inf, -np.inf, 0.0
-    for part in range(team.n_parts):
-        found = team.real_reports[part * REPORT_WORDS + side * N_EXTREMES :]
-        lowest, highest = smaller(lowest, found[LOWEST]), larger(highest, found[HIGHEST])
-        heaviest = larger(heaviest, found[HEAVIEST])
-    extremes = nodes.extremes[node * N_EXTREMES :]
-    extremes[LOWEST], extremes[HIGHEST], extremes[HEAVIEST] = lowest, highest, heaviest
-    nodes.first_child[node], nodes.histogram[node] = NO_CHILD, NO_HISTOGRAM
-
-
-@loop
-def _set_grid(team: Team, node: int, parent: int) -> bool:
-    """As `choose_grid` in cart/summarise.py. A root is given as its own parent."""
-    nodes, extremes = team.nodes, team.nodes.extremes[node * N_EXTREMES :]
-    centre = formulas.grid_centre(extremes[LOWEST], extremes[HIGHEST])
-    target_shift = formulas.grid_target_shift(extremes[LOWEST], extremes[HIGHEST], centre)
-    weight_shift = formulas.grid_weight_shift(count_of(team, node), 1, extremes[HEAVIEST])
-    finer = target_shift - nodes.target_shift[parent] + weight_shift - nodes.weight_shift[parent]
-    if node != parent and finer < formulas.REGRID_BITS:
-        _copy_grid(team, node, parent)
-        return True
-    nodes.centre[node], nodes.target_shift[node] = centre, target_shift
-    nodes.weight_shift[node] = weight_shift
-    return False
-
-
-@inlined
-def _copy_grid(team: Team, node: int, parent: int) -> None:
-    nodes = team.nodes
-    nodes.centre[node], nodes.target_shift[node] = nodes.centre[parent], nodes.target_shift[parent]
-    nodes.weight_shift[node] = nodes.weight_shift[parent]
 
 
 @loop
@@ -176,12 +146,12 @@ def _split(member: Member, parent: int) -> None:
     small = left + (count_of(team, left + 1) < count_of(team, left))
     large = 2 * left + 1 - small
     nodes.tag[large], nodes.tag[small] = nodes.tag[parent], nodes.size >> 1
-    if _set_grid(team, large, parent):  # then it is its parent less its sibling
-        keeps_grid, has_room = _set_grid(team, small, parent), team.n_free > 0
+    if set_grid(team, large, parent):  # then it is its parent less its sibling
+        keeps_grid, has_room = set_grid(team, small, parent), team.n_free > 0
         if has_room and _wants_histogram(member, large):
             nodes.histogram[large], nodes.histogram[parent] = nodes.histogram[parent], NO_HISTOGRAM
         _drop_histogram(team, parent)
-        _copy_grid(team, small, parent)
+        copy_grid(team, small, parent)
         fills = nodes.histogram[large] != NO_HISTOGRAM or (
             keeps_grid and _wants_histogram(member, small)
         )
@@ -196,8 +166,11 @@ def _split(member: Member, parent: int) -> None:
     if not (keeps_grid and _wants_histogram(member, small)):
         _drop_histogram(team, small)
     if not keeps_grid:
-        _set_grid(team, small, parent)
+        set_grid(team, small, parent)
         _load(member, small, _wants_histogram(member, small), NO_HISTOGRAM)
+    describe(member, small)
+    describe(member, large)
+    constrain(team, parent, member.growth.directions[nodes.feature[parent]])
     _examine(member, small)
     _examine(member, large)
 
@@ -226,21 +199,13 @@ def _make_children(member: Member, parent: int) -> None:
     for side in range(2):
         nodes.depth[left + side] = nodes.depth[parent] + 1
         nodes.path[left + side] = mix(nodes.path[parent] + side)
-        _begin_node(team, left + side, side)
+        begin_node(team, left + side, side)
 
 
 @loop
 def _examine(member: Member, node: int) -> None:
-    """Record the node's statistics. If it has a split that gains enough, it waits its turn."""
+    """If the node has a split that gains enough, it waits its turn."""
     team, growth, nodes = member.team, member.growth, member.team.nodes
-    load_node(member, node)
-    growth.extremes[0] = nodes.extremes[node * N_EXTREMES + LOWEST]
-    growth.extremes[1] = nodes.extremes[node * N_EXTREMES + HIGHEST]
-    growth.fractions = nodes.sums[node * NODE_WORDS + FRACTIONS]
-    summarise(growth, 0)
-    nodes.score_scale[node] = growth.score_scale
-    for at in range(state.N_STATISTICS):
-        nodes.statistics[node * state.N_STATISTICS + at] = growth.nodes.statistics[at]
     score = _search(member, node) if _is_open(member, node) else NO_SCORE
     shift = team.root_shift - nodes.weight_shift[node] - 2 * nodes.target_shift[node]
     nodes.gain[node] = formulas.gain_per_root_weight(

@@ -74,6 +74,8 @@ def load_node(member: Member, node: int) -> None:
     growth.target_scales[0], growth.factors[0] = ldexp(1.0, nodes.target_shift[node]), 1.0
     growth.score_scale = nodes.score_scale[node]
     growth.slack = formulas.gain_slack(growth.score_scale, growth.weight, 1)
+    growth.lower = ldexp(nodes.lower[node] - nodes.centre[node], nodes.target_shift[node])
+    growth.upper = ldexp(nodes.upper[node] - nodes.centre[node], nodes.target_shift[node])
     if growth.min_weight_fraction:
         least = team.root_weight * growth.min_weight_fraction
         growth.min_weight = formulas.least_weight(least, growth.weight_shift - team.root_shift)

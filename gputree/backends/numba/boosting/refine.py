@@ -32,6 +32,7 @@ def refine_live_bins(member: Member) -> None:
 def _refine_run(member: Member, feature: int, start: int, end: int) -> None:
     """These entries of `live` are one feature's bins, in rising order."""
     growth, team, bins = member.growth, member.team, member.team.bins
+    growth.direction = growth.directions[feature]
     histogram = histogram_in(team, team.nodes.histogram[team.node])[
         bins.first[feature] * BIN_WORDS :
     ]

@@ -8,7 +8,7 @@ needs no division, and rules out all but a few bins before the exact formulas ar
 from gputree.backends.numba.boosting.bins import NOT_SORTED, SEVERAL_VALUES
 from gputree.backends.numba.boosting.state import AMOUNT, BIN_WORDS, COUNT, MASS, SPREAD, Member
 from gputree.backends.numba.cart.state import Growth
-from gputree.backends.numba.cart.sums import NO_SCORE, improves_run, offer
+from gputree.backends.numba.cart.sums import NO_SCORE, improves_run, is_admissible, offer
 from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.records import Longs
 from gputree.engine import formulas
@@ -75,14 +75,13 @@ def _raise_floor(
     growth: Growth, later: Longs, n_later: int, amount: int, mass: int, rows: int
 ) -> None:
     """To the gain of the best admissible edge from this one on."""
-    weight, best = real(growth.weight), -1.0
+    weight, best, left = real(growth.weight), -1.0, growth.left
     mean = growth.total[AMOUNT] / weight
     for at in range(n_later + 1):
-        is_admissible = smaller(rows, growth.count - rows) >= growth.min_leaf_rows
-        is_admissible &= smaller(mass, growth.weight - mass) >= growth.min_weight
+        left[AMOUNT], left[COUNT] = amount, rows
         square = _edge(amount, mass, mean, weight)[0]
         gain = square / (real(mass) * real(growth.weight - mass))
-        best = larger(where(is_admissible, gain, -1.0), best)
+        best = larger(where(is_admissible(growth, left, mass), gain, -1.0), best)
         if at < n_later:
             sums = later[at * BIN_WORDS :]
             amount, mass, rows = amount + sums[AMOUNT], mass + sums[MASS], rows + sums[COUNT]

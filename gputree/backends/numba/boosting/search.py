@@ -91,7 +91,7 @@ def _search_histogram(member: Member, n_drawn: int) -> None:
     growth.histograms = histogram_in(team, team.nodes.histogram[team.node])
     for at in range(n_drawn):
         feature = growth.drawn[at]
-        first = team.bins.first[feature] * BIN_WORDS
+        first, growth.direction = team.bins.first[feature] * BIN_WORDS, growth.directions[feature]
         if growth.columns.n_levels[feature]:
             search_sets(growth, feature, first)
         else:

@@ -42,6 +42,8 @@ class GrowingNodes(Record):
     sums: Longs
     score_scale: Doubles
     statistics: Doubles
+    lower: Doubles  # the range that monotonic constraints leave for its value
+    upper: Doubles
 
     # Its best split, which is made only if it gets a `first_child`.
     first_child: Ints

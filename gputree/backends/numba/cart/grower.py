@@ -82,6 +82,7 @@ class Grower:
             min_gain=limits.min_gain,
             min_weight_fraction=limits.min_weight_fraction,
             n_drawn=features.n_drawn,
+            directions=features.directions.astype(np.int32),
             level_weight=features.level_weight,
             gain_unit=criterion.gain_unit,
             max_sorted_rows=sizes.small_node_rows,

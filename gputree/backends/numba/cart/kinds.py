@@ -24,15 +24,17 @@ BOOSTED_KIND = Kind._make([False] * len(Kind._fields))
 MAX_FEATURES_PER_DRAWN = 12  # with fewer drawn, histograms of all features no longer pay
 
 
-def suits_boosted_trees(problem: Problem, kind: Kind) -> bool:
+def suits_boosted_trees(problem: Problem) -> bool:
     has_few_drawn = problem.table.shape[1] > MAX_FEATURES_PER_DRAWN * problem.features.n_drawn
-    return problem.n_scores > 0 and not (kind.is_sparse or has_few_drawn)
+    return problem.n_scores > 0 and not (issparse(problem.table) or has_few_drawn)
 
 
 def kind_of(problem: Problem) -> Kind | None:
     """None for a problem that only the NumPy code can grow."""
     criterion, features, is_sparse = problem.criterion, problem.features, issparse(problem.table)
-    if criterion.name == "absolute_error" or features.has_directions or not problem.has_bins:
+    if criterion.name == "absolute_error" or not problem.has_bins:
+        return None
+    if features.has_directions and not suits_boosted_trees(problem):
         return None
     if features.n_levels.max() > (0 if is_sparse else MAX_LEVELS):
         return None

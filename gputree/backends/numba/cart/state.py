@@ -92,6 +92,7 @@ class Growth(Record):
     min_gain: float
     min_weight_fraction: float
     n_drawn: int
+    directions: Ints  # of the features; only boosting's grower keeps to them
     level_weight: float
     gain_unit: float
 
@@ -133,6 +134,8 @@ class Growth(Record):
     weight: int
     fractions: int
     min_weight: int
+    lower: float  # under monotonic constraints: the range of its children's means, on the grid
+    upper: float
     score_scale: float
     slack: float
     mass: Longs  # per item; sums.py explains these three
@@ -153,6 +156,7 @@ class Growth(Record):
 
     # Room for searching one feature.
     drawn: Ints
+    direction: int  # its monotonic constraint
     codes: Shorts  # per item
     sides: Bytes
     lowest_code: int

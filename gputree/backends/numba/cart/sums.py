@@ -176,6 +176,13 @@ def is_admissible(growth: Growth, left: Longs, left_weight: int) -> bool:
     if growth.is_logarithmic and not growth.has_classes:  # a mean of 0 has infinite Poisson loss
         for term in range(n_terms(growth)):
             admitted &= 0 < left[term] < growth.total[term]
+    if not growth.has_classes and growth.direction:
+        first = real(left[0]) / real(left_weight)
+        second = real(growth.total[0] - left[0]) / real(growth.weight - left_weight)
+        admitted &= (first - second) * growth.direction <= 0
+        admitted &= (smaller(first, second) >= growth.lower) & (
+            larger(first, second) <= growth.upper
+        )
     return admitted
 
 

@@ -131,7 +131,7 @@ def _search_feature(growth: Growth, number: int) -> None:
         n_words(growth),
     )
     has_missing, is_live, left = rows_of(growth, histogram) > 0, growth.is_live, growth.left
-    is_live[0] = False
+    is_live[0], growth.direction = False, growth.directions[feature]
     for at in range(1, entry[BINS]):
         bound = larger(bounds[at], bounds[N_BINS + at]) if has_missing else bounds[at]
         is_live[at] = bound >= growth.floor

@@ -90,7 +90,7 @@ def search_dense(growth: Growth, n_drawn: int, histogram: int) -> None:
 
 @inlined
 def _search_feature(growth: Growth, feature: int, histogram: int) -> None:
-    columns, first = growth.columns, -1
+    columns, first, growth.direction = growth.columns, -1, growth.directions[feature]
     is_unordered, n_bins = columns.n_levels[feature] > 0, columns.n_codes[feature] + 1
     if growth.has_random_cuts and not is_unordered:
         try_random_cut(growth, feature)

@@ -228,6 +228,11 @@ def chosen_parameters(options: Namespace) -> dict[str, Any]:
                 f"{options.algorithm} takes {', '.join(algorithm.options)}"
             )
         parameters[parameter_of(option)] = value
+    if options.scheduler and options.loss in ("absolute_error", "huber"):
+        raise CommandError(
+            f"--loss {options.loss} needs all of a leaf's rows in one place, so it cannot train "
+            "with --scheduler"
+        )
     if options.id is not None and options.algorithm != "incremental":
         raise CommandError("--id is for --algorithm incremental; --ignore leaves a column out")
     if options.algorithm == "incremental" and isinstance(parameters.get("ccp_alpha"), str):

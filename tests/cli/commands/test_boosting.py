@@ -99,6 +99,7 @@ def test_options_reach_the_model(train, model):
         ("--rounds 5", "--rounds is for --algorithm boosting"),
         ("--algorithm boosting --trees 5", "boosting takes --max-depth"),
         ("--algorithm boosting --loss huber --task classification", "huber is for regression"),
+        ("--algorithm boosting --loss huber --scheduler local", "cannot train with --scheduler"),
         ("--algorithm boosting --learning-rate 0", "not a number above 0"),
     ],
 )

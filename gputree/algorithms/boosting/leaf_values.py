@@ -42,12 +42,13 @@ def _scale_for(bound: np.ndarray) -> np.ndarray:
 
 def fill_inner_nodes(tree: Tree, values: np.ndarray) -> None:
     """Give each test the weighted mean of its leaves' values."""
-    weight, is_test = tree.targets.weight, ~tree.is_leaf
-    levels = [slice(*pair) for pair in pairwise(tree.level_starts)]
-    for children, parents in pairwise(reversed(levels)):
-        below, weights = values[children], weight[children]
-        right_share = weights[1::2] / (weights[::2] + weights[1::2])
-        values[parents][is_test[parents]] = below[::2] + (below[1::2] - below[::2]) * right_share
+    # In lists, as a boosted tree has so few nodes that NumPy's calls would take ten times as long.
+    weight, value = tree.targets.weight.tolist(), values.tolist()
+    lefts = range(tree.node_count - 2, 0, -2)
+    for node, left in zip(tree.n_children.nonzero()[0][::-1].tolist(), lefts, strict=True):
+        right_share = weight[left + 1] / (weight[left] + weight[left + 1])
+        value[node] = value[left] + (value[left + 1] - value[left]) * right_share
+    values[:] = value
 
 
 def keep_monotonic(tree: Tree, values: np.ndarray, directions: np.ndarray) -> None:

@@ -82,6 +82,8 @@ class Record:
         if self._declared[name] in _SCALARS:
             setattr(self._memory, name, value)
             return
+        if vars(self).get(name) is value:  # asking an array for its address takes microseconds
+            return
         if isinstance(value, Record):
             getattr(self._memory, name)[0] = value.address
         elif value.dtype == self._dtypes[name] and value.flags.forc:

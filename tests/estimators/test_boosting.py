@@ -241,3 +241,13 @@ def test_a_warm_start_refuses_what_the_earlier_trees_do_not_fit(parameters, tabl
     model = model_for("log_loss", n_estimators=2, warm_start=True).fit(X, TWO)
     with pytest.raises(ValueError, match=message):
         model.set_params(**parameters).fit(table, y)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_rare_class_does_not_make_the_loss_explode(n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 2))
+    y = np.where(np.arange(4000) < 4, n_classes - 1, np.arange(4000) % (n_classes - 1))
+    model = GradientBoostingClassifier(n_estimators=8, min_samples_leaf=5, learning_rate=0.5)
+    baseline = clone(model).set_params(n_estimators=1, learning_rate=0).fit(X, y).train_score_
+    assert (np.diff(model.fit(X, y).train_score_, prepend=baseline) < 0).all()

@@ -6,16 +6,24 @@ import numpy as np
 
 from gputree.algorithms.cart.constraints import narrowed
 from gputree.engine import losses
-from gputree.engine.formulas import SUM_BITS
+from gputree.engine.formulas import SUM_BITS, portable_log
 from gputree.engine.losses import Loss
 from gputree.engine.protocols.boosting import Scores
 from gputree.tree import Tree
 
 LEAST_CURVATURE = 1e-150  # a leaf with no more takes no step, as in scikit-learn
+FREE_STEP = 5.0  # in log odds; a step up to this is always taken whole
+MAX_ODDS_FACTOR = 1e12  # of one step, even in a leaf of one class
 
 
 def leaf_values(
-    tree: Tree, scores: Scores, column: int, n_columns: int, loss: Loss, weight_unit: float
+    tree: Tree,
+    scores: Scores,
+    column: int,
+    n_columns: int,
+    loss: Loss,
+    weight_unit: float,
+    rate: float,
 ) -> np.ndarray:
     """A value for each node, of which only the leaves' mean anything."""
     targets, mean = tree.targets, tree.targets.value[:, 0]
@@ -32,7 +40,24 @@ def leaf_values(
     scale = _scale_for(weight * np.hypot(mean, np.sqrt(targets.impurity)))
     curvature = scores.leaf_sums(column, loss, mean, scale) / scale
     curvature[curvature <= LEAST_CURVATURE] = np.inf
-    return mean * weight / curvature * ((n_columns - 1) / n_columns or 1)
+    values = mean * weight / curvature * ((n_columns - 1) / n_columns or 1)
+    if np.abs(values).max() * rate <= FREE_STEP:
+        return values
+    sizes = scores.leaf_sums(column, Loss(losses.EXPONENTIAL), mean, scale) / scale  # of gradients
+    limit = _safe_steps(sizes, np.abs(mean * weight)) / rate
+    return values.clip(-limit, limit)
+
+
+def _safe_steps(sizes: np.ndarray, surplus: np.ndarray) -> np.ndarray:
+    """The largest steps in log odds, from the gradients' summed sizes and the size of their sum.
+
+    Where a class is rare the curvature is tiny, and Newton's step can overshoot so far that later
+    rounds never recover. If the gradients that favour a step sum to A and the others to B, no step
+    up to log(A / B) can raise the leaf's loss.
+    """
+    favour = np.maximum(sizes + surplus, LEAST_CURVATURE)
+    ratio = favour / np.maximum(sizes - surplus, favour / MAX_ODDS_FACTOR)
+    return np.maximum(portable_log(ratio), FREE_STEP)
 
 
 def _scale_for(bound: np.ndarray) -> np.ndarray:

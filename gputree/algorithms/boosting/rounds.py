@@ -119,7 +119,13 @@ class Booster:
     def _reset_leaves(self, tree: Tree, column: int) -> None:
         features = self._trainer.problem.features
         values = leaf_values(
-            tree, self._own.scores, column, self._n_columns, self._loss, self._weight_unit
+            tree,
+            self._own.scores,
+            column,
+            self._n_columns,
+            self._loss,
+            self._weight_unit,
+            self._settings.learning_rate,
         )
         fill_inner_nodes(tree, values)
         if features.has_directions:

@@ -19,3 +19,7 @@ class Boosted(Forest):
     def steps(self, tree: Tree) -> np.ndarray:
         """What each node of one of the trees adds to a score."""
         return tree.targets.value[:, 0] * self.learning_rate
+
+    def all_steps(self) -> np.ndarray:
+        """`steps` for the nodes of all the trees."""
+        return np.concatenate([self.steps(tree) for tree, _ in self.each_tree()])

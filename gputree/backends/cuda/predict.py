@@ -259,8 +259,7 @@ def average(forest: Forest, runtime: Runtime, table: DeviceTable) -> DeviceArray
 
 
 def _upload_steps(runtime: Runtime, model: Boosted) -> tuple[DeviceArray, DeviceArray]:
-    steps = np.concatenate(list(map(model.steps, model.trees)))
-    return runtime.upload(model.start), runtime.upload(steps)
+    return runtime.upload(model.start), runtime.upload(model.all_steps())
 
 
 def boost(model: Boosted, loss: int | None, runtime: Runtime, table: DeviceTable) -> DeviceArray:

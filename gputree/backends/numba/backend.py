@@ -12,6 +12,7 @@ from gputree.backends.numba.cart.kinds import Kind, kind_of, suits_boosted_trees
 from gputree.backends.numba.hoeffding.stream_cuts import stream_cuts
 from gputree.backends.numba.hoeffding.stream_histogram import stream_histogram
 from gputree.backends.numba.predict.blocks import in_blocks
+from gputree.backends.numba.predict.boosted import BoostedPredictor
 from gputree.backends.numba.predict.nodes import can_pack
 from gputree.backends.numba.predict.walker import CompiledWalker
 from gputree.backends.numpy.backend import NumpyBackend
@@ -22,6 +23,7 @@ from gputree.engine.protocols.backend import WholeTrees
 from gputree.engine.protocols.hoeffding import Additions, BinCuts, DueLeaves, RoutedRows
 from gputree.threads import threads
 from gputree.tree import Tree
+from gputree.tree.boosted import Boosted
 from gputree.tree.decision import predicted_class
 from gputree.tree.forest import Forest
 
@@ -54,6 +56,14 @@ class NumbaBackend(NumpyBackend):
             return means[:, 0] if forest.is_scalar else means
 
         return in_blocks(predictions, table, n_trees, self._n_jobs)
+
+    def boost(
+        self, model: Boosted, table: HostTable, loss: int | None, labels: np.ndarray | None
+    ) -> np.ndarray:
+        if not can_pack(model):
+            return super().boost(model, table, loss, labels)
+        predictions = BoostedPredictor(model, table, loss, labels)
+        return in_blocks(predictions, table, len(model.trees), self._n_jobs)
 
     def stream_histogram(self, rows: RoutedRows) -> Additions:
         readiness.load(readiness.STREAMS)

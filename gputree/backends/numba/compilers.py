@@ -12,8 +12,11 @@ from gputree.backends.numba.columns import Columns
 from gputree.backends.numba.encode import Encoder, run_encoder
 from gputree.backends.numba.hoeffding.stream_cuts import CutSearch, find_cuts
 from gputree.backends.numba.hoeffding.stream_histogram import Counting, find_cells
+from gputree.backends.numba.predict.coded_tests import CodedTests
 from gputree.backends.numba.predict.descent import Walk, walk_rows
 from gputree.backends.numba.predict.nodes import LeafValues, PackedNodes
+from gputree.backends.numba.predict.probabilities import Shares, find_shares
+from gputree.backends.numba.predict.sifting import Sift, sift_rows
 from gputree.backends.numba.sorting import new_sorter
 
 
@@ -32,6 +35,8 @@ def compile_boosting() -> None:
 
 def compile_prediction() -> None:
     walk_rows.compiled_for(Walk(nodes=PackedNodes(), leaf_values=LeafValues()))
+    sift_rows.compiled_for(Sift(tests=CodedTests()))
+    find_shares.compiled_for(Shares())
 
 
 def compile_streams() -> None:

@@ -1,1 +1,1 @@
-"""Compiled prediction: one loop that sends rows down any kind of tree or forest."""
+"""Compiled prediction: a loop for any kind of tree or forest, and a faster one for small trees."""

@@ -70,8 +70,9 @@ def walk_rows(walk: Walk) -> int:
     for at in range(len(walk.doubles) if walk.checks_cells else 0):
         if abs(walk.doubles[at]) == math.inf:
             return INFINITE
+    start = walk.leaf_values.start
     for at in range(len(walk.sums)):
-        walk.sums[at] = 0.0
+        walk.sums[at] = start[at % len(start)] if len(start) else 0.0
     while first_row < walk.n_rows:
         n_rows, first_tree = min(walk.block_rows, walk.n_rows - first_row), 0
         if is_sparse:
@@ -89,6 +90,8 @@ def walk_rows(walk: Walk) -> int:
                 ends = walk.ends[(tree - first_tree) * n_rows :]
                 if len(walk.leaves):
                     _write_leaves(walk, ends, first_row, n_rows, tree)
+                elif len(start):
+                    _add_steps(walk, ends, first_row, n_rows, tree)
                 else:
                     _add_values(walk, ends, first_row, n_rows)
             first_tree = end_tree
@@ -270,3 +273,11 @@ def _add_values(walk: Walk, ends: Ints, first_row: int, n_rows: int) -> None:
             own = values[(number - first_listed) * width :]
             for at in range(width):
                 sums[at] += own[at]
+
+
+@loop
+def _add_steps(walk: Walk, ends: Ints, first_row: int, n_rows: int, tree: int) -> None:
+    width, steps = walk.leaf_values.width, walk.leaf_values.steps
+    scores = walk.sums[first_row * width + tree % width :]
+    for row in range(n_rows):
+        scores[row * width] += steps[ends[row]]

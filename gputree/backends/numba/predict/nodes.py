@@ -9,6 +9,7 @@ import numpy as np
 
 from gputree.backends.numba.runtime.records import Doubles, Ints, Longs, Record
 from gputree.tree import NO_CHILD, CategoryRoutes, Tree
+from gputree.tree.boosted import Boosted
 from gputree.tree.forest import Forest
 from gputree.tree.multiway import MultiwayTree
 
@@ -119,8 +120,14 @@ class LeafValues(Record):
     first_listed: int  # the number of the first row of `values`
     values: Doubles
 
+    # A boosted model has these in place of `values`.
+    start: Doubles
+    steps: Doubles  # per node
+
 
 def leaf_values(forest: Forest, nodes: PackedNodes) -> LeafValues:
+    if isinstance(forest, Boosted):
+        return LeafValues(width=forest.n_columns, start=forest.start, steps=forest.all_steps())
     width = n_numbers = forest.width
     first_listed = 0 if width <= MAX_NARROW_WIDTH else width
     parts = [np.eye(width - first_listed, width)]

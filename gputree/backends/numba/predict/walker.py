@@ -7,6 +7,7 @@ from scipy.sparse import sparray
 from gputree.backends.numba import readiness
 from gputree.backends.numba.predict.descent import INFINITE, Walk, walk_rows
 from gputree.backends.numba.predict.nodes import LeafValues, leaf_values, packed_nodes
+from gputree.backends.numba.runtime.records import Record
 from gputree.cells import HostTable, float_type
 from gputree.engine.host_table import check_block
 from gputree.tree import Tree
@@ -80,8 +81,7 @@ class CompiledWalker:
 
     def _dense_walk(self, rows: np.ndarray, adds_values: bool) -> Walk:
         walk = self._walk(len(rows), len(rows), adds_values)
-        cells, walk.row_step, walk.column_step = _flat_cells(rows)
-        setattr(walk, "singles" if cells.dtype == np.float32 else "doubles", cells)
+        set_cells(walk, rows)
         return walk
 
     def _sparse_walk(self, table: sparray, rows: slice, adds_values: bool) -> Walk:
@@ -117,6 +117,12 @@ class CompiledWalker:
         else:
             walk.leaves = np.empty((n_rows, self._n_trees), np.int64)
         return walk
+
+
+def set_cells(record: Record, rows: np.ndarray) -> None:
+    """Fill in the fields by which a loop reads a dense table."""
+    cells, record.row_step, record.column_step = _flat_cells(rows)
+    setattr(record, "singles" if cells.dtype == np.float32 else "doubles", cells)
 
 
 def _flat_cells(rows: np.ndarray) -> tuple[np.ndarray, int, int]:

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import check_is_fitted
 
-from gputree import DecisionTreeRegressor
+from gputree import DecisionTreeRegressor, GradientBoostingClassifier
 from tests.algorithms.boosting.tables import (
     N_ROWS,
     TARGET,
@@ -248,8 +248,6 @@ def test_a_rare_class_does_not_make_the_loss_explode(n_classes):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 2))
     y = np.where(np.arange(4000) < 4, n_classes - 1, np.arange(4000) % (n_classes - 1))
-    model = gputree.GradientBoostingClassifier(
-        n_estimators=8, min_samples_leaf=5, learning_rate=0.5
-    )
+    model = GradientBoostingClassifier(n_estimators=8, min_samples_leaf=5, learning_rate=0.5)
     baseline = clone(model).set_params(n_estimators=1, learning_rate=0).fit(X, y).train_score_
     assert (np.diff(model.fit(X, y).train_score_, prepend=baseline) < 0).all()

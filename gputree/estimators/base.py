@@ -171,7 +171,7 @@ class BaseModel(BaseEstimator, ABC):
                 and switch.gpu_problem() is None
             ):
                 return _call_gpu(X, table, call, outputs)
-            n_trees = len(self.__dict__.get("estimators_", ())) or 1
+            n_trees = len(members_of(self.__dict__)) if "estimators_" in self.__dict__ else 1
             return switch.predict_on_cpu(self.backend, self.n_jobs, n_trees, call, table, outputs)
         except UnusableValueError:
             with named_errors(self.schema_):

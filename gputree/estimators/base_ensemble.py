@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from numbers import Integral
+from operator import is_not
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -122,7 +123,11 @@ class BaseEnsemble(BaseModel):
         trees = [each.tree_ for each in members]
         if not trees:
             raise ValueError("estimators_ holds no trees.")
-        if forest is None or list(map(id, forest.trees)) != list(map(id, trees)):
+        if (
+            forest is None
+            or len(trees) != len(forest.trees)
+            or any(map(is_not, trees, forest.trees))
+        ):
             if any(each.schema_ != self.schema_ for each in members):
                 raise ValueError(
                     "estimators_ holds trees that were fitted on other columns or categories."

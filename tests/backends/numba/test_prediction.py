@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import gputree
+from gputree.backends import payback
 from gputree.backends.numba.predict import coded_tests, nodes
 from gputree.backends.numba.predict.walker import CompiledWalker
 
@@ -193,3 +194,11 @@ def test_a_model_that_does_not_suit_codes_is_walked(limit, value, monkeypatch):
     monkeypatch.setattr(coded_tests, limit, value)
     assert coded_tests.coded_tests(model._forest()) is None
     assert_same_predictions(model, NEW_X)
+
+
+def test_auto_weighs_every_tree_of_a_round(boosted, monkeypatch):
+    counts, prediction = [], payback.prediction
+    monkeypatch.setattr(payback, "prediction", lambda *job: counts.append(job) or prediction(*job))
+    monkeypatch.delenv("GPUTREE_BACKEND", raising=False)
+    boosted.set_params(backend="auto").predict(NEW_X)
+    assert counts == [(N_ROWS, boosted.estimators_.size)]

@@ -1,6 +1,5 @@
 """Python's side of a team: its memory, and keeping its helpers in their loop."""
 
-import math
 from concurrent.futures import Future
 from dataclasses import replace
 
@@ -23,7 +22,7 @@ from gputree.backends.numba.boosting.team import (
 from gputree.backends.numba.cart.grower import Grower, blank_growth
 from gputree.backends.numba.cart.kinds import BOOSTED_KIND
 from gputree.backends.numba.columns import Columns
-from gputree.backends.numba.runtime.records import Record
+from gputree.backends.numba.runtime.records import Record, aligned_zeros
 from gputree.engine.problem import Problem
 from gputree.threads import Threads
 from gputree.tuning import Tuning
@@ -31,7 +30,6 @@ from gputree.tuning import Tuning
 CELLS_BETWEEN_PAUSES = 1 << 27
 FIRST_ROUTES = 1 << 12
 FEATURE_COST = 12  # of starting to search a feature, in bins
-CACHE_LINE_BYTES = 64
 
 
 class Crew:
@@ -94,10 +92,10 @@ def _new_team(problem: Problem, bins: Bins, n_parts: int, sizes: Tuning) -> Team
     n_slots = min(n_slots, max(sizes.memory_budget // (8 * slot_words), 2))
     cost = (bins.n_bins + FEATURE_COST).cumsum()
     middles = cost - (bins.n_bins + FEATURE_COST) / 2
-    reports = _aligned((n_parts, state.REPORT_WORDS))
+    reports = aligned_zeros((n_parts, state.REPORT_WORDS))
     team = Team(
         n_parts=n_parts,
-        signals=_aligned((FIRST_CLAIM + n_parts * LINE,)),
+        signals=aligned_zeros((FIRST_CLAIM + n_parts * LINE,)),
         reports=reports,
         real_reports=reports.view(np.float64),
         reported_routes=np.empty((n_parts, most_routes), np.int32),
@@ -110,9 +108,9 @@ def _new_team(problem: Problem, bins: Bins, n_parts: int, sizes: Tuning) -> Team
         nodes=GrowingNodes(),
         finished=FinishedNodes(),
         is_best_first=bool(limits.max_leaves),
-        histograms=_aligned((n_parts - 1 + n_slots, slot_words)),
+        histograms=aligned_zeros((n_parts - 1 + n_slots, slot_words)),
         free_slots=np.empty(n_slots, np.int32),
-        floor=_aligned((LINE,)),
+        floor=aligned_zeros((LINE,)),
     )
     if problem.weights is not None:
         team.weights = np.ascontiguousarray(problem.weights)
@@ -141,7 +139,7 @@ def _new_member(
         own_rows=np.empty(columns.n_rows, np.int32),
         own_histograms=growth.histograms,
         block=np.empty((2, state.BLOCK_ROWS)),
-        block_sums=_aligned((state.BLOCK_ROWS, state.BIN_WORDS)),
+        block_sums=aligned_zeros((state.BLOCK_ROWS, state.BIN_WORDS)),
         live=np.empty((n_entries, LIVE_WORDS), np.int64),
         live_bounds=np.empty(n_entries),
         is_live=np.empty(team.bins.step, np.uint8),
@@ -152,10 +150,3 @@ def _allocate(record: Record, length: int, **widths: int) -> None:
     for name, width in widths.items():
         shape = (length, width) if width > 1 else length
         setattr(record, name, np.empty(shape, record.dtype_of(name)))
-
-
-def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """Zeros that begin at a cache line."""
-    size = math.prod(shape)
-    words = np.zeros(size + CACHE_LINE_BYTES // 8, np.int64)
-    return words[-words.ctypes.data % CACHE_LINE_BYTES // 8 :][:size].reshape(shape)

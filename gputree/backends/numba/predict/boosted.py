@@ -3,10 +3,11 @@
 import numpy as np
 
 from gputree.backends.numba import readiness
-from gputree.backends.numba.predict.coded_tests import CodedTests, coded_tests
+from gputree.backends.numba.predict.coded_tests import GROUP_COLUMNS, CodedTests, coded_tests
 from gputree.backends.numba.predict.probabilities import Shares, find_shares
 from gputree.backends.numba.predict.sifting import Sift, sift_rows
 from gputree.backends.numba.predict.walker import CompiledWalker, set_cells
+from gputree.backends.numba.runtime.records import aligned_zeros
 from gputree.cells import HostTable
 from gputree.engine.host_table import check_block
 from gputree.engine.losses import outcomes
@@ -15,7 +16,6 @@ from gputree.tree.decision import predicted_class
 
 VECTOR_ROWS = 64  # what one turn of an unrolled loop takes. Fewer rows than this are walked
 MAX_BLOCK_ROWS = 1024
-CACHE_LINE_BYTES = 64
 
 
 class BoostedPredictor:
@@ -50,16 +50,11 @@ def _sifted_scores(tests: CodedTests, rows: np.ndarray) -> np.ndarray:
     block_rows = -(-len(rows) // (n_blocks * VECTOR_ROWS)) * VECTOR_ROWS
     sift = Sift(tests=tests, n_rows=len(rows), block_rows=block_rows)
     set_cells(sift, rows)
-    sift.values, sift.reached = np.empty(block_rows), _aligned_codes(block_rows)
-    sift.codes = _aligned_codes(len(tests.features) * block_rows)
+    sift.values, sift.reached = np.empty(block_rows), aligned_zeros((block_rows,), np.int16)
+    n_columns = len(tests.features) + (GROUP_COLUMNS - 1) * len(tests.n_levels)
+    sift.codes = aligned_zeros((n_columns, block_rows), np.int16)
     # Zeros, since the rows that pad a block are looked up too.
     sift.categories = np.zeros((len(tests.n_levels), block_rows), np.int16)
     sift.scores = np.empty((len(rows), len(tests.start)))
     sift_rows(sift)
     return sift.scores
-
-
-def _aligned_codes(size: int) -> np.ndarray:
-    """So that no vector of them lies across two cache lines."""
-    room = np.empty(size + CACHE_LINE_BYTES, np.int16)
-    return room[-room.ctypes.data % CACHE_LINE_BYTES // room.itemsize :][:size]

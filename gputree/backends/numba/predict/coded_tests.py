@@ -24,16 +24,18 @@ Codes = NDArray[np.int16]  # signed, as older processors compare only those
 CODE_BITS = GROUP_TESTS = 15
 MAX_CODE = (1 << CODE_BITS) - 1
 MISSING = 1 << CODE_BITS - 1
+FIRST_PARTS = 8  # a search of a column's thresholds starts by choosing among this many parts
+GROUP_COLUMNS = 2  # a feature's groups take turns in these, as tests of two may run together
 NO_LOOKUP = -1
 MAX_LOOKUP_ENTRIES = 1 << 24
 
 # Rough processor cycles for one row, here and in descent.py.
-TEST_CYCLES, COLUMN_CYCLES, SEARCH_STEP_CYCLES = 0.1, 3, 1.5
+TEST_CYCLES, COLUMN_CYCLES, SEARCH_STEP_CYCLES = 0.1, 2, 1.5
 WALKED_TREE_CYCLES, WALKED_LEVEL_CYCLES = 6, 3
 
 
 class CodedTests(Record):
-    # For each column of codes. Those of numbers are first, and then those of categories.
+    # For each feature that tests read. Those of numbers are first, and then those of categories.
     features: Longs
     threshold_starts: Longs  # for those of numbers, and then the end
     thresholds: Doubles  # each column's ascend, padded with infinity to 1 below a power of two
@@ -42,7 +44,7 @@ class CodedTests(Record):
     )
 
     # For each test, in the order of the nodes.
-    columns: Longs
+    columns: Longs  # of codes: one for each feature of numbers, then GROUP_COLUMNS for the others
     masks: Codes
     limits: Codes
     nodes: Codes  # counted from the root of its own tree
@@ -105,7 +107,7 @@ def _add_thresholds(coded: CodedTests, tests: _Nodes, chosen: np.ndarray) -> Non
     pairs, pair_number = np.unique(column << 32 | value_number, return_inverse=True)
     counts = np.bincount(pairs >> 32)
     rank = np.arange(len(pairs)) - offsets(counts).repeat(counts)
-    widths = (1 << np.frexp(counts)[1].astype(np.int64)) - 1
+    widths = np.maximum(1 << np.frexp(counts)[1].astype(np.int64), FIRST_PARTS) - 1
     coded.threshold_starts = starts = np.append(0, widths.cumsum())
     coded.thresholds = np.full(starts[-1], np.inf)
     coded.thresholds[starts[pairs >> 32] + rank] = values[pairs & 0xFFFFFFFF]
@@ -140,7 +142,8 @@ def _add_sets(coded: CodedTests, tests: _Nodes, chosen: np.ndarray, routes: Cate
     flips = masks * (tests.missing_child[chosen] != unseen_child)
     np.bitwise_xor.at(lookups, starts + n_levels[column] + 1, flips)
 
-    coded.columns[chosen], coded.masks[chosen] = len(coded.features) + column, masks
+    coded.columns[chosen] = len(coded.features) + column * GROUP_COLUMNS + group % GROUP_COLUMNS
+    coded.masks[chosen] = masks
     coded.lookup_starts[chosen[bit == 0]] = starts[bit == 0]
     coded.features, coded.n_levels = np.append(coded.features, features), n_levels
     return True

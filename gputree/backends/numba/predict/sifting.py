@@ -4,11 +4,24 @@ Most rows are not at that test, and stay where they are. That wastes comparisons
 16 rows at once and read memory in order, so for small trees it beats walking each row down.
 """
 
-from gputree.backends.numba.predict.coded_tests import MISSING, NO_LOOKUP, CodedTests, Codes
+from typing import Any
+
+import numpy as np
+
+from gputree.backends.numba.predict.coded_tests import (
+    FIRST_PARTS,
+    GROUP_COLUMNS,
+    MISSING,
+    NO_LOOKUP,
+    CodedTests,
+    Codes,
+)
 from gputree.backends.numba.runtime import scalars  # noqa: F401  (compiles `where` and `whole`)
-from gputree.backends.numba.runtime.compiling import Entry, loop
+from gputree.backends.numba.runtime.compiling import Entry, inlined, loop
 from gputree.backends.numba.runtime.records import Doubles, Floats, Record
-from gputree.engine.elementwise import where, whole
+from gputree.engine.elementwise import smaller, where, whole
+
+type Test = tuple[Codes, int, int, int, int]  # its codes, mask, limit, node and first child
 
 
 class Sift(Record):
@@ -26,8 +39,8 @@ class Sift(Record):
 
     # For the rows of a block.
     values: Doubles  # of one column
-    codes: Codes  # (columns, rows); a column of categories holds its latest group's codes
-    categories: Codes  # (columns of categories, rows)
+    codes: Codes  # (columns, rows)
+    categories: Codes  # (features of categories, rows)
     reached: Codes  # the node at which each row is
 
     scores: Doubles  # (rows, columns of scores)
@@ -76,15 +89,22 @@ def _code_block(sift: Sift, first_row: int, n_rows: int) -> None:
 def _code_numbers(sift: Sift, column: int, n_rows: int) -> None:
     """A binary search in which all rows take a step together, so that none waits for its reads."""
     starts, values = sift.tests.threshold_starts, sift.values
-    codes = sift.codes[column * sift.block_rows :]
-    half = (starts[column + 1] - starts[column] + 1) >> 1
+    codes, thresholds = (
+        sift.codes[column * sift.block_rows :],
+        sift.tests.thresholds[starts[column] :],
+    )
+    # The first steps compare every row with the same few thresholds, which vectors do well.
+    part = (starts[column + 1] - starts[column] + 1) // FIRST_PARTS
     for row in range(n_rows):
-        codes[row] = 0
-    while half:
-        middles = sift.tests.thresholds[starts[column] + half - 1 :]
+        n_below = 0
+        for later_part in range(1, FIRST_PARTS):
+            n_below += values[row] > thresholds[later_part * part - 1]
+        codes[row] = n_below * part
+    while part > 1:
+        part >>= 1
+        middles = thresholds[part - 1 :]
         for row in range(n_rows):
-            codes[row] += half * (values[row] > middles[codes[row]])
-        half >>= 1
+            codes[row] += part * (values[row] > middles[codes[row]])
     for row in range(n_rows):
         codes[row] |= MISSING * (values[row] != values[row])
 
@@ -102,20 +122,47 @@ def _code_categories(sift: Sift, column: int, n_rows: int) -> None:
 @loop
 def _find_leaves(sift: Sift, tree: int) -> None:
     """Takes a whole block even if it is not full, as vector instructions need no odd ends then."""
-    tests, reached, n_rows = sift.tests, sift.reached, sift.block_rows
-    n_numeric = len(tests.threshold_starts) - 1
+    reached, n_rows = sift.reached, sift.block_rows
+    test, last = sift.tests.first_tests[tree], sift.tests.first_tests[tree + 1] - 1
     for row in range(n_rows):
         reached[row] = 0
-    for test in range(tests.first_tests[tree], tests.first_tests[tree + 1]):
-        column = tests.columns[test]
-        codes = sift.codes[column * n_rows :]
-        if tests.lookup_starts[test] != NO_LOOKUP:
-            lookup = tests.lookups[tests.lookup_starts[test] :]
-            categories = sift.categories[(column - n_numeric) * n_rows :]
-            for row in range(n_rows):
-                codes[row] = lookup[categories[row]]
-        node, first_child = tests.nodes[test], tests.first_children[test]
-        mask, limit = tests.masks[test], tests.limits[test]
+    # Three at a time, to read and write `reached` less often. Repeating a test moves no row.
+    while test <= last:
+        first = _prepared(sift, test)
+        second = _prepared(sift, smaller(test + 1, last))
+        third = _prepared(sift, smaller(test + 2, last))
         for row in range(n_rows):
-            child = first_child + (codes[row] & mask > limit)
-            reached[row] = where(reached[row] == node, child, reached[row])
+            reached[row] = _after(third, row, _after(second, row, _after(first, row, reached[row])))
+        test += 3
+
+
+@inlined
+def _prepared(sift: Sift, test: int) -> Test:
+    tests = sift.tests
+    if tests.lookup_starts[test] != NO_LOOKUP:
+        _look_up(sift, tests.columns[test], tests.lookups[tests.lookup_starts[test] :])
+    codes = sift.codes[tests.columns[test] * sift.block_rows :]
+    return (
+        codes,
+        tests.masks[test],
+        tests.limits[test],
+        tests.nodes[test],
+        tests.first_children[test],
+    )
+
+
+@loop
+def _look_up(sift: Sift, column: int, lookup: Codes) -> None:
+    """Fill in a group's codes."""
+    n_rows, n_numeric = sift.block_rows, len(sift.tests.threshold_starts) - 1
+    codes = sift.codes[column * n_rows :]
+    categories = sift.categories[(column - n_numeric) // GROUP_COLUMNS * n_rows :]
+    for row in range(n_rows):
+        codes[row] = lookup[categories[row]]
+
+
+@inlined
+def _after(test: Test, row: int, reached: int) -> Any:
+    """Where a row is after the test. The cast lets the compiler keep to vectors of 16-bit lanes."""
+    codes, mask, limit, node, first_child = test
+    return np.int16(where(reached == node, first_child + (codes[row] & mask > limit), reached))

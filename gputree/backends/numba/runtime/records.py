@@ -4,6 +4,7 @@ Numba would copy a tuple of many arrays at every call, and count a reference to 
 """
 
 import ctypes
+import math
 from typing import Annotated, Any, ClassVar, Self, get_args
 
 import numpy as np
@@ -34,6 +35,8 @@ Longs = NDArray[np.int64]
 Hashes = NDArray[np.uint64]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
+
+CACHE_LINE_BYTES = 64
 
 _SCALARS = {
     int: (types.int64, ctypes.c_int64),
@@ -121,6 +124,13 @@ class Record:
             fixed = getattr(self, name) if declared is Flag and self._fixes_flags else None
             fields[name] = own, getattr(self._layout, name).offset, fixed
         return RecordType(type(self).__name__, repr(self.kind()), fields)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic] = np.int64) -> np.ndarray:
+    """Zeros that begin at a cache line."""
+    size = math.prod(shape)
+    room = np.zeros(size + CACHE_LINE_BYTES, dtype)
+    return room[-room.ctypes.data % CACHE_LINE_BYTES // room.itemsize :][:size].reshape(shape)
 
 
 def _is_record(declared: Any) -> bool:

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from benchmarks import UnavailableError, timing
+from benchmarks.accuracy.comparisons import COMPARISONS, held_out_score
 from benchmarks.cases import BINNED_BOOSTERS, BOOSTING_CASES
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.base import Setup
 from benchmarks.runner import run_cases
+from benchmarks.tables.real_tables import RealTable
 from benchmarks.tables.registry import TABLES
 from benchmarks.targets import judge
 
@@ -40,3 +43,11 @@ def test_a_case_gives_its_targets_figures(table, n_predictions, monkeypatch):
     actions = ["fit", "fit", "predict", "predict_proba"][: 2 + n_predictions]
     assert [verdict.target.split()[0] for verdict in verdicts] == actions
     assert all(verdict.measured > 0 for verdict in verdicts)
+
+
+def test_lightgbm_reads_held_out_text_by_value():
+    pd, _ = pytest.importorskip("pandas"), pytest.importorskip("lightgbm")
+    words = np.append(np.tile(["b", "c"], 100), ["a"])  # only one side of the split has an "a"
+    table = RealTable(pd.DataFrame({"word": words}), (words == "b") * 1.0, None)
+    _, peer = COMPARISONS["boosting"]
+    assert held_out_score(peer("Regressor", 0), table, 0) > 0.9

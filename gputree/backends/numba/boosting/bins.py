@@ -18,15 +18,19 @@ from gputree.engine.elementwise import smaller, where
 from gputree.threads import Threads
 from gputree.tuning import NUMBA, Tuning
 
-BINS_PER_ROOT_OF_ROWS = 1.5
-EXACT_BINS_FACTOR = 2  # a column with up to this many times more values gets a bin for each
+BINS_PER_ROOT_OF_ROWS = 2
+EXACT_BINS_FACTOR = 4  # a column with up to this many times more values gets a bin for each
 SEVERAL_VALUES = NOT_SORTED = -1
 
 
 class Bins(Record):
     """Bin 0 of each feature is for missing values."""
 
-    of_rows: Shorts  # (rows, features)
+    # (rows, features): each cell's place in a histogram, from the start of its feature's *group*.
+    # That saves an addition for each cell. A group is as many features as 16 bits can count.
+    of_rows: Shorts
+    groups: Ints  # the first feature of each, and then the number of features
+    offset: Shorts  # of each feature in its group
     first: Ints  # where each feature begins in a histogram, and then the number of bins
     n_bins: Ints
 
@@ -51,7 +55,9 @@ class Binning(Record):
 
 def make_bins(columns: Columns, sizes: Tuning, threads: Threads) -> Bins:
     n_rows, n_features = columns.n_rows, columns.n_features
-    most_bins = int(min(BINS_PER_ROOT_OF_ROWS * math.sqrt(n_rows), MAX_CODE // 4)) + 1
+    most_bins = (
+        int(min(BINS_PER_ROOT_OF_ROWS * math.sqrt(n_rows), MAX_CODE // (2 * EXACT_BINS_FACTOR))) + 1
+    )
     if sizes.max_bins < NUMBA.max_bins:
         most_bins = min(most_bins, sizes.max_bins)
     step = EXACT_BINS_FACTOR * most_bins + 4
@@ -78,6 +84,16 @@ def make_bins(columns: Columns, sizes: Tuning, threads: Threads) -> Bins:
 
     threads.map(bin_part, range(n_parts))
     bins.first = np.append(0, bins.n_bins.cumsum()).astype(np.int32)
+    groups = [0]
+    while groups[-1] < n_features:
+        groups.append(
+            bins.first.searchsorted(bins.first.item(groups[-1]) + (1 << 16), "right").item() - 1
+        )
+    bins.groups = np.array(groups, np.int32)
+    bins.offset = (bins.first[:-1] - bins.first[groups[:-1]].repeat(np.diff(groups))).astype(
+        np.uint16
+    )
+    bins.of_rows += bins.offset
     return bins
 
 

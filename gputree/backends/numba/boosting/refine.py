@@ -82,7 +82,8 @@ def _sort_live_rows(member: Member, feature: int, start: int, end: int) -> None:
         rows, n_rows = rows_in(team, team.node, part)
         for at in range(n_rows):
             sorter.items[count] = rows[at]
-            count += member.is_live[team.bins.of_rows[rows[at] * columns.n_features + feature]]
+            place = team.bins.of_rows[rows[at] * columns.n_features + feature]
+            count += member.is_live[place - team.bins.offset[feature]]
     codes, is_exact = codes_of(columns, feature), columns.first_value[feature] != NOT_EXACT
     for at in range(count):
         row = sorter.items[at]

@@ -154,20 +154,18 @@ def _sum_block(member: Member, size: int, report: Longs, has_weights: bool) -> N
 
 @inlined
 def _count_block(member: Member, rows: Ints, size: int, histogram: Longs) -> None:
-    bins, first, n_features = (
-        member.team.bins.of_rows,
-        member.team.bins.first,
-        len(member.team.bins.n_bins),
-    )
-    for at in range(size):
-        ahead = rows[smaller(at + ROWS_AHEAD, len(rows) - 1)] * n_features
-        prefetch(bins, ahead)
-        prefetch(bins, ahead + n_features - 1)
-        own_bins, own = bins[rows[at] * n_features :], member.block_sums[at * BIN_WORDS :]
-        amount, mass, spread, one = own[AMOUNT], own[MASS], own[SPREAD], own[COUNT]
-        for feature in range(n_features):
-            place = (first[feature] + own_bins[feature]) * BIN_WORDS
-            add_four(histogram, place, amount, mass, spread, one)
+    bins, n_features = member.team.bins, len(member.team.bins.n_bins)
+    for group in range(len(bins.groups) - 1):
+        start, width = bins.groups[group], bins.groups[group + 1] - bins.groups[group]
+        places, sums = bins.of_rows[start:], histogram[bins.first[start] * BIN_WORDS :]
+        for at in range(size):
+            ahead = rows[smaller(at + ROWS_AHEAD, len(rows) - 1)] * n_features
+            prefetch(places, ahead)
+            prefetch(places, ahead + width - 1)
+            own_places, own = places[rows[at] * n_features :], member.block_sums[at * BIN_WORDS :]
+            amount, mass, spread, one = own[AMOUNT], own[MASS], own[SPREAD], own[COUNT]
+            for feature in range(width):
+                add_four(sums, own_places[feature] * BIN_WORDS, amount, mass, spread, one)
 
 
 @loop

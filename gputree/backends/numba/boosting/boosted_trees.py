@@ -15,7 +15,7 @@ from gputree.cells import float_type
 from gputree.engine.losses import Loss
 from gputree.engine.problem import Problem
 from gputree.engine.protocols.backend import Backend
-from gputree.engine.protocols.boosting import N_ROLES, ScoredRows
+from gputree.engine.protocols.boosting import HELD_OUT, IN_BAG, N_ROLES, ScoredRows
 from gputree.engine.protocols.cart import Grown, WholeTree
 from gputree.engine.protocols.core import Roots
 from gputree.threads import Threads
@@ -72,10 +72,12 @@ class CompiledScores(NumpyScores):
     def __init__(self, rows: ScoredRows, walk: Walk, crew: Crew) -> None:
         super().__init__(rows, walk)
         self._crew = crew
+        self._roles[:] = IN_BAG if rows.held_out is None else rows.held_out * HELD_OUT
         self._scoring = Scoring(
             n_rows=rows.n_rows,
             n_columns=len(self._scores),
             targets=self._targets,
+            weights_on_grid=self._weights_on_grid,
             scores=self._scores,
             gradients=self._gradients,
             roles=self._roles,
@@ -85,12 +87,17 @@ class CompiledScores(NumpyScores):
             self._scoring.weights = self._weights
 
     def _run(self, task: int) -> None:
-        self._scoring.is_whole_table = not len(self._outside)
         self._crew.team.scoring = self._scoring
         self._crew.lead(task)
 
+    def _assign_roles(self, seed: int, share: float) -> np.ndarray:
+        self._scoring.seed, self._scoring.share = np.uint64(seed), share
+        self._run(state.DRAW_BAG)
+        return self._crew.team.reports[:, :N_ROLES].sum(axis=0)
+
     def update_gradients(self, loss: Loss, scale: float) -> tuple[np.ndarray, float]:
         scoring, team = self._scoring, self._crew.team
+        scoring.is_whole_table = not len(self._outside)
         (scoring.loss, scoring.parameter), scoring.scale = loss, scale
         self._run(state.UPDATE_GRADIENTS)
         return team.reports[:, :N_ROLES].sum(axis=0), max(team.real_reports[:, N_ROLES].tolist())

@@ -6,9 +6,10 @@ from gputree.backends.numba.cart.sums import clear
 from gputree.backends.numba.runtime.compiling import inlined, loop
 from gputree.backends.numba.runtime.records import Doubles
 from gputree.engine import losses
-from gputree.engine.elementwise import larger, smaller, whole
+from gputree.engine.draws import bag_share
+from gputree.engine.elementwise import larger, smaller, where, whole
 from gputree.engine.formulas import portable_log
-from gputree.engine.protocols.boosting import IN_BAG, N_ROLES
+from gputree.engine.protocols.boosting import HELD_OUT, IN_BAG, N_ROLES, OUT_OF_BAG
 
 
 @inlined
@@ -20,6 +21,23 @@ def _shard(team: Team, part: int) -> tuple[int, int]:
 @inlined
 def _weighted(scoring: Scoring, row: int, term: float) -> float:
     return term * scoring.weights[row] if len(scoring.weights) else term
+
+
+@loop
+def draw_bag(team: Team, part: int) -> None:
+    """Rows that are held out have that role already. Reports each role's weight."""
+    scoring, (start, end), sums = (
+        team.scoring,
+        _shard(team, part),
+        team.reports[part * REPORT_WORDS :],
+    )
+    clear(sums, N_ROLES)
+    for row in range(start, end):
+        weight = scoring.weights_on_grid[row]
+        is_drawn = (weight > 0) & (bag_share(scoring.seed, row) < scoring.share)
+        role = where(scoring.roles[row] == HELD_OUT, HELD_OUT, where(is_drawn, IN_BAG, OUT_OF_BAG))
+        scoring.roles[row] = role
+        sums[role] += weight
 
 
 @loop

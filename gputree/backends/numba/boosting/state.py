@@ -12,7 +12,7 @@ from gputree.backends.numba.runtime.records import Bytes, Doubles, Hashes, Ints,
 
 # The work that the leader can post.
 LIST_ROWS, PART_ROWS, LOAD_ROWS, MERGE_HISTOGRAMS, SEARCH, NUMBER_LEAVES = range(6)
-UPDATE_GRADIENTS, SUM_LEAVES, ADD_STEPS = range(6, 9)
+DRAW_BAG, UPDATE_GRADIENTS, SUM_LEAVES, ADD_STEPS = range(6, 10)
 
 # The words of a bin, as in cart/sums.py. A node's sums have one more.
 AMOUNT, MASS, SPREAD, COUNT, BIN_WORDS = range(5)
@@ -82,12 +82,15 @@ class Scoring(Record):
     n_columns: int
     targets: Doubles
     weights: Doubles  # relative ones, or empty if all are 1
+    weights_on_grid: Longs
     scores: Doubles
     gradients: Doubles
     roles: Bytes
     is_whole_table: bool  # whether every row is in the bag
     leaves: Ints
 
+    seed: np.uint64
+    share: float
     column: int
     loss: int
     parameter: float

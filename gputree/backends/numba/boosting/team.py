@@ -75,6 +75,8 @@ def _do_part(member: Member, part: int) -> None:
         search_part(member, part)
     elif task == state.NUMBER_LEAVES:
         shards.number_leaves(member, part)
+    elif task == state.DRAW_BAG:
+        scoring.draw_bag(member.team, part)
     elif task == state.UPDATE_GRADIENTS:
         scoring.update_gradients(member, part)
     elif task == state.SUM_LEAVES:

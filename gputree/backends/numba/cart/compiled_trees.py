@@ -100,7 +100,19 @@ class CompiledTrees:
 
     def _walk_in(self, rows: ScoredRows) -> Walk:
         table = self._problem.table if rows.table is None else rows.table
-        return lambda tree, own: self._backend.predict(tree, table, None)[own]
+        last_rows: np.ndarray | slice | None = None
+        copied = None
+
+        def walk(tree: Tree, own: np.ndarray | slice) -> np.ndarray:
+            """Rows that come a second time are held out, and worth a table of their own."""
+            nonlocal last_rows, copied
+            if own is not last_rows:
+                last_rows, copied = own, None
+                return self._backend.predict(tree, table, None)[own]
+            copied = table[own] if copied is None else copied
+            return self._backend.predict(tree, copied, None)
+
+        return walk
 
     def map[Item, Result](
         self, work: Callable[[Self, Item], Result], items: Sequence[Item], trees_per_item: int = 1

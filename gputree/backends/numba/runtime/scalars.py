@@ -23,7 +23,7 @@ _SHARED: list[Any] = [
     *(draws.mix, draws.random_bits, draws.uniform, draws.bootstrap_share, draws.shuffle_round),
     *(pivots.drawn_pivots, chance.charged_share, chance.fewest_on_a_side),
     *(losses.portable_exp, losses.portable_log1p, losses.clipped, losses.gradient_and_loss),
-    *(losses.curvature, losses.in_steps),
+    *(losses.curvature, losses.in_steps, draws.bag_share),
 ]
 for _formula in _SHARED:
     (loop if _formula is formulas.portable_log else inlined)(_formula)

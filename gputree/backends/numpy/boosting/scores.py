@@ -30,21 +30,26 @@ def walking(table: HostTable, threads: Threads) -> Walk:
 class NumpyScores:
     def __init__(self, rows: ScoredRows, walk: Walk, walks_bag: bool = False) -> None:
         """`walks_bag` is for a grower that does not write its rows' leaves."""
-        self._rows, self._walk, self._walks_bag = (
-            rows,
-            walk,
-            walks_bag or rows.row_numbers is not None,
-        )
+        self._rows, self._walk = rows, walk
+        self._walks_bag = walks_bag or rows.row_numbers is not None
         self._targets = np.ascontiguousarray(rows.targets.ravel(), np.float64)
         n_rows, n_columns = len(self._targets), rows.start.shape[1]
         weights = np.ones(n_rows) if rows.weights is None else rows.weights.ravel()
-        self._has_weight, self._weights = weights > 0, weights * rows.weight_unit
+        self._weights = weights * rows.weight_unit
+        on_grid = weight_on_grid(self._weights, rows.weight_scale)
+        self._weights_on_grid = on_grid.astype(np.int64) * (weights > 0)
         self._scores, self._gradients = np.empty((2, n_columns, n_rows))
         self._scores[:] = rows.start.T
         self._roles, self._leaves = np.empty(n_rows, np.uint8), np.zeros(n_rows, np.int32)
 
     def draw_bag(self, seed: int, share: float) -> np.ndarray:
-        is_drawn = self._has_weight
+        weights = self._assign_roles(seed, share)
+        self._bag = self._roles == IN_BAG
+        self._outside = np.flatnonzero(~self._bag)
+        return weights
+
+    def _assign_roles(self, seed: int, share: float) -> np.ndarray:
+        is_drawn = self._weights_on_grid > 0
         if share < 1:
             given = self._rows.row_numbers
             numbers = np.arange(len(is_drawn)) if given is None else given
@@ -52,13 +57,7 @@ class NumpyScores:
         self._roles[:] = np.where(is_drawn, IN_BAG, OUT_OF_BAG)
         if self._rows.held_out is not None:
             self._roles[self._rows.held_out] = HELD_OUT
-        self._bag = self._roles == IN_BAG
-        self._outside = np.flatnonzero(~self._bag)
-        return _sums(self._roles, self._weights_on_grid(), N_ROLES)
-
-    def _weights_on_grid(self) -> np.ndarray:
-        on_grid = weight_on_grid(self._weights, self._rows.weight_scale)
-        return on_grid.astype(np.int64) * self._has_weight
+        return _sums(self._roles, self._weights_on_grid, N_ROLES)
 
     def update_gradients(self, loss: Loss, scale: float) -> tuple[np.ndarray, float]:
         terms = np.empty(len(self._targets))
@@ -100,11 +99,11 @@ class NumpyScores:
         return self._targets - self._scores[0] + 0.0
 
     def leaf_quantiles(self, share: float, n_nodes: int) -> np.ndarray:
-        weights = self._weights_on_grid() * self._bag
+        weights = self._weights_on_grid * self._bag
         return _quantiles(self._residuals(), weights, self._leaves, n_nodes, share)
 
     def error_quantile(self, share: float) -> float:
-        weights, group = self._weights_on_grid() * (self._roles != HELD_OUT), self._leaves * 0
+        weights, group = self._weights_on_grid * (self._roles != HELD_OUT), self._leaves * 0
         return _quantiles(np.abs(self._residuals()), weights, group, 1, share).item()
 
     def add(self, column: int, steps: np.ndarray) -> None:

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from gputree.export.sql import export_sql
     from gputree.export.text import export_text
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Imported on first use, so that the command line starts without loading scikit-learn.
 _MODULES = {

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import gputree
 from gputree.cli.algorithms import ALGORITHMS, OPTIONS, algorithms_with
-from gputree.cli.option_types import at_least
+from gputree.cli.option_types import at_least, quantiles
 from gputree.missing_words import MISSING_WORDS
 
 STANDARD_STREAM = Path("-")
@@ -90,6 +90,13 @@ def build_parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--keep", help="columns to copy, such as an id", **_COLUMN_LIST)
     predict.add_argument("--probabilities", action="store_true", help="add a column for each class")
+    predict.add_argument(
+        "--quantiles",
+        type=quantiles,
+        default=[],
+        metavar="Q,Q",
+        help="add a column for each of a forest's quantiles, such as 0.05,0.95",
+    )
     predict.add_argument("--explain", action="store_true", help="add each row's path in words")
 
     evaluate = add_command("evaluate", "MODEL FILE [options]", "score a saved model on a table")

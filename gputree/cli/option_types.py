@@ -53,3 +53,11 @@ def feature_count(text: str) -> str | float:
     raise argparse.ArgumentTypeError(
         f"{text!r} is not sqrt, log2, all, a whole number of 1 or more, or a share such as 0.3"
     )
+
+
+def quantiles(text: str) -> list[float]:
+    with suppress(ValueError):
+        levels = list(dict.fromkeys(map(float, text.split(","))))
+        if all(0 <= level <= 1 for level in levels):
+            return levels
+    raise argparse.ArgumentTypeError(f"{text!r} is not numbers from 0 to 1, such as 0.05,0.95")

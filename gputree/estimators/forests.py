@@ -21,6 +21,7 @@ from gputree.schema import TableLike
 from gputree.training import bagging, inputs
 from gputree.training.data import TrainingData
 from gputree.tree.decision import output_columns, predicted_classes
+from gputree.tree.quantiles import checked_quantiles, quantiles_at
 from gputree.type_names import (
     CategoricalFeatures,
     ClassWeightLike,
@@ -94,6 +95,25 @@ class ForestRegressor(Regressor, BaseForest):
     def predict(self, X: TableLike) -> Predictions:
         """The mean of the trees' predictions."""
         return self._average(X)
+
+    def predict_quantiles(self, X: TableLike, quantiles: ArrayLike) -> Predictions:
+        """Estimated quantiles of the target, shaped (rows, quantiles).
+
+        `[0.05, 0.95]` gives an interval that holds about 90% of new rows.
+        """
+        forest, levels = self._forest(), checked_quantiles(quantiles)
+        if self.n_outputs_ > 1:
+            raise ValueError(
+                f"predict_quantiles needs a forest of one output, but this has {self.n_outputs_}, "
+                "whose variances its nodes do not keep apart. Fit a forest for each."
+            )
+        has_bootstrap = self.sampling_[1] > 0
+        find = partial(quantiles_at, forest=forest, levels=levels, has_bootstrap=has_bootstrap)
+        leaves = self.apply(X)
+        if is_dask(leaves):
+            chunks = leaves.chunks[0], len(levels)
+            return leaves.map_blocks(find, chunks=chunks, meta=np.empty((0, len(levels))))
+        return inputs.placed_like(find(inputs.on_host(leaves)), leaves)
 
     def _score_out_of_bag(
         self, data: TrainingData, means: np.ndarray, fitted: FittedAttributes

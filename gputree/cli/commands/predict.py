@@ -34,6 +34,11 @@ def run(options: Namespace) -> None:
         raise CommandError(
             f"{options.model} is a regression {noun_for(model)}, which has no probabilities"
         )
+    if options.quantiles and not hasattr(model, "predict_quantiles"):
+        raise CommandError(
+            f"--quantiles needs a forest that predicts a number, which {options.model} is not; "
+            "train one with --algorithm forest"
+        )
     if options.explain and is_ensemble(model):
         raise CommandError(f"--explain follows one tree, but {options.model} holds a {model._noun}")
 
@@ -55,6 +60,7 @@ def _csv_pieces(model: BaseModel, table: TableFile, options: Namespace) -> Itera
     if options.probabilities:
         labels = pa.array(model.classes_).cast(pa.string()).to_pylist()
         names += [f"probability_{label}" for label in labels]
+    names += [f"quantile_{level}" for level in options.quantiles]
     explainer = Explainer(model) if options.explain else None
     if explainer:
         names.append("explanation")
@@ -69,6 +75,8 @@ def _csv_pieces(model: BaseModel, table: TableFile, options: Namespace) -> Itera
         columns.append(pa.array(model.predict(X)))
         if options.probabilities:
             columns += map(pa.array, model.predict_proba(X).T)
+        if options.quantiles:
+            columns += map(pa.array, model.predict_quantiles(X, options.quantiles).T)
         yield header
         header = b""
         yield from _explained(columns, explainer.explain(X)) if explainer else [csv_rows(columns)]

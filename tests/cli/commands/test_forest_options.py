@@ -51,3 +51,16 @@ def test_exports_and_refusals(cli, train, predict, model, tmp_path):
     assert "'1.5' is not sqrt" in train(table, "--max-features", 1.5).error
     assert train(table).status == 0
     assert "holds a single tree" in cli("show", model, "--tree", 0).error
+
+
+def test_quantiles(cli, iris, model):
+    options = "--algorithm", "forest", "--trees", 3, "-o", model
+    assert cli("train", iris, "--target", "petal_width", *options).status == 0
+    rows = pd.read_csv(io.StringIO(cli("predict", model, iris, "--quantiles", ".05,0.95").report))
+    assert list(rows) == ["prediction", "quantile_0.05", "quantile_0.95"]
+    X = pd.read_csv(iris).drop(columns="petal_width")
+    expected = gputree.load(model).predict_quantiles(X, [0.05, 0.95])
+    assert rows.to_numpy()[:, 1:] == pytest.approx(expected)
+    assert "from 0 to 1" in cli("predict", model, iris, "--quantiles", "5,95").error
+    assert cli("train", iris, "--target", "species", *options).status == 0
+    assert "predicts a number" in cli("predict", model, iris, "--quantiles", "0.5").error

@@ -47,7 +47,8 @@ def checked_quantiles(quantiles: ArrayLike) -> np.ndarray:
         levels = np.empty(0)
     if levels.ndim != 1 or not len(levels) or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(
-            f"quantiles must be a list of numbers from 0 to 1, such as [0.05, 0.95], not {quantiles!r}."
+            f"quantiles must be a list of numbers from 0 to 1, such as [0.05, 0.95], not "
+            f"{quantiles!r}."
         )
     return levels
 

@@ -52,9 +52,9 @@ class Rows:
         while True:
             scale = math.ldexp(1.0, self._shift)
             sums, highest = self.scores.update_gradients(loss, scale)
-            if self._shift == self._shift_for(highest):
+            used, self._shift = self._shift, self._shift_for(highest)
+            if used == self._shift:
                 return sums / scale / self._weights
-            self._shift = self._shift_for(highest)
 
     def _shift_for(self, highest_loss: float) -> int:
         """It depends on no earlier round, so a warm start finds the same losses as one long fit."""

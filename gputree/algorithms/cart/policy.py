@@ -17,6 +17,7 @@ from gputree.ranges import group_ranges, slices
 from gputree.tree import CategoryRoutes, Tree
 
 GROUP_SUMS_AT_ONCE = 1 << 20
+TWO_CHILDREN = np.uint8(2)
 
 
 class CartPolicy:
@@ -102,7 +103,7 @@ def cart_tree(problem: Problem, nodes: Grown, clipped: np.ndarray | None = None)
     features = problem.features
     return Tree(
         n_features=len(features.n_levels),
-        n_children=(nodes.feature >= 0).view(np.uint8) * np.uint8(2),
+        n_children=(nodes.feature >= 0) * TWO_CHILDREN,
         feature=nodes.feature,
         low=nodes.low,
         high=nodes.high,

@@ -30,9 +30,10 @@ class History:
 
     def add(self, latest: Round) -> None:
         self.trees += latest.trees
-        found = dict(zip(_NAMES, (*latest.losses[[IN_BAG, HELD_OUT]], 0.0, 0.0), strict=True))
+        losses = latest.losses.tolist()
+        found = dict(zip(_NAMES, (losses[IN_BAG], losses[HELD_OUT], 0.0, 0.0), strict=True))
         if self._has_bags:
-            found["oob_scores_"] = latest.losses[OUT_OF_BAG]
+            found["oob_scores_"] = losses[OUT_OF_BAG]
             if (before := self._last_oob_loss) is None:
                 assert latest.earlier_losses is not None
                 before = latest.earlier_losses[OUT_OF_BAG]

@@ -73,7 +73,12 @@ class CompiledScores(NumpyScores):
         super().__init__(rows, walk)
         self._crew = crew
         self._roles[:] = IN_BAG if rows.held_out is None else rows.held_out * HELD_OUT
+        most_nodes = len(crew.team.finished.feature)
         self._scoring = Scoring(
+            centres=np.empty(most_nodes),
+            scales=np.empty(most_nodes),
+            steps=np.empty(most_nodes),
+            leaf_sums=np.empty((crew.team.n_parts, most_nodes + state.REPORT_WORDS), np.int64),
             n_rows=rows.n_rows,
             n_columns=len(self._scores),
             targets=self._targets,
@@ -105,14 +110,13 @@ class CompiledScores(NumpyScores):
     def leaf_sums(
         self, column: int, loss: Loss, centre: np.ndarray, scale: np.ndarray
     ) -> np.ndarray:
-        scoring = self._scoring
+        scoring, size = self._scoring, len(scale)
         (scoring.loss, scoring.parameter), scoring.column = loss, column
-        scoring.centres, scoring.scales = np.ascontiguousarray(centre), scale
-        shape = self._crew.team.n_parts, len(scale) + state.REPORT_WORDS
-        scoring.leaf_sums = np.zeros(shape, np.int64)
+        scoring.centres[:size], scoring.scales[:size] = centre, scale
+        scoring.leaf_sums[:, :size] = 0
         self._run(state.SUM_LEAVES)
-        return scoring.leaf_sums[:, : len(scale)].sum(axis=0)
+        return scoring.leaf_sums[:, :size].sum(axis=0)
 
     def add(self, column: int, steps: np.ndarray) -> None:
-        self._scoring.column, self._scoring.steps = column, steps
+        self._scoring.column, self._scoring.steps[: len(steps)] = column, steps
         self._run(state.ADD_STEPS)

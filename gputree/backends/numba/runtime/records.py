@@ -56,6 +56,7 @@ class Record:
 
     _declared: ClassVar[dict[str, Any]]
     _dtypes: ClassVar[dict[str, np.dtype[Any]]]
+    _scalars: ClassVar[set[str]]
     _flags: ClassVar[list[str]]
     _inner: ClassVar[list[str]]
     _layout: ClassVar[type[ctypes.Structure]]
@@ -68,6 +69,7 @@ class Record:
                 cls._dtypes[name] = np.dtype(_scalar_type(declared))
             word = ctypes.c_int64 * (1 + (name in cls._dtypes))  # an address, and then a length
             fields.append((name, _SCALARS[declared][1] if declared in _SCALARS else word))
+        cls._scalars = {name for name, declared in cls._declared.items() if declared in _SCALARS}
         cls._flags = [name for name, declared in cls._declared.items() if declared is Flag]
         cls._inner = [name for name, declared in cls._declared.items() if _is_record(declared)]
         cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": fields})
@@ -82,10 +84,10 @@ class Record:
         return getattr(self._memory, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._declared[name] in _SCALARS:
+        if name in self._scalars:
             setattr(self._memory, name, value)
             return
-        if vars(self).get(name) is value:  # asking an array for its address takes microseconds
+        if self.__dict__.get(name) is value:  # asking an array for its address takes microseconds
             return
         if isinstance(value, Record):
             getattr(self._memory, name)[0] = value.address

@@ -39,7 +39,7 @@ class NumpyScores:
         on_grid = weight_on_grid(self._weights, rows.weight_scale)
         self._weights_on_grid = on_grid.astype(np.int64) * (weights > 0)
         self._scores, self._gradients = np.empty((2, n_columns, n_rows))
-        self._scores[:] = rows.start.T
+        self._scores[:], self._gradient_columns = rows.start.T, list(self._gradients[..., None])
         self._roles, self._leaves = np.empty(n_rows, np.uint8), np.zeros(n_rows, np.int32)
 
     def draw_bag(self, seed: int, share: float) -> np.ndarray:
@@ -73,7 +73,7 @@ class NumpyScores:
 
     def roots(self, column: int, seed: np.ndarray) -> Roots:
         bag = self._bag if len(self._outside) else None
-        return Roots(seed, None, bag, self._gradients[column, :, None], self._leaves)
+        return Roots(seed, None, bag, self._gradient_columns[column], self._leaves)
 
     def find_leaves(self, tree: Tree, leaf_of_node: np.ndarray | None) -> None:
         # Rows walk down a copy, so that the model's own tree keeps nothing in its cache.

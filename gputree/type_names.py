@@ -1,6 +1,6 @@
 """Names for what users pass and get back. What X may be is `schema.TableLike`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,6 +21,8 @@ type RandomStateLike = int | np.random.RandomState | None
 type FoldsLike = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]] | None
 # "balanced", "balanced_subsample", a weight for each label, or one such dict for each output.
 type ClassWeightLike = str | dict[Any, float] | list[dict[Any, float]] | None
+# A matrix of true class by predicted class, or a mapping by their labels: see training/costs.py.
+type CostsLike = ArrayLike | Mapping[Any, Any] | None
 # "from_dtype", the names or positions of the columns, or a mask of them.
 type CategoricalFeatures = str | ArrayLike | None
 

@@ -104,9 +104,11 @@ def probabilities(kind: int, scores: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray((powers / sum(powers)).T)  # `sum` adds them in a fixed order
 
 
-def outcomes(scores: np.ndarray, kind: int | None, labels: np.ndarray | None) -> np.ndarray:
+def outcomes(
+    scores: np.ndarray, kind: int | None, labels: np.ndarray | None, costs: np.ndarray | None = None
+) -> np.ndarray:
     """What `Backend.boost` returns, from scores shaped (rows, columns)."""
     if kind is None:
         return scores[:, 0] if scores.shape[1] == 1 else scores
     shares = probabilities(kind, scores)
-    return shares if labels is None else labels.take(predicted_class(shares))
+    return shares if labels is None else labels.take(predicted_class(shares, costs))

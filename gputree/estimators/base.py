@@ -92,6 +92,8 @@ class BaseModel(BaseEstimator, ABC):
             if data.schema.names is not None:
                 fitted["feature_names_in_"] = np.array(data.schema.names, object)
             grow(data, fitted)
+        if "tree_" in fitted:
+            fitted["tree_"] = fitted["tree_"].with_costs(fitted.get("costs_"))
         self._keep(fitted)
         del data
         if fitted["backend_"] == "cuda" and not is_dask(X):

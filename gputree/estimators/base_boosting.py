@@ -14,6 +14,7 @@ from gputree.engine.losses import Loss
 from gputree.engine.protocols.backend import Backend
 from gputree.estimators.base_ensemble import BaseEnsemble, finding_leaves
 from gputree.estimators.cart import BaseDecisionTree, DecisionTreeRegressor
+from gputree.export.fitted import class_costs
 from gputree.schema import TableLike
 from gputree.schema.schema import EncodedTable
 from gputree.storage.boosting_validation import validate_boosting
@@ -97,7 +98,7 @@ class BaseBoosting(BaseEnsemble):
         return f"`model.estimators_[i, k]` with {rounds} and the class k from 0 to {n_columns - 1}"
 
     def _packed(self, trees: list[Tree]) -> Boosted:
-        return Boosted(trees, self.initial_scores_, self.learning_rate_)
+        return Boosted(trees, self.initial_scores_, self.learning_rate_, class_costs(self))
 
     def _loss(self) -> Loss:
         self._check_fitted()
@@ -117,7 +118,7 @@ class BaseBoosting(BaseEnsemble):
             return by_partition(X, partial(self._scores, loss=loss, labels=labels), example)
         steps = inputs.on_host(self._call_backend(X, partial(_boost, model, None), None))
         scores = self._scores_of_init(X) + steps.reshape(-1, model.n_columns)
-        return inputs.placed_like(losses.outcomes(scores, loss, labels), X)
+        return inputs.placed_like(losses.outcomes(scores, loss, labels, model.costs), X)
 
     def _scores_of_init(self, X: TableLike) -> np.ndarray | float:
         if not is_model(self.init_model_):
@@ -150,7 +151,8 @@ class BaseBoosting(BaseEnsemble):
             return
         sums, first = self._running_sums(X, self.initial_scores_), self._scores_of_init(X)
         for scores in sums:
-            yield inputs.placed_like(losses.outcomes(first + scores, loss, labels)[axes], X)
+            outcomes = losses.outcomes(first + scores, loss, labels, class_costs(self))
+            yield inputs.placed_like(outcomes[axes], X)
 
     def _running_sums(self, X: TableLike, start: np.ndarray | float) -> Iterator[np.ndarray]:
         """Adds one round at a time to the array that it yields. X is encoded only once."""

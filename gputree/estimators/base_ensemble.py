@@ -77,8 +77,9 @@ class BaseEnsemble(BaseModel):
         shared["ccp_alpha_"] = float(self.ccp_alpha)
         shared |= vars(self._tree_estimator(**self._tree_parameters()))
         members = [object.__new__(self._tree_estimator) for _ in trees]
+        costs = fitted.get("costs_")
         for member, tree, seed in zip(members, trees, seeds, strict=True):
-            member.__dict__.update(shared, tree_=tree, random_state=seed)
+            member.__dict__.update(shared, tree_=tree.with_costs(costs), random_state=seed)
         return members
 
     def _earlier_count(self) -> int:
@@ -111,9 +112,8 @@ class BaseEnsemble(BaseModel):
         fitted["schema_"] = schema
         members = self._as_estimators(trees, seeds, fitted)
         for member, before in zip(members, earlier, strict=False):
-            member.__dict__.update(
-                {name: getattr(before, name) for name in before._get_param_names()}
-            )
+            kept = set(before._get_param_names()) - {"costs"}  # new costs apply to every tree
+            member.__dict__.update({name: getattr(before, name) for name in kept})
         return members
 
     def _forest(self) -> Forest:

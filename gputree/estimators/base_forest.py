@@ -22,6 +22,7 @@ from gputree.engine.draws import Sampling
 from gputree.engine.problem import Problem
 from gputree.estimators.base_ensemble import BaseEnsemble, ensemble_constraints, finding_leaves
 from gputree.estimators.cart import BaseDecisionTree
+from gputree.export.fitted import class_costs
 from gputree.schema import TableLike
 from gputree.selfcheck import trials
 from gputree.storage.forest_validation import validate_forest
@@ -49,7 +50,7 @@ def forest_constraints(tree: type[BaseDecisionTree]) -> dict[str, list[Any]]:
 
 class BaseForest(MultiOutputMixin, BaseEnsemble):
     _noun: ClassVar = "forest"
-    _inherited: ClassVar = (*BaseEnsemble._inherited, "classes_", "n_classes_")
+    _inherited: ClassVar = (*BaseEnsemble._inherited, "classes_", "n_classes_", "costs_")
     estimators_: list[BaseDecisionTree]
 
     @property
@@ -185,7 +186,7 @@ class BaseForest(MultiOutputMixin, BaseEnsemble):
         return [bag.rows() for bag in bagging.bags_of(vars(self))]
 
     def _packed(self, trees: list[Tree]) -> Forest:
-        return Forest(trees)
+        return Forest(trees, class_costs(self))
 
     def _sampling(self) -> tuple[int, int, np.ndarray | None]:
         return self.sampling_

@@ -17,7 +17,14 @@ from gputree.estimators.boosting_fit import CONSTRAINTS, BoostingFit
 from gputree.estimators.tasks import Classifier, Regressor
 from gputree.schema import TableLike
 from gputree.training import inputs
-from gputree.type_names import CategoricalFeatures, ClassWeightLike, Predictions, RandomStateLike
+from gputree.training.costs import COSTS_CONSTRAINT
+from gputree.type_names import (
+    CategoricalFeatures,
+    ClassWeightLike,
+    CostsLike,
+    Predictions,
+    RandomStateLike,
+)
 
 REGRESSION_LOSSES = {
     "squared_error": losses.SQUARED,
@@ -34,6 +41,7 @@ class GradientBoostingClassifier(Classifier, BoostingFit):
         "loss": [StrOptions({"log_loss", "exponential"})],
         "init": [StrOptions({"zero"}), None, HasMethods(["fit", "predict_proba"])],
         "class_weight": [dict, StrOptions({"balanced"}), None],
+        **COSTS_CONSTRAINT,
     }
 
     def __init__(
@@ -60,6 +68,7 @@ class GradientBoostingClassifier(Classifier, BoostingFit):
         tol: float = 1e-4,
         ccp_alpha: float = 0.0,
         class_weight: ClassWeightLike = None,
+        costs: CostsLike = None,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
@@ -109,7 +118,7 @@ class GradientBoostingClassifier(Classifier, BoostingFit):
         return inputs.logarithm(self.predict_proba(X))
 
     def predict(self, X: TableLike) -> Predictions:
-        """The likeliest class by `predict_proba`; the first in `classes_` among equals."""
+        """The likeliest or least costly class by `predict_proba`; the first among equals."""
         return self._scores(X, self._loss().kind, np.asarray(self.classes_))
 
     def staged_decision_function(self, X: TableLike) -> Iterator[Predictions]:

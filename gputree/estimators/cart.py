@@ -19,6 +19,7 @@ from gputree.estimators.single_tree import SingleTree, TreeClassifier, TreeRegre
 from gputree.schema import TableLike
 from gputree.selfcheck import trials
 from gputree.training import parameters
+from gputree.training.costs import COSTS_CONSTRAINT
 from gputree.training.data import TrainingData
 from gputree.training.depth_probe import depth_share
 from gputree.training.parameters import CONSTRAINTS
@@ -27,6 +28,7 @@ from gputree.type_names import (
     CategoricalFeatures,
     ClassWeightLike,
     ColumnLike,
+    CostsLike,
     FittedAttributes,
     FoldsLike,
     RandomStateLike,
@@ -72,7 +74,12 @@ class PrunedTree(CostComplexityTree):
         ):
             trainer = data.trainer(problem, encoded, follow_tree, make_policy)
             tree, fitted["ccp_alpha_"], results = grow_pruned(
-                trainer, self.ccp_alpha, self.pruning_risk, self.cv, self.random_state
+                trainer,
+                self.ccp_alpha,
+                self.pruning_risk,
+                self.cv,
+                self.random_state,
+                fitted.get("costs_"),
             )
         fitted["schema_"], [fitted["tree_"]] = data.finish([tree])
         if results is not None:
@@ -104,6 +111,7 @@ class DecisionTreeClassifier(TreeClassifier, BaseDecisionTree):
         "criterion": [StrOptions({"gini", "entropy", "log_loss"})],
         "class_weight": [dict, list, StrOptions({"balanced"}), None],
         "pruning_risk": [StrOptions({"impurity", "error"})],
+        **COSTS_CONSTRAINT,
     }
 
     def __init__(
@@ -120,6 +128,7 @@ class DecisionTreeClassifier(TreeClassifier, BaseDecisionTree):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         class_weight: ClassWeightLike = None,
+        costs: CostsLike = None,
         ccp_alpha: float | str = 0.0,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: CategoricalFeatures = "from_dtype",

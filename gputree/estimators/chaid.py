@@ -14,10 +14,11 @@ from gputree.engine.problem import Limits
 from gputree.estimators.multiway import BaseMultiway, are_frequencies, weighted_as_rows
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
 from gputree.selfcheck import trials
+from gputree.training.costs import COSTS_CONSTRAINT
 from gputree.training.data import TrainingData
 from gputree.training.parameters import CONSTRAINTS, N_BINS, common_constraints, size_limits
 from gputree.training.run_policy import run_policy, unbinned_problem
-from gputree.type_names import CategoricalFeatures, FittedAttributes
+from gputree.type_names import CategoricalFeatures, CostsLike, FittedAttributes
 
 MAX_MERGED_LEVELS = 20_000  # merging compares every two levels
 MAX_SEGMENTS = 100
@@ -38,24 +39,6 @@ class BaseChaid(BaseMultiway):
         "min_samples_leaf": [*CONSTRAINTS["min_samples_leaf"], StrOptions({"auto"})],
         "n_bins": N_BINS,
     }
-
-    def __init__(
-        self,
-        *,
-        alpha_merge: float = 0.05,
-        alpha_split: float = 0.05,
-        bonferroni: bool | str = "strict",
-        exhaustive: bool = False,
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float | str = "auto",
-        n_bins: int = 10,
-        categorical_features: CategoricalFeatures = "from_dtype",
-        backend: str = "auto",
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._set_parameters(locals())
 
     def _grow(self, data: TrainingData, fitted: FittedAttributes) -> None:
         data, schema = weighted_as_rows(data), data.schema
@@ -102,9 +85,47 @@ class CHAIDClassifier(BaseChaid, TreeClassifier):
     """Kass's CHAID, by Pearson's chi-square test. `tree_.significance` holds each node's test."""
 
     _impurity = "gini"
+    _parameter_constraints: ClassVar = BaseChaid._parameter_constraints | COSTS_CONSTRAINT
+
+    def __init__(
+        self,
+        *,
+        alpha_merge: float = 0.05,
+        alpha_split: float = 0.05,
+        bonferroni: bool | str = "strict",
+        exhaustive: bool = False,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        n_bins: int = 10,
+        costs: CostsLike = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        backend: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._set_parameters(locals())
 
 
 class CHAIDRegressor(BaseChaid, TreeRegressor):
     """Kass's CHAID for a numeric target, by the F test. `tree_.significance` holds each node's."""
 
     _impurity = "squared_error"
+
+    def __init__(
+        self,
+        *,
+        alpha_merge: float = 0.05,
+        alpha_split: float = 0.05,
+        bonferroni: bool | str = "strict",
+        exhaustive: bool = False,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        n_bins: int = 10,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        backend: str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._set_parameters(locals())

@@ -25,6 +25,7 @@ from gputree.tree.quantiles import checked_quantiles, quantiles_at
 from gputree.type_names import (
     CategoricalFeatures,
     ClassWeightLike,
+    CostsLike,
     FittedAttributes,
     Predictions,
     RandomStateLike,
@@ -53,7 +54,7 @@ class ForestClassifier(Classifier, BaseForest):
         return inputs.with_classes_of_equal_weight(weights, labels)
 
     def predict(self, X: TableLike) -> Predictions:
-        """The likeliest class by `predict_proba`; the first in `classes_` among equals."""
+        """The likeliest or least costly class by `predict_proba`; the first among equals."""
         self._check_fitted()
         if self.n_outputs_ == 1:
             return self._average(X, np.asarray(self.classes_))
@@ -84,7 +85,7 @@ class ForestClassifier(Classifier, BaseForest):
         fitted["oob_decision_function_"] = _single(shares)
         # As in scikit-learn, a scoring function is given the classes' numbers.
         actual = data.to_host(data.targets) - offsets(counts)
-        predicted = predicted_classes(means, data.classes_per_output)
+        predicted = predicted_classes(means, data.classes_per_output, fitted.get("costs_"))
         fitted["oob_score_"] = _score(self.oob_score, _accuracy, actual, predicted, means, data)
 
 
@@ -182,6 +183,7 @@ class RandomForestClassifier(ForestClassifier):
         verbose: int = 0,
         warm_start: bool = False,
         class_weight: ClassWeightLike = None,
+        costs: CostsLike = None,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: ArrayLike | None = None,
@@ -247,6 +249,7 @@ class ExtraTreesClassifier(ForestClassifier):
         verbose: int = 0,
         warm_start: bool = False,
         class_weight: ClassWeightLike = None,
+        costs: CostsLike = None,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: ArrayLike | None = None,

@@ -37,10 +37,11 @@ from gputree.selfcheck import trials
 from gputree.selfcheck.check import checked_backend
 from gputree.training import inputs
 from gputree.training.batches import declared_classes, places_among, united_classes
+from gputree.training.costs import COSTS_CONSTRAINT
 from gputree.training.data import TrainingData
 from gputree.training.parameters import common_constraints
 from gputree.training.stream_state import StreamState
-from gputree.type_names import CategoricalFeatures, ColumnLike, FittedAttributes
+from gputree.type_names import CategoricalFeatures, ColumnLike, CostsLike, FittedAttributes
 
 BLOCK_CELLS = 1 << 20  # of a batch, learned at once; this bounds a call's working memory
 
@@ -56,6 +57,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         if name != "verbose"
     } | {
         "criterion": DecisionTreeClassifier._parameter_constraints["criterion"],
+        **COSTS_CONSTRAINT,
         "grace_period": [
             Interval(Integral, 1, MAX_COUNTED_ROWS // MAX_GRACE_PERIODS, closed="both")
         ],
@@ -75,6 +77,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         tie_threshold: float = 0.05,
         max_memory_mb: float = 100.0,
         max_categories: int = 1000,
+        costs: CostsLike = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         backend: str = "auto",
         n_jobs: int | None = None,
@@ -166,6 +169,7 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         classes = united_classes(state.classes, met)
         if (declared := declared_classes(declared)) is not None:
             classes = united_classes(classes, declared)
+        costs = self._costs_for(classes)["costs_"]
         budget = Budget(int(self.max_memory_mb * MIB), int(self.max_categories))
         limited = within_limits(
             state.schema, data.schema, table, budget.max_categories, budget.for_schema
@@ -199,7 +203,8 @@ class HoeffdingTreeClassifier(BatchTree, TreeClassifier):
         shown_schema, tree = for_prediction(schema, learner.growth.tree, is_narrow)
         return {
             "schema_": shown_schema,
-            "tree_": tree,
+            "tree_": tree.with_costs(costs),
+            "costs_": costs,
             "classes_": classes.copy(),
             "n_classes_": len(classes),
             "backend_": backend,

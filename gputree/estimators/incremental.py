@@ -23,12 +23,13 @@ from gputree.schema.extending import extended
 from gputree.storage.validation import require
 from gputree.training import inputs
 from gputree.training.batches import declared_classes, places_among, read_ids, united_classes
+from gputree.training.costs import classes_named
 from gputree.training.data import TrainingData
-from gputree.training.incremental_search import IncrementalState, regrow
+from gputree.training.incremental_search import IncrementalState, known_classes, regrow
 from gputree.training.kept_rows import IdentifiedRows, KeptRows
 from gputree.training.kept_rows_record import from_record, to_record
 from gputree.training.parameters import common_constraints
-from gputree.type_names import CategoricalFeatures, ColumnLike, FittedAttributes
+from gputree.type_names import CategoricalFeatures, ColumnLike, CostsLike, FittedAttributes
 
 
 class BaseIncremental(BatchTree, CostComplexityTree):
@@ -168,7 +169,12 @@ class BaseIncremental(BatchTree, CostComplexityTree):
         before = self._progress_
         if declared is not None and before.declared is not None:
             declared = united_classes(before.declared, declared)
-        state = IncrementalState(rows, before.declared if declared is None else declared)
+        declared = before.declared if declared is None else declared
+        if getattr(self, "costs", None) is not None:  # they outlast their classes' last rows
+            named = classes_named(self.costs, known_classes(before))
+            declared = named if declared is None else united_classes(declared, named)
+            declared = declared if len(declared) else None
+        state = IncrementalState(rows, declared)
         fitted = regrow(self, state, before if rows.n_filled is before.rows.n_filled else None)
         self.__dict__.update(fitted)
         return self
@@ -179,7 +185,7 @@ class IncrementalTreeClassifier(BaseIncremental, TreeClassifier):
 
     _parameter_constraints: ClassVar = BaseIncremental._parameter_constraints | {
         name: DecisionTreeClassifier._parameter_constraints[name]
-        for name in ("criterion", "pruning_risk")
+        for name in ("criterion", "costs", "pruning_risk")
     }
 
     def __init__(
@@ -191,6 +197,7 @@ class IncrementalTreeClassifier(BaseIncremental, TreeClassifier):
         min_samples_leaf: float = 1,
         ccp_alpha: float = 0.0,
         pruning_risk: str = "impurity",
+        costs: CostsLike = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         category_penalty: float = 1.0,
         backend: str = "auto",

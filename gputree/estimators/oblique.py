@@ -20,7 +20,13 @@ from gputree.training.data import TrainingData
 from gputree.training.linear_terms import regression_setup, row_order
 from gputree.training.parameters import common_constraints, level_weight, size_limits
 from gputree.tree.oblique import ObliqueTree
-from gputree.type_names import CategoricalFeatures, ClassWeightLike, FoldsLike, RandomStateLike
+from gputree.type_names import (
+    CategoricalFeatures,
+    ClassWeightLike,
+    CostsLike,
+    FoldsLike,
+    RandomStateLike,
+)
 
 
 class BaseOblique(DenseTree, PrunedTree):
@@ -53,7 +59,7 @@ class ObliqueTreeClassifier(BaseOblique, TreeClassifier):
 
     _parameter_constraints: ClassVar = BaseOblique._parameter_constraints | {
         name: DecisionTreeClassifier._parameter_constraints[name]
-        for name in ("criterion", "class_weight", "pruning_risk")
+        for name in ("criterion", "class_weight", "costs", "pruning_risk")
     }
 
     def __init__(
@@ -66,6 +72,7 @@ class ObliqueTreeClassifier(BaseOblique, TreeClassifier):
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
         class_weight: ClassWeightLike = None,
+        costs: CostsLike = None,
         ccp_alpha: float | str = 0.0,
         pruning_risk: str = "impurity",
         cv: FoldsLike = DEFAULT_FOLDS,

@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
 from gputree.algorithms.multiway.c45 import C45Policy, cut_at_training_values
-from gputree.algorithms.multiway.c45_pruning import Pruner, collapse
+from gputree.algorithms.multiway.c45_pruning import Prices, Pruner, collapse
 from gputree.algorithms.multiway.id3 import Id3Policy
 from gputree.algorithms.multiway.policy import BUDGET_PER_SHARED_ROW
 from gputree.algorithms.multiway.prunable_tree import PrunableTree
@@ -24,12 +24,13 @@ from gputree.schema.codes import codes_as_categories
 from gputree.schema.exact import ticks
 from gputree.selfcheck import trials
 from gputree.training import inputs
+from gputree.training.costs import COSTS_CONSTRAINT
 from gputree.training.data import TrainingData
 from gputree.training.parameters import N_BINS, common_constraints, size_limits
 from gputree.training.run_policy import run_policy, unbinned_problem, without_zero_weights
 from gputree.tree.multiway import MultiwayTree
 from gputree.tree.targets import ClassWeights
-from gputree.type_names import CategoricalFeatures, FittedAttributes, Predictions
+from gputree.type_names import CategoricalFeatures, CostsLike, FittedAttributes, Predictions
 
 
 class QuinlanTree(BaseMultiway, TreeClassifier):
@@ -48,6 +49,7 @@ class ID3Classifier(QuinlanTree):
 
     _parameter_constraints: ClassVar = common_constraints("max_depth") | {
         "n_bins": N_BINS,
+        **COSTS_CONSTRAINT,
         "max_levels": [Interval(Integral, 0, None, closed="left")],
     }
 
@@ -57,6 +59,7 @@ class ID3Classifier(QuinlanTree):
         max_depth: int | None = None,
         n_bins: int = 5,
         max_levels: int = 256,
+        costs: CostsLike = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         backend: str = "auto",
         n_jobs: int | None = None,
@@ -84,6 +87,7 @@ class C45Classifier(QuinlanTree):
         "confidence": [Interval(Real, 0, 0.5, closed="right")],
         "min_samples_leaf": [Interval(Integral, 1, None, closed="left")],
         "subtree_raising": ["boolean"],
+        **COSTS_CONSTRAINT,
     }
 
     def __init__(
@@ -94,6 +98,7 @@ class C45Classifier(QuinlanTree):
         min_samples_leaf: int = 2,
         subtree_raising: bool = True,
         max_depth: int | None = None,
+        costs: CostsLike = None,
         categorical_features: CategoricalFeatures = "from_dtype",
         backend: str = "auto",
         n_jobs: int | None = None,
@@ -120,7 +125,9 @@ class C45Classifier(QuinlanTree):
             levels_present=levels_present,
         )
         nodes = run_policy(self, fitted, problem, policy, trials.c45).nodes()
-        tree = collapse(nodes.tree(nodes.level_order(), problem.criterion, schema.n_features))
+        tree = nodes.tree(nodes.level_order(), problem.criterion, schema.n_features)
+        prices = Prices.of(tree, fitted.get("costs_"))
+        tree = collapse(tree, prices)
         ranked = {
             at: ticks(column.cuts)
             for at, column in enumerate(schema.columns)
@@ -128,18 +135,20 @@ class C45Classifier(QuinlanTree):
         }
         tree = cut_at_training_values(tree, table, ranked)
         if self.pruning and tree.node_count > 1:
-            tree = self._pruned(tree, problem, has_missing)
+            tree = self._pruned(tree, problem, has_missing, prices)
         assert isinstance(tree.targets, ClassWeights)
         targets = replace(tree.targets, by_class=with_ties_made_equal(tree.targets.by_class))
         fitted["schema_"], fitted["tree_"] = schema.finish(replace(tree, targets=targets))
 
-    def _pruned(self, tree: MultiwayTree, problem: Problem, has_missing: bool) -> MultiwayTree:
+    def _pruned(
+        self, tree: MultiwayTree, problem: Problem, has_missing: bool, prices: Prices | None
+    ) -> MultiwayTree:
         weights = None if problem.weights is None else problem.weights.ravel()
         max_rows = tuning.current(tuning.NUMPY).memory_budget // BUDGET_PER_SHARED_ROW
         prunable = PrunableTree(
             tree, as_table(problem.table), problem.targets.ravel(), weights, has_missing, max_rows
         )
-        Pruner(prunable, self.confidence, self.subtree_raising).run()
+        Pruner(prunable, self.confidence, self.subtree_raising, prices).run()
         return prunable.finished(problem.criterion)
 
     def _blend(self, X: TableLike, labels: np.ndarray | None) -> Predictions:
@@ -149,7 +158,7 @@ class C45Classifier(QuinlanTree):
         )
 
     def predict(self, X: TableLike, check_input: bool = True) -> Predictions:
-        """The likeliest class by `predict_proba`; the first in `classes_` among equals."""
+        """The likeliest or least costly class by `predict_proba`; the first among equals."""
         self._check_fitted()
         return self._blend(X, np.asarray(self.classes_))
 

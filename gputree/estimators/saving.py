@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import gputree
-from gputree.export.fitted import refuse_init_estimator
+from gputree.export.fitted import class_costs, refuse_init_estimator
 from gputree.storage.archive import ModelFileError
 from gputree.storage.atomic import OWNER_ONLY
 from gputree.storage.boosting_validation import BOOSTING_ATTRIBUTES
-from gputree.storage.fitted_validation import validate_fitted
+from gputree.storage.fitted_validation import checked_costs, validate_fitted
 from gputree.storage.model_file import (
     Contents,
     is_resumable,
@@ -28,6 +28,7 @@ from gputree.storage.model_file import (
 from gputree.storage.plain_data import UnsavableError, to_json
 from gputree.storage.validation import require
 from gputree.storage.withholding import without_unread_values
+from gputree.training.costs import plain_costs
 
 __all__ = ["ModelFileError", "load", "save"]
 
@@ -46,7 +47,7 @@ SPLITTERS = (
 )
 # The fitted attributes that are saved beside the trees and the schema. `notes_` is the caller's.
 FITTED = (
-    *("backend_", "n_outputs_", "max_features_", "classes_", "n_classes_"),
+    *("backend_", "n_outputs_", "max_features_", "classes_", "n_classes_", "costs_"),
     *("ccp_alpha_", "cv_results_", "notes_"),
     *("sampling_", "earlier_samplings_"),
     *("oob_score_", "oob_prediction_", "oob_decision_function_"),
@@ -59,6 +60,7 @@ ADDED_PARAMETERS: dict[str, Any] = {
     "category_penalty": 0,
     "category_effects": False,
     "discount_outliers": False,
+    "costs": None,
 }
 
 
@@ -108,12 +110,14 @@ def load(path: str | os.PathLike[str]) -> Any:
         if schema.names is not None:
             model.feature_names_in_ = np.array(schema.names, object)
         vars(model).update({k: v for k, v in estimator["fitted"].items() if k in FITTED})
+        if is_classifier(model):
+            model.costs_ = checked_costs(model)
         if model._is_ensemble:
             require(len(trees) == len(estimator["seeds"]) > 0, "its trees and seeds do not match")
             model.estimators_ = model._members(trees, estimator["seeds"], vars(model))
         else:
             require(len(trees) == 1, "it does not hold exactly one tree")
-            model.tree_ = trees[0]
+            model.tree_ = trees[0].with_costs(class_costs(model))
         validate_fitted(model)
         if "progress" in estimator:
             model._resume(estimator["progress"])
@@ -132,7 +136,7 @@ def _estimator_classes() -> dict[str, Any]:
 
 def _savable_parameters(model: BaseEstimator) -> Iterator[tuple[str, Any]]:
     for name, value in model.get_params(deep=False).items():
-        plain = _plain(value)
+        plain = _plain(plain_costs(value) if name == "costs" else value)
         try:
             to_json(plain, {})
         except UnsavableError:

@@ -103,7 +103,7 @@ class TreeClassifier(Classifier, SingleTree):
         return targets
 
     def predict(self, X: TableLike, check_input: bool = True) -> Predictions:
-        """The heaviest class in each row's leaf; the first in `classes_` among equals."""
+        """The heaviest or least costly class in each row's leaf; the first among equals."""
         tree, is_single = self._fitted_tree(), self.n_outputs_ == 1
         classes = [np.asarray(self.classes_)] if is_single else [*map(np.asarray, self.classes_)]
         # Users rename classes by replacing or editing `classes_`.

@@ -8,6 +8,7 @@ from gputree.arrays import Array
 from gputree.estimators.base import BaseModel
 from gputree.schema import TableLike
 from gputree.training import inputs
+from gputree.training.costs import cost_matrix
 from gputree.type_names import ColumnLike, FittedAttributes
 from gputree.warning import warn
 
@@ -33,7 +34,20 @@ class Classifier(ClassifierMixin, BaseModel):
         is_single = len(counts) == 1
         fitted["classes_"] = classes[0] if is_single else classes
         fitted["n_classes_"] = counts[0] if is_single else np.array(counts, np.intp)
+        if not is_single and getattr(self, "costs", None) is not None:
+            raise ValueError(
+                f"costs needs a single output, but y has {len(counts)} columns. Fit a model for "
+                "each."
+            )
+        if not hasattr(self, "partial_fit"):  # which may yet add declared classes
+            fitted |= self._costs_for(classes[0])
         return counts
+
+    def _costs_for(self, classes: np.ndarray) -> FittedAttributes:
+        advice = ""
+        if hasattr(self, "partial_fit"):
+            advice = " Give `partial_fit` the `classes` that later rows will bring."
+        return {"costs_": cost_matrix(getattr(self, "costs", None), classes, advice)}
 
     def _evens_out_weights(self) -> bool:
         """Whether `class_weight` depends on the rows' weights, not only on their classes."""

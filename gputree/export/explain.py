@@ -77,7 +77,7 @@ class Explainer:
         texts = np.array([self._tell(*stories.unfold(each)) for each in distinct.tolist()], object)
         texts = texts[of_row]
         for row, shares in zip(shared, probabilities, strict=True):
-            predicted = predicted_class(shares).item()
+            predicted = predicted_class(shares, tree.costs).item()
             label = self._reader.class_names[0][predicted]
             texts[row] += f"class: {label} ({shares[predicted]:.1%} over all branches)"
         if tree.models:

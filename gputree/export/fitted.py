@@ -131,6 +131,11 @@ def refuse_init_estimator(model: FittedModel, product: str, advice: str = "") ->
         )
 
 
+def class_costs(model: FittedModel) -> np.ndarray | None:
+    """The `costs` that tree/decision.py takes; None if the model predicts its likeliest class."""
+    return getattr(model, "costs_", None)
+
+
 def training_rows(model: FittedModel) -> int:
     return model._sampling()[0]
 

@@ -17,6 +17,7 @@ from gputree.export.fitted import (
     FittedBoosting,
     FittedEnsemble,
     FittedModel,
+    class_costs,
     column_names,
     fitted_trees,
     is_boosted,
@@ -56,6 +57,11 @@ def to_sklearn(
     """
     exact, schema = fitted_trees(model), model.schema_
     _require_numeric_binary(schema, exact[0])
+    if class_costs(model) is not None:
+        raise ValueError(
+            "scikit-learn's estimators predict the likeliest class, so they cannot follow this "
+            "model's `costs`. Use export_onnx or export_sql, or fit with costs=None."
+        )
     table = None if X is None else schema.encode(switch.on_host(X), type(model).__name__)
     if is_boosted(model):
         _require_plain_boosting(model, table)

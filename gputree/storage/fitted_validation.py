@@ -5,12 +5,13 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from gputree.storage.boosting_validation import BOOSTING_ATTRIBUTES
 from gputree.storage.validation import MAX_AMOUNT, Unchecked, require
+from gputree.tree.decision import MAX_COST
 from gputree.tree.targets import ClassWeights
 
 _CV_COLUMNS = {"ccp_alpha", "n_leaves", "train_risk", "cv_error", "cv_standard_error"}
 # Attributes that only an estimator with this parameter or method can have.
 _BELONGS_WITH = {
-    **dict.fromkeys(("classes_", "n_classes_"), "predict_proba"),
+    **dict.fromkeys(("classes_", "n_classes_", "costs_"), "predict_proba"),
     **dict.fromkeys(("ccp_alpha_", "cv_results_"), "pruning_risk"),
     **dict.fromkeys(("sampling_", "earlier_samplings_"), "oob_score"),
     **dict.fromkeys(("oob_prediction_", "oob_decision_function_"), "oob_score"),
@@ -30,6 +31,19 @@ def validate_fitted(model: BaseEstimator) -> None:
         require(hasattr(model, "ccp_alpha_"), "it lacks `ccp_alpha_`")
     for member in model._tree_estimators() if model._is_ensemble else [model]:
         _validate_against_tree(member)
+
+
+def checked_costs(model: BaseEstimator) -> np.ndarray | None:
+    """A loaded classifier's `costs_`, read-only. Files from before version 0.5.0 lack them."""
+    if (costs := getattr(model, "costs_", None)) is None:
+        return None
+    is_matrix = isinstance(costs, np.ndarray) and costs.dtype == np.float64
+    shape = (len(model.classes_),) * 2
+    is_suited = is_matrix and model.n_outputs_ == 1 and costs.shape == shape
+    require(is_suited, "`costs_` does not match the classes")
+    require(abs(costs) <= MAX_COST, "a cost is too large, or not a number")
+    costs.flags.writeable = False
+    return costs
 
 
 def _validate_cv_results(results: Unchecked) -> None:

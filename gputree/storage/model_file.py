@@ -152,6 +152,7 @@ def _tree_record(tree: Tree) -> dict[str, Any]:
         del record["effects"]
     targets = _record(_TARGETS, tree.targets)
     if "n_classes" in targets:
+        del targets["costs"]  # the estimator has them, once for all its trees
         targets["n_classes"] = [int(count) for count in targets["n_classes"]]
     parts = {name: record[name].__getstate__() for name in _PARTS if record.get(name) is not None}
     return record | parts | {"targets": targets}

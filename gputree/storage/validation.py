@@ -257,6 +257,7 @@ def _validate_targets(targets: ClassWeights | TargetMoments, n_nodes: int) -> No
         are_counts = all(isinstance(count, int) and count > 0 for count in counts)
         require(are_counts and len(counts) > 0, "`n_classes` does not count classes")
         _require_array(by_class, "by_class", (n_nodes, sum(counts)), *_INDEX_TYPES, np.float64)
+        require(targets.costs is None, "a tree has costs of its own")
         require(by_class >= 0, "a class weight is negative or not a number")
         if targets.clipped is not None:
             require(counts == (2,), "`clipped` needs two classes")

@@ -1,6 +1,7 @@
 """Growing an incremental tree from the rows that it keeps, reusing the previous fit."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, Protocol
 
@@ -46,6 +47,9 @@ class IncrementalSettings(RunSettings, Protocol):
     pruning_risk: str
 
     def _choose_backend(self, table: np.ndarray) -> str: ...
+
+    def _costs_for(self, classes: np.ndarray) -> FittedAttributes:
+        """Only a classifier has this."""
 
 
 class LastSearch(NamedTuple):
@@ -133,25 +137,38 @@ def _published(
     model: IncrementalSettings, state: IncrementalState, whole: Tree
 ) -> FittedAttributes:
     """Prune the tree, and give it the categories and classes that the user should see."""
-    rows = state.rows
-    schema, tree = rows.schema.finish(prune(whole, model.ccp_alpha, model.pruning_risk))
-    present = trimmed(schema, rows.slots.table, rows.is_current, times_too=False).schema
-    tree, fitted = recoded(tree, schema, present), {"ccp_alpha_": float(model.ccp_alpha)}
+    rows, fitted = state.rows, dict[str, Any](ccp_alpha_=float(model.ccp_alpha))
+    pruned = partial(prune, alpha=model.ccp_alpha, risk=model.pruning_risk)
     if rows.classes is None:
-        return fitted | {"schema_": present, "tree_": tree}
-    classes = (
-        rows.classes if state.declared is None else united_classes(rows.classes, state.declared)
-    )
-    if classes is not rows.classes:
-        assert isinstance(tree.targets, ClassWeights)
+        tree = pruned(whole)
+    else:
+        classes = known_classes(state)
+        fitted |= {"classes_": classes.copy(), "n_classes_": len(classes)}
+        fitted |= model._costs_for(classes)
+        shown = partial(_with_classes, met=rows.classes, classes=classes, costs=fitted["costs_"])
+        # Errors depend on the costs, while impurity is that of the classes which have rows.
+        tree = pruned(shown(whole)) if model.pruning_risk == "error" else shown(pruned(whole))
+    schema, tree = rows.schema.finish(tree)
+    present = trimmed(schema, rows.slots.table, rows.is_current, times_too=False).schema
+    return fitted | {"schema_": present, "tree_": recoded(tree, schema, present)}
+
+
+def known_classes(state: IncrementalState) -> np.ndarray:
+    """A classifier's classes: those of its rows, and those that were declared."""
+    met = state.rows.classes
+    assert met is not None
+    return met if state.declared is None else united_classes(met, state.declared)
+
+
+def _with_classes(
+    tree: Tree, met: np.ndarray, classes: np.ndarray, costs: np.ndarray | None
+) -> Tree:
+    """From a tree of the `met` classes to one of all the `classes`."""
+    assert isinstance(tree.targets, ClassWeights)
+    if classes is not met:
         by_class = np.zeros((tree.node_count, len(classes)), tree.targets.by_class.dtype)
-        by_class[:, places_among(classes, rows.classes)] = tree.targets.by_class
+        by_class[:, places_among(classes, met)] = tree.targets.by_class
         tree = replace(
             tree, targets=replace(tree.targets, by_class=by_class, n_classes=(len(classes),))
         )
-    return fitted | {
-        "schema_": present,
-        "tree_": tree,
-        "classes_": classes.copy(),
-        "n_classes_": len(classes),
-    }
+    return tree.with_costs(costs)

@@ -227,6 +227,16 @@ class Tree(Arrays, OptionalParts):
         taken = {name: part.take(nodes) for name, part in parts.items() if part is not None}
         return replace(self, **taken)
 
+    @property
+    def costs(self) -> np.ndarray | None:
+        """What decides a classifier's classes, if not their probabilities alone."""
+        return self.targets.costs if isinstance(self.targets, ClassWeights) else None
+
+    def with_costs(self, costs: np.ndarray | None) -> Self:
+        if costs is self.costs or not isinstance(self.targets, ClassWeights):
+            return self
+        return replace(self, targets=replace(self.targets, costs=costs))
+
     def pruned(self, keeps_test: np.ndarray) -> Self:
         """The tree with every node that does not keep its test turned into a leaf."""
         is_test = keeps_test & ~self.is_leaf

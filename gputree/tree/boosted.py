@@ -11,8 +11,14 @@ from gputree.tree.forest import Forest
 class Boosted(Forest):
     """With K columns of scores, tree t adds to column t % K. A score adds its steps in order."""
 
-    def __init__(self, trees: Sequence[Tree], start: np.ndarray, learning_rate: float) -> None:
-        super().__init__(trees)
+    def __init__(
+        self,
+        trees: Sequence[Tree],
+        start: np.ndarray,
+        learning_rate: float,
+        costs: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(trees, costs)
         self.start, self.learning_rate = start, learning_rate
         self.n_columns = len(start)
 

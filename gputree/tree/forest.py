@@ -12,7 +12,8 @@ from gputree.tree.targets import TargetMoments
 
 
 class Forest:
-    def __init__(self, trees: Sequence[Tree]) -> None:
+    def __init__(self, trees: Sequence[Tree], costs: np.ndarray | None = None) -> None:
+        self.costs = costs  # by which a classifier's probabilities become a class
         self.trees, self.roots = trees, offsets(np.array([tree.node_count for tree in trees]))
         self.cache = Cache()
         targets = trees[0].targets

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, wraps
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -43,10 +43,12 @@ class Arrays:
 
 
 class PerNode(Arrays):
-    """The first axis of every array is the node."""
+    """The first axis of every array is the node, except in those that all nodes share."""
+
+    _shared: ClassVar[tuple[str, ...]] = ()
 
     def take(self, nodes: np.ndarray) -> Self:
-        state = self.__getstate__().items()
+        state = (item for item in self.__getstate__().items() if item[0] not in self._shared)
         return replace(self, **{k: v[nodes] for k, v in state if isinstance(v, np.ndarray)})
 
 
@@ -56,6 +58,9 @@ class ClassWeights(PerNode):
     n_classes: tuple[int, ...]  # per output
     criterion: str  # "gini" or "entropy"
     clipped: np.ndarray | None = None  # under monotonic constraints: the second class's share
+    costs: np.ndarray | None = None  # true class by predicted class; only for a single output
+
+    _shared: ClassVar = ("costs",)
 
     @property
     def outputs(self) -> list[slice]:
@@ -84,7 +89,7 @@ class ClassWeights(PerNode):
     @derived
     def predicted(self) -> np.ndarray:
         """The number of the class that each node predicts, shaped (nodes, outputs)."""
-        return predicted_classes(self.value, self.n_classes)
+        return predicted_classes(self.value, self.n_classes, self.costs)
 
     @property
     def predicted_share(self) -> np.ndarray:

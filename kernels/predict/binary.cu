@@ -83,6 +83,30 @@ extern "C" __global__ void __launch_bounds__(256)
     found[thread_id()] = best;
 }
 
+__device__ inline double expected_regret(const double* shares, const double* regrets, int width,
+                                         int predicted) {
+    double sum = 0;
+    for (int at = 0; at < width; ++at) sum += shares[at] * regrets[(i64)at * width + predicted];
+    return sum;
+}
+
+// The class of least expected cost for each row of probabilities. Twin: gputree/tree/decision.py.
+extern "C" __global__ void __launch_bounds__(256)
+    cheapest_classes(const double* __restrict__ values, int n_rows, int width,
+                     const double* __restrict__ regrets, i64* __restrict__ found) {
+    if (thread_id() >= n_rows) return;
+    const double* own = values + thread_id() * width;
+    double least = expected_regret(own, regrets, width, 0);
+    for (int at = 1; at < width; ++at) {
+        const double regret = expected_regret(own, regrets, width, at);
+        if (regret < least) least = regret;
+    }
+    const double most_tied = least * (1 + TIED_COST);
+    int first = 0;
+    while (first < width - 1 && expected_regret(own, regrets, width, first) > most_tied) ++first;
+    found[thread_id()] = first;
+}
+
 // results[row] = outputs[leaves[row]], each `row_words` words of `word_bytes` (1, 4 or 8).
 extern "C" __global__ void __launch_bounds__(256)
     look_up(const i64* __restrict__ leaves, const unsigned char* __restrict__ outputs, i64 n_words,

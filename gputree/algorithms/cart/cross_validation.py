@@ -44,10 +44,11 @@ def grow_pruned(
     risk: str,
     cv: FoldsLike,
     random_state: RandomStateLike,
+    costs: np.ndarray | None = None,
 ) -> tuple[Tree, float, dict[str, np.ndarray] | None]:
     """The pruned tree, its alpha, and the table that the alpha was picked from, if it was."""
     if not isinstance(ccp_alpha, str):
-        return prune(trainer.grow(), ccp_alpha, risk), float(ccp_alpha), None
+        return prune(trainer.grow().with_costs(costs), ccp_alpha, risk), float(ccp_alpha), None
     standard_errors = RULES[ccp_alpha]
     targets, weights = trainer.host_targets(), trainer.host_weights()
     has_weight = np.ones(len(targets), bool) if weights is None else weights > 0
@@ -56,8 +57,8 @@ def grow_pruned(
 
     def run(grower: Grower, fold: _Fold | None) -> PruningSteps | _ScoredFold:
         if fold is None:
-            return pruning_steps(grower.grow(), risk)
-        steps = pruning_steps(grower.grow(fold.included), risk)
+            return pruning_steps(grower.grow().with_costs(costs), risk)
+        steps = pruning_steps(grower.grow(fold.included).with_costs(costs), risk)
         leaves = grower.leaves(steps.tree, fold.held_out)
         held_out = rows.held_out(steps, risk, fold.held_out, leaves)
         return _ScoredFold(held_out, held_out.loss_sums())

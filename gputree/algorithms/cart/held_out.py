@@ -8,6 +8,7 @@ import numpy as np
 
 from gputree.algorithms.cart.pruning import PruningSteps
 from gputree.tree import Tree
+from gputree.tree.decision import regrets
 from gputree.tree.targets import ClassWeights, TargetMoments
 
 _LEAST_POISSON_RATE = 2.0**-52  # relative to the largest target
@@ -80,6 +81,8 @@ class _Loss:
         self._value, self._name = targets.value, targets.criterion
         if isinstance(targets, ClassWeights) and risk == "error":
             self._value, self._name = targets.predicted, "error"
+            if targets.costs is not None:
+                self._regrets, self._name = regrets(targets.costs), "regret"
         elif isinstance(targets, ClassWeights):
             self._name, self._first_classes = "brier", [at.start for at in targets.outputs]
             self._squares = np.square(self._value).sum(axis=1) / len(targets.outputs)
@@ -91,6 +94,8 @@ class _Loss:
         predicted = self._value.take(node, axis=0)
         if self._name == "error":
             loss = (actual != predicted).astype(np.float64)
+        elif self._name == "regret":
+            loss = self._regrets[actual, predicted]
         elif self._name == "poisson":
             rate = np.maximum(predicted, _LEAST_POISSON_RATE)
             loss = actual * np.log(np.where(actual > 0, actual / rate, 1)) - actual + rate

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from gputree.tree import Tree
-from gputree.tree.decision import error_rates
+from gputree.tree.decision import error_rates, least_regrets
 from gputree.tree.targets import ClassWeights
 
 RISKS = ("impurity", "error")
@@ -103,7 +103,10 @@ def _node_risks(tree: Tree, risk: str) -> tuple[np.ndarray, np.ndarray]:
     if risk == "error":
         if not isinstance(targets, ClassWeights):
             raise ValueError("pruning_risk='error' counts misclassified rows: it needs classes.")
-        errors = error_rates(targets.by_class, targets.n_classes, targets.weight[0])
+        if targets.costs is None:
+            errors = error_rates(targets.by_class, targets.n_classes, targets.weight[0])
+        else:
+            errors = least_regrets(targets.by_class, targets.costs, targets.weight[0])
         return errors, _RELATIVE_ROUNDING * errors
 
     # A small impurity may be what is left after larger terms cancel.

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from gputree.algorithms.multiway.c45 import TOLERANCE
 from gputree.algorithms.multiway.prunable_tree import PrunableTree, RowsAtNodes
 from gputree.tree import LEAF
+from gputree.tree.decision import MAX_COST, least_regrets, predicted_class, regrets
 from gputree.tree.multiway import MultiwayTree
 from gputree.tree.targets import ClassWeights
 
@@ -19,10 +20,40 @@ SLACK = 0.1 + TOLERANCE  # the smaller tree wins if its estimated errors are wit
 Steps = Generator["Steps", None, None]
 
 
-def collapse(tree: MultiwayTree) -> MultiwayTree:
+@dataclass(frozen=True)
+class Prices:
+    """What errors count for under `costs`, in units of the cheapest mistake."""
+
+    regrets: np.ndarray
+    of_unseen_error: np.ndarray  # per predicted class: the mean over the other classes' rows
+
+    @classmethod
+    def of(cls, tree: MultiwayTree, costs: np.ndarray | None) -> "Prices | None":
+        if costs is None or len(costs) == 1:
+            return None
+        assert isinstance(tree.targets, ClassWeights)
+        relative = regrets(costs)
+        relative /= max(relative[relative > 0].min(), relative.max() / MAX_COST)
+        others = tree.targets.by_class[0, :, None] * (1 - np.eye(len(costs)))
+        return cls(relative, (others * relative).sum(axis=0) / others.sum(axis=0).clip(TOLERANCE))
+
+    def of_leaves(self, by_class: np.ndarray) -> np.ndarray:
+        return least_regrets(by_class, self.regrets, 1)
+
+    def pessimistic(self, by_class: np.ndarray, confidence: float) -> np.ndarray:
+        """The training errors at their own prices, and those that pessimism adds at the mean."""
+        predicted, total = predicted_class(by_class, self.regrets), by_class.sum(axis=1)
+        errors = total - by_class[np.arange(len(total)), predicted]
+        added = _upper_errors(errors, total, confidence) - errors
+        return self.of_leaves(by_class) + added * self.of_unseen_error[predicted]
+
+
+def collapse(tree: MultiwayTree, prices: Prices | None = None) -> MultiwayTree:
     """Turn the subtrees that save no training errors into leaves."""
     assert isinstance(tree.targets, ClassWeights)
     as_leaf = tree.targets.weight - tree.targets.by_class.max(axis=1)
+    if prices:
+        as_leaf = prices.of_leaves(tree.targets.by_class)
     below, starts = as_leaf * tree.is_leaf, tree.level_starts
     for start, end in zip(starts[-2:0:-1], starts[:1:-1], strict=True):
         np.add.at(below, tree.parent[start:end], below[start:end].copy())
@@ -35,7 +66,11 @@ def pessimistic_errors(by_class: np.ndarray, confidence: float) -> np.ndarray:
     With no errors the exact binomial bound is used, and below one error it is interpolated.
     """
     total = by_class.sum(axis=1)
-    errors, weight = total - by_class.max(axis=1), np.maximum(total, TOLERANCE)
+    return _upper_errors(total - by_class.max(axis=1), total, confidence)
+
+
+def _upper_errors(errors: np.ndarray, total: np.ndarray, confidence: float) -> np.ndarray:
+    weight = np.maximum(total, TOLERANCE)
     counted, z = np.maximum(errors, 1), -ndtri(confidence)
     rate = np.minimum((counted + 0.5) / weight, 1)
     spread = z * np.sqrt(weight * rate * (1 - rate) + z * z / 4)
@@ -53,6 +88,7 @@ class Pruner:
     tree: PrunableTree
     confidence: float
     raises: bool
+    prices: Prices | None = None
 
     def run(self) -> None:
         calls = [self._prune(np.zeros(1, np.intp), self.tree.all_rows())]
@@ -63,6 +99,8 @@ class Pruner:
                 calls.append(call)
 
     def _errors(self, by_class: np.ndarray) -> np.ndarray:
+        if self.prices:
+            return self.prices.pessimistic(by_class, self.confidence)
         return pessimistic_errors(by_class, self.confidence)
 
     def _prune(self, tests: np.ndarray, rows: RowsAtNodes) -> Steps:

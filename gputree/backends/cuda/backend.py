@@ -95,7 +95,7 @@ class CudaBackend:
 
     def blend(self, tree: MultiwayTree, table: Any, labels: np.ndarray | None) -> Any:
         shares: predict.Prediction = partial(predict.blend, tree)
-        prediction = shares if labels is None else predict.likeliest(shares)
+        prediction = shares if labels is None else predict.decided(shares, tree.costs)
         return predict.predict(self.device, prediction, table, labels, tree.max_n_classes + 2)
 
     def evaluate(self, tree: LinearTree, table: Any) -> Any:
@@ -107,12 +107,12 @@ class CudaBackend:
 
     def average(self, forest: Forest, table: Any, labels: np.ndarray | None) -> Any:
         means: predict.Prediction = partial(predict.average, forest)
-        prediction = means if labels is None else predict.likeliest(means)
+        prediction = means if labels is None else predict.decided(means, forest.costs)
         return predict.predict(self.device, prediction, table, labels, forest.width + 2)
 
     def boost(self, model: Boosted, table: Any, loss: int | None, labels: np.ndarray | None) -> Any:
         found: predict.Prediction = partial(predict.boost, model, loss)
-        prediction = found if labels is None else predict.likeliest(found)
+        prediction = found if labels is None else predict.decided(found, model.costs)
         return predict.predict(self.device, prediction, table, labels, 2 * model.n_columns + 2)
 
 

@@ -33,6 +33,7 @@ from gputree.cells import HostTable
 from gputree.ranges import offsets, slices
 from gputree.tree import Tree, thresholds_as
 from gputree.tree.boosted import Boosted
+from gputree.tree.decision import regrets
 from gputree.tree.forest import Forest
 from gputree.tree.linear import LinearTree
 from gputree.tree.multiway import MultiwayTree
@@ -295,12 +296,18 @@ def blend(tree: MultiwayTree, runtime: Runtime, table: DeviceTable) -> DeviceArr
     return blended
 
 
-def likeliest(prediction: Prediction) -> Prediction:
+def decided(prediction: Prediction, costs: np.ndarray | None) -> Prediction:
     """From probabilities to the number of the predicted class. Twin: gputree/tree/decision.py."""
 
     def run(runtime: Runtime, table: DeviceTable) -> DeviceArray:
         shares, found = prediction(runtime, table), runtime.empty("i64", table.n_rows)
-        runtime.launch_threads("first_maxima", table.n_rows, shares, *shares.shape, found)
+        if costs is None:
+            runtime.launch_threads("first_maxima", table.n_rows, shares, *shares.shape, found)
+        else:
+            matrix = runtime.upload(np.ascontiguousarray(regrets(costs)))
+            runtime.launch_threads(
+                "cheapest_classes", table.n_rows, shares, *shares.shape, matrix, found
+            )
         return found
 
     return run

@@ -13,7 +13,7 @@ from gputree import tree
 from gputree.cells import float_type
 from gputree.engine import draws, formulas, losses, problem
 from gputree.engine.protocols import boosting, core, hoeffding, linear, multiway
-from gputree.tree import chance
+from gputree.tree import chance, decision
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 KERNEL_DIR = (
@@ -68,6 +68,7 @@ _CONSTANTS = {
     "FOR_BOOTSTRAP": draws.FOR_BOOTSTRAP,
     "BLEND_STEPS": multiway.BLEND_STEPS,
     "TIED_SHARE": multiway.TIED_SHARE,
+    "TIED_COST": decision.TIED_COST,
     "MAX_QUANTIZED_COLUMNS": linear.MAX_COLUMNS,
     "CODE_OFFSET": linear.CODE_OFFSET,
     "CODE_ROUNDING": linear.CODE_ROUNDING,

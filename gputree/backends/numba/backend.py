@@ -52,7 +52,7 @@ class NumbaBackend(NumpyBackend):
             means = walker.sums(table, rows)
             means /= n_trees
             if labels is not None:
-                return labels.take(predicted_class(means))
+                return labels.take(predicted_class(means, forest.costs))
             return means[:, 0] if forest.is_scalar else means
 
         return in_blocks(predictions, table, n_trees, self._n_jobs)

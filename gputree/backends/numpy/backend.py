@@ -127,13 +127,13 @@ class NumpyBackend:
     def average(self, forest: Forest, table: HostTable, labels: np.ndarray | None) -> np.ndarray:
         with self._threads_for(table, len(forest.trees)) as pool:
             means = average(forest, table, pool)
-        return means if labels is None else labels.take(predicted_class(means))
+        return means if labels is None else labels.take(predicted_class(means, forest.costs))
 
     def boost(
         self, model: Boosted, table: HostTable, loss: int | None, labels: np.ndarray | None
     ) -> np.ndarray:
         with self._threads_for(table, len(model.trees)) as pool:
-            return outcomes(boosted_scores(model, table, pool), loss, labels)
+            return outcomes(boosted_scores(model, table, pool), loss, labels, model.costs)
 
     def _leaf_finder(self, tree: Tree, table: HostTable) -> FindLeaves:
         return Walker.of(tree, table).leaves

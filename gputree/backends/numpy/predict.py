@@ -64,7 +64,9 @@ def blend(
 
     if labels is None:
         return _in_blocks(shares, table, threads)
-    return _in_blocks(lambda block: labels.take(predicted_class(shares(block))), table, threads)
+    return _in_blocks(
+        lambda block: labels.take(predicted_class(shares(block), tree.costs)), table, threads
+    )
 
 
 def _in_blocks(

@@ -132,7 +132,7 @@ class Backend[Own](Protocol):
     def blend(
         self, tree: MultiwayTree, table: Own | HostTable, labels: np.ndarray | None
     ) -> Own | np.ndarray:
-        """Each row's probabilities, or likeliest label. A missing value takes every branch."""
+        """Each row's probabilities, or predicted label. A missing value takes every branch."""
 
     def evaluate(self, tree: LinearTree, table: Own | HostTable) -> Own | np.ndarray:
         """The value of the linear model in each row's leaf."""
@@ -143,12 +143,12 @@ class Backend[Own](Protocol):
     def average(
         self, forest: Forest, table: Own | HostTable, labels: np.ndarray | None
     ) -> Own | np.ndarray:
-        """Each row's mean over its leaves' values; given `labels`, the one with the highest."""
+        """Each row's mean over its leaves' values; given `labels`, the predicted one."""
 
     def boost(
         self, model: Boosted, table: Own | HostTable, loss: int | None, labels: np.ndarray | None
     ) -> Own | np.ndarray:
         """Each row's scores, with no second axis if it has only one.
 
-        Given a classifier's `loss`, its probabilities; given `labels` too, the likeliest one.
+        Given a classifier's `loss`, its probabilities; given `labels` too, the predicted one.
         """

@@ -9,7 +9,14 @@ from sklearn.base import is_classifier
 
 from gputree import __version__
 from gputree.engine.protocols.multiway import TIED_SHARE
-from gputree.export.fitted import FittedModel, class_labels, column_names, fitted_trees, is_boosted
+from gputree.export.fitted import (
+    FittedModel,
+    class_costs,
+    class_labels,
+    column_names,
+    fitted_trees,
+    is_boosted,
+)
 from gputree.export.onnx.boosting import boosted_predictions
 from gputree.export.onnx.ensemble import leaf_values
 from gputree.export.onnx.graph import OPSETS, Graph
@@ -18,7 +25,7 @@ from gputree.export.onnx.linear import linear_values
 from gputree.schema.exact import ticks
 from gputree.storage.withholding import without_unread_values
 from gputree.tree import Tree
-from gputree.tree.decision import output_columns
+from gputree.tree.decision import TIED_COST, output_columns, regrets
 
 
 def build_model(model: FittedModel, feature_names: Sequence[str] | None) -> onnx.ModelProto:
@@ -76,7 +83,20 @@ def _add_class_outputs(
     suffix = f"_{output}" if model.n_outputs_ > 1 else ""
     labels = ticks(class_labels(model, output).data)
     probabilities = graph.op("Slice", joined, [own.start], [own.stop], [1])
-    label = graph.op("Gather", labels, graph.op("ArgMax", probabilities, axis=1, keepdims=0))
+    costs = class_costs(model)
+    merits = probabilities if costs is None else _are_cheapest(graph, probabilities, costs)
+    label = graph.op("Gather", labels, graph.op("ArgMax", merits, axis=1, keepdims=0))
     graph.output(label, graph.claim(f"label{suffix}"), labels.dtype, [ROWS])
     name = graph.claim(f"probabilities{suffix}")
     graph.output(probabilities, name, np.float64, [ROWS, len(labels)])
+
+
+def _are_cheapest(graph: Graph, probabilities: str, costs: np.ndarray) -> str:
+    """1 for each class of least expected cost. MatMul would add the terms in its own order."""
+    expected = graph.sum_in_order(
+        graph.op("Mul", graph.op("Slice", probabilities, [at], [at + 1], [1]), of_true_class)
+        for at, of_true_class in enumerate(regrets(costs))
+    )
+    least = graph.op("ReduceMin", expected, [1])
+    most_tied = graph.op("Add", least, graph.op("Mul", least, TIED_COST))  # see `_with_ties`
+    return graph.cast(graph.op("LessOrEqual", expected, most_tied), np.int32)

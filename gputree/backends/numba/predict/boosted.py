@@ -25,7 +25,7 @@ class BoostedPredictor:
         self, model: Boosted, table: HostTable, loss: int | None, labels: np.ndarray | None
     ) -> None:
         readiness.load(readiness.PREDICTION)
-        self._loss, self._labels, self._tests = loss, labels, None
+        self._loss, self._labels, self._costs, self._tests = loss, labels, model.costs, None
         if isinstance(table, np.ndarray) and len(table) >= VECTOR_ROWS:
             self._tests = model.cache.get(coded_tests, model)
         self._walker = None if self._tests else CompiledWalker.of(model, table)
@@ -41,7 +41,9 @@ class BoostedPredictor:
         n_classes = max(scores.shape[1], 2)
         shares = np.empty((len(scores), n_classes))
         find_shares(Shares(loss=self._loss, n_classes=n_classes, scores=scores, shares=shares))
-        return shares if self._labels is None else self._labels.take(predicted_class(shares))
+        if self._labels is None:
+            return shares
+        return self._labels.take(predicted_class(shares, self._costs))
 
 
 def _sifted_scores(tests: CodedTests, rows: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import gputree
 from gputree.cli.algorithms import ALGORITHMS, OPTIONS, algorithms_with
-from gputree.cli.option_types import at_least, quantiles
+from gputree.cli.option_types import at_least, named_cost, quantiles
 from gputree.missing_words import MISSING_WORDS
 
 STANDARD_STREAM = Path("-")
@@ -227,6 +227,15 @@ def _add_tree_options(parser: argparse.ArgumentParser) -> None:
         default=0,
         metavar="N",
         help="picks the held-out rows, the folds and an ensemble's draws (default: 0)",
+    )
+    group.add_argument(
+        "--costs",
+        nargs="+",
+        action="extend",
+        type=named_cost,
+        metavar="TRUE[:PREDICTED]=COST",
+        help="predict the class of least expected cost; bad=5 makes a mistake on a row of class "
+        "bad cost 5 (default: 1)",
     )
     groups = {tuple(ALGORITHMS): group}
     for option, declared in OPTIONS.items():

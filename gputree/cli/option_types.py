@@ -61,3 +61,14 @@ def quantiles(text: str) -> list[float]:
         if all(0 <= level <= 1 for level in levels):
             return levels
     raise argparse.ArgumentTypeError(f"{text!r} is not numbers from 0 to 1, such as 0.05,0.95")
+
+
+def named_cost(text: str) -> tuple[str, float]:
+    """What stands before the last `=`, which can be read only once the classes are known."""
+    classes, _, cost = text.rpartition("=")
+    with suppress(ValueError):
+        if classes and math.isfinite(float(cost)):
+            return classes, float(cost)
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not TRUE=COST or TRUE:PREDICTED=COST, such as bad=5 or bad:good=5"
+    )

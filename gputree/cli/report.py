@@ -13,7 +13,7 @@ from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.saved_model import can_update, holds_rows, notes_of
 from gputree.cli.wording import list_names
 from gputree.estimators.base import BaseModel
-from gputree.export.describe import importance_lines
+from gputree.export.describe import cost_lines, importance_lines
 from gputree.export.fitted import is_boosted, is_ensemble
 from gputree.export.wording import count
 
@@ -40,6 +40,11 @@ def print_dataset(
         task += f" (inferred from {target.inferred_from}; --task overrides)"
     print(f"{task}.")
     print(f"Algorithm: {ALGORITHMS[algorithm].title}.")
+
+
+def print_costs(model: BaseModel) -> None:
+    if lines := list(cost_lines(model)):
+        print("Predicts the class of least expected cost:", *lines, sep="\n  ")
 
 
 def print_contents(model: BaseModel, path: Path) -> None:

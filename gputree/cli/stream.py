@@ -3,7 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -16,6 +16,7 @@ from gputree.cli.reading.sampling import sample_columns
 from gputree.cli.reading.table_file import TableFile
 from gputree.cli.reading.target import make_target
 from gputree.cli.saved_model import feature_columns
+from gputree.cli.score import mean_cost, total_costs
 from gputree.cli.wording import list_names
 from gputree.estimators.base import BaseModel
 from gputree.export.fitted import training_rows
@@ -47,17 +48,17 @@ def survey_table(
     return sample, RowReader(table, readers, target.name, np.unique(target.values))
 
 
-def learn_stream(model: BaseModel, reader: RowReader) -> list[str]:
+def learn_stream(model: BaseModel, reader: RowReader, classes: Sequence[object] = ()) -> list[str]:
     """Score each block of rows and then learn it. Returns the report's lines on the result."""
     is_fitted = hasattr(model, "tree_")
-    total, recent = np.zeros(3, np.int64), deque[np.ndarray](maxlen=_RECENT_BLOCKS)
+    total, recent = np.zeros(6), deque[np.ndarray](maxlen=_RECENT_BLOCKS)
     runs = _ClassRuns()
     for block in _blocks(reader.batches(), training_rows(model) if is_fitted else 0):
         if is_fitted:
-            recent.append(np.sum([_count_correct(model, rows) for rows in block], axis=0))
+            recent.append(np.sum([_scores(model, rows) for rows in block], axis=0))
             total += recent[-1]
         for X, y in block:
-            model.partial_fit(X, y)
+            model.partial_fit(X, y, classes)
             runs.add(y)
         is_fitted = True
     if not runs.n_rows:
@@ -71,10 +72,11 @@ def learn_stream(model: BaseModel, reader: RowReader) -> list[str]:
     return list(_findings(model, total, sum(recent, np.zeros_like(total))))
 
 
-def _count_correct(model: BaseModel, rows: LabelledRows) -> tuple[int, int, int]:
-    """The number of rows, and how many the tree and the baseline each predict correctly."""
-    commonest = model.classes_[model._baseline().value.argmax()]
-    return len(rows.y), np.sum(model.predict(rows.X) == rows.y), np.sum(rows.y == commonest)
+def _scores(model: BaseModel, rows: LabelledRows) -> np.ndarray:
+    """The number of rows, how many the tree and the baseline each get right, and `total_costs`."""
+    commonest, predicted = model.classes_[model._baseline().value.argmax()], model.predict(rows.X)
+    counts = len(rows.y), np.sum(predicted == rows.y), np.sum(rows.y == commonest)
+    return np.append(counts, total_costs(model, rows.y, predicted))
 
 
 def _findings(model: BaseModel, total: np.ndarray, recent: np.ndarray) -> Iterator[str]:
@@ -83,10 +85,11 @@ def _findings(model: BaseModel, total: np.ndarray, recent: np.ndarray) -> Iterat
     else:
         yield (
             f"On {count(int(total[0]), 'row')}, each predicted before it was learned: "
-            f"{_accuracy(total)}, predicting the commonest class so far)."
+            f"{_accuracy(total)}, predicting the commonest class so far){mean_cost(total[3:])}."
         )
         if recent[0] < total[0]:
-            yield f"On the last {recent[0]:,} of them: {_accuracy(recent)})."
+            score = f"{_accuracy(recent)}){mean_cost(recent[3:])}"
+            yield f"On the last {int(recent[0]):,} of them: {score}."
     if model.get_n_leaves() == 1:
         yield "No split is certain yet; that can take thousands of rows. CART needs far fewer."
     columns = feature_columns(model).items()
@@ -101,7 +104,7 @@ def _findings(model: BaseModel, total: np.ndarray, recent: np.ndarray) -> Iterat
 
 
 def _accuracy(counts: np.ndarray) -> str:
-    n_rows, by_tree, by_baseline = counts
+    n_rows, by_tree, by_baseline = counts[:3]
     return f"accuracy {by_tree / n_rows:.1%} (baseline {by_baseline / n_rows:.1%}"
 
 

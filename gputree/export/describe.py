@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 
 from gputree.export.fitted import (
     FittedModel,
+    class_costs,
     fitted_trees,
     had_weights,
     is_boosted,
@@ -31,6 +32,7 @@ def describe(model: FittedModel) -> str:
     sections: dict[str, Iterable[str]] = {
         "Data": _data(model),
         "Target": _targets(model),
+        "Costs": cost_lines(model),
         "Parameters": _wrapped(changed),
         "Defaults": _wrapped(defaults),
         "Pruned at": _chosen_alpha(model),
@@ -88,6 +90,22 @@ def _targets(model: FittedModel) -> Iterator[str]:
         yield f"{numbers}, {'weighted ' * is_weighted}{statistic} {value}"
     if model._sampling()[1]:
         yield "on average over the trees' samples"
+
+
+def cost_lines(model: FittedModel) -> Iterator[str]:
+    """Each mistake, and each right answer that has a cost."""
+    if (costs := class_costs(model)) is None:
+        return
+    [names] = shown_classes(model, None)
+    pairs = np.argwhere((costs != 0) | ~np.eye(len(costs), dtype=bool))
+    if is_shortened := len(pairs) > MAX_LISTED:
+        pairs = np.argwhere(costs != 1 - np.eye(len(costs)))
+    for true, predicted in pairs[:MAX_LISTED].tolist():
+        yield f"{names[true]} predicted as {names[predicted]}: {costs[true, predicted]:,.12g}"
+    if len(pairs) > MAX_LISTED:
+        yield "... and more, in `costs_`"
+    elif is_shortened:
+        yield "any other mistake: 1"
 
 
 def _equations(model: FittedModel) -> Iterator[str]:

@@ -7,6 +7,7 @@ from gputree.cli.report import (
     NO_KIND,
     noun_for,
     print_contents,
+    print_costs,
     print_kinds,
     print_model,
     print_role,
@@ -33,6 +34,7 @@ def run(options: Namespace) -> None:
         task += f" into {list_names(model.classes_.tolist())}"
     print(f"Task: {task}.")
     print(f"Algorithm: {title_of(model)}.")
+    print_costs(model)
     print(f"Needs {count(model.n_features_in_, 'column')}:")
     columns = feature_columns(model).items()
     print_kinds({name: NO_KIND if is_blank(column) else column.kind for name, column in columns})

@@ -22,13 +22,14 @@ from gputree.cli.algorithms import (
 )
 from gputree.cli.arguments import STANDARD_STREAM
 from gputree.cli.boosting import choose_rounds, suited_parameters, without_early_stopping
+from gputree.cli.costs import chosen_costs, classes_in, unknown_class, without_lone_classes
 from gputree.cli.errors import CommandError
 from gputree.cli.holdout import MIN_ROWS_TO_HOLD_OUT, pick_held_out
 from gputree.cli.output_file import check_output, protect_resumable, readers_of, replacing
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dataset import Dataset, load_dataset
 from gputree.cli.reading.table_file import TableFile, open_table
-from gputree.cli.report import noun_for, print_contents, print_dataset, print_model
+from gputree.cli.report import noun_for, print_contents, print_costs, print_dataset, print_model
 from gputree.cli.saved_model import can_update, holds_rows, set_supported_parameters
 from gputree.cli.score import describe_score
 from gputree.cli.stream import learn_stream, survey_table
@@ -70,6 +71,8 @@ def _train(
 ) -> None:
     target, y = dataset.target, dataset.target.values
     check_target(options.algorithm, target.name, target.task)
+    if options.costs:
+        parameters = parameters | {"costs": chosen_costs(options.costs, target)}
     n_classes = len(pa.array(y).unique()) if target.task == "classification" else None
     print_dataset(dataset, len(y), n_classes, spelling, options.algorithm)
 
@@ -90,7 +93,12 @@ def _train_on_stream(
 ) -> None:
     sample, reader = survey_table(table, options, task)
     model = _make_estimator("classification", parameters, options)
-    findings = learn_stream(model, reader)
+    if options.costs:
+        model.set_params(costs=chosen_costs(options.costs, sample.target, is_sample=True))
+    findings = learn_stream(model, reader, classes_in(model.costs))
+    met = model.classes_[model._baseline().value > 0].tolist()
+    for label in set(classes_in(model.costs)).difference(met):
+        raise unknown_class(label, sample.target.name, met)
     notes = [*sample.notes, *reader.notes()]
     sizes = training_rows(model), len(model.classes_)
     print_dataset(replace(sample, notes=notes), *sizes, table.spelling, options.algorithm)
@@ -113,6 +121,7 @@ def _finish(
         with replacing(options.output, limits or [OWNER_ONLY] * can_update(model)) as path:
             model.save(path, resumable=can_update(model))
 
+    print_costs(model)
     print_model(model, options.show_depth)
     print(
         f"\n{noun_for(model).capitalize()}: {describe_size(model)}, "
@@ -144,6 +153,8 @@ def _trial(
         return {"ccp_alpha": 0.0} if cross_validates else {}, [finding]
 
     held_out = pick_held_out(y, dataset.target.task, seed)
+    if costs := getattr(model, "costs", None):
+        held_out = without_lone_classes(held_out, y, costs)
     if model._is_boosted and is_classifier(model) and len(pa.array(y[~held_out]).unique()) == 1:
         held_out &= y == y[~held_out][0]  # boosting needs the only row of the second class
     if chooses_rounds:

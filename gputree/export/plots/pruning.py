@@ -41,6 +41,8 @@ def plot_pruning(model: FittedModel, *, ax: "Axes | None" = None) -> "Axes":
     criterion = getattr(model, "criterion", "squared_error").replace("_", " ")
     risk = "error rate" if model.pruning_risk == "error" else criterion.replace("gini", BRIER)
     loss = risk if results is None else _held_out_loss(model, risk)
+    if model.pruning_risk == "error" and tree.costs is not None:
+        risk = loss = "mean cost of mistakes"
     if loss == risk:
         ax.plot(n_leaves, risks, color=CLASS_COLOURS[0], label="training", **style)
     if results is not None:

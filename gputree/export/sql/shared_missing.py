@@ -4,7 +4,7 @@ Nested sums would be as deep as the tree and repeat it for every class. A recurs
 it instead, and names each node once.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 
 import numpy as np
@@ -14,6 +14,7 @@ from gputree.export.branches import branches
 from gputree.export.sql.predicates import Predicates, missing_value
 from gputree.export.sql.predictions import Predictions
 from gputree.tree import Tree
+from gputree.tree.decision import TIED_COST, regrets
 
 FAN_OUT = 16  # of the CASEs that find a node's test by its number
 MAX_VALUES = 8192  # SQLite misjudges a list of 2**15 rows or more, and scans it for every node
@@ -33,14 +34,28 @@ WITH RECURSIVE
 {goal}
   FROM {_}reached JOIN {_}branches ON {_}parent = {_}node
   WHERE {_}goal = -1 OR {_}goal = {_}child)
-SELECT MIN({_}class) FROM (
+{choice})
+{labels}
+END"""
+_RANKED = """(
   SELECT {_}class, {_}total, MAX({_}total) OVER () AS {_}most FROM (
     SELECT {_}class, SUM({_}weight * {_}vote) AS {_}total
     FROM {_}reached JOIN {_}votes ON {_}voter = {_}node
-    WHERE {_}goal = {_}node GROUP BY {_}class) AS {_}totals) AS {_}ranked
-WHERE {_}total >= {_}most * ({tied}))
-{labels}
-END"""
+    WHERE {_}goal = {_}node GROUP BY {_}class) AS {_}totals) AS {_}ranked"""
+# The twins of `predicted_class` in tree/decision.py, without costs and with them.
+_LIKELIEST = """\
+SELECT MIN({_}class) FROM {ranked}
+WHERE {_}total >= {_}most * ({tied})"""
+_CHEAPEST = """\
+, {_}regrets({_}actual, {_}choice, {_}regret) AS (
+{regrets})
+SELECT MIN({_}choice) FROM (
+SELECT {_}choice, {_}expected, MIN({_}expected) OVER () AS {_}least FROM (
+SELECT {_}choice, SUM({_}regret *
+  CASE WHEN {_}total >= {_}most * ({tied}) THEN {_}most ELSE {_}total END) AS {_}expected
+FROM {ranked}
+JOIN {_}regrets ON {_}actual = {_}class GROUP BY {_}choice) AS {_}priced) AS {_}compared
+WHERE {_}expected <= {_}least * ({tied_cost})"""
 
 
 def weighted_vote(tree: Tree, predicates: Predicates, predictions: Predictions) -> str:
@@ -56,8 +71,18 @@ def weighted_vote(tree: Tree, predicates: Predicates, predictions: Predictions) 
         goal=_goal(tree, predicates, f"{prefix}child"),
         labels="\n".join(f"WHEN {at} THEN {label}" for at, label in enumerate(predictions.labels)),
         one=real(1.0),
-        tied=real(1 - TIED_SHARE),
+        choice=_choice(tree.costs, real, prefix),
     )
+
+
+def _choice(costs: np.ndarray | None, real: Callable[[float], str], prefix: str) -> str:
+    """The query for the number of the predicted class."""
+    parts = {"_": prefix, "ranked": _RANKED.format(_=prefix), "tied": real(1 - TIED_SHARE)}
+    if costs is None:
+        return _LIKELIEST.format(**parts)
+    actual, choice = np.indices(costs.shape).reshape(2, -1).tolist()
+    listed = _rows(actual, choice, map(real, regrets(costs).ravel().tolist()))
+    return _CHEAPEST.format(**parts, regrets=listed, tied_cost=real(1 + TIED_COST))
 
 
 def _unused_prefix(names: list[str]) -> str:

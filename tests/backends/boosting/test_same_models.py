@@ -1,6 +1,7 @@
 """Every backend boosts the same model, bit for bit, whatever its sizes and threads."""
 
 import threading
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -118,6 +119,14 @@ def test_equal_gains_are_split_in_level_order():
     for n_leaves in (3, 6, 11):
         model = GradientBoostingRegressor(n_estimators=1, max_depth=None, max_leaf_nodes=n_leaves)
         check("numba", model, {"X": X, "y": np.arange(64.0)}, {})
+
+
+def test_equal_sets_are_chosen_alike_under_a_monotonic_constraint():
+    """Cutting off the lowest level gains as much as cutting off the highest."""
+    X = np.column_stack([np.arange(6) % 3, np.zeros(6)])
+    model = GradientBoostingRegressor(n_estimators=1, max_depth=1, categorical_features=[0])
+    for y in permutations([0.0, 1.0, 2.0]):
+        check("numba", model.set_params(monotonic_cst=[0, 1]), {"X": X, "y": np.tile(y, 2)}, {})
 
 
 def test_an_interrupted_fit_leaves_no_thread_waiting():

@@ -81,6 +81,7 @@ class Grower:
             min_leaf_rows=limits.min_leaf_rows,
             min_gain=limits.min_gain,
             min_weight_fraction=limits.min_weight_fraction,
+            is_constrained=problem.is_constrained,
             n_drawn=features.n_drawn,
             directions=features.directions.astype(np.int32),
             level_weight=features.level_weight,

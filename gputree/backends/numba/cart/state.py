@@ -91,6 +91,7 @@ class Growth(Record):
     min_leaf_rows: int
     min_gain: float
     min_weight_fraction: float
+    is_constrained: bool
     n_drawn: int
     directions: Ints  # of the features; only boosting's grower keeps to them
     level_weight: float

@@ -37,7 +37,7 @@ def search_sets(growth: Growth, feature: int, histogram: int) -> None:
         note_constant(growth, feature)
         return
     growth.run_score = NO_SCORE
-    is_free = growth.min_leaf_rows == 1 and not growth.min_weight_fraction
+    is_free = growth.min_leaf_rows == 1 and not growth.is_constrained
     is_poisson = growth.is_logarithmic and not growth.has_classes
     if growth.has_random_cuts:
         _try_random_set(growth, feature, n_groups)

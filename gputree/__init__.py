@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         plot_pruning,
         plot_tree,
     )
+    from gputree.export.reasons.values import shap_values
     from gputree.export.rules import export_rules
     from gputree.export.scikit_learn import to_sklearn
     from gputree.export.sql import export_sql
@@ -61,6 +62,7 @@ _MODULES = {
     "export.html": ("export_html",),
     "export.onnx": ("export_onnx",),
     "export.plots": ("plot_fit", "plot_importances", "plot_losses", "plot_pruning", "plot_tree"),
+    "export.reasons.values": ("shap_values",),
     "export.rules": ("export_rules",),
     "export.scikit_learn": ("to_sklearn",),
     "export.sql": ("export_sql",),

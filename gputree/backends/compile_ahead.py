@@ -27,7 +27,7 @@ def loops_for(variants: Collection[str]) -> list[Loops]:
     for switches, n_classes in product(all_switches, (2, 3, 0)):
         if kind := kind_of(_rowless_problem(n_classes, *switches)):
             wanted.append(readiness.growing(kind))
-    return [*dict.fromkeys(wanted), readiness.BOOSTING]
+    return [*dict.fromkeys(wanted), readiness.BOOSTING, readiness.SHAP_VALUES]
 
 
 def _rowless_problem(

@@ -97,7 +97,15 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="Q,Q",
         help="add a column for each of a forest's quantiles, such as 0.05,0.95",
     )
-    predict.add_argument("--explain", action="store_true", help="add each row's path in words")
+    predict.add_argument(
+        "--explain", action="store_true", help="add each row's path, or an ensemble's top reasons"
+    )
+    predict.add_argument(
+        "--max-reasons",
+        type=at_least(1),
+        metavar="N",
+        help="explain an ensemble by this many columns (default: 3)",
+    )
 
     evaluate = add_command("evaluate", "MODEL FILE [options]", "score a saved model on a table")
     _add_model(evaluate)

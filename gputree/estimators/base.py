@@ -3,8 +3,8 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import Any, ClassVar, Self
 
@@ -22,6 +22,7 @@ from gputree.distributed import is_dask, refusal
 from gputree.engine.protocols.backend import Backend
 from gputree.estimators.saving import implied_parameters, save
 from gputree.schema import Schema, TableLike
+from gputree.schema.schema import named_errors
 from gputree.storage.withholding import columns_read
 from gputree.training import inputs
 from gputree.training.data import TrainingData
@@ -280,14 +281,3 @@ def _cells_of_work(table: HeldTable) -> int:
     if not issparse(table):
         return n_cells
     return table.nnz if table.nnz >= MIN_GPU_DENSITY * n_cells else 0
-
-
-@contextmanager
-def named_errors(schema: Schema) -> Iterator[None]:
-    """Put a column's name in a backend's error, which has only its number."""
-    try:
-        yield
-    except UnusableValueError as error:
-        if schema.names is None or not isinstance(error.column, int):
-            raise
-        raise UnusableValueError(schema.names[error.column], error.dtype) from None

@@ -18,7 +18,7 @@ from gputree.algorithms.hoeffding.learner import Growth, Learner
 from gputree.algorithms.hoeffding.splits import MAX_GRACE_PERIODS, Rules
 from gputree.backends import payback, switch
 from gputree.engine.host_table import as_table
-from gputree.estimators.base import named_errors, require_one_output
+from gputree.estimators.base import require_one_output
 from gputree.estimators.base_batch import BatchTree
 from gputree.estimators.cart import DecisionTreeClassifier
 from gputree.estimators.single_tree import TreeClassifier
@@ -33,6 +33,7 @@ from gputree.schema.bounded import (
 )
 from gputree.schema.exact import narrowest_float
 from gputree.schema.extending import extended
+from gputree.schema.schema import named_errors
 from gputree.selfcheck import trials
 from gputree.selfcheck.check import checked_backend
 from gputree.training import inputs

@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import Interval
 
 from gputree import tuning
 from gputree.engine.host_table import as_table
-from gputree.estimators.base import named_errors, require_one_output
+from gputree.estimators.base import require_one_output
 from gputree.estimators.base_batch import BatchTree
 from gputree.estimators.cart import (
     CostComplexityTree,
@@ -20,6 +20,7 @@ from gputree.estimators.cart import (
 from gputree.estimators.single_tree import TreeClassifier, TreeRegressor
 from gputree.schema import TableLike
 from gputree.schema.extending import extended
+from gputree.schema.schema import named_errors
 from gputree.storage.validation import require
 from gputree.training import inputs
 from gputree.training.batches import declared_classes, places_among, read_ids, united_classes

@@ -1,4 +1,4 @@
-"""Each row's path through a tree, in words."""
+"""Each row's prediction in words: its path through a tree, or an ensemble's top reasons."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -10,13 +10,16 @@ from gputree.cells import HostTable
 from gputree.export.branches import Branch, branches
 from gputree.export.conditions import conjunction
 from gputree.export.equations import SumWords
-from gputree.export.fitted import ClassNames, FittedModel
-from gputree.export.reader import TreeReader
+from gputree.export.fitted import ClassNames, FittedModel, is_ensemble, require_fitted
+from gputree.export.reader import TreeReader, check_counts
+from gputree.export.reasons.words import ReasonsExplainer
 from gputree.schema import EncodedTable, NumberColumn, RankedColumn, TableLike
 from gputree.tree.decision import predicted_class
 from gputree.tree.linear import level_codes
 from gputree.tree.oblique import add_terms
 from gputree.tree.parts import LinearModels
+
+MAX_REASONS = 3
 
 
 def explain(
@@ -27,13 +30,33 @@ def explain(
     class_names: ClassNames | None = None,
     max_categories: int | None = 12,
     decimals: int | None = None,
+    max_reasons: int | None = MAX_REASONS,
 ) -> list[str]:
     """Return, for each row, the tests that it passed from the root down, and its prediction.
 
     Every statement is true of its row: a threshold is rounded as in `export_text` unless the row
     lies between the rounded and the stored one. The keywords are those of `export_text`.
+
+    For a forest or a boosted model, return the `max_reasons` columns with the largest
+    `shap_values` instead, and the sum of the others. None names every column that matters.
     """
-    return Explainer(model, feature_names, class_names, max_categories, decimals).explain(X)
+    options = feature_names, class_names, max_categories, decimals, max_reasons
+    return explainer_for(model, *options).explain(X)
+
+
+def explainer_for(
+    model: FittedModel,
+    feature_names: Sequence[str] | None = None,
+    class_names: ClassNames | None = None,
+    max_categories: int | None = 12,
+    decimals: int | None = None,
+    max_reasons: int | None = MAX_REASONS,
+) -> "Explainer | ReasonsExplainer":
+    require_fitted(model)
+    check_counts(1, max_categories=max_categories, max_reasons=max_reasons)
+    if is_ensemble(model):
+        return ReasonsExplainer(model, feature_names, class_names, decimals, max_reasons)
+    return Explainer(model, feature_names, class_names, max_categories, decimals)
 
 
 class Explainer:

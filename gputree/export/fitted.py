@@ -13,6 +13,7 @@ from gputree.schema.values import ColumnError, Values
 from gputree.tree import Tree
 from gputree.tree.baseline import Baseline
 from gputree.tree.boosted import Boosted
+from gputree.tree.forest import Forest
 from gputree.tree.targets import ClassWeights
 
 type ClassNames = Sequence[Any]  # labels of any type; for several outputs, a sequence for each
@@ -27,6 +28,7 @@ class FittedModel(Protocol):
 
     schema_: Schema
     backend_: str
+    n_jobs: int | None
     n_features_in_: int
     n_outputs_: int
 
@@ -63,6 +65,8 @@ class FittedModel(Protocol):
 
 class FittedEnsemble(FittedModel, Protocol):
     estimators_: Any  # a forest's list, or a boosted model's array with a row for each round
+
+    def _forest(self) -> Forest: ...
 
     def _tree_estimators(self) -> list[FittedModel]:
         """The entries of `estimators_`, in the order of `_trees`."""

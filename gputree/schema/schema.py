@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gputree.cells import MAX_ROWS, HostTable
+from gputree.cells import MAX_ROWS, HostTable, UnusableValueError
 from gputree.schema.columns import (
     CategoryColumn,
     Column,
@@ -151,8 +151,8 @@ class Schema(Arrays):
             *(source.labels or ())
         }
 
-    def aligned(self, source: Source, owner: str) -> Source:
-        """The source with its columns in the order of training, matched by name if possible."""
+    def matched_by_name(self, source: Source) -> Source | None:
+        """The source with its columns in the order of training; None if they match by position."""
         wanted = self.names or self.labels
         # If one side has string names and the other has not, columns match by position, unless the
         # labels are equal as text. They are after a round trip through a CSV file.
@@ -162,6 +162,12 @@ class Schema(Arrays):
                 return source
             assert isinstance(source, FrameSource)
             return source.select(positions_by_name(wanted, source.labels))
+        return None
+
+    def aligned(self, source: Source, owner: str) -> Source:
+        """The source with its columns in the order of training, matched by name if possible."""
+        if matched := self.matched_by_name(source):
+            return matched
         if self.names:
             message = "X does not have valid feature names, but {} was fitted with feature names"
             warn(message.format(owner))
@@ -229,3 +235,14 @@ def errors_in_column(names: tuple[str, ...] | None, at: int) -> Iterator[None]:
     except ColumnError as error:
         error.column = names[at] if names else at
         raise
+
+
+@contextmanager
+def named_errors(schema: Schema) -> Iterator[None]:
+    """Put a column's name in a backend's error, which has only its number."""
+    try:
+        yield
+    except UnusableValueError as error:
+        if schema.names is None or not isinstance(error.column, int):
+            raise
+        raise UnusableValueError(schema.names[error.column], error.dtype) from None

@@ -18,7 +18,6 @@ X, EFFECT = shipping.training_table(("text", "float32", "date"))
 ONE_TREE = {
     "text": gputree.export_text,
     "rules": gputree.export_rules,
-    "explain": lambda model: gputree.explain(model, X),
     "html": gputree.export_html,
     "dot": gputree.export_graphviz,
     "sql": gputree.export_sql,

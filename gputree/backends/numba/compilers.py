@@ -17,6 +17,7 @@ from gputree.backends.numba.predict.descent import Walk, walk_rows
 from gputree.backends.numba.predict.nodes import LeafValues, PackedNodes
 from gputree.backends.numba.predict.probabilities import Shares, find_shares
 from gputree.backends.numba.predict.sifting import Sift, sift_rows
+from gputree.backends.numba.shapley.traversal import Game, Traversal, add_shap_values
 from gputree.backends.numba.sorting import new_sorter
 
 
@@ -43,3 +44,7 @@ def compile_streams() -> None:
     readiness.load(readiness.PREDICTION)  # which finds each row's leaf
     find_cells.compiled_for(Counting())
     find_cuts.compiled_for(CutSearch())
+
+
+def compile_shap_values() -> None:
+    add_shap_values.compiled_for(Traversal(game=Game(nodes=PackedNodes())))

@@ -21,6 +21,7 @@ class Loops(NamedTuple):
 
 PREDICTION = Loops("prediction", "compile_prediction", 3)
 STREAMS = Loops("streams", "compile_streams", 4)
+SHAP_VALUES = Loops("SHAP values", "compile_shap_values", 3)
 BOOSTING = Loops("boosting", "compile_boosting", 12)
 GROWING_COMPILE_SECONDS = 10
 

@@ -16,7 +16,7 @@ from gputree.cli.reading.table_file import TableFile
 from gputree.cli.report import noun_for
 from gputree.cli.saved_model import load_predictor, open_table_for
 from gputree.estimators.base import BaseModel
-from gputree.export.explain import Explainer
+from gputree.export.explain import MAX_REASONS, explainer_for
 from gputree.export.fitted import is_ensemble
 
 _NOT_CSV = (".parquet", ".pq", ".xlsx", ".gz", ".tsv")
@@ -39,8 +39,12 @@ def run(options: Namespace) -> None:
             f"--quantiles needs a forest that predicts a number, which {options.model} is not; "
             "train one with --algorithm forest"
         )
-    if options.explain and is_ensemble(model):
-        raise CommandError(f"--explain follows one tree, but {options.model} holds a {model._noun}")
+    if options.max_reasons and not is_ensemble(model):
+        raise CommandError(
+            f"--max-reasons is for a forest or a boosted model, but {options.model} holds one "
+            "tree; --explain gives each row's whole path"
+        )
+    options.explain = options.explain or bool(options.max_reasons)
 
     with open_table_for(model, options) as table:
         pieces = _csv_pieces(model, table, options)
@@ -61,7 +65,8 @@ def _csv_pieces(model: BaseModel, table: TableFile, options: Namespace) -> Itera
         labels = pa.array(model.classes_).cast(pa.string()).to_pylist()
         names += [f"probability_{label}" for label in labels]
     names += [f"quantile_{level}" for level in options.quantiles]
-    explainer = Explainer(model) if options.explain else None
+    max_reasons = options.max_reasons or MAX_REASONS
+    explainer = explainer_for(model, max_reasons=max_reasons) if options.explain else None
     if explainer:
         names.append("explanation")
     [(name, n_uses)] = Counter(names).most_common(1)

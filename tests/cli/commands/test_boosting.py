@@ -117,7 +117,9 @@ def test_the_other_commands(cli, iris, model, tmp_path):
     rows = pd.read_csv(io.StringIO(cli("predict", model, iris, "--probabilities").report))
     assert rows.pop("prediction").tolist() == saved.predict(X).tolist()
     np.testing.assert_allclose(rows, saved.predict_proba(X))
-    assert "holds a boosted model" in cli("predict", model, iris, "--explain").error
+    for options, most in (["--explain"], 3), (["--max-reasons", 1], 1):
+        rows = pd.read_csv(io.StringIO(cli("predict", model, iris, *options).report))
+        assert rows["explanation"].tolist() == gputree.explain(saved, X, max_reasons=most)
     assert "(baseline 33.3%" in cli("evaluate", model, iris).report
 
     assert "Boosted model: 6 trees" in cli("show", model).report

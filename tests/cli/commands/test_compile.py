@@ -15,13 +15,13 @@ def compiled(monkeypatch, tmp_path):
 
 def test_compiles_what_is_missing(cli, compiled, tmp_path):
     report = cli("compile").report
-    assert "[3/9] trees of two classes: compiled\n" in report
-    assert "[9/9] boosting: compiled\n" in report
+    assert "[3/10] trees of two classes: compiled\n" in report
+    assert "[9/10] boosting: compiled\n[10/10] SHAP values: compiled\n" in report
     assert f"The loops are in {tmp_path / 'cache'}." in report
     report = cli("compile", "--also", "sparse").report
-    assert report.count("already compiled") == 9
+    assert report.count("already compiled") == 10
     assert "extra trees of numbers, sparse: compiled" in report
-    assert len(compiled) == 15
+    assert len(compiled) == 16
 
 
 def test_says_if_nothing_could_be_kept(cli, compiled, tmp_path):

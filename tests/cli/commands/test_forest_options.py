@@ -45,7 +45,7 @@ def test_exports_and_refusals(cli, train, predict, model, tmp_path):
     assert "from 0 to 1" in cli("export", model, "-o", sql, "--tree", 2).error
     assert cli("export", model, "-o", sql, "--tree", 1).status == 0
     assert sql.read_text() == gputree.export_sql(forest[1]) + "\n"
-    assert "holds a forest" in predict(table, "--explain").error
+    assert "from a base of" in predict(table, "--explain").report
     assert "probability_q" in predict(table, "--probabilities").report
     assert "is for --algorithm forest or extra-trees" in train(table, "--trees", 2).error
     assert "'1.5' is not sqrt" in train(table, "--max-features", 1.5).error

@@ -151,13 +151,13 @@ def _descend(walk: Walk, cells: Floats | Doubles, n_lanes: int) -> None:
             for lane in range(n_lanes):
                 node = lane_nodes[lane]
                 link = words[2 * node + 1]
-                value = cells[starts[lane] + _column(link) * step]
+                value = cells[starts[lane] + tested_column(link) * step]
                 lane_nodes[lane] = (link >> 32) + (value > thresholds[2 * node])
         elif is_numeric and not nodes.n_terms:
             for lane in range(n_lanes):
                 node = lane_nodes[lane]
                 link = words[2 * node + 1]
-                value = cells[starts[lane] + _column(link) * step]
+                value = cells[starts[lane] + tested_column(link) * step]
                 lane_nodes[lane] = (link >> 32) + _side(link, value, value > thresholds[2 * node])
         elif is_numeric and nodes.n_terms == TERMS_AT_ONCE and step == 1:
             for lane in range(n_lanes):
@@ -166,11 +166,11 @@ def _descend(walk: Walk, cells: Floats | Doubles, n_lanes: int) -> None:
                 if link & IS_SUM:
                     value = _with_terms(nodes, -0.0, node * TERMS_AT_ONCE, row, 1)
                 else:
-                    value = row[_column(link)]
+                    value = row[tested_column(link)]
                 lane_nodes[lane] = (link >> 32) + _side(link, value, value > thresholds[2 * node])
         else:
             for lane in range(n_lanes):
-                lane_nodes[lane] = _next_node(nodes, lane_nodes[lane], cells[starts[lane] :], step)
+                lane_nodes[lane] = next_node(nodes, lane_nodes[lane], cells[starts[lane] :], step)
         depth += 1
         if depth == next_drop:
             n_lanes, next_drop = _drop_finished(walk, n_lanes), depth + LATER_STEPS
@@ -180,7 +180,7 @@ def _descend(walk: Walk, cells: Floats | Doubles, n_lanes: int) -> None:
 
 
 @inlined
-def _column(link: int) -> int:
+def tested_column(link: int) -> int:
     return (link & LOW_HALF) >> FLAG_BITS
 
 
@@ -201,10 +201,10 @@ def _with_terms(
 
 
 @inlined
-def _next_node(nodes: PackedNodes, node: int, row: Floats | Doubles, step: int) -> int:
+def next_node(nodes: PackedNodes, node: int, row: Floats | Doubles, step: int) -> int:
     """One step, at a test of any kind."""
     link = nodes.words[2 * node + 1]
-    value = row[_column(link) * step]
+    value = row[tested_column(link) * step]
     if link & IS_SUM:
         value, term = -0.0, node * nodes.n_terms
         while term < (node + 1) * nodes.n_terms:

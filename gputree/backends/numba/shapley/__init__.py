@@ -1,0 +1,1 @@
+"""Path-dependent SHAP values, in a compiled loop that every backend uses."""

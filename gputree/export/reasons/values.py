@@ -55,7 +55,18 @@ class ShapValues:
             import shap
         except ImportError as error:
             raise ImportError("to_shap needs the shap package: pip install shap") from error
-        return shap.Explanation(**vars(self))
+        data = self.data.copy()
+        for column in data.T if data.dtype == object else ():
+            if any(isinstance(cell, str | np.datetime64 | np.timedelta64) for cell in column):
+                column[:] = list(map(_as_text, column))
+        return shap.Explanation(**vars(self) | {"data": data})
+
+
+def _as_text(cell: object) -> str:
+    """shap's plots can neither print a time nor sort NaN among text."""
+    if isinstance(cell, np.datetime64):
+        return str(np.datetime_as_string(cell, unit="auto"))
+    return "(missing)" if cell != cell else str(cell)
 
 
 def shap_values(

@@ -64,3 +64,9 @@ def test_quantiles(cli, iris, model):
     assert "from 0 to 1" in cli("predict", model, iris, "--quantiles", "5,95").error
     assert cli("train", iris, "--target", "species", *options).status == 0
     assert "predicts a number" in cli("predict", model, iris, "--quantiles", "0.5").error
+
+
+def test_one_tree_has_no_top_reasons(train, predict):
+    table = "a,y\n1,p\n2,q\n3,q\n"
+    train(table)
+    assert "is for a forest or a boosted model" in predict(table, "--max-reasons", 2).error

@@ -180,6 +180,12 @@ def test_to_shap_passes_every_field_or_names_the_package(monkeypatch):
         "feature_names",
         "output_names",
     ]
+    assert found.to_shap()["data"][11, 1:].tolist() == [
+        "(missing)",
+        X.shop[11],
+        str(X.day[11].date()),
+    ]
+    assert np.isnan(found.data[11, 1])
     monkeypatch.setitem(sys.modules, "shap", None)
     with pytest.raises(ImportError, match="pip install shap"):
         found.to_shap()

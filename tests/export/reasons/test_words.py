@@ -34,6 +34,11 @@ def test_reasons_speak_for_the_predicted_class():
         "city = 'Oslo' (+50.0%) => class: N (100.0%, from a base of 50.0%)",
         "city = 'Lima' (+50.0%) => class: Y (100.0%, from a base of 50.0%)",
     ]
+    wary = gputree.RandomForestClassifier(**SAME_TREES, costs=[[0, 1], [9, 0]])
+    rows = pd.DataFrame({"x": [0, 0, 0, 0, 1]})
+    assert explain(wary.fit(rows, ["no"] * 3 + ["yes"] * 2), rows[:1]) == [
+        "x = 0 (-15.0%) => class: yes (25.0%, from a base of 40.0%)"
+    ]
     boosted = gputree.GradientBoostingClassifier(n_estimators=1, learning_rate=1).fit(X, y)
     assert explain(boosted, X[:2]) == [
         "city = 'Oslo' (+2) => class: no (88.1%; score 2, from a base of 0)",

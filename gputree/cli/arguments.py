@@ -266,6 +266,13 @@ def _add_export_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dialect", choices=["sqlite", "duckdb", "postgres"], help="of SQL (default: sqlite)"
     )
+    value = parser.add_mutually_exclusive_group()
+    value.add_argument(
+        "--probability-of", metavar="CLASS", help="make the SQL give this class's probability"
+    )
+    value.add_argument(
+        "--leaf", action="store_const", const=True, help="make the SQL give the leaf's number"
+    )
     parser.add_argument(
         "--max-depth", type=at_least(0), metavar="N", help="levels of a picture or of DOT"
     )

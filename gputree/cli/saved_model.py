@@ -4,13 +4,14 @@ import datetime as dt
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+import pyarrow as pa
 
 import gputree
 from gputree.cli.errors import CommandError
@@ -18,6 +19,7 @@ from gputree.cli.notes import drop_unusable_notes
 from gputree.cli.reading.column import Spelling
 from gputree.cli.reading.dates import short_years_notes
 from gputree.cli.reading.table_file import TableFile, open_table
+from gputree.cli.wording import list_names
 from gputree.estimators.base import BaseModel
 from gputree.export.fitted import column_names, is_ensemble
 from gputree.schema import Column
@@ -113,3 +115,16 @@ def open_table_for(model: BaseModel, options: Namespace) -> Iterator[TableFile]:
         yield table
     for note in short_years_notes(spelling.short_years_seen.keys() - reported):
         warnings.warn(note, stacklevel=1)
+
+
+def class_named(model: BaseModel, text: str, option: str) -> object:
+    """The class that `predict` writes as this text, or that Python prints so."""
+    if not hasattr(model, "classes_") or model.n_outputs_ > 1:
+        raise CommandError(f"{option} is for a model that predicts the class of one target")
+    written = [str(label) for label in model.classes_]
+    with suppress(pa.ArrowException):  # classes that a table cannot hold, such as intervals
+        written = pa.array(model.classes_).cast(pa.string()).to_pylist()
+    for label, word in zip(model.classes_, written, strict=True):
+        if text in (word, str(label)):
+            return label
+    raise CommandError(f"{option} names {text!r}, but the classes are {list_names(written)}")

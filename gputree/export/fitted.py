@@ -1,5 +1,6 @@
 """What the exports ask of a fitted model, be it one tree or an ensemble of them."""
 
+import reprlib
 from collections.abc import Sequence
 from typing import Any, ClassVar, Protocol, TypeGuard
 
@@ -191,3 +192,14 @@ def class_labels(model: FittedModel, output: int) -> Values:
         ) from None
     data = values.data if values.codes is None else values.data[values.codes]
     return Values(values.kind, data, zone=values.zone)
+
+
+def class_position(model: FittedModel, label: Any, argument: str, output: int = 0) -> int:
+    """Where the class that the user gave as `argument` is among one output's `classes_`."""
+    classes = np.asarray(model.classes_ if model.n_outputs_ == 1 else model.classes_[output])
+    if np.ndim(label) == 0:
+        for position, known in enumerate(classes):
+            if known == label:
+                return position
+    listed = reprlib.Repr(maxlist=20).repr(classes.tolist())
+    raise ValueError(f"{argument} must be one of the classes {listed}; it is {label!r}.")

@@ -20,7 +20,7 @@ ONE_TREE = {
     "rules": gputree.export_rules,
     "html": gputree.export_html,
     "dot": gputree.export_graphviz,
-    "sql": gputree.export_sql,
+    "sql": lambda model: gputree.export_sql(model, leaf=True),
     "picture": lambda model: [text.get_text() for text in tree_figure(model, 2).axes[0].texts],
     "pruning": lambda model: gputree.plot_pruning(model, ax=axes()).lines[0].get_xydata().tolist(),
 }

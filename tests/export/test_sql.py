@@ -171,7 +171,5 @@ def test_refusals():
         export_sql(DecisionTreeClassifier().fit([[0], [1]], np.array([b"a", b"b"], object)))
     with pytest.raises(ValueError, match="years run from 1 to 9999"):
         export_sql(DecisionTreeClassifier().fit(np.array([[0], [10**7]], "M8[D]"), [0, 1]))
-    with pytest.raises(ValueError, match="A forest cannot be exported as SQL"):
-        export_sql(shipping.FORESTS[0](n_estimators=2).fit(X, [0, 1]))
     with pytest.raises(NotFittedError):
         export_sql(DecisionTreeClassifier())

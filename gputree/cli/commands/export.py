@@ -10,7 +10,7 @@ import gputree
 from gputree.cli.csv_output import csv_table
 from gputree.cli.errors import CommandError
 from gputree.cli.output_file import check_output, protect_resumable, readers_of, replacing
-from gputree.cli.saved_model import load_model, pick_tree
+from gputree.cli.saved_model import class_named, load_model, pick_tree
 from gputree.cli.scratch import scratch_folder
 from gputree.estimators.base import BaseModel
 from gputree.export.fitted import is_ensemble
@@ -27,10 +27,10 @@ def run(options: Namespace) -> None:
     check_output(output, options.model)
     protect_resumable(output)
     model = pick_tree(load_model(options.model), options)
-    if is_ensemble(model) and suffix not in (".onnx", ".model"):
+    if is_ensemble(model) and suffix not in (".sql", ".onnx", ".model"):
         raise CommandError(
             f"{suffix} holds one tree, but {options.model} is a {model._noun}; "
-            "pick a tree with --tree N, or export them all as .onnx"
+            "pick a tree with --tree N, or export them all as .sql or .onnx"
         )
     content = _FORMATS[suffix].render(model, **given)
     with replacing(output, readers_of(options.model)) as path:
@@ -48,6 +48,16 @@ def _predicting_model(model: BaseModel) -> bytes:
         return (folder / "model").read_bytes()
 
 
+def _sql(model: BaseModel, probability_of: str | None = None, **options: Any) -> str:
+    if options.get("leaf") and is_ensemble(model):
+        raise CommandError(
+            f"--leaf is for one tree, but this is a {model._noun}; pick a tree with --tree N"
+        )
+    if probability_of is not None:
+        options["probability_of"] = class_named(model, probability_of, "--probability-of")
+    return gputree.export_sql(model, **options) + "\n"
+
+
 def _picture(kind: str, model: BaseModel, **options: Any) -> bytes:
     from gputree.export.plots import tree_figure
 
@@ -62,7 +72,7 @@ _FORMATS = {
     ".svg": _Format(partial(_picture, "svg"), ("max_depth",)),
     ".png": _Format(partial(_picture, "png"), ("max_depth",)),
     ".dot": _Format(lambda model, **given: gputree.export_graphviz(model, **given), ("max_depth",)),
-    ".sql": _Format(lambda model, **given: gputree.export_sql(model, **given) + "\n", ("dialect",)),
+    ".sql": _Format(_sql, ("dialect", "probability_of", "leaf")),
     ".onnx": _Format(lambda model: gputree.export_onnx(model).SerializeToString()),
     ".csv": _Format(
         lambda model, **given: csv_table(gputree.export_rules(model, **given)),

@@ -25,11 +25,16 @@ class _Part(NamedTuple):
     nesting: int
 
 
-def case_expression(tree: Tree, predicates: Predicates, at_node: Callable[[int], str]) -> str:
-    """`at_node` gives the result at a node. It is NULL for a row that is shared among branches."""
+def case_expression(
+    tree: Tree,
+    predicates: Predicates,
+    at_node: Callable[[int], str],
+    if_shared: Callable[[int], str] = lambda test: "NULL",
+) -> str:
+    """`at_node` gives the result at a node, and `if_shared` at a test that shares the row."""
     if tree.node_count == 1:
         return at_node(0)
-    sizes = _subtree_sizes(tree)
+    sizes = subtree_sums(tree, np.ones(tree.node_count)).tolist()
     lines, waiting = ["CASE"], [_Part(0, (), 1)]
     while waiting:
         outcome, guards, nesting = waiting.pop()
@@ -47,7 +52,7 @@ def case_expression(tree: Tree, predicates: Predicates, at_node: Callable[[int],
             for node, condition in branches(tree, outcome)
         ]
         if tree.shares_missing:
-            ways.append(("NULL", missing_value(tree.feature.item(outcome))))
+            ways.append((if_shared(outcome), missing_value(tree.feature.item(outcome))))
         # The last way needs no predicate. Among equals, the one for missing values is longest.
         ways.sort(key=lambda way: (isinstance(way[0], int) and sizes[way[0]], way[1].takes_missing))
         waiting.append(_Part(ways.pop()[0], guards, nesting))
@@ -56,8 +61,9 @@ def case_expression(tree: Tree, predicates: Predicates, at_node: Callable[[int],
     return "\n".join(lines)
 
 
-def _subtree_sizes(tree: Tree) -> list[int]:
-    sizes = np.ones(tree.node_count, np.intp)
+def subtree_sums(tree: Tree, counts: np.ndarray) -> np.ndarray:
+    """Each node's count plus those of all the nodes below it."""
+    sums = counts.astype(np.intp)
     for start, end in reversed(list(pairwise(tree.level_starts[1:]))):
-        np.add.at(sizes, tree.parent[start:end], sizes[start:end].copy())
-    return sizes.tolist()
+        np.add.at(sums, tree.parent[start:end], sums[start:end].copy())
+    return sums

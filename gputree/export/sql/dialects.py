@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import batched
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +14,7 @@ from gputree.schema.exact import ATTOSECONDS, tick
 
 _SECOND, _DAY = ATTOSECONDS["s"], ATTOSECONDS["D"]
 MAX_PLAIN_SQLITE_NODES = 2000
+MAX_ARGUMENTS = 100  # before version 3.48, SQLite allows a function 127
 _INT64 = np.iinfo(np.int64)
 
 
@@ -20,6 +23,10 @@ class Dialect(ABC):
     nan: ClassVar[str | None] = "'NaN'::FLOAT8"  # equal to itself, and above every number
     double: ClassVar[str] = "FLOAT8"
     least_and_greatest: ClassVar = "LEAST", "GREATEST"
+    # Ends a subquery whose columns' text must not be copied to each place that reads them.
+    no_inlining: ClassVar[str] = ""
+    ensemble_note: ClassVar[str] = ""  # a comment for whoever runs the query
+    list_sum: ClassVar[str | None] = None  # adds up any number of terms, from left to right
 
     def for_tree_of(self, n_nodes: int) -> "Dialect":
         return self
@@ -39,11 +46,15 @@ class Dialect(ABC):
         known = f"NULLIF({number}, {self.nan})" if self.nan else number
         return f"COALESCE({known}, {otherwise})"
 
+    def least(self, numbers: Sequence[str]) -> str:
+        return _extreme(self.least_and_greatest[0], numbers)
+
+    def greatest(self, numbers: Sequence[str]) -> str:
+        return _extreme(self.least_and_greatest[1], numbers)
+
     def within(self, number: str, lower: str, upper: str) -> str:
         """What is not a number becomes `lower`."""
-        least, greatest = self.least_and_greatest
-        raised = f"{greatest}({self.known_or(number, lower)}, {lower})"
-        return f"{least}({raised}, {upper})"
+        return self.least([self.greatest([self.known_or(number, lower), lower]), upper])
 
     def literal(self, value: Any, kind: str, zone: str | None) -> str | None:
         """None if the database has no such value."""
@@ -96,6 +107,7 @@ class SQLite(Dialect):
     """Times are ISO 8601 text, durations count their unit, and NaN is stored as NULL."""
 
     name, nan, double, least_and_greatest = "sqlite", None, "REAL", ("min", "max")
+    no_inlining = " LIMIT 1 OFFSET 0"
 
     def for_tree_of(self, n_nodes: int) -> Dialect:
         return self if n_nodes <= MAX_PLAIN_SQLITE_NODES else _SQLiteForLargeTrees()
@@ -162,6 +174,8 @@ class _SQLiteForLargeTrees(SQLite):
 
 class DuckDB(Dialect):
     name = "duckdb"
+    # It takes time to plan a chain of + that grows with the square of the chain's length.
+    list_sum = "list_reduce([{}], lambda total, term: total + term)"
 
     def real(self, value: float) -> str:
         if math.isinf(value):
@@ -182,7 +196,8 @@ class DuckDB(Dialect):
 
 
 class PostgreSQL(Dialect):
-    name = "postgres"
+    name, no_inlining = "postgres", " OFFSET 0"
+    ensemble_note = "/* SET jit = off first, or compiling this can take minutes. */\n"
 
     def resolved(self, name: str) -> bytes:
         return name.encode()[:63]
@@ -199,6 +214,15 @@ class PostgreSQL(Dialect):
 
 
 DIALECTS: dict[str, Dialect] = {each.name: each for each in (SQLite(), DuckDB(), PostgreSQL())}
+
+
+def _extreme(function: str, numbers: Sequence[str]) -> str:
+    if len(numbers) == 1:  # to SQLite, the function would be an aggregate
+        return numbers[0]
+    if len(numbers) > MAX_ARGUMENTS:
+        groups = batched(numbers, MAX_ARGUMENTS)
+        return _extreme(function, [_extreme(function, group) for group in groups])
+    return f"{function}({', '.join(numbers)})"
 
 
 def _clock(attoseconds: int) -> str:

@@ -5,7 +5,6 @@ it instead, and names each node once.
 """
 
 from collections.abc import Callable, Iterable
-from itertools import count
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from gputree.engine.protocols.multiway import TIED_SHARE
 from gputree.export.branches import branches
 from gputree.export.sql.predicates import Predicates, missing_value
 from gputree.export.sql.predictions import Predictions
+from gputree.export.sql.stages import unused_prefix
 from gputree.tree import Tree
 from gputree.tree.decision import TIED_COST, regrets
 
@@ -21,7 +21,7 @@ MAX_VALUES = 8192  # SQLite misjudges a list of 2**15 rows or more, and scans it
 
 # `goal` is the child that the row takes, the node itself where it ends, or -1 where it is shared.
 _VOTE = """\
-CASE (
+(
 WITH RECURSIVE
 {_}branches({_}parent, {_}child, {_}share) AS (
 {branches}),
@@ -34,14 +34,15 @@ WITH RECURSIVE
 {goal}
   FROM {_}reached JOIN {_}branches ON {_}parent = {_}node
   WHERE {_}goal = -1 OR {_}goal = {_}child)
-{choice})
-{labels}
-END"""
+{choice})"""
 _RANKED = """(
   SELECT {_}class, {_}total, MAX({_}total) OVER () AS {_}most FROM (
     SELECT {_}class, SUM({_}weight * {_}vote) AS {_}total
     FROM {_}reached JOIN {_}votes ON {_}voter = {_}node
     WHERE {_}goal = {_}node GROUP BY {_}class) AS {_}totals) AS {_}ranked"""
+_PROBABILITY = """\
+SELECT COALESCE(SUM({_}weight * {_}vote), 0)
+FROM {_}reached JOIN {_}votes ON {_}voter = {_}node WHERE {_}goal = {_}node"""
 # The twins of `predicted_class` in tree/decision.py, without costs and with them.
 _LIKELIEST = """\
 SELECT MIN({_}class) FROM {ranked}
@@ -59,20 +60,26 @@ WHERE {_}expected <= {_}least * ({tied_cost})"""
 
 
 def weighted_vote(tree: Tree, predicates: Predicates, predictions: Predictions) -> str:
-    real, prefix = predicates.dialect.real, _unused_prefix(predicates.names)
+    """The predicted class, or the probability of the chosen one."""
+    real, prefix = predicates.dialect.real, unused_prefix(predicates.names)
     nodes, shares = range(tree.node_count), map(real, tree.share.tolist())
     can_end = np.flatnonzero(tree.is_leaf | tree.is_categorical)
-    at, classes = predictions.values[can_end].nonzero()
-    votes = map(real, predictions.values[can_end[at], classes].tolist())
-    return _VOTE.format(
+    values, choice = predictions.values[can_end], _choice(tree.costs, real, prefix)
+    if predictions.chosen_class is not None:
+        values, choice = values[:, [predictions.chosen_class]], _PROBABILITY.format(_=prefix)
+    # A list of VALUES cannot be empty, as it would be for a class that has no weight.
+    at, classes = values.nonzero() if values.any() else np.zeros((2, 1), np.intp)
+    votes = map(real, values[at, classes].tolist())
+    vote = _VOTE.format(
         _=prefix,
         branches=_rows(tree.parent.tolist(), nodes, shares),
         votes=_rows(can_end[at].tolist(), classes.tolist(), votes),
         goal=_goal(tree, predicates, f"{prefix}child"),
-        labels="\n".join(f"WHEN {at} THEN {label}" for at, label in enumerate(predictions.labels)),
         one=real(1.0),
-        choice=_choice(tree.costs, real, prefix),
+        choice=choice,
     )
+    labels = "".join(f"WHEN {at} THEN {label}\n" for at, label in enumerate(predictions.labels))
+    return f"CASE {vote}\n{labels}END" if labels else vote
 
 
 def _choice(costs: np.ndarray | None, real: Callable[[float], str], prefix: str) -> str:
@@ -83,12 +90,6 @@ def _choice(costs: np.ndarray | None, real: Callable[[float], str], prefix: str)
     actual, choice = np.indices(costs.shape).reshape(2, -1).tolist()
     listed = _rows(actual, choice, map(real, regrets(costs).ravel().tolist()))
     return _CHEAPEST.format(**parts, regrets=listed, tied_cost=real(1 + TIED_COST))
-
-
-def _unused_prefix(names: list[str]) -> str:
-    """The subquery's own names must not hide the table's."""
-    prefixes = ("tree" + "_" * length for length in count(1))
-    return next(p for p in prefixes if not any(name.lower().startswith(p) for name in names))
 
 
 def _rows(*columns: Iterable[object]) -> str:

@@ -128,10 +128,11 @@ def test_the_other_commands(cli, iris, model, tmp_path):
     assert gputree.export_text(saved[1, 1]) in shown
     assert "numbered from 0 to 5" in cli("show", model, "--tree", 6).error
 
-    assert "pick a tree with --tree N" in cli("export", model, "-o", tmp_path / "a.sql").error
-    for name, options in {"a.sql": ["--tree", 4], "a.onnx": [], "a.model": []}.items():
+    assert "pick a tree with --tree N" in cli("export", model, "-o", tmp_path / "a.dot").error
+    for name, options in {"a.sql": ["--tree", 4], "b.sql": [], "a.onnx": [], "a.model": []}.items():
         assert cli("export", model, "-o", tmp_path / name, *options).status == 0
     assert (tmp_path / "a.sql").read_text() == gputree.export_sql(saved[1, 1]) + "\n"
+    assert (tmp_path / "b.sql").read_text() == gputree.export_sql(saved) + "\n"
     assert onnx.load(tmp_path / "a.onnx") == gputree.export_onnx(saved)
     assert (tmp_path / "a.model").read_bytes() == model.read_bytes()
 

@@ -43,6 +43,17 @@ def test_sql_runs(exported):
         assert [database.execute(query, [a]).fetchone() for a in (-1, 1)] == [("@c",), ("=b()",)]
 
 
+@pytest.mark.parametrize(("first", "second"), [("no", "yes"), (0, 1), ("false", "true")])
+def test_sql_scores(cli, train, model, tmp_path, first, second):
+    train(f"a,y\n1,{first}\n2,{second}\n")
+    path = tmp_path / "tree.sql"
+    for options, expected in {("--probability-of", first): 0, ("--leaf",): 2}.items():
+        assert cli("export", model, "-o", path, *options).status == 0
+        with closing(sqlite3.connect(":memory:")) as database:
+            found = database.execute(f"SELECT {path.read_text()} FROM (SELECT 2 AS a)")
+            assert found.fetchall() == [(expected,)]
+
+
 def test_pictures(exported):
     assert ElementTree.fromstring(exported("tree.svg")).tag.endswith("svg")
     assert exported("tree.png", "--max-depth", 1).startswith(b"\x89PNG")
@@ -78,6 +89,9 @@ def test_long_files_are_explained_in_order(train, predict):
         ("tree.pdf", "must end in .html, .svg, .png, .dot, .sql, .onnx, .csv"),
         ("tree.csv --dialect duckdb", "--dialect is for .sql, not .csv"),
         ("tree.sql --max-depth 0", "--max-depth is for .svg, .png, .dot, not .sql"),
+        ("tree.sql --probability-of d", "--probability-of names 'd', but the classes are"),
+        ("tree.sql --leaf --probability-of d", "not allowed with"),
+        ("tree.onnx --leaf", "--leaf is for .sql, not .onnx"),
         ("tree.sql --dialect oracle", "invalid choice"),
         ("no/tree.csv", "does not exist"),
     ],

@@ -41,7 +41,9 @@ def test_exports_and_refusals(cli, train, predict, model, tmp_path):
     forest = gputree.load(model)
     assert cli("export", model, "-o", onnx).status == 0
     assert onnx.read_bytes() == gputree.export_onnx(forest).SerializeToString()
-    assert "--tree N" in cli("export", model, "-o", sql).error
+    assert "--tree N" in cli("export", model, "-o", sql, "--leaf").error
+    assert cli("export", model, "-o", sql, "--probability-of", "q").status == 0
+    assert sql.read_text() == gputree.export_sql(forest, probability_of="q") + "\n"
     assert "from 0 to 1" in cli("export", model, "-o", sql, "--tree", 2).error
     assert cli("export", model, "-o", sql, "--tree", 1).status == 0
     assert sql.read_text() == gputree.export_sql(forest[1]) + "\n"

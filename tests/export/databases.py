@@ -88,7 +88,7 @@ class PostgreSQL:
 
     def __init__(self, connection):
         self.connection = connection
-        connection.execute("SET TimeZone = 'Asia/Kathmandu'")
+        connection.execute("SET TimeZone = 'Asia/Kathmandu'; SET jit = off")
 
     def holdable(self, column):
         if not pa.types.is_timestamp(column.type) or column.type.unit != "ns":

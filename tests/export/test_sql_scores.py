@@ -85,7 +85,7 @@ def test_every_loss(database, kind):
 
 
 def test_sums_and_maxima_in_several_parts(database, monkeypatch):
-    monkeypatch.setattr("gputree.export.sql.stages.MAX_TERMS", 1)
+    monkeypatch.setattr("gputree.export.sql.stages.MAX_STAGE_LENGTH", 1)
     monkeypatch.setattr("gputree.export.sql.dialects.MAX_ARGUMENTS", 3)
     names = ["tree_sum1_0", "TREE__score1_0", "total"]  # like the expression's own
     for model in (boosted("four classes"), forest(gputree.RandomForestRegressor)):
@@ -173,3 +173,6 @@ def test_refusals(monkeypatch):
     for ensemble in (model, forest(RandomForestClassifier)):
         with pytest.raises(ValueError, match=r"compare 4 classes, .* room for 3"):
             export_sql(ensemble)
+    monkeypatch.setattr("gputree.export.sql.dialects.Dialect.max_bytes", 100)
+    with pytest.raises(ValueError, match="bytes, but postgres allows a statement 100"):
+        export_sql(boosted("huber"), "postgres")

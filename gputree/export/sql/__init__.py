@@ -60,7 +60,7 @@ def export_sql(
     database = DIALECTS[dialect].for_tree_of(sum(tree.node_count for tree in trees))
     predicates = Predicates(database, model.schema_.columns, names)
     if is_ensemble(model):
-        return database.ensemble_note + ensemble_expression(model, predicates, output, chosen_class)
+        return ensemble_expression(model, predicates, output, chosen_class)
     [tree] = trees
     if leaf:
         return case_expression(tree, predicates, at_node=str, if_shared=str)

@@ -25,6 +25,7 @@ class Dialect(ABC):
     least_and_greatest: ClassVar = "LEAST", "GREATEST"
     # Ends a subquery whose columns' text must not be copied to each place that reads them.
     no_inlining: ClassVar[str] = ""
+    max_bytes: ClassVar[float] = 10**9  # of one statement
     ensemble_note: ClassVar[str] = ""  # a comment for whoever runs the query
     list_sum: ClassVar[str | None] = None  # adds up any number of terms, from left to right
 
@@ -173,7 +174,7 @@ class _SQLiteForLargeTrees(SQLite):
 
 
 class DuckDB(Dialect):
-    name = "duckdb"
+    name, max_bytes = "duckdb", math.inf
     # It takes time to plan a chain of + that grows with the square of the chain's length.
     list_sum = "list_reduce([{}], lambda total, term: total + term)"
 

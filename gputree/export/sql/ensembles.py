@@ -32,7 +32,8 @@ def ensemble_expression(
 ) -> str:
     """The predicted class or number, or else the probability of `chosen_class`."""
     refuse_init_estimator(model, "SQL")
-    stages = Stages(predicates.dialect, predicates.names)
+    dialect = predicates.dialect
+    stages = Stages(dialect, predicates.names)
     if is_boosted(model):
         values = _boosted_values(model, predicates, stages)
         values = values if chosen_class is None else [values[chosen_class]]
@@ -41,10 +42,17 @@ def ensemble_expression(
         columns = range(own.start, own.stop) if chosen_class is None else [own.start + chosen_class]
         _check_class_count(len(columns), "Export each class's probability instead.")
         values = _forest_means(model._trees(), columns, predicates, stages)
+    result = values[0]
     if is_classifier(model) and chosen_class is None:
-        labels = class_literals(model, output, predicates.dialect)
-        return stages.expression(predicted_label(values, class_costs(model), labels, stages))
-    return stages.expression(values[0])
+        labels = class_literals(model, output, dialect)
+        result = predicted_label(values, class_costs(model), labels, stages)
+    expression = dialect.ensemble_note + stages.expression(result)
+    if (n_bytes := len(expression.encode())) > dialect.max_bytes:
+        raise ValueError(
+            f"The SQL takes {n_bytes:,} bytes, but {dialect.name} allows a statement "
+            f"{dialect.max_bytes:,}. Fit fewer or smaller trees, or use export_onnx."
+        )
+    return expression
 
 
 def _check_class_count(n_classes: int, advice: str) -> None:

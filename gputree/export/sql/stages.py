@@ -10,6 +10,7 @@ from itertools import count
 from gputree.export.sql.dialects import Dialect
 
 MAX_TERMS = 250  # in one stage's sum. SQLite allows a depth of 1,000, the query's own included
+MAX_STAGE_LENGTH = 2**25  # PostgreSQL compiles a stage into one array, which must fit in 1 GB
 
 
 def unused_prefix(names: list[str]) -> str:
@@ -37,11 +38,13 @@ class Stages:
         if list_sum := self.dialect.list_sum:
             return [list_sum.format(",\n".join(own)) for own in terms]
         totals = [own[0] for own in terms]
-        for start in range(1, len(terms[0]), MAX_TERMS):
+        longest = max(sum(map(len, together)) for together in zip(*terms, strict=True))
+        n_terms = max(1, min(MAX_TERMS, MAX_STAGE_LENGTH // longest))
+        for start in range(1, len(terms[0]), n_terms):
             if start > 1:
                 totals = self.named("sum", totals)
             totals = [
-                "\n+ ".join([total, *own[start : start + MAX_TERMS]])
+                "\n+ ".join([total, *own[start : start + n_terms]])
                 for total, own in zip(totals, terms, strict=True)
             ]
         return totals

@@ -105,7 +105,7 @@ def test_onnx(name):
 @pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres"])
 def test_sql(dialect):
     with open_database(dialect) as database:
-        for model in map(fitted, ["DecisionTreeClassifier", "C45Classifier"]):
+        for model in map(fitted, ["DecisionTreeClassifier", *BLENDING]):
             found = database.run(gputree.export_sql(model, dialect), TABLE)
             assert found == model.predict(X).tolist()
 
@@ -122,9 +122,8 @@ def test_all_twins_give_a_tie_to_the_first_class(name, n_rare, put):
     model.classes_ = CLASSES[:2]
     assert model.predict(rows).tolist() == model.predict(put(rows)).tolist() == ["a", "a"]
     assert_agrees(model, table)
-    if not model._is_ensemble:
-        with open_database("sqlite") as database:
-            assert database.run(gputree.export_sql(model), table) == ["a", "a"]
+    with open_database("sqlite") as database:
+        assert database.run(gputree.export_sql(model), table) == ["a", "a"]
 
 
 @pytest.mark.parametrize("name", ["DecisionTreeClassifier", "C45Classifier"])

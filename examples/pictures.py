@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib import pyplot
 from pyarrow import csv
+from sklearn.datasets import load_breast_cancer, load_diabetes
 
 import gputree
 
@@ -28,3 +29,16 @@ x = np.linspace(0, 10, 200)
 X, y = x[:, None], 0.3 * x + np.sin(x)
 model = gputree.DecisionTreeRegressor(max_depth=4).fit(X, y)
 gputree.plot_fit(model, X, y, feature_names=["x"]).figure.savefig(folder / "steps.png", dpi=100)
+
+X, y = load_diabetes(return_X_y=True)
+boosted = gputree.GradientBoostingRegressor(subsample=0.7, random_state=0)
+boosted.fit(X[:300], y[:300], X_val=X[300:], y_val=y[300:])
+gputree.plot_losses(boosted).figure.savefig(folder / "losses.png", dpi=100)
+
+cancer = load_breast_cancer()
+X, y = cancer.data, cancer.target_names[cancer.target]
+model = gputree.DecisionTreeClassifier(max_leaf_nodes=5, min_samples_leaf=20).fit(X, y)
+ax = gputree.plot_tree(model, X, y, row=40, feature_names=cancer.feature_names)
+ax.figure.savefig(folder / "path.png", dpi=100)
+ax = gputree.plot_gains(model, target_class="malignant")
+ax.figure.savefig(folder / "gains.png", dpi=100)

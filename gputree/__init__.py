@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from gputree.export.onnx import export_onnx
     from gputree.export.plots import (
         plot_fit,
+        plot_gains,
         plot_importances,
         plot_losses,
         plot_pruning,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from gputree.export.reasons.values import shap_values
     from gputree.export.rules import export_rules
     from gputree.export.scikit_learn import to_sklearn
+    from gputree.export.segments import export_nodes
     from gputree.export.sql import export_sql
     from gputree.export.text import export_text
 
@@ -61,10 +63,14 @@ _MODULES = {
     "export.explain": ("explain",),
     "export.html": ("export_html",),
     "export.onnx": ("export_onnx",),
-    "export.plots": ("plot_fit", "plot_importances", "plot_losses", "plot_pruning", "plot_tree"),
+    "export.plots": (
+        *("plot_fit", "plot_gains", "plot_importances"),
+        *("plot_losses", "plot_pruning", "plot_tree"),
+    ),
     "export.reasons.values": ("shap_values",),
     "export.rules": ("export_rules",),
     "export.scikit_learn": ("to_sklearn",),
+    "export.segments": ("export_nodes",),
     "export.sql": ("export_sql",),
     "export.text": ("export_text",),
 }

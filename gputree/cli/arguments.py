@@ -125,6 +125,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_model(export)
     _add_member(export)
     _add_export_options(export)
+    _add_report_options(export)
+    _add_reading_options(export, "adds to those of training")
 
     compile_ahead = add_command(
         "compile", "[options]", "compile the CPU's loops now, rather than at their first use"
@@ -162,6 +164,10 @@ def _add_table_options(parser: argparse.ArgumentParser, missing_effect: str) -> 
         metavar="FILE",
         help="CSV or TSV with a header (also gzipped), Parquet or xlsx; - is standard input",
     )
+    _add_reading_options(parser, missing_effect)
+
+
+def _add_reading_options(parser: argparse.ArgumentParser, missing_effect: str) -> None:
     group = parser.add_argument_group("reading")
     group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the first)")
     group.add_argument(
@@ -281,6 +287,42 @@ def _add_export_options(parser: argparse.ArgumentParser) -> None:
         action="store_const",
         const=True,
         help=argparse.SUPPRESS,  # rules now always have every digit, but scripts still pass this
+    )
+
+
+def _add_report_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("segments and pictures")
+    view = group.add_mutually_exclusive_group()
+    view.add_argument(
+        "--nodes", action="store_const", const=True, help="write every node's counts to the .csv"
+    )
+    view.add_argument(
+        "--gains",
+        nargs="?",
+        const="gain",
+        choices=["gain", "index", "response"],
+        help="draw this cumulative measure in place of the tree (default: gain)",
+    )
+    view.add_argument(
+        "--fit",
+        nargs="*",
+        metavar="COLUMN",
+        help="draw the predictions over one or two columns of --data in place of the tree "
+        "(default: the two most important)",
+    )
+    group.add_argument("--target-class", metavar="CLASS", help="the class whose gains to give")
+    group.add_argument(
+        "--data",
+        dest="file",
+        type=Path,
+        metavar="FILE",
+        help="a table to count in place of the training rows, or to chart at each test",
+    )
+    group.add_argument(
+        "--target", metavar="COLUMN", help="its column of true values (default: as in training)"
+    )
+    group.add_argument(
+        "--row", type=at_least(1), metavar="N", help="mark the path of its Nth row, counted from 1"
     )
 
 

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gputree.arrays import Array, DeviceArray
 from gputree.backends import switch
+from gputree.backends.switch import on_host
 from gputree.cells import UnusableValueError
 from gputree.distributed import is_dask, refusal
 from gputree.engine.protocols.backend import Backend
@@ -209,6 +210,19 @@ class BaseModel(BaseEstimator, ABC):
         y, predicted, weights = map(inputs.computed, (y, self.predict(X), sample_weight))
         weights = inputs.read_weights(weights, len(predicted))
         return y, predicted, None if weights is None else weights.ravel()
+
+    def _read_observed(
+        self, y: ColumnLike, sample_weight: ColumnLike, n_rows: int
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Checked labels or numbers, shaped (rows, outputs), and the rows' weights."""
+        y, weights = (on_host(inputs.computed(each)) for each in (y, sample_weight))
+        if hasattr(self, "classes_"):
+            inputs.read_labels(y, n_rows)
+            targets = inputs.as_array(y).reshape(n_rows, -1)
+        else:
+            targets = inputs.read_targets(y, n_rows, "squared_error")
+        weights = inputs.read_weights(weights, n_rows)
+        return targets, None if weights is None else weights.ravel()
 
     @abstractmethod
     def _trees(self) -> list[Tree]: ...

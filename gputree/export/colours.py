@@ -10,6 +10,7 @@ from gputree.tree import Tree
 from gputree.tree.targets import ClassWeights
 
 INK, FAINT_INK, LINE, TRACK = "#1f2933", "#5c6773", "#b4bdc7", "#e3e7ec"
+HIGHLIGHT = "#111827"  # darker than any class
 CLASS_COLOURS = (
     *("#3f7fc4", "#ee8a2f", "#3fa66b", "#d9504f", "#9068be"),
     *("#37b3bf", "#d9b323", "#e27fb8", "#96664b", "#93b83a"),
@@ -31,13 +32,14 @@ class NodeBars(NamedTuple):
     palette: list[str]
     colours: np.ndarray  # (nodes, segments): positions in `palette`
     lengths: np.ndarray  # (nodes, segments): parts of the whole bar
+    predicted: np.ndarray  # the colour of each node's prediction; under costs, maybe a light class
 
     def segments(self, node: int) -> list[tuple[str, float]]:
         pairs = zip(self.colours[node].tolist(), self.lengths[node].tolist(), strict=True)
         return [(self.palette[colour], length) for colour, length in pairs if length]
 
     def main_colour(self, node: int) -> str:
-        return self.palette[self.colours[node, self.lengths[node].argmax()]]
+        return self.palette[self.predicted[node]]
 
 
 def node_bars(tree: Tree) -> NodeBars:
@@ -45,12 +47,23 @@ def node_bars(tree: Tree) -> NodeBars:
         shares = tree.targets.value[:, tree.targets.outputs[0]]
         heaviest = np.sort((-shares).argsort(axis=1, kind="stable")[:, :MAX_SEGMENTS], axis=1)
         lengths = np.take_along_axis(shares, heaviest, axis=1)
-        return NodeBars(class_colours(shares.shape[1]), heaviest, lengths)
-    values = tree.targets.value[:, :1]
-    places = (values - values.min()) / (np.ptp(values) or 1)
+        return NodeBars(
+            class_colours(shares.shape[1]), heaviest, lengths, tree.targets.predicted[:, 0]
+        )
+    places = _places(tree, tree.targets.value[:, :1])
     palette = [_blend(VALUE_SCALE, place) for place in np.linspace(0, 1, _VALUE_STEPS).tolist()]
     steps = np.rint(places * (_VALUE_STEPS - 1)).astype(np.intp)
-    return NodeBars(palette, steps, np.maximum(places, _SHORTEST_VALUE_BAR))
+    return NodeBars(palette, steps, np.maximum(places, _SHORTEST_VALUE_BAR), steps[:, 0])
+
+
+def value_colours(tree: Tree, values: np.ndarray) -> list[str]:
+    """The colours that nodes of these values would have."""
+    return [_blend(VALUE_SCALE, place) for place in _places(tree, values).tolist()]
+
+
+def _places(tree: Tree, values: np.ndarray) -> np.ndarray:
+    own = tree.targets.value[:, 0]
+    return (values - own.min()) / (np.ptp(own) or 1)
 
 
 def class_colours(n_classes: int) -> list[str]:

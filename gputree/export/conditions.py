@@ -1,5 +1,6 @@
 """A set of one column's values, in the user's own terms."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -9,6 +10,8 @@ from gputree.schema import CategoryColumn, Column, RankedColumn
 from gputree.tree import Cut
 
 OR_MISSING = " or missing"
+# A quoted category that could not be taken for anything else without its quotes.
+_PLAIN_WORD = re.compile(r"'(?!(?:missing|unseen|and|or|True|False|None)')([^\W\d]\w*)'")
 
 
 def conjunction(phrases: Collection[str]) -> str:
@@ -27,6 +30,16 @@ class ColumnWords:
     has_lone_categories: bool  # branches mostly take one category, which then needs no braces
     exact_thresholds: bool
     _thresholds: dict[Cut, str] = field(default_factory=dict)
+    uses_equals: bool = field(default=False, kw_only=True)  # for a column of two categories
+
+    @property
+    def has_two_levels(self) -> bool:
+        column = self.column
+        return (
+            isinstance(column, CategoryColumn)
+            and len(column.levels) == 2
+            and not column.is_withheld
+        )
 
     def after_name(self, condition: Condition) -> str:
         """Such as `in (30, 45] or missing`."""
@@ -55,12 +68,17 @@ class ColumnWords:
             return "is not missing"
         if self.column.kind == "boolean":
             return "is True" if above else "is False"
+        if self.uses_equals and self.has_two_levels:
+            return self._set_of([int(above is not None)])
         return f"{'>' if above else '<='} {self.threshold(cut)}"
 
     def _set_of(self, codes: Collection[int], excludes: bool = False) -> str:
         shown = [self.level(code) for code in list(codes)[: self.max_categories]]
         if len(codes) == 1 and self.has_lone_categories:
             return f"is {'not ' * excludes}{shown[0]}"
+        if len(codes) == 1 and self.uses_equals and self.has_two_levels and not excludes:
+            is_word = _PLAIN_WORD.fullmatch(shown[0])
+            return f"= {is_word[1] if is_word else shown[0]}"
         if len(shown) < len(codes):
             shown.append(f"... {len(codes) - len(shown):,} more")
         return f"{'not ' * excludes}in {{{', '.join(shown)}}}"

@@ -1,19 +1,21 @@
 """What a picture of a tree says, whether matplotlib, Graphviz or a notebook draws it."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gputree.export import wording
+from gputree.export.branches import branches
 from gputree.export.colours import LINE, TRACK, NodeBars, node_bars, tint
 from gputree.export.conditions import OR_MISSING
 from gputree.export.equations import EFFECT_LEGEND, SUM_LEGEND, SumWords
 from gputree.export.folding import leaves_below, open_tests
-from gputree.export.reader import TreeReader, check_counts
+from gputree.export.reader import STOPPING_LEGEND, TreeReader, check_counts
 
 MAX_LEGEND_ENTRIES = 20
+HEAVIER_LEGEND = "A value that no branch names takes the thicker one."
 LABEL_WIDTH, TERM_WIDTH = 28, 44
 
 
@@ -31,6 +33,8 @@ class Card(NamedTuple):
     share: float  # of the root's weight
     stopping: str = ""  # the values that no branch takes, and their prediction
     parts: Sequence[str] = ()  # of a title that is an equation
+    node: int | None = None
+    heading: str = ""  # the node's number and size
 
     @property
     def title_lines(self) -> list[str]:
@@ -67,23 +71,40 @@ class Diagram(NamedTuple):
     caption: str
 
 
+class Highlight(NamedTuple):
+    path: list[int]  # one row's nodes, from the root down
+    cells: dict[int, str]  # the row's value at each of their tests
+    caption: str
+
+
 def diagram(
-    reader: TreeReader, max_depth: int | None, max_leaves: int | None, max_branches: int | None
+    reader: TreeReader,
+    max_depth: int | None,
+    max_leaves: int | None,
+    max_branches: int | None,
+    path: Sequence[int] = (),
 ) -> Diagram:
     check_counts(0, max_depth=max_depth)
     check_counts(2, max_leaves=max_leaves, max_branches=max_branches)
-    writer = _CardWriter(reader, open_tests(reader.tree, max_depth, max_leaves, max_branches))
+    opened = open_tests(reader.tree, max_depth, max_leaves, max_branches, path)
+    writer = _CardWriter(reader, opened)
     cards = writer.cards()
-    has_caption = reader.tree.shares_missing and len(cards) > 1
-    caption = f"Missing values {reader.missing_note(0)}." if has_caption else ""
-    if any(card.parts and card.kind == "test" for card in cards):
-        caption = SUM_LEGEND
-    elif any(len(card.parts) > 1 for card in cards):
-        caption = "In an equation, a missing value is taken as a mean; export_text lists them."
-        if reader.effects:
-            caption = EFFECT_LEGEND
-    used = {colour for card in cards for colour, _ in card.bar}
+    used = {colour for card in cards for colour, _ in card.bar} | {each.colour for each in cards}
+    caption = " ".join(_captions(reader, cards))
     return Diagram(cards, legend(reader, writer.bars, used), caption)
+
+
+def _captions(reader: TreeReader, cards: list[Card]) -> Iterator[str]:
+    tree, tests = reader.tree, [card.node for card in cards if card.kind == "test"]
+    if any(reader.told_branches(at) != branches(tree, at) for at in tests if at is not None):
+        yield STOPPING_LEGEND if tree.is_multiway else HEAVIER_LEGEND
+    if tree.shares_missing and tests:
+        yield f"Missing values {reader.missing_note(0)}."
+    if any(card.parts and card.kind == "test" for card in cards):
+        yield SUM_LEGEND
+    elif any(len(card.parts) > 1 for card in cards):
+        means = "In an equation, a missing value is taken as a mean; export_text lists them."
+        yield EFFECT_LEGEND if reader.effects else means
 
 
 def legend(reader: TreeReader, bars: NodeBars, used: set[str]) -> list[tuple[str, str]]:
@@ -148,7 +169,7 @@ class _CardWriter:
         if node in self._opened:
             if isinstance(tested := reader.tested(node), SumWords):
                 parts = tested.parts
-            kind, title, notes = "test", reader.test_name(node), [reader.support(node)]
+            kind, title, notes = "test", reader.test_name(node), self._summary(node)
             notes += [" ".join(pair) for pair in significance.items()]
         else:
             notes = [reader.share_note(node) if reader.is_classifier else reader.support(node)]
@@ -159,13 +180,25 @@ class _CardWriter:
             notes.append(f"{self._n_leaves[node]:,} leaves folded")
         branch = words.removesuffix(OR_MISSING)
         look = self.bars.segments(node), self.bars.main_colour(node), self._shares.item(node)
-        return Card(parent, branch, branch != words, kind, title, notes, *look, parts=parts)
+        card = Card(parent, branch, branch != words, kind, title, notes, *look, parts=parts)
+        size = f" · {wording.share(card.share)} of all" if node else ""
+        return card._replace(node=node, heading=f"node {node}{size}")
+
+    def _summary(self, node: int) -> list[str]:
+        """What a test would predict as a leaf, such as `setosa: 98.0% of 50 rows`."""
+        reader = self._reader
+        if reader.is_classifier:
+            parts = [f"{reader.constant(node)}:", reader.share_note(node)]
+        else:
+            parts = [f"value {reader.constant(node)},", reader.support(node)]
+        return [line] if len(line := " ".join(parts)) <= LABEL_WIDTH else parts
 
     def _other_branches(self, node: int, parent: int, children: list[int]) -> Card:
         tree = self._reader.tree
         notes = [f"{self._n_leaves[children].sum():,} leaves folded"]
         if not tree.shares_missing:  # a shared row would count many times
             notes.insert(0, wording.count(int(tree.n_node_samples[children].sum()), "row"))
-        or_missing = int(tree.first_child[node] + tree.missing_child[node]) in children
+        told = self._reader.told_branches(node)
+        or_missing = any(each.condition.takes_missing and each.node in children for each in told)
         title, share = f"{len(children):,} more branches", float(np.sum(self._shares[children]))
         return Card(parent, "other values", or_missing, "folded", title, notes, [], LINE, share)

@@ -41,7 +41,13 @@ def export_graphviz(
     """
     check_direction(direction)
     reader = TreeReader(
-        model, feature_names, class_names, max_categories, decimals, exact_thresholds
+        model,
+        feature_names,
+        class_names,
+        max_categories,
+        decimals,
+        exact_thresholds,
+        as_trained=True,
     )
     picture = diagram(reader, max_depth, max_leaves, max_branches)
     font = f'fontname="Helvetica", fontsize=11, fontcolor="{INK}"'
@@ -61,6 +67,7 @@ def _statements(cards: list[Card]) -> Iterator[str]:
         rows = [
             *(f"<b>{_text(line, width)}</b>" for line in card.title_lines),
             *(_faint(note) for note in card.small_print),
+            *[_faint(card.heading)] * bool(card.heading),
         ]
         rows += [_bar(card)] if card.bar else []
         label = _TABLE.format(1, "".join(f"<tr><td>{row}</td></tr>" for row in rows))

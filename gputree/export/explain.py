@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from gputree.backends.switch import on_host
-from gputree.cells import HostTable
+from gputree.cells import UNSEEN_CATEGORY, HostTable
 from gputree.export.branches import Branch, branches
 from gputree.export.conditions import conjunction
 from gputree.export.equations import SumWords
@@ -71,7 +71,7 @@ class Explainer:
         decimals: int | None = None,
     ) -> None:
         options = feature_names, class_names, max_categories, decimals
-        self._model, self._reader = model, TreeReader(model, *options)
+        self._model, self._reader = model, TreeReader(model, *options, as_trained=True)
         self._exact_reader = TreeReader(model, *options, exact_thresholds=True)
         self._tree = self._reader.tree
         # For each worded node: the branch into it, its words, and the numbers that those admit.
@@ -156,7 +156,8 @@ class Explainer:
     def _note_exceptions(self, table: HostTable, nodes: np.ndarray, stories: "_Stories") -> None:
         """Walk all rows up to the root, noting the steps whose usual words are false of a row.
 
-        That happens where its value is missing, or lies between a threshold and its rounded form.
+        That happens where its value is missing or new, or lies between a threshold and its rounded
+        form.
         """
         tree, rows = self._tree, np.arange(len(nodes))
         while len(below_root := np.flatnonzero(nodes)):
@@ -179,7 +180,10 @@ class Explainer:
             if child == test:
                 continue
             known = self._branches[child] = Branch(child, condition._replace(takes_missing=False))
-            self._steps[child], self._is_worded[child] = reader.phrase(test, known), True
+            told = reader.as_told(test, known)
+            self._steps[child], self._is_worded[child] = reader.phrase(test, told), True
+            if condition.excludes and not told.condition.excludes:  # `= no` is false of a new value
+                self._above[child] = UNSEEN_CATEGORY
             if isinstance(words.column, NumberColumn) and words.column.kind == "number":
                 if condition.above:
                     self._above[child] = float(words.threshold(condition.above))

@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, ClassVar, Protocol, TypeGuard
 
 import numpy as np
@@ -55,6 +56,11 @@ class FittedModel(Protocol):
 
     def _encode(self, X: TableLike) -> Any:
         """The table of numbers that the trees test."""
+
+    def _read_observed(
+        self, y: Any, sample_weight: Any, n_rows: int
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Checked labels or numbers, shaped (rows, outputs), and the rows' weights."""
 
     def _trees(self) -> list[Tree]: ...
 
@@ -178,9 +184,18 @@ def column_names(schema: Schema, given: Sequence[str] | None) -> list[str]:
     return list(map(str, given))
 
 
+def check_output(model: FittedModel, output: int) -> None:
+    if not (isinstance(output, Integral) and 0 <= output < model.n_outputs_):
+        raise ValueError(f"output is {output!r}, but the model has {model.n_outputs_} output(s).")
+
+
+def output_classes(model: FittedModel, output: int) -> np.ndarray:
+    return np.asarray(model.classes_ if model.n_outputs_ == 1 else model.classes_[output])
+
+
 def class_labels(model: FittedModel, output: int) -> Values:
     """One output's classes as text, numbers, booleans or times; `data` has one for each class."""
-    classes = np.asarray(model.classes_ if model.n_outputs_ == 1 else model.classes_[output])
+    classes = output_classes(model, output)
     try:
         values = read_array(classes)
         if values.is_rounded or any(isinstance(label, bytes) for label in classes):

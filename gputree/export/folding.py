@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -10,13 +11,19 @@ from gputree.tree import Tree
 
 
 def open_tests(
-    tree: Tree, max_depth: int | None, max_leaves: int | None, max_branches: int | None
+    tree: Tree,
+    max_depth: int | None,
+    max_leaves: int | None,
+    max_branches: int | None,
+    path: Sequence[int] = (),
 ) -> dict[int, list[int]]:
     """The children to show of each test that is open. The heaviest tests are opened first.
 
-    A folded test counts as a leaf, and so do a test's hidden children, taken together.
+    A folded test counts as a leaf, and so do a test's hidden children, taken together. The
+    nodes of `path` come before all others, and only `max_depth` hides them.
     """
-    weight, opened = tree.targets.weight, {}
+    weight, opened = tree.targets.weight.astype(np.float64), {}
+    weight[list(path)] = np.inf
     room = math.inf if max_leaves is None else max_leaves - 1
     waiting = [(-weight[0], 0, 0)]
     while waiting:
@@ -25,7 +32,7 @@ def open_tests(
         n_ends = min(n_children, max_branches or n_children)
         if node == 0:  # a root that stayed shut would show nothing
             n_ends = int(min(n_ends, room + 1))
-        if n_ends < 2 or n_ends - 1 > room or depth == max_depth:
+        if n_ends < 2 or (n_ends - 1 > room and weight[node] < np.inf) or depth == max_depth:
             continue
         room -= n_ends - 1
         children = tree.first_child[node] + np.arange(n_children)
@@ -39,7 +46,12 @@ def open_tests(
 
 def leaves_below(tree: Tree) -> np.ndarray:
     """The leaves of each node's subtree."""
-    counts = tree.is_leaf.astype(np.intp)
+    return subtree_sums(tree, tree.is_leaf.astype(np.intp))
+
+
+def subtree_sums(tree: Tree, by_node: np.ndarray) -> np.ndarray:
+    """Each node's entry, plus those of all the nodes below it."""
+    sums = by_node.copy()
     for end, start in pairwise(tree.level_starts[:0:-1]):
-        np.add.at(counts, tree.parent[start:end], counts[start:end].copy())
-    return counts
+        np.add.at(sums, tree.parent[start:end], sums[start:end].copy())
+    return sums

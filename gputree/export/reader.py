@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,21 @@ from gputree.export.branches import Branch, branches
 from gputree.export.conditions import OR_MISSING, ColumnWords
 from gputree.export.equations import EffectWords, LeafWords, SumWords, leaf_words, sum_words
 from gputree.export.fitted import ClassNames, FittedModel, column_names, single_tree, weighted_nodes
+from gputree.schema import CategoryColumn
 from gputree.tree import NO_CHILD, NONE_MISSING, Tree
 from gputree.tree.targets import ClassWeights
 
 # Beyond this ratio of the squares between groups to those within, the latter are mostly rounding,
 # so F and p are only bounds.
 _PERFECT_SPLIT = 1e12
+STOPPING_LEGEND = "A value that no branch takes gets the prediction of the test's rows together."
+
+
+class Surprises(NamedTuple):
+    """The branches, as (test, child), that some given rows took with these kinds of value."""
+
+    missing: set[tuple[int, int]]
+    unseen: set[tuple[int, int]]
 
 
 class TreeReader:
@@ -25,6 +35,9 @@ class TreeReader:
 
     `class_names` holds a list for each output, and is empty for a regression. Thresholds are
     rounded slightly, unless `exact_thresholds`. `decimals` rounds predicted values and weights.
+
+    With `as_trained`, a branch leaves unsaid the missing values and new categories that would take
+    it but did not in training, unless they are among `surprises`.
     """
 
     def __init__(
@@ -35,6 +48,7 @@ class TreeReader:
         max_categories: int | None = 12,
         decimals: int | None = None,
         exact_thresholds: bool = False,
+        as_trained: bool = False,
     ) -> None:
         self.tree: Tree = single_tree(model)
         check_counts(0, decimals=decimals)
@@ -42,8 +56,10 @@ class TreeReader:
         self.names = shown_features(model, feature_names)
         self.is_classifier = isinstance(self.tree.targets, ClassWeights)
         self.class_names = shown_classes(model, class_names) if self.is_classifier else []
+        self.as_trained, self.surprises = as_trained, Surprises(set(), set())
+        style = max_categories, self.tree.is_multiway, exact_thresholds
         self.columns = [
-            ColumnWords(name, column, max_categories, self.tree.is_multiway, exact_thresholds)
+            ColumnWords(name, column, *style, uses_equals=as_trained)
             for name, column in zip(self.names, model.schema_.columns, strict=True)
         ]
         self._decimals, self._is_exact = decimals, exact_thresholds
@@ -73,13 +89,38 @@ class TreeReader:
 
         The last entry is the node itself if some values stop there.
         """
-        return [(branch.node, self.words(node, branch)) for branch in branches(self.tree, node)]
+        return [(branch.node, self.words(node, branch)) for branch in self.told_branches(node)]
+
+    def told_branches(self, node: int) -> list[Branch]:
+        told = (self.as_told(node, branch) for branch in branches(self.tree, node))
+        return [
+            branch
+            for branch in told
+            if branch.node != node or branch.condition.takes_known or branch.condition.takes_missing
+        ]
+
+    def as_told(self, node: int, branch: Branch) -> Branch:
+        """The branch without the values that `as_trained` leaves unsaid."""
+        if not self.as_trained:
+            return branch
+        (child, condition), words = branch, self.tested(node)
+        if not self.met_missing(node) and (node, child) not in self.surprises.missing:
+            condition = condition._replace(takes_missing=False)
+        if condition.excludes and (node, child) not in self.surprises.unseen:
+            assert isinstance(words.column, CategoryColumn)
+            met = condition.categories or frozenset()
+            if child == node and len(met) >= len(words.column.levels):
+                condition = condition._replace(takes_known=False)
+            elif child != node and words.has_two_levels and len(met) == 1:
+                condition = condition._replace(categories=frozenset({0, 1}) - met, excludes=False)
+        return Branch(child, condition)
 
     def words(self, node: int, branch: Branch) -> str:
         """What follows `test_name` for one of the node's branches."""
         condition = branch.condition
         if branch.node == node and condition.takes_known:
-            return "is unseen" + OR_MISSING * condition.takes_missing
+            other = "is anything else" if self.as_trained else "is unseen"
+            return other + OR_MISSING * condition.takes_missing
         return self.tested(node).after_name(condition)
 
     def phrase(self, node: int, branch: Branch) -> str:
@@ -102,11 +143,20 @@ class TreeReader:
             return "go down every branch, in proportion to its weight"
         if (child := tree.missing_child.item(node)) == NO_CHILD:
             return "stop here (training had none)"
-        condition = branches(tree, node)[child].condition._replace(takes_missing=False)
+        condition = self.told_branches(node)[child].condition._replace(takes_missing=False)
         if not condition.takes_known:
             return "have a branch of their own"
         taken = f"go with {self.tested(node).with_name(condition)}"
         return taken if self.met_missing(node) else f"{taken} (training had none)"
+
+    def unseen_note(self, node: int) -> str:
+        """To follow "New categories"; empty unless the test reads an unordered column."""
+        if not self.tree.is_categorical[node]:
+            return ""
+        if (child := self.tree.unseen_child.item(node)) == NO_CHILD:
+            return "stop here"
+        condition = self.told_branches(node)[child].condition._replace(takes_missing=False)
+        return f"go with {self.tested(node).with_name(condition)}"
 
     def prediction(self, node: int) -> str:
         leaf = self.linear_leaf(node)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gputree.export.branches import Condition, branches, sum_of
+from gputree.export.branches import Condition, sum_of
 from gputree.export.conditions import conjunction
 from gputree.export.fitted import ClassNames, FittedModel, single_tree
 from gputree.export.reader import TreeReader
@@ -33,7 +33,7 @@ def export_rules(
     nothing is rounded or shortened, so that the rules agree with `predict` on any row.
     """
     reader = TreeReader(model, feature_names, class_names, max_categories, None, exact_thresholds)
-    leaves, rules, exits = zip(*_rules(reader), strict=True)
+    leaves, rules, exits = zip(*node_rules(reader), strict=True)
     tree, nodes = reader.tree, np.array(leaves, np.int64)
     columns = {
         "node": nodes,
@@ -56,20 +56,29 @@ class _Path(NamedTuple):
     exits: tuple[str, ...]
 
 
-def _rules(reader: TreeReader) -> Iterator[tuple[int, str, str]]:
+def node_rules(
+    reader: TreeReader, is_wanted: np.ndarray | None = None
+) -> Iterator[tuple[int, str, str]]:
+    """Each leaf, its rule, and what happens to the values that leave its path.
+
+    `is_wanted` chooses other nodes than the leaves. It must include their ancestors.
+    """
     tree, waiting = reader.tree, [_Path(0, {}, {}, ())]
     while waiting:
         node, conditions, phrases, exits = waiting.pop()
-        if tree.is_leaf[node]:
+        if is_wanted is not None or tree.is_leaf[node]:
             yield node, conjunction(phrases.values()), "; ".join(exits)
+        if tree.is_leaf[node]:
             continue
         feature = ~node if sum_of(tree, node) else tree.feature.item(node)  # no sum is tested twice
         earlier = conditions.get(feature)
-        if tree.shares_missing and not earlier:
+        if tree.shares_missing and not (earlier or reader.as_trained):
             exits += (f"{reader.test_name(node)} is missing => shared among branches",)
-        for branch in reversed(branches(tree, node)):  # the values that stop come first
+        for branch in reversed(reader.told_branches(node)):  # the values that stop come first
             merged = earlier.narrowed(branch.condition) if earlier else branch.condition
             if branch.node != node:
+                if is_wanted is not None and not is_wanted[branch.node]:
+                    continue
                 phrase = reader.tested(node).with_name(merged)
                 own = conditions | {feature: merged}, phrases | {feature: phrase}
                 waiting.append(_Path(branch.node, *own, exits))
@@ -101,13 +110,20 @@ def _predictions(
     columns = {}
     for at in range(n_outputs):
         suffix = f"_{at}" if n_outputs > 1 else ""
-        if not isinstance(targets, ClassWeights):
-            columns[f"prediction{suffix}"] = targets.value[nodes, at]
-            continue
-        classes = (names or (model.classes_ if n_outputs > 1 else [model.classes_]))[at]
-        columns[f"prediction{suffix}"] = _labels(classes).take(targets.predicted[nodes, at])
-        columns[f"probability{suffix}"] = targets.predicted_share[nodes, at]
+        columns[f"prediction{suffix}"] = node_predictions(model, nodes, names, at)
+        if isinstance(targets, ClassWeights):
+            columns[f"probability{suffix}"] = targets.predicted_share[nodes, at]
     return columns
+
+
+def node_predictions(
+    model: FittedModel, nodes: np.ndarray, names: list[list[str]] | None, output: int
+) -> pa.Array:
+    targets = single_tree(model).targets
+    if not isinstance(targets, ClassWeights):
+        return pa.array(targets.value[nodes, output])
+    classes = (names or (model.classes_ if model.n_outputs_ > 1 else [model.classes_]))[output]
+    return _labels(classes).take(targets.predicted[nodes, output])
 
 
 def _labels(classes: Sequence[object]) -> pa.Array:

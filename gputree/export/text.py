@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from gputree.export.branches import Branch, branches, sum_of
 from gputree.export.equations import SUM_LEGEND
 from gputree.export.fitted import ClassNames, FittedModel
-from gputree.export.reader import TreeReader, check_counts
+from gputree.export.reader import STOPPING_LEGEND, TreeReader, check_counts
 from gputree.schema import CategoryColumn
 
 MAX_INDENT = 40  # deeper lines state their depth, so that the text grows in step with the tree
 _MARK = " *"
 _MARK_LEGEND = "* Missing values go this way; the test met none in training."
-_STOPPING_LEGEND = "A value that no branch takes gets the prediction of the test's rows together."
+_UNSEEN_MARK = " +"
+_UNSEEN_LEGEND = "+ A category that training never saw goes this way."
 _SHARING_LEGEND = "A missing value goes down every branch of a test, in proportion to its weight."
 
 
@@ -36,7 +37,13 @@ def export_text(
     equations in full.
     """
     reader = TreeReader(
-        model, feature_names, class_names, max_categories, decimals, exact_thresholds
+        model,
+        feature_names,
+        class_names,
+        max_categories,
+        decimals,
+        exact_thresholds,
+        as_trained=True,
     )
     check_counts(0, max_depth=max_depth)
     check_counts(1, spacing=spacing)
@@ -82,7 +89,7 @@ class _Outline:
                         line = indent + self._branch(node, branch)
                         waiting.append((line, branch.node, depth + 1))
                         continue
-                    self._legends.add(_STOPPING_LEGEND)
+                    self._legends.add(STOPPING_LEGEND)
                     if note := self._other_levels(node, branch):
                         waiting.append((indent.replace("-", " ") + note, None, depth))
                 if sum_of(tree, node):
@@ -90,7 +97,7 @@ class _Outline:
                 if tree.shares_missing:
                     self._legends.add(_SHARING_LEGEND)
         yield from (self._reader.effects[at].definition for at in sorted(self._with_effects))
-        every_legend = SUM_LEGEND, _MARK_LEGEND, _SHARING_LEGEND, _STOPPING_LEGEND
+        every_legend = SUM_LEGEND, _MARK_LEGEND, _UNSEEN_LEGEND, _SHARING_LEGEND, STOPPING_LEGEND
         yield from (legend for legend in every_legend if legend in self._legends)
 
     def _other_levels(self, node: int, stopping: Branch) -> str:
@@ -103,12 +110,15 @@ class _Outline:
         return f"(any other {words.name} => {self._reader.prediction(node)})"
 
     def _branch(self, node: int, branch: Branch) -> str:
-        reader, (child, condition), mark = self._reader, branch, ""
-        if condition.takes_missing and not reader.met_missing(node):
-            branch = Branch(child, condition._replace(takes_missing=False))
-            mark = _MARK
+        reader, mark = self._reader, ""
+        told = reader.as_told(node, branch)
+        if branch.condition.takes_missing and not told.condition.takes_missing:
+            mark += _MARK
             self._legends.add(_MARK_LEGEND)
-        phrase, name = reader.phrase(node, branch), reader.test_name(node)
+        if branch.condition.excludes and not told.condition.excludes:
+            mark += _UNSEEN_MARK
+            self._legends.add(_UNSEEN_LEGEND)
+        phrase, name = reader.phrase(node, told), reader.test_name(node)
         if phrase.startswith(above := f"{name} > "):  # line the threshold up with its sibling's
             phrase = f"{above} {phrase.removeprefix(above)}"
         return phrase + mark

@@ -30,6 +30,11 @@ def count(number: int, singular: str, plural: str | None = None) -> str:
     return f"{number:,} {noun}"
 
 
+def share(part: float) -> str:
+    """A percentage that is never rounded to nothing."""
+    return "<0.1%" if 0 < part < 0.0005 else f"{part:.1%}"
+
+
 def number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 

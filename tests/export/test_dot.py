@@ -26,7 +26,7 @@ def drawn(dot):
 @needs_dot
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_node_and_branch_is_drawn(kind):
-    reader = TreeReader(fitted(kind))
+    reader = TreeReader(fitted(kind), as_trained=True)
     tree, texts = reader.tree, drawn(export_graphviz(fitted(kind)))
     assert len(texts) == 2 * tree.node_count
     for node in range(tree.node_count):
@@ -35,7 +35,8 @@ def test_every_node_and_branch_is_drawn(kind):
             continue
         assert " ".join(texts[str(node)]).startswith(reader.test_name(node))
         for child, words in reader.branches(node):
-            assert words in " ".join(texts[str(node) if child == node else f"{node}->{child}"])
+            shown = words.removeprefix("is ") if child == node else words
+            assert shown in " ".join(texts[str(node) if child == node else f"{node}->{child}"])
 
 
 @needs_dot
@@ -44,12 +45,12 @@ def test_names_stay_text(name):
     texts = drawn(export_graphviz(awkward(name)))
     assert texts["0"][0] == name
     assert name in (texts["1"][0], texts["2"][0])
-    assert f"in {{{name!r}}}" in (texts["0->1"][0], texts["0->2"][0])
+    assert f"= {'_a' if name == '_a' else repr(name)}" in (texts["0->1"][0], texts["0->2"][0])
 
 
 @needs_dot
 def test_a_single_leaf_and_an_empty_name():
-    assert drawn(export_graphviz(one_leaf()))["0"] == ["5", "2 rows"]
+    assert drawn(export_graphviz(one_leaf()))["0"] == ["5", "2 rows", "node 0"]
     assert "0->1" in drawn(export_graphviz(awkward("a"), feature_names=[""], class_names=["", " "]))
 
 

@@ -79,3 +79,12 @@ def test_rows_on_a_device(put, estimator):
     model = estimator().fit(X, X.sum(axis=1) > 1.5)
     X[::7, 0] = np.nan
     assert explain(model, put(X)) == explain(model, X)
+
+
+def test_a_test_of_two_categories_names_the_rows_own():
+    model = gputree.DecisionTreeClassifier().fit(
+        pd.DataFrame({"x": ["no", "no", "yes"]}), [0, 0, 1]
+    )
+    told = gputree.explain(model, pd.DataFrame({"x": ["no", "no", "yes", "new"]}))
+    steps = [text.partition(" =>")[0] for text in told]
+    assert steps == ["x = no", "x = no", "x = yes", "x not in {'yes'}"]

@@ -113,13 +113,14 @@ def test_folding_keeps_its_limits_and_loses_no_weight(kind, limits):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("max_branches", [None, 2])
-def test_every_test_shows_one_way_for_missing_values(kind, max_branches):
-    cards, _, caption = diagram(TreeReader(fitted(kind)), None, None, max_branches)
+def test_a_test_shows_a_way_for_missing_values_if_training_had_them(kind, max_branches):
+    reader = TreeReader(fitted(kind), as_trained=True)
+    cards, _, caption = diagram(reader, None, None, max_branches)
     for at, test in enumerate(cards):
         if test.kind == "test":
             ways = [c.or_missing or c.branch == "is missing" for c in cards if c.parent == at]
-            ways += ["missing →" in test.stopping, "every branch" in caption]
-            assert sum(ways) == 1
+            assert sum(ways) == reader.met_missing(test.node)
+            assert any(ways) or "A value that no branch" in caption
 
 
 def test_the_heaviest_parts_stay_open():
@@ -158,3 +159,10 @@ def test_a_long_label_keeps_both_ends(max_lines):
     assert max(map(len, lines)) <= 21
     assert lines[0].startswith("start")
     assert lines[-1].endswith("end")
+
+
+def test_a_leaf_has_the_colour_of_the_class_that_costs_choose():
+    model = gputree.DecisionTreeClassifier(costs=[[0, 1], [9, 0]]).fit([[0]] * 4, [0, 0, 0, 1])
+    [card] = diagram(TreeReader(model), None, None, None).cards
+    assert (card.title, card.colour) == ("1", class_colours(2)[1])
+    assert gputree.export_nodes(model)["prediction"].to_pylist() == [1]

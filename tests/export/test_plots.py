@@ -21,6 +21,9 @@ from sklearn.utils import Bunch
 import gputree
 from gputree import plot_fit, plot_importances, plot_pruning, plot_tree
 from gputree.export.plots import tree_figure
+from gputree.export.plots.distributions import Histogram, distributions
+from gputree.export.reader import TreeReader
+from gputree.export.segments.rows import RoutedRows, read_outcomes
 from tests.export.test_layout import (
     AWKWARD,
     KINDS,
@@ -99,7 +102,7 @@ def test_extreme_shapes_make_a_modest_figure_without_pyplot(model, n_cards):
 
 @pytest.mark.parametrize("name", [AWKWARD[0], "$x$", r"$\frac{$", "_a"])
 def test_names_stay_text(name):
-    model, X = awkward(name), pd.DataFrame({name: [name, "other"]})
+    model, X = awkward(name), pd.DataFrame({name: [name, None]})
     assert svg_texts(tree_figure(model)).count(name) == 3  # test, leaf and legend
     assert name in svg_texts(plot_importances(model).figure)
     texts = svg_texts(plot_fit(model, X, [name, "z"]).figure)
@@ -147,7 +150,8 @@ def test_a_pruning_plot_has_one_loss(criterion, risk, loss, curves):
 def test_the_steps_are_the_leaves_and_end_at_the_thresholds():
     x = np.linspace(0, 10, 200)
     model = gputree.DecisionTreeRegressor(max_depth=4).fit(x[:, None], 0.3 * x + np.sin(x))
-    (values, edges, _), (missing, *_) = steps(plot_fit(model, x[:, None]))
+    assert len(steps(plot_fit(model, x[:, None]))) == 1  # no gaps, so no strip for them
+    (values, edges, _), (missing, *_) = steps(plot_fit(model, np.append(x, np.nan)[:, None]))
     jumps = edges[1:-1][np.diff(values) != 0]
     assert len(jumps) == 15
     assert jumps.tolist() == sorted(model.tree_.threshold[~model.tree_.is_leaf])
@@ -158,10 +162,11 @@ def test_the_steps_are_the_leaves_and_end_at_the_thresholds():
 @pytest.mark.parametrize("kind", KINDS)
 def test_regions_agree_with_predict_in_the_users_values(kind):
     model, (X, y) = fitted(kind), mixed_table()
+    X = X.assign(plan=X.plan.mask(X.index == 1), joined=X.joined.mask(X.index == 2))
     ax = plot_fit(model, X.iloc[:, ::-1], y, features=["joined", "plan"], max_points=50)
     mesh, dots = ax.collections
     days = num2date(middles(mesh.get_coordinates()[0, :-1, 0]))
-    plans = [*sorted(set(X.plan)), None]
+    plans = [*sorted(set(X.plan.dropna())), None]
     cells = pd.MultiIndex.from_product(
         [plans, [*(day.replace(tzinfo=None) for day in days), None]], names=["plan", "joined"]
     ).to_frame(index=False)
@@ -176,7 +181,7 @@ def test_probabilities_of_one_output_of_a_sparse_table():
     X = np.random.default_rng(0).integers(0, 3, (60, 3))
     y = np.column_stack([X[:, 0], X[:, 2] > 0])
     model = gputree.DecisionTreeClassifier().fit(X, y)
-    _, _, (values, edges, _), _ = steps(plot_fit(model, csr_array(X), y, features=2, output=1))
+    _, (values, edges, _) = steps(plot_fit(model, csr_array(X), y, features=2, output=1))
     assert (values == (middles(edges) > 0.5)).all()
 
 
@@ -245,3 +250,89 @@ def test_values_that_no_axis_spans_are_refused_by_name():
     X = np.array([[-1.7e308], [1.7e308]])
     with pytest.raises(ValueError, match="feature_0 has values beyond"):
         gputree.plot_fit(gputree.DecisionTreeClassifier().fit(X, [0, 1]), X, [0, 1])
+
+
+def texts_of(ax):
+    return [text.get_text() for text in ax.texts]
+
+
+def test_a_tree_names_missing_values_only_where_rows_had_them():
+    X = pd.DataFrame({"records": ["no"] * 3 + ["yes"]})
+    model = gputree.DecisionTreeClassifier().fit(X, ["good"] * 3 + ["bad"])
+    texts = texts_of(plot_tree(model))
+    assert {"= no", "= yes", "node 2 · 25.0% of all", "good: 75.0% of 4 rows"} <= set(texts)
+    assert "or missing" not in " ".join([*texts, gputree.export_graphviz(model)])
+    assert "or missing" not in gputree.export_html(model) + model._repr_mimebundle_()["text/html"]
+    assert "or missing" in texts_of(plot_tree(model, row={"records": None}))
+    texts = texts_of(plot_tree(model, row=pd.Series({"records": "new"})))
+    assert {"not in {'yes'}", "this row: 'new'"} <= set(texts)
+
+
+@pytest.mark.parametrize("kind", ["DecisionTreeRegressor", "C45Classifier"])
+def test_a_rows_path_is_open_and_marked_beside_the_distributions(kind):
+    model, (X, y) = fitted(kind), mixed_table()
+    ax = plot_tree(model, X, y, row=1, max_leaves=3)
+    assert_tidy(ax)
+    marked = [card for card in ax.patches if isinstance(card, FancyBboxPatch) and card.get_lw() > 1]
+    assert len(marked) == model.decision_path(X[1:2]).nnz
+    assert f"ends in node {model.apply(X[1:2])[0]}." in " ".join(texts_of(ax))
+    assert len(ax.collections) >= len(marked) - 1
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "ObliqueTreeClassifier"])
+def test_a_distribution_has_every_row_on_its_own_side_of_the_cut(kind):
+    model, (X, y) = fitted(kind), mixed_table()
+    tree, reaches = model.tree_, model.decision_path(X).sum(axis=0).A1
+    tests = np.flatnonzero(~tree.is_leaf).tolist()
+    targets = read_outcomes(model, y, None, len(y), 0).targets
+    for test, found in distributions(
+        TreeReader(model), RoutedRows(model, X), targets, tests
+    ).items():
+        sizes = [sum(size for _, size in bar) for bar in found.bars]
+        n_missing = sum(size for _, size in getattr(found, "missing", []))
+        assert sum(sizes) + n_missing == reaches[test]
+        ends = found.cuts if isinstance(found, Histogram) else found.breaks
+        if ends and not (n_missing or tree.shares_missing):
+            assert sum(sizes[: int(ends[0])]) == reaches[tree.first_child[test]]
+
+
+@pytest.mark.parametrize("measure", ["gain", "index", "response"])
+def test_the_gains_chart_passes_through_the_table_of_nodes(measure):
+    model, (X, y) = fitted("CHAIDClassifier"), mixed_table()
+    arguments = model, X[:99], y[:99]
+    table = gputree.export_nodes(*arguments, target_class=7).to_pandas().dropna()
+    curve = gputree.plot_gains(*arguments, target_class=7, measure=measure).lines[0]
+    assert len(table) > 5
+    drawn = np.interp(table.cumulative_coverage, *curve.get_data())
+    assert drawn == pytest.approx(table[f"cumulative_{measure}"].to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("plot", "options", "message"),
+    [
+        (plot_tree, {"row": 3}, "no X to take it from"),
+        (plot_tree, {"X": [[0]], "row": 3}, "X has 1 rows"),
+        (plot_tree, {"X": [[0]]}, "without y"),
+        (plot_tree, {"row": [[0], [1]]}, "table of 2"),
+        (gputree.plot_gains, {"measure": "lift"}, "it is 'lift'"),
+        (gputree.plot_gains, {"target_class": 5}, "has no classes"),
+        (gputree.plot_gains, {"X": [[0]], "y": [-1]}, "'response' instead"),
+    ],
+)
+def test_wrong_rows_and_gains_are_named(plot, options, message):
+    with pytest.raises(ValueError, match=message):
+        plot(one_leaf(), **options)
+    assert not pyplot.get_fignums()
+
+
+@pytest.mark.parametrize("features", [[0, 1], [1, 0]])
+def test_the_names_of_many_categories_do_not_overlap(features):
+    names = [f"{'South_and_West_of_Iowa_State_'[: 3 + at]}{at}" for at in range(28)]
+    X = pd.DataFrame({"district": names, "area": range(28)})
+    model = gputree.DecisionTreeRegressor(max_depth=2).fit(X, X.area)
+    ax = plot_fit(model, X, X.area, features=features)
+    ax.figure.draw_without_rendering()
+    labels = (ax.yaxis if features[0] else ax.xaxis).get_ticklabels()
+    boxes = [label.get_window_extent() for label in labels]
+    assert len(boxes) == 28
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))

@@ -16,7 +16,10 @@ X4 = np.arange(4.0)[:, None]
 
 def conditions(x, y=(0, 1), marks="from_dtype", **options):
     model = DecisionTreeClassifier(categorical_features=marks).fit(pd.DataFrame({"x": x}), list(y))
-    return re.findall(r"^\|--- x (.*?)(?: \*)?$", export_text(model, **options), re.MULTILINE)
+    found = re.findall(
+        r"^\|--- x (.*?)(?: \*(?=$| ))?( \+)?$", export_text(model, **options), re.MULTILINE
+    )
+    return list(map("".join, found))
 
 
 def times(*texts, zone=None):
@@ -27,14 +30,15 @@ def test_the_layout():
     X = pd.DataFrame({"R&D<1": ["O'H", "O'H", "b", "b", "b"], "two\nlines": [1, 2, 1, 2, 2]})
     model = DecisionTreeClassifier().fit(X, ["no", "no", "no", "yes", "yes"])
     assert export_text(model) == (
-        """|--- R&D<1 in {"O'H"}\n"""
+        """|--- R&D<1 = "O'H"\n"""
         "|   |--- class: no (100.0% of 2 rows)\n"
-        """|--- R&D<1 not in {"O'H"} *\n"""
+        """|--- R&D<1 = b * +\n"""
         "|   |--- 'two\\nlines' <= 1.5\n"
         "|   |   |--- class: no (100.0% of 1 row)\n"
         "|   |--- 'two\\nlines' >  1.5 *\n"
         "|   |   |--- class: yes (100.0% of 2 rows)\n"
         "* Missing values go this way; the test met none in training.\n"
+        "+ A category that training never saw goes this way.\n"
     )
     options = {"class_names": ["N", "Y"], "show_weights": True, "spacing": 1, "max_depth": 0}
     assert export_text(model, **options) == (
@@ -219,10 +223,12 @@ def test_a_p_value_is_never_zero(log_p, text):
     assert probability(log_p) == text
 
 
-def test_not_in_is_where_unseen_categories_go():
-    assert conditions(list("abb"), [0, 1, 1]) == ["in {'a'}", "not in {'a'}"]
-    assert conditions(list("aab"), [0, 0, 1]) == ["not in {'b'}", "in {'b'}"]
-    assert conditions([7.0, 7, 7, 9, None], [0, 0, 0, 1, 1], ["x"])[1] == "in {9} or missing"
+def test_not_in_or_a_mark_tells_where_unseen_categories_go():
+    assert conditions(list("abb"), [0, 1, 1]) == ["= a", "= b +"]
+    assert conditions(list("aab"), [0, 0, 1]) == ["= a +", "= b"]
+    assert conditions(list("abc"), [0, 1, 1]) == ["in {'a'}", "not in {'a'}"]
+    assert conditions(["missing", "7", "7"], [0, 1, 1]) == ["= '7' +", "= 'missing'"]
+    assert conditions([7.0, 7, 7, 9, None], [0, 0, 0, 1, 1], ["x"])[1] == "= 9 or missing"
 
 
 def test_long_sets_are_shortened():

@@ -74,8 +74,8 @@ def _meets_one(text, X):
 def _is_met(words, column):
     if words == "is not missing":
         return column.notna()
-    relation, value = re.fullmatch(r"(<=|>|not in|in|is not|is) +(.+)", words).groups()
-    value = _value(value)
+    relation, value = re.fullmatch(r"(<=|>|=|not in|in|is not|is) +(.+)", words).groups()
+    value = value if relation == "=" and value.isalpha() else _value(value)
     if relation in ("<=", ">"):
         return column <= value if relation == "<=" else column > value
     return column.isin(value if "in" in relation else [value]) ^ ("not" in relation)

@@ -18,7 +18,7 @@ _NOT_FORMULAS = "tex2jax_ignore mathjax_ignore"
 
 def notebook_html(model: FittedModel) -> str:
     """Return the heaviest part of the tree as nested, collapsible lines."""
-    reader = TreeReader(model, max_categories=_MAX_CATEGORIES)
+    reader = TreeReader(model, max_categories=_MAX_CATEGORIES, as_trained=True)
     cards, legend, caption = diagram(reader, None, _MAX_LEAVES, _MAX_BRANCHES)
     below: list[list[str]] = [[] for _ in cards]
     for at in reversed(range(len(cards))):  # children are finished before their parent
@@ -60,7 +60,7 @@ def _line(card: Card, tested: str) -> str:
     condition = f"{_text(tested)} {_text(card.branch)}" if card.parent >= 0 else "all rows"
     condition += f"<i>{OR_MISSING}</i>" * card.or_missing
     outcome = "" if card.kind == "test" else f" → <b>{_text(card.title)}</b>"
-    notes = " · ".join(card.notes)
+    notes = " · ".join([*card.notes, *[f"node {card.node}"] * (card.node is not None)])
     return f"{_bar(card)} {condition}{outcome}&ensp;{_faint(notes)}"
 
 

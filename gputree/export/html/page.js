@@ -70,8 +70,10 @@ function nodeRow(node, condition) {
   prediction.title = prediction.textContent;
   const size = span("size", textOf(data.support, node));
   styled(size, { "--share": percent(data.share[node]) });
+  size.title = `${percent(data.share[node])} of all`;
   const row = element("div", "row", condition, prediction, barOf(node), size);
   row.dataset.node = node;
+  row.querySelector(".words").dataset.number = node;
   return row;
 }
 
@@ -248,6 +250,8 @@ function showDetails(node) {
   }
   const missing = textOf(data.missing, node);
   if (missing) parts.push(element("p", "", `Missing values ${missing}.`));
+  const unseen = textOf(data.unseen, node);
+  if (unseen) parts.push(element("p", "", `New categories ${unseen}.`));
   if (node) parts.push(element("h3", "", "Path"), pathList(node));
   byId("details").replaceChildren(...parts);
 }

@@ -30,10 +30,15 @@ def export_html(
     """
     check_counts(1, max_rules=max_rules)
     reader = TreeReader(
-        model, feature_names, class_names, max_categories, decimals, exact_thresholds
+        model,
+        feature_names,
+        class_names,
+        max_categories,
+        decimals,
+        exact_thresholds,
+        as_trained=True,
     )
-    rule_options = {"max_categories": max_categories, "exact_thresholds": exact_thresholds}
-    data = page_data(model, reader, max_rules, rule_options)
+    data = page_data(model, reader, max_rules)
     # Without "<", no name can end the script element that holds the data.
     as_json = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     page = Template(_asset("page.html")).substitute(

@@ -1,6 +1,5 @@
 """What page.js shows, as columns of plain values. All of its words come from `TreeReader`."""
 
-import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,12 +10,10 @@ from gputree.export.diagram import legend
 from gputree.export.fitted import FittedModel, weighted_nodes
 from gputree.export.folding import leaves_below
 from gputree.export.reader import TreeReader
-from gputree.export.rules import export_rules
+from gputree.export.rules import node_rules
 
 
-def page_data(
-    model: FittedModel, reader: TreeReader, max_rules: int | None, rule_options: dict[str, Any]
-) -> dict[str, Any]:
+def page_data(model: FittedModel, reader: TreeReader, max_rules: int | None) -> dict[str, Any]:
     tree, bars = reader.tree, node_bars(reader.tree)
     nodes = range(tree.node_count)
     words, stopping = [""] * len(nodes), [""] * len(nodes)
@@ -31,7 +28,7 @@ def page_data(
         "isWeighted": bool(weighted_nodes(tree).any()),
         "legend": legend(reader, bars, set(bars.palette)),
         "palette": bars.palette,
-        "rules": _heaviest_rules(model, reader, max_rules, rule_options),
+        "rules": _heaviest_rules(reader, max_rules),
         # The rest is by node.
         "childCount": tree.n_children.tolist(),
         "tested": _coded("" if tree.is_leaf[node] else reader.test_name(node) for node in nodes),
@@ -42,6 +39,7 @@ def page_data(
         "words": _coded(words),
         "stopping": _coded(stopping),
         "missing": _coded(map(reader.missing_note, nodes)),
+        "unseen": _coded(map(reader.unseen_note, nodes)),
         "prediction": _coded(map(reader.prediction, nodes)),
         "support": _coded(map(reader.support, nodes)),
         "details": _details(reader),
@@ -61,23 +59,17 @@ def _details(reader: TreeReader) -> dict[str, Any]:
     return {label: _coded(details.get(label, "") for details in by_node) for label in labels}
 
 
-def _heaviest_rules(
-    model: FittedModel, reader: TreeReader, max_rules: int | None, rule_options: dict[str, Any]
-) -> list[tuple[int, str, str]]:
+def _heaviest_rules(reader: TreeReader, max_rules: int | None) -> list[tuple[int, str, str]]:
     """The leaf, rule and `otherwise` of each, the heaviest first."""
     tree = reader.tree
     leaves = np.flatnonzero(tree.is_leaf)
     leaves = leaves[(-tree.targets.weight[leaves]).argsort(kind="stable")[:max_rules]]
 
     # Wording every rule of a large tree would take longer than all the rest of the page.
-    is_above, nodes = np.zeros(tree.node_count, bool), leaves
+    is_wanted, nodes = np.zeros(tree.node_count, bool), leaves
     while len(nodes := np.unique(tree.parent[nodes[nodes > 0]])):
-        nodes = nodes[~is_above[nodes]]
-        is_above[nodes] = True
-    trimmed = copy.copy(model)
-    vars(trimmed)["tree_"] = tree.pruned(is_above)
-    original = np.flatnonzero(np.append(True, is_above[tree.parent[1:]]))
-
-    table = export_rules(trimmed, feature_names=reader.names, **rule_options)
-    rules = {original.item(row["node"]): row for row in table.to_pylist()}
-    return [(at, rules[at]["rule"], rules[at].get("otherwise", "")) for at in leaves.tolist()]
+        nodes = nodes[~is_wanted[nodes]]
+        is_wanted[nodes] = True
+    is_wanted[leaves] = True
+    rules = {node: (rule, exits) for node, rule, exits in node_rules(reader, is_wanted)}
+    return [(at, *rules[at]) for at in leaves.tolist()]

@@ -1,30 +1,32 @@
 """A feature as an axis of a plot: cut into cells, each of which has one encoded value."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from gputree.cells import UNSEEN_CATEGORY
 from gputree.export import wording
 from gputree.export.colours import LINE
-from gputree.export.plots.canvas import AS_TEXT, short_label
+from gputree.export.diagram import wrapped
+from gputree.export.plots.canvas import AS_TEXT
 from gputree.schema import CategoryColumn, Column, RankedColumn
 from gputree.schema.values import Values
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
-MAX_LEVELS = 24  # of an unordered column; the commonest are shown
+MAX_LEVELS = 30  # of an unordered column; the commonest are shown
 _LARGEST = 1e305  # beyond it, margins and ticks overflow
 _MARGIN, _MISSING_WIDTH = 0.04, 0.09  # as parts of the range of the known values
-_SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+_LABEL_LETTERS, _LETTER_INCHES, _AXIS_INCHES = 24, 0.085, 5.0
+_LETTERS_PART = 0.7  # of a label's room; the layout may yet shrink the axes
 _UNITS = {"duration": ("s", " (seconds)"), "time": ("h", " (hours)")}
 
 
 @dataclass
 class FeatureAxis:
-    """The last cell is for missing values."""
+    """With `has_missing`, the last cell is for missing values."""
 
     title: str
     edges: np.ndarray
@@ -32,19 +34,30 @@ class FeatureAxis:
     positions: np.ndarray  # for each row; NaN if it has no cell
     levels: dict[int, str] = field(default_factory=dict)  # by position
     is_dated: bool = False
+    has_missing: bool = True
+
+    def without_missing(self) -> Self:
+        return replace(self, edges=self.edges[:-1], codes=self.codes[:-1], has_missing=False)
+
+    @property
+    def label_inches(self) -> float:
+        """The length of the longest label."""
+        return max(map(len, self.levels.values()), default=0) * _LETTER_INCHES
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether its labels would run into each other if they stood side by side."""
+        return self.label_inches * (len(self.levels) + self.has_missing) > _AXIS_INCHES
 
     def label(self, axis: "Axis") -> None:
         """Give the plot's axis its title and ticks, and set the missing cell apart."""
-        ax, (start, known_end, end) = axis.axes, self.edges[[0, -2, -1]]
-        is_across = axis is ax.xaxis
+        ax, is_across = axis.axes, axis is axis.axes.xaxis
+        start, known_end, end = self.edges[[0, -1 - self.has_missing, -1]]
         (ax.set_xlim if is_across else ax.set_ylim)(start, end)
-        for colour, width in (("white", 4), (LINE, 0.8)):  # seen on coloured and plain grounds
-            (ax.axvline if is_across else ax.axhline)(known_end, color=colour, linewidth=width)
         axis.set_label_text(self.title, **AS_TEXT)
-        is_crowded = is_across and sum(len(text) + 2 for text in self.levels.values()) > 60
-        slant = _SLANTED if is_crowded else {}
+        style = self._level_style(axis) if self.levels else {}
         if self.levels:
-            axis.set_ticks(list(self.levels), list(self.levels.values()), **AS_TEXT, **slant)
+            axis.set_ticks(list(self.levels), list(self.levels.values()), **AS_TEXT, **style)
         else:
             if self.is_dated:
                 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -52,10 +65,22 @@ class FeatureAxis:
                 axis.set_major_locator(locator := AutoDateLocator(maxticks=9))
                 axis.set_major_formatter(ConciseDateFormatter(locator, show_offset=True))
             axis.set_ticks([tick for tick in axis.get_majorticklocs() if start <= tick < known_end])
-            if is_across:  # below the numbers, so that it cannot run into the last
+            if is_across:  # below the numbers, so that "missing" cannot run into the last
                 axis.set_tick_params(which="minor", length=15)
-        middle = known_end / 2 + end / 2
-        axis.set_ticks([middle], ["missing"], minor=True, style="italic", **slant)
+        if self.has_missing:
+            for colour, width in (("white", 4), (LINE, 0.8)):  # seen on coloured and plain grounds
+                (ax.axvline if is_across else ax.axhline)(known_end, color=colour, linewidth=width)
+            middle = known_end / 2 + end / 2
+            axis.set_ticks([middle], ["missing"], minor=True, style="italic", **style)
+
+    def _level_style(self, axis: "Axis") -> dict[str, Any]:
+        """Letters no taller than a label's part of the axis, upright if they are crowded."""
+        ax, is_across = axis.axes, axis is axis.axes.xaxis
+        points = (ax.bbox.width if is_across else ax.bbox.height) * 72 / ax.figure.dpi
+        room = _LETTERS_PART * points / (len(self.levels) + self.has_missing)
+        size = min(float(axis.get_major_ticks(1)[0].label1.get_fontsize()), room)
+        is_crowded = self.is_crowded or self.label_inches * 72 > room / _LETTERS_PART
+        return {"size": size, "rotation": 90 * (is_across and is_crowded)}
 
 
 def feature_axis(
@@ -72,8 +97,8 @@ def feature_axis(
     if not isinstance(column, RankedColumn):
         return _continuous(name, encoded, thresholds, n_cells)
     title = name + (" (UTC)" if column.zone else _UNITS.get(column.kind, ("", ""))[1])
-    cuts = _as_floats(column.cuts, column.kind)
-    known = values.per_row(_as_floats(values.data, column.kind))
+    cuts = as_floats(column.cuts, column.kind)
+    known = values.per_row(as_floats(values.data, column.kind))
     axis = _continuous(title, known, cuts, n_cells)
     axis.codes[:-1] = cuts.searchsorted(axis.codes[:-1])
     axis.is_dated = column.kind in ("date", "datetime")
@@ -86,7 +111,7 @@ def code_as_text(column: Column, code: float) -> str:
     return str(bool(code))
 
 
-def _as_floats(data: np.ndarray, kind: str) -> np.ndarray:
+def as_floats(data: np.ndarray, kind: str) -> np.ndarray:
     if data.dtype.kind == "M":
         from matplotlib.dates import date2num
 
@@ -134,7 +159,7 @@ def _by_level(title: str, column: Column, encoded: np.ndarray) -> FeatureAxis:
         np.arange(len(codes) + 2) - 0.5,
         np.append(codes, np.float64("nan")),
         cells + _jitter(title, len(cells)),
-        {at: short_label(code_as_text(column, codes[at])) for at in labelled},
+        {at: wrapped(code_as_text(column, codes[at]), _LABEL_LETTERS, 1)[0] for at in labelled},
     )
 
 

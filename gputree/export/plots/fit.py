@@ -10,21 +10,28 @@ from sklearn.base import is_classifier
 
 from gputree.export.colours import CLASS_COLOURS, FAINT_INK, VALUE_SCALE, class_colours, tint
 from gputree.export.diagram import MAX_LEGEND_ENTRIES
-from gputree.export.fitted import ClassNames, FittedModel, fitted_trees
+from gputree.export.fitted import (
+    ClassNames,
+    FittedModel,
+    check_output,
+    fitted_trees,
+    output_classes,
+)
 from gputree.export.plots.canvas import AS_TEXT, chart_axes, require_matplotlib, short_label
-from gputree.export.plots.feature_axis import feature_axis
+from gputree.export.plots.feature_axis import FeatureAxis, feature_axis
 from gputree.export.plots.surface import Surface, dense
 from gputree.export.reader import check_counts, shown_classes, shown_features
 from gputree.schema import TableLike
 from gputree.schema.columns import CategoryColumn, Column, learn_column
 from gputree.schema.sources import open_source
 from gputree.schema.values import Values
-from gputree.tree import Tree
+from gputree.tree import NONE_MISSING, Tree
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CELLS_PER_AXIS = {1: 1000, 2: 200}  # by the number of axes
+_LEVEL_INCHES = 0.25
 _DOTS: dict[str, Any] = {"s": 16, "edgecolors": "white", "linewidths": 0.4, "zorder": 3}
 
 
@@ -46,12 +53,11 @@ def plot_fit(
     their median in X, or their commonest category. With y, up to `max_points` rows are drawn.
     """
     require_matplotlib()
-    check_counts(0, output=output, max_points=max_points)
+    check_counts(0, max_points=max_points)
     trees, schema = fitted_trees(model), model.schema_
     names = shown_features(model, feature_names)
     labels = shown_classes(model, class_names) if is_classifier(model) else []
-    if output >= (n_outputs := model.n_outputs_):
-        raise ValueError(f"output is {output}, but the model has {n_outputs} output(s).")
+    check_output(model, output)
     chosen = _chosen_features(model, names, features)
     table = schema.encode(X, type(model).__name__)
     source = schema.aligned(open_source(X), type(model).__name__)
@@ -65,13 +71,16 @@ def plot_fit(
         )
         for at in chosen
     }
+    for at, axis in axes.items():
+        if len(axis.codes) > 1 and not _has_gaps(dense(table[:, [at]]), trees, at):
+            axes[at] = axis.without_missing()
     surface = Surface(model, table, axes, output)
-    rows, targets = _drawn_rows(y, table.shape[0], n_outputs, max_points)
+    rows, targets = _drawn_rows(y, table.shape[0], model.n_outputs_, max_points)
     points = [axis.positions[rows] for axis in surface.axes]
 
-    ax = chart_axes(ax, (7.0, 4.2 if len(axes) == 1 else 5.0))
+    ax = chart_axes(ax, _inches(*surface.axes))
     if labels:
-        classes = model.classes_ if n_outputs == 1 else model.classes_[output]
+        classes = output_classes(model, output)
         _draw_classes(ax, surface, points, targets[:, output], classes, labels[output])
     else:
         _draw_values(ax, surface, points, targets[:, output].astype(np.float64))
@@ -80,6 +89,20 @@ def plot_fit(
     if schema.n_features > len(chosen):
         ax.set_title("Other features at their median or commonest value", loc="left", size="small")
     return ax
+
+
+def _has_gaps(cells: np.ndarray, trees: list[Tree], feature: int) -> bool:
+    """Whether the rows have a missing value in this column, or a test met one in training."""
+    met = ((tree.missing_seen[tree.feature == feature] != NONE_MISSING).any() for tree in trees)
+    return bool(np.isnan(cells).any()) or any(met)
+
+
+def _inches(across: FeatureAxis, up: FeatureAxis | None = None) -> tuple[float, float]:
+    """A figure with room for the names of the categories."""
+    width, height = max(7.0, 1.5 + _LEVEL_INCHES * len(across.levels)), 4.2
+    if up:
+        width, height = width + up.label_inches, max(5.0, 1 + _LEVEL_INCHES * len(up.levels))
+    return width, height + across.label_inches * across.is_crowded
 
 
 def _with_levels(column: Column, codes: np.ndarray, values: Values) -> tuple[Column, np.ndarray]:
@@ -135,13 +158,19 @@ def _draw_values(ax: "Axes", surface: Surface, points: list[np.ndarray], y: np.n
     predicted, edges = surface.predictions(), [axis.edges for axis in surface.axes]
     if len(edges) == 1:
         ax.scatter(points[0], y, color=tint(CLASS_COLOURS[0], 0.7), **_DOTS)
-        _draw_steps(ax, edges[0], predicted, CLASS_COLOURS[3])
+        _draw_steps(ax, surface.axes[0], predicted, CLASS_COLOURS[3])
         ax.set_ylabel("prediction")
         return
     scale = LinearSegmentedColormap.from_list("values", VALUE_SCALE)
-    mesh = ax.pcolormesh(*edges, predicted, cmap=scale, rasterized=True)
+    # Dots share the scale, so it spans most of their targets too. Arrows mark that some lie beyond.
+    known = y[np.isfinite(y)]
+    usual = np.append(np.quantile(known, [0.02, 0.98]) if len(known) else [], predicted)
+    low, high = usual.min(), usual.max()
+    mesh = ax.pcolormesh(*edges, predicted, cmap=scale, vmin=low, vmax=high, rasterized=True)
     ax.scatter(points[0], points[1], c=y, cmap=scale, **_DOTS).set_norm(mesh.norm)
-    ax.figure.colorbar(mesh, ax=ax, label="prediction")
+    arrows = ("neither", "min", "max", "both")[(known < low).any() + 2 * (known > high).any()]
+    label = "prediction; in dots, the target" if len(y) else "prediction"
+    ax.figure.colorbar(mesh, ax=ax, label=label, extend=arrows)
 
 
 def _draw_classes(
@@ -162,7 +191,7 @@ def _draw_classes(
     if len(edges) == 1:
         probabilities = surface.probabilities()
         for colour, own in zip(colours, probabilities.T, strict=True):
-            _draw_steps(ax, edges[0], own, colour)
+            _draw_steps(ax, surface.axes[0], own, colour)
         prominence = probabilities.sum(axis=0)
         below_zero = -0.05 - 0.12 * (actual + 0.5) / len(classes)  # a row of dots for each class
         ax.scatter(points[0], below_zero, color=dot_colours, **_DOTS)
@@ -189,8 +218,9 @@ def _draw_classes(
         text.set(text=short_label(names[at]), **AS_TEXT)
 
 
-def _draw_steps(ax: "Axes", edges: np.ndarray, values: np.ndarray, colour: str) -> None:
-    for cells in (slice(0, len(values) - 1), slice(len(values) - 1, len(values))):  # known, missing
+def _draw_steps(ax: "Axes", axis: FeatureAxis, values: np.ndarray, colour: str) -> None:
+    n_known = len(values) - axis.has_missing
+    for cells in (slice(0, n_known), slice(n_known, len(values))):
         if len(own := values[cells]):
-            own_edges = edges[cells.start : cells.stop + 1]
-            ax.stairs(own, own_edges, baseline=None, color=colour, linewidth=2, zorder=4)
+            edges = axis.edges[cells.start : cells.stop + 1]
+            ax.stairs(own, edges, baseline=None, color=colour, linewidth=2, zorder=4)

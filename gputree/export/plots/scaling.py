@@ -31,7 +31,7 @@ class Style(NamedTuple):
 
 
 class Paragraph:
-    """Centred lines, each in its own style."""
+    """Lines, each in its own style."""
 
     def __init__(self, *parts: tuple[str, Style], width: int = 24, max_lines: int = 3) -> None:
         self._lines = [
@@ -48,17 +48,17 @@ class Paragraph:
         widths = (measure(line, style.font(), ismath=False)[0] for line, style in self._lines)
         return max(widths, default=0) * _HINTING_ALLOWANCE
 
-    def draw(self, ax: Axes, middle: float, top: float) -> None:
+    def draw(self, ax: Axes, x: float, top: float, align: str = "center") -> None:
         for line, style in self._lines:
-            ax.add_artist(_ScalingText(middle, top + style.size, line, style))
+            ax.add_artist(_ScalingText(x, top + style.size, line, style, align))
             top += style.size * _LINE_HEIGHT
 
 
 class _ScalingText(Text):
-    def __init__(self, x: float, baseline: float, text: str, style: Style) -> None:
+    def __init__(self, x: float, baseline: float, text: str, style: Style, align: str) -> None:
         font = style.font()
         super().__init__(x, baseline, text, color=style.colour, fontproperties=font, **AS_TEXT)
-        self.set(horizontalalignment="center", clip_on=True, in_layout=False)
+        self.set(horizontalalignment=align, clip_on=True, in_layout=False)
         self._units = style.size
 
     def draw(self, renderer: RendererBase) -> None:

@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gputree.export.diagram import check_direction, diagram
 from gputree.export.fitted import ClassNames, FittedModel
 from gputree.export.plots.canvas import require_matplotlib
+from gputree.export.plots.distributions import distributions
+from gputree.export.plots.highlight import chosen_row, highlight
 from gputree.export.reader import TreeReader
+from gputree.export.segments.rows import RoutedRows, read_outcomes
+from gputree.export.wording import count
+from gputree.schema import TableLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +27,10 @@ _MAX_INCHES = 80  # beyond this, bitmaps grow too large to save or open
 
 def plot_tree(
     model: FittedModel,
+    X: TableLike | None = None,
+    y: ArrayLike | None = None,
     *,
+    row: Any = None,
     ax: "Axes | None" = None,
     feature_names: Sequence[str] | None = None,
     class_names: ClassNames | None = None,
@@ -38,6 +47,10 @@ def plot_tree(
     The lightest parts are folded, to leave `max_leaves` ends (16, or 128 if `max_depth` is given)
     and `max_branches` at each test. `direction` is "down" or "right"; by default a tree grows down
     unless that is too wide for a page. The other keywords are those of `export_text`.
+
+    With X and y, each test shows how their rows are spread over its column, by class or by mean.
+    `row` marks the path of one row: its position in X, or its values as a table, a series, a
+    mapping or a list.
     """
     require_matplotlib()
     from gputree.export.plots.tree_drawing import draw_diagram
@@ -47,15 +60,40 @@ def plot_tree(
     if max_leaves is None:
         max_leaves = DEFAULT_LEAVES if max_depth is None else DEFAULT_LEAVES_AT_GIVEN_DEPTH
     reader = TreeReader(
-        model, feature_names, class_names, max_categories, decimals, exact_thresholds
+        model,
+        feature_names,
+        class_names,
+        max_categories,
+        decimals,
+        exact_thresholds,
+        as_trained=True,
     )
-    picture = diagram(reader, max_depth, max_leaves, max_branches)
+    if X is None and y is not None:
+        raise ValueError("y was given without X, the table that it belongs to.")
+    if X is not None and y is None and row is None:
+        raise ValueError("X was given without y, by which the tests' distributions are coloured.")
+    rows, marked, spreads = None if X is None else RoutedRows(model, X), None, {}
+    if row is not None:
+        table, at = chosen_row(model, row, rows)
+        reader.surprises, marked = table.surprises(at), highlight(model, reader, table, at)
+    picture = diagram(reader, max_depth, max_leaves, max_branches, marked.path if marked else ())
+    notes = [marked.caption] if marked else []
+    if rows is not None and y is not None:
+        targets = read_outcomes(model, y, None, len(rows), 0).targets
+        tests = [
+            each.node for each in picture.cards if each.kind == "test" and each.node is not None
+        ]
+        spreads = distributions(reader, rows, targets, tests)
+        notes.append(
+            f"The charts count the {count(len(rows), 'given row')}; the figures are from training."
+        )
+    picture = picture._replace(caption=" ".join([*notes, picture.caption]).strip())
     if ax is not None:
-        return draw_diagram(picture, ax, direction)
+        return draw_diagram(picture, ax, direction, spreads, marked)
     from matplotlib import pyplot
 
     ax = pyplot.figure().add_axes((0, 0, 1, 1))
-    return _at_natural_size(draw_diagram(picture, ax, direction))
+    return _at_natural_size(draw_diagram(picture, ax, direction, spreads, marked))
 
 
 def tree_figure(model: FittedModel, max_depth: int | None = None, **options: Any) -> "Figure":

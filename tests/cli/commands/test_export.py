@@ -76,6 +76,25 @@ def test_no_cell_starts_a_formula(exported, predict):
     assert {cell for cell in cells if cell.startswith(("=", "@", "+", "-"))} == {"-3", "-1"}
 
 
+def test_nodes_of_another_table_start_no_formula(exported, write):
+    rows = write("=a,y\n-1,@c\n-1,=b()\n5,=b()\n", "new.csv")
+    text = exported("nodes.csv", "--nodes", "--data", rows, "--target-class", "@c").decode()
+    nodes = list(csv.DictReader(io.StringIO(text)))
+    assert [nodes[0][name] for name in ("parent", "rows", "count_@c")] == ["", "3", "1"]
+    [best] = [node for node in nodes if node["rank"] == "1"]
+    assert (best["rule"], best["prediction"], best["index"]) == ("'-2 < =a <= 0", "'@c", "1.5")
+    assert not any(cell.startswith(("=", "@", "-")) for node in nodes for cell in node.values())
+
+
+def test_pictures_of_a_table(exported, export, write):
+    rows, new = write(TABLE, "rows.csv"), write("=a\n7\n-1\n", "new.csv")
+    assert b"On 4 given rows" in exported("a.svg", "--gains", "index", "--data", rows)
+    assert b"probability" in exported("a.svg", "--fit", "=a", "--data", rows)
+    assert b"this row: -1" in exported("a.svg", "--data", new, "--row", 2)
+    assert "has 2 rows" in export("a.svg", "--data", new, "--row", 3).error
+    assert "also an input" in export("rows.csv", "--nodes", "--data", rows).error
+
+
 def test_long_files_are_explained_in_order(train, predict):
     train("a,y\n1,low\n2,high\n")
     lines = predict("a\n" + "1\n2\n2\n" * 2000, "--explain").report.splitlines()
@@ -93,6 +112,13 @@ def test_long_files_are_explained_in_order(train, predict):
         ("tree.sql --leaf --probability-of d", "not allowed with"),
         ("tree.onnx --leaf", "--leaf is for .sql, not .onnx"),
         ("tree.sql --dialect oracle", "invalid choice"),
+        ("tree.png --nodes", "--nodes is for .csv, not .png"),
+        ("tree.dot --data a.csv", "--data is for .svg, .png, .csv, not .dot"),
+        ("tree.csv --data a.csv", "--data needs --nodes"),
+        ("tree.png --row 1", "--row needs a table"),
+        ("tree.png --gains --max-depth 1", "not for --gains"),
+        ("tree.csv --target-class @c", "needs --nodes or --gains"),
+        ("tree.csv --nodes --target-class c", "names 'c', but the classes are"),
         ("no/tree.csv", "does not exist"),
     ],
 )

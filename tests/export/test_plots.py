@@ -243,7 +243,8 @@ def test_the_example_draws_the_pictures_of_the_docs(pytestconfig, tmp_path, monk
     monkeypatch.setattr(sys, "argv", ["pictures.py", str(tmp_path)])
     runpy.run_path(str(pytestconfig.rootpath / "examples" / "pictures.py"))
     expected = (pytestconfig.rootpath / "docs" / "images").iterdir()
-    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in expected}
+    by_shap = {"reasons.png"}  # its code is in docs/reasons.md
+    assert {path.name for path in tmp_path.iterdir()} | by_shap == {path.name for path in expected}
 
 
 def test_values_that_no_axis_spans_are_refused_by_name():

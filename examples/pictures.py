@@ -40,5 +40,7 @@ X, y = cancer.data, cancer.target_names[cancer.target]
 model = gputree.DecisionTreeClassifier(max_leaf_nodes=5, min_samples_leaf=20).fit(X, y)
 ax = gputree.plot_tree(model, X, y, row=40, feature_names=cancer.feature_names)
 ax.figure.savefig(folder / "path.png", dpi=100)
-ax = gputree.plot_gains(model, target_class="malignant")
+
+model = gputree.DecisionTreeClassifier(max_leaf_nodes=4).fit(X[::2], y[::2])
+ax = gputree.plot_gains(model, X[1::2], y[1::2], target_class="malignant")
 ax.figure.savefig(folder / "gains.png", dpi=100)

@@ -21,6 +21,7 @@ from gputree import (
     IncrementalTreeClassifier,
     RandomForestClassifier,
 )
+from gputree.export.colours import node_bars
 from gputree.tree.decision import predicted_class
 from tests.export.databases import open_database
 from tests.export.test_onnx import assert_agrees
@@ -134,6 +135,9 @@ def test_the_exports_that_people_read(name):
     of_leaves = cheapest(model.tree_.targets.value)[model.tree_.is_leaf]
     written = [text[0] for text in gputree.export_text(model).split("class: ")[1:]]
     assert sorted(written) == sorted(of_leaves)
+    bars, predicted = node_bars(model.tree_), cheapest(model.tree_.targets.value)
+    assert CLASSES[bars.predicted].tolist() == predicted.tolist()
+    assert list(map(str, gputree.export_nodes(model)["prediction"])) == predicted.tolist()
     assert "c predicted as a: 6" in model.describe()
 
 
@@ -151,6 +155,8 @@ def test_stages_members_and_out_of_bag_rows():
     forest = RandomForestClassifier(20, max_depth=2, oob_score=True, costs=COSTS, random_state=0)
     forest.fit(X, Y)
     assert forest.oob_score_ == np.mean(cheapest(forest.oob_decision_function_) == Y)
+    said = [text.split("class: ")[1][0] for text in gputree.explain(forest, X)]
+    assert said == forest.predict(X).tolist()
     forest.set_params(warm_start=True, n_estimators=21, costs=COSTS.T).fit(X, Y)
     for model in (forest, forest[0], forest[20]):
         np.testing.assert_array_equal(model.predict(X), cheapest(model.predict_proba(X), COSTS.T))

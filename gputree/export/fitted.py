@@ -18,6 +18,8 @@ from gputree.tree.boosted import Boosted
 from gputree.tree.forest import Forest
 from gputree.tree.targets import ClassWeights
 
+UNKNOWN_CLASS = -1
+
 type ClassNames = Sequence[Any]  # labels of any type; for several outputs, a sequence for each
 
 
@@ -211,10 +213,13 @@ def class_labels(model: FittedModel, output: int) -> Values:
 
 def class_position(model: FittedModel, label: Any, argument: str, output: int = 0) -> int:
     """Where the class that the user gave as `argument` is among one output's `classes_`."""
-    classes = np.asarray(model.classes_ if model.n_outputs_ == 1 else model.classes_[output])
-    if np.ndim(label) == 0:
-        for position, known in enumerate(classes):
-            if known == label:
-                return position
+    classes = output_classes(model, output)
+    if (position := class_number(classes, label)) != UNKNOWN_CLASS:
+        return position
     listed = reprlib.Repr(maxlist=20).repr(classes.tolist())
     raise ValueError(f"{argument} must be one of the classes {listed}; it is {label!r}.")
+
+
+def class_number(classes: np.ndarray, label: Any) -> int:
+    found = np.flatnonzero(np.ndim(label) == 0 and classes == label)
+    return int(found[0]) if len(found) else UNKNOWN_CLASS

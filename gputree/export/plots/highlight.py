@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from gputree.export.diagram import Highlight
-from gputree.export.fitted import FittedModel, output_classes
+from gputree.export.fitted import FittedModel, class_number, output_classes
 from gputree.export.plots.distributions import cell_as_text
 from gputree.export.reader import TreeReader, listed
-from gputree.export.segments.rows import RoutedRows, class_number
+from gputree.export.segments.rows import RoutedRows
 from gputree.schema import EncodedTable
 from gputree.tree.paths import paths_to
 

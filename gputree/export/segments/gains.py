@@ -1,12 +1,10 @@
 """Response, gain and index, as SPSS defines them, but as fractions rather than percentages."""
 
-import reprlib
 from typing import NamedTuple
 
 import numpy as np
 
-from gputree.export.fitted import FittedModel, output_classes, single_tree
-from gputree.export.segments.rows import UNKNOWN_CLASS, class_number
+from gputree.export.fitted import FittedModel, class_position, single_tree
 from gputree.export.segments.totals import NodeTotals
 from gputree.tree.targets import ClassWeights
 
@@ -61,10 +59,4 @@ def chosen_class(model: FittedModel, target_class: object, output: int) -> int:
         raise ValueError(
             f"target_class is {target_class!r}, but a {type(model).__name__} has no classes."
         )
-    classes = output_classes(model, output)
-    if (number := class_number(classes, target_class)) == UNKNOWN_CLASS:
-        raise ValueError(
-            f"target_class is {target_class!r}, which is not one of the model's classes: "
-            f"{reprlib.Repr(maxlist=12).repr(classes.tolist())}."
-        )
-    return number
+    return class_position(model, target_class, "target_class", output)

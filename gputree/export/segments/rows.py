@@ -9,7 +9,13 @@ from numpy.typing import ArrayLike
 
 from gputree.backends.switch import on_host
 from gputree.cells import UNSEEN_CATEGORY
-from gputree.export.fitted import FittedModel, output_classes, single_tree
+from gputree.export.fitted import (
+    UNKNOWN_CLASS,
+    FittedModel,
+    class_number,
+    output_classes,
+    single_tree,
+)
 from gputree.export.reader import Surprises
 from gputree.export.wording import count
 from gputree.schema import EncodedTable, TableLike
@@ -18,8 +24,6 @@ from gputree.schema.values import Values
 from gputree.tree.oblique import add_terms
 from gputree.tree.targets import ClassWeights
 from gputree.warning import warn
-
-UNKNOWN_CLASS = -1
 
 
 class RoutedRows:
@@ -106,8 +110,3 @@ def read_outcomes(
             f"{count(int(is_unknown[of_row].sum()), 'row')}. They belong to none of the model's."
         )
     return Outcomes(numbers[of_row], weights)
-
-
-def class_number(classes: np.ndarray, label: Any) -> int:
-    found = np.flatnonzero(np.ndim(label) == 0 and classes == label)
-    return int(found[0]) if len(found) else UNKNOWN_CLASS

@@ -91,7 +91,7 @@ extern "C" __global__ void __launch_bounds__(256)
 }
 
 // `totals` has a sum for each role, and then the bits of the highest term.
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__(256, 4)
     update_gradients(ScoredRows rows, const unsigned char* __restrict__ roles,
                      const double* __restrict__ scores, int n_columns, int kind, double parameter,
                      double scale, double* __restrict__ gradients, i64* totals) {

@@ -109,7 +109,7 @@ def test_a_new_class_counts_only_as_rows():
         ({"X": X8, "y": Y8[1:]}, "each of the 8 rows"),
         ({"X": X8, "y": [0, 1] * 4}, "none of the model's classes"),
         ({"X": X8, "y": [None, *Y8[1:]]}, "missing ones|NaN or None"),
-        ({"target_class": "Bad"}, r"'Bad', which is not .* \['bad', 'good'\]"),
+        ({"target_class": "Bad"}, r"target_class .* \['bad', 'good'\]; it is 'Bad'"),
         ({"output": 1}, "has 1 output"),
         ({"class_names": ["a", "a"]}, "same name"),
     ],
